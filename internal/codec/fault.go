@@ -1,0 +1,172 @@
+// Package codec holds what the text formats share: the faults found in a
+// file, the dialect that a table asks for, and the rules that turn text and
+// JSON into typed values.
+package codec
+
+import (
+	"fmt"
+	"slices"
+	"sort"
+	"strconv"
+	"strings"
+	"sync"
+	"unicode"
+	"unicode/utf8"
+)
+
+// MaxFaults is how many faults a rejection lists. The rest are only counted.
+const MaxFaults = 20
+
+// maxShownValue is how many bytes of an offending value a fault keeps.
+const maxShownValue = 120
+
+// Fault is one reason to refuse a file. Only Rule is always set.
+type Fault struct {
+	File   string
+	Line   int64  // counted from 1; the row number in Parquet and XLSX
+	Column string // a dotted path for a nested field
+	Value  string
+	Rule   string // what is wrong
+	Remedy string // what would put it right
+}
+
+// String gives the fault as one line that is safe to print on a terminal.
+func (f Fault) String() string {
+	var place []string
+	if f.File != "" {
+		place = append(place, f.File)
+	}
+	if f.Line > 0 {
+		place = append(place, "line "+strconv.FormatInt(f.Line, 10))
+	}
+	if f.Column != "" {
+		place = append(place, "column "+strconv.Quote(f.Column))
+	}
+	if f.Value != "" {
+		place = append(place, "value "+strconv.Quote(f.Value))
+	}
+	text := f.Rule
+	if len(place) > 0 {
+		text = strings.Join(place, ", ") + ": " + text
+	}
+	if f.Remedy != "" {
+		text += "; " + f.Remedy
+	}
+	return printable(text)
+}
+
+// printable escapes control characters and bytes that are not UTF-8.
+func printable(text string) string {
+	if utf8.ValidString(text) && !strings.ContainsFunc(text, unicode.IsControl) {
+		return text
+	}
+	var out strings.Builder
+	for _, r := range text {
+		if unicode.IsControl(r) {
+			fmt.Fprintf(&out, `\x%02x`, r)
+		} else {
+			out.WriteRune(r)
+		}
+	}
+	return out.String()
+}
+
+// Shorten returns text cut, at a character, to the length that a fault shows.
+func Shorten[T string | []byte](text T) string {
+	if len(text) <= maxShownValue {
+		return string(text)
+	}
+	end := maxShownValue
+	for end > maxShownValue-utf8.UTFMax && !utf8.RuneStart(text[end]) {
+		end--
+	}
+	return string(text[:end]) + "..."
+}
+
+// Faults collects the earliest MaxFaults faults and counts them all. Faults
+// may arrive out of line order. The zero value is ready, and safe for
+// concurrent use.
+type Faults struct {
+	mu    sync.Mutex
+	files []string // in order of first appearance
+	first []Fault
+	total int64
+}
+
+// Add records a fault.
+func (fs *Faults) Add(f Fault) {
+	fs.mu.Lock()
+	defer fs.mu.Unlock()
+	fs.total++
+	if !slices.Contains(fs.files, f.File) && len(fs.first) < MaxFaults {
+		fs.files = append(fs.files, f.File)
+	}
+	rank := slices.Index(fs.files, f.File)
+	if rank < 0 {
+		return
+	}
+	at := sort.Search(len(fs.first), func(i int) bool {
+		other := slices.Index(fs.files, fs.first[i].File)
+		return other > rank || other == rank && fs.first[i].Line > f.Line
+	})
+	if at < MaxFaults {
+		f.Value = Shorten(f.Value)
+		fs.first = slices.Insert(fs.first, at, f)
+		fs.first = fs.first[:min(len(fs.first), MaxFaults)]
+	}
+}
+
+// Count records n more faults without describing them.
+func (fs *Faults) Count(n int64) {
+	fs.mu.Lock()
+	defer fs.mu.Unlock()
+	fs.total += n
+}
+
+// Total returns the number of faults so far.
+func (fs *Faults) Total() int64 {
+	fs.mu.Lock()
+	defer fs.mu.Unlock()
+	return fs.total
+}
+
+// Err returns a *Rejection, or nil if there was no fault.
+func (fs *Faults) Err() error {
+	fs.mu.Lock()
+	defer fs.mu.Unlock()
+	if fs.total == 0 {
+		return nil
+	}
+	return &Rejection{Faults: slices.Clone(fs.first), Total: fs.total}
+}
+
+// Rejection is the error for input that breaks a rule, as opposed to input
+// that could not be read.
+type Rejection struct {
+	Faults []Fault // the first MaxFaults
+	Total  int64
+	Detail string // further lines, such as the two schemas
+}
+
+// Reject returns a rejection for one fault.
+func Reject(f Fault) *Rejection {
+	f.Value = Shorten(f.Value)
+	return &Rejection{Faults: []Fault{f}, Total: 1}
+}
+
+// Error gives a line for each fault, then their total and the detail.
+func (r *Rejection) Error() string {
+	var lines []string
+	for _, f := range r.Faults {
+		lines = append(lines, f.String())
+	}
+	if r.Total > int64(len(r.Faults)) {
+		lines = append(lines, fmt.Sprintf("%d faults in all; the first %d are shown", r.Total, len(r.Faults)))
+	} else if r.Total > 1 {
+		lines = append(lines, fmt.Sprintf("%d faults in all", r.Total))
+	}
+	for line := range strings.Lines(r.Detail) {
+		lines = append(lines, printable(strings.TrimSuffix(line, "\n")))
+	}
+	return strings.Join(lines, "\n")
+}
