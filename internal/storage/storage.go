@@ -1,0 +1,124 @@
+// Package storage states the contract between deltafs and whatever holds a
+// table's files. Package storagetest checks each store against it.
+package storage
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"iter"
+	"os"
+	"time"
+)
+
+// Info, Reader and Writer are aliases of unnamed types, so that the public
+// txlog.Store can spell the same types without naming this package.
+type (
+	// Info describes an object or a directory.
+	Info = struct {
+		// Name is the last element of the path.
+		Name    string
+		Size    int64
+		ModTime time.Time
+		IsDir   bool
+		// Tag changes when the object is replaced. Stat and List agree on it.
+		Tag string
+	}
+
+	// Reader reads one object, and is safe for concurrent use. ReadAt is short
+	// only at Size, with io.EOF: an object that ends sooner gives another error.
+	Reader = interface {
+		io.ReaderAt
+		io.Closer
+		Size() int64
+	}
+
+	// Writer makes one object, which stays invisible until Commit.
+	Writer = interface {
+		io.Writer
+		// Commit makes the object appear, whole and durable. It fails with
+		// fs.ErrExist if the name is taken, which a retried request may also
+		// report of its own first attempt. After any other error the object
+		// may or may not exist.
+		Commit() error
+		// Abort discards an uncommitted object. After Commit it does nothing.
+		Abort()
+	}
+)
+
+// Store is a tree of immutable objects. Names are relative, separated by
+// slashes, and not escaped; "" is the root. A missing object is fs.ErrNotExist.
+// Every method is safe for concurrent use.
+type Store interface {
+	// URL locates the root: an absolute path, or s3://bucket/prefix.
+	URL() string
+	// Sub returns the store rooted at dir, without I/O.
+	Sub(dir string) Store
+	// Remote reports whether each call costs a network request.
+	Remote() bool
+
+	// Stat describes an object. A remote store need not find directories.
+	Stat(ctx context.Context, name string) (Info, error)
+	// List yields what lies directly in dir and sorts after the name after.
+	// Objects come in byte order of their names; directories may come anywhere
+	// among them. A missing directory is empty. An error is the last item.
+	List(ctx context.Context, dir, after string) iter.Seq2[Info, error]
+	// Open opens an object. The caller passes its size if known, or else -1.
+	// With a size, a remote store may find the object missing only when it is
+	// read. Size is the true one where that is free to learn. The reader
+	// works until ctx ends.
+	Open(ctx context.Context, name string, size int64) (Reader, error)
+
+	// Create starts a new object, making directories as needed.
+	Create(ctx context.Context, name string) (Writer, error)
+	// Replace atomically sets a small object, whether or not it exists. It is
+	// for hints: a crash may bring the old content back.
+	Replace(ctx context.Context, name string, data []byte) error
+	// Mkdir makes an empty directory.
+	Mkdir(ctx context.Context, dir string) error
+	// Rmdir removes a directory, provided that it is empty.
+	Rmdir(ctx context.Context, dir string) error
+	// Delete removes an object. A missing one is no error.
+	Delete(ctx context.Context, name string) error
+}
+
+// ErrOutside is the error for a path that leaves the roots that the user allowed.
+var ErrOutside = errors.New("the path leaves the source, and no --allow-path covers it")
+
+// LocalFile returns the file on disk that holds all of r's bytes, or nil. It
+// stays open until r is closed.
+func LocalFile(r Reader) *os.File {
+	if local, ok := r.(interface{ LocalFile() *os.File }); ok {
+		return local.LocalFile()
+	}
+	return nil
+}
+
+// Put creates an object that holds data, as Writer.Commit does.
+func Put(ctx context.Context, s Store, name string, data []byte) error {
+	w, err := s.Create(ctx, name)
+	if err != nil {
+		return err
+	}
+	defer w.Abort()
+	if _, err := w.Write(data); err != nil {
+		return err
+	}
+	return w.Commit()
+}
+
+// ReadAll returns an object that must be no larger than limit.
+func ReadAll(ctx context.Context, s Store, name string, limit int64) ([]byte, error) {
+	r, err := s.Open(ctx, name, -1)
+	if err != nil {
+		return nil, err
+	}
+	defer r.Close()
+	if r.Size() > limit {
+		return nil, fmt.Errorf("%s has %d bytes, past the limit of %d", name, r.Size(), limit)
+	}
+	data := make([]byte, r.Size())
+	_, err = io.ReadFull(io.NewSectionReader(r, 0, r.Size()), data)
+	return data, err
+}
