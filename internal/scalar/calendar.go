@@ -1,0 +1,59 @@
+package scalar
+
+// MicrosPerDay is the length of a day in a timestamp.
+const MicrosPerDay = 24 * 60 * 60 * 1_000_000
+
+// The conversions count from a 1 March far in the past, so that a leap day
+// comes last in its year and every quantity is positive.
+const (
+	daysPerEra  = 146097 // 400 years
+	shiftEras   = 20_000 // earlier than any 32-bit date
+	daysToEpoch = 719468 + shiftEras*daysPerEra
+)
+
+// Civil returns the proleptic Gregorian date that lies days after 1970-01-01.
+func Civil(days int64) (year, month, day int) {
+	quarters := 4*uint64(days+daysToEpoch) + 3
+	century := quarters / daysPerEra
+	quarters = quarters%daysPerEra | 3
+	year = int(100*century+quarters/1461) - 400*shiftEras
+	fifths := 5*(quarters%1461/4) + 2
+	month, day = int(fifths/153)+3, int(fifths%153/5)+1
+	if month > 12 {
+		return year + 1, month - 12, day
+	}
+	return year, month, day
+}
+
+// Days returns the days from 1970-01-01 to a date, and whether that date
+// exists and fits Delta's 32 bits.
+func Days(year, month, day int) (int64, bool) {
+	if year < -6_000_000 || year > 6_000_000 || month < 1 || month > 12 || day < 1 || day > daysIn(year, month) {
+		return 0, false
+	}
+	if month < 3 {
+		year, month = year-1, month+12
+	}
+	y := uint64(year + 400*shiftEras)
+	days := int64(365*y+y/4-y/100+y/400) + int64((153*(month-3)+2)/5+day-1) - daysToEpoch
+	return days, days == int64(int32(days))
+}
+
+func daysIn(year, month int) int {
+	switch {
+	case month != 2:
+		return 30 + (month+month/8)%2
+	case year%4 == 0 && (year%100 != 0 || year%400 == 0):
+		return 29
+	}
+	return 28
+}
+
+// SplitDay splits a timestamp into its date and the microseconds since that midnight.
+func SplitDay(micros int64) (days, rest int64) {
+	days, rest = micros/MicrosPerDay, micros%MicrosPerDay
+	if rest < 0 {
+		return days - 1, rest + MicrosPerDay
+	}
+	return days, rest
+}

@@ -1,0 +1,81 @@
+// Package testkit gives tests what they share: the conformance corpus, the
+// Python peers, and ways to make schemas and rows.
+package testkit
+
+import (
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"testing"
+)
+
+// Skip skips a test for want of something. Under CI=true that is a failure.
+func Skip(t testing.TB, format string, args ...any) {
+	t.Helper()
+	if os.Getenv("CI") == "true" {
+		t.Fatalf("skipping is a failure in CI: "+format, args...)
+	}
+	t.Skipf(format, args...)
+}
+
+// Root returns the repository's directory.
+func Root() string {
+	_, file, _, _ := runtime.Caller(0)
+	return filepath.Join(filepath.Dir(file), "..", "..")
+}
+
+// Shared returns a path under ../shared, and skips the test if it is absent.
+func Shared(t testing.TB, elements ...string) string {
+	t.Helper()
+	path := filepath.Join(append([]string{Root(), "..", "shared"}, elements...)...)
+	if _, err := os.Stat(path); err != nil {
+		Skip(t, "needs the conformance data beside the checkout: %v", err)
+	}
+	return path
+}
+
+// Tool returns the path of a program, and skips the test if there is none.
+func Tool(t testing.TB, name string) string {
+	t.Helper()
+	path, err := exec.LookPath(name)
+	if err != nil {
+		Skip(t, "needs %s on PATH", name)
+	}
+	return path
+}
+
+// CorpusTables returns the names of the corpus's tables.
+func CorpusTables(t testing.TB) []string {
+	t.Helper()
+	entries, err := os.ReadDir(Shared(t, "corpus", "tables"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	names := make([]string, len(entries))
+	for i, e := range entries {
+		names[i] = strings.TrimSuffix(e.Name(), ".tar.gz")
+	}
+	return names
+}
+
+// CorpusTable unpacks a private copy of a corpus table, and returns its directory.
+func CorpusTable(t testing.TB, name string) string {
+	t.Helper()
+	dir := filepath.Join(t.TempDir(), name)
+	UnpackCorpusTable(t, name, dir)
+	return dir
+}
+
+// UnpackCorpusTable unpacks a corpus table into dir.
+func UnpackCorpusTable(t testing.TB, name, dir string) {
+	t.Helper()
+	archive := Shared(t, "corpus", "tables", name+".tar.gz")
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		t.Fatal(err)
+	}
+	if out, err := exec.Command(Tool(t, "tar"), "--no-same-owner", "-xzf", archive, "-C", dir).CombinedOutput(); err != nil {
+		t.Fatalf("unpack %s: %v\n%s", name, err, out)
+	}
+}
