@@ -1,0 +1,40 @@
+package txlog
+
+import (
+	"errors"
+	"fmt"
+)
+
+// Errors to match with [errors.Is]. A table that needs a feature which this
+// package lacks gives [errors.ErrUnsupported].
+var (
+	// ErrNoTable means that the log holds no commit and no checkpoint.
+	ErrNoTable = errors.New("not a Delta table")
+	// ErrNoVersion means that a version was never committed or has been cleaned away.
+	ErrNoVersion = errors.New("no such version")
+	// ErrCorrupt means that the log breaks the protocol: it has a gap or a damaged file.
+	ErrCorrupt = errors.New("damaged log")
+	// ErrConflict means that another writer changed what a transaction had read.
+	// Nothing was committed.
+	ErrConflict = errors.New("conflict with another writer")
+	// ErrMetadataChanged is the [ErrConflict] in which the schema, properties or
+	// protocol changed, or the table was created or replaced.
+	ErrMetadataChanged = fmt.Errorf("%w: the table's definition changed", ErrConflict)
+	// ErrOutcomeUnknown means that a commit may or may not have landed. Its data
+	// files must be kept, and [Log.FindCommit] can settle the question later.
+	ErrOutcomeUnknown = errors.New("the outcome of the commit is unknown")
+)
+
+func corruptf(format string, args ...any) error {
+	return fmt.Errorf("%w: %w", ErrCorrupt, fmt.Errorf(format, args...))
+}
+
+// unsupportedError is an [errors.ErrUnsupported] with a message of its own.
+type unsupportedError string
+
+func (e unsupportedError) Error() string { return string(e) }
+func (unsupportedError) Unwrap() error   { return errors.ErrUnsupported }
+
+func unsupportedf(format string, args ...any) error {
+	return unsupportedError(fmt.Sprintf(format, args...))
+}

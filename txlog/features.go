@@ -1,0 +1,123 @@
+package txlog
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/deltafs/deltafs/txlog/schema"
+)
+
+// Feature says what this package can do with tables that have one table feature.
+// A feature that [Features] does not list stops writing, and also reading if
+// the table lists it for readers.
+type Feature struct {
+	Name string
+	// ForReaders is true for a feature that readers, too, must understand.
+	ForReaders bool
+	// Read and Write say whether such a table can be read and written.
+	Read, Write bool
+
+	// legacyWriter is the writer version, before feature lists, that implies the feature.
+	legacyWriter int
+	// requires names a feature that must accompany this one.
+	requires string
+	// alias is another name under which a table may already have the feature.
+	alias string
+	// usedBy reports whether a table's definition needs the feature.
+	usedBy usage
+	// refusal explains why the table cannot be read.
+	refusal string
+}
+
+// Features returns the table features that this package knows.
+func Features() []Feature { return slices.Clone(features) }
+
+const catalogRefusal = "a catalog holds this table's state, so its files alone do not give it"
+
+var features = []Feature{
+	{Name: "appendOnly", Read: true, Write: true, legacyWriter: 2, usedBy: flag(propAppendOnly)},
+	{Name: "invariants", Read: true, Write: true, legacyWriter: 2, usedBy: usesInvariants},
+	{Name: "checkConstraints", Read: true, Write: true, legacyWriter: 3, usedBy: usesConstraints},
+	{Name: "changeDataFeed", Read: true, Write: true, legacyWriter: 4, usedBy: flag("delta.enableChangeDataFeed")},
+	{Name: "generatedColumns", Read: true, Write: true, legacyWriter: 4, usedBy: annotation("delta.generationExpression")},
+	{Name: "columnMapping", ForReaders: true, Read: true, Write: true, legacyWriter: 5, usedBy: usesMapping},
+	{Name: "identityColumns", Read: true, Write: true, legacyWriter: 6, usedBy: annotation("delta.identity.start")},
+	{Name: "allowColumnDefaults", Read: true, Write: true, usedBy: annotation("CURRENT_DEFAULT")},
+	{Name: "deletionVectors", ForReaders: true, Read: true, Write: true, usedBy: flag("delta.enableDeletionVectors")},
+	{Name: "domainMetadata", Read: true, Write: true},
+	{Name: "rowTracking", Read: true, Write: true, requires: "domainMetadata", usedBy: flag("delta.enableRowTracking")},
+	{Name: "clustering", Read: true, Write: true, requires: "domainMetadata"},
+	{Name: "inCommitTimestamp", Read: true, Write: true, usedBy: flag(propInCommitTimestamps)},
+	{Name: "timestampNtz", ForReaders: true, Read: true, Write: true, usedBy: kind(schema.TimestampNTZ)},
+	{Name: "typeWidening", ForReaders: true, Read: true, Write: true, alias: "typeWidening-preview", usedBy: flag("delta.enableTypeWidening")},
+	{Name: "typeWidening-preview", ForReaders: true, Read: true, Write: true},
+	{Name: "variantType", ForReaders: true, Read: true, Write: true, alias: "variantType-preview", usedBy: kind(schema.Variant)},
+	{Name: "variantType-preview", ForReaders: true, Read: true, Write: true},
+	{Name: "v2Checkpoint", ForReaders: true, Read: true, Write: true, usedBy: usesV2Checkpoints},
+	{Name: "vacuumProtocolCheck", ForReaders: true, Read: true, Write: true},
+
+	{Name: "variantShredding", ForReaders: true, Read: true, alias: "variantShredding-preview", usedBy: flag("delta.enableVariantShredding")},
+	{Name: "variantShredding-preview", ForReaders: true, Read: true},
+	{Name: "timestampWithoutTimezone", ForReaders: true, Read: true},
+	{Name: "icebergCompatV1", Read: true, usedBy: flag("delta.enableIcebergCompatV1")},
+	{Name: "icebergCompatV2", Read: true, usedBy: flag("delta.enableIcebergCompatV2")},
+	{Name: "materializePartitionColumns", Read: true},
+	{Name: "checkpointProtection", Read: true},
+	{Name: "collations", Read: true},
+
+	{Name: "catalogManaged", ForReaders: true, refusal: catalogRefusal},
+	{Name: "catalogOwned-preview", ForReaders: true, refusal: catalogRefusal},
+}
+
+// findFeature returns the record of a feature. That of an unknown one allows nothing.
+func findFeature(name string) Feature {
+	if i := slices.IndexFunc(features, func(f Feature) bool { return f.Name == name }); i >= 0 {
+		return features[i]
+	}
+	return Feature{Name: name}
+}
+
+type usage func(*Metadata, schema.Schema) bool
+
+func flag(property string) usage {
+	return func(m *Metadata, _ schema.Schema) bool { return m.enabled(property) }
+}
+
+func annotation(key string) usage {
+	return func(_ *Metadata, columns schema.Schema) bool {
+		return anyField(columns, func(f schema.Field) bool { return f.Metadata[key] != nil })
+	}
+}
+
+func kind(k schema.Kind) usage {
+	return func(_ *Metadata, columns schema.Schema) bool {
+		return anyField(columns, func(f schema.Field) bool { return f.Type.Kind == k })
+	}
+}
+
+func usesInvariants(m *Metadata, columns schema.Schema) bool {
+	return annotation("delta.invariants")(m, columns) ||
+		slices.ContainsFunc(columns, func(f schema.Field) bool { return !f.Nullable })
+}
+
+func usesConstraints(m *Metadata, _ schema.Schema) bool {
+	for key := range m.Configuration {
+		if strings.HasPrefix(key, "delta.constraints.") {
+			return true
+		}
+	}
+	return false
+}
+
+func usesMapping(m *Metadata, _ schema.Schema) bool {
+	mode := m.Configuration[propMappingMode]
+	return mode != "" && !strings.EqualFold(mode, "none")
+}
+
+func usesV2Checkpoints(m *Metadata, _ schema.Schema) bool {
+	return strings.EqualFold(m.Configuration["delta.checkpointPolicy"], "v2")
+}
+
+func anyField(fields schema.Schema, match func(schema.Field) bool) bool {
+	return slices.ContainsFunc(fields, func(f schema.Field) bool { return match(f) || anyField(f.Type.Fields, match) })
+}

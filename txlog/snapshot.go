@@ -1,0 +1,145 @@
+package txlog
+
+import (
+	"cmp"
+	"fmt"
+	"iter"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/deltafs/deltafs/txlog/schema"
+)
+
+// Snapshot is the state of a table at one version. It never changes, and is
+// safe for concurrent use.
+type Snapshot struct {
+	state
+	*definition
+	version   int64
+	timestamp time.Time
+	anchor    logFile // the commit or checkpoint that proves this version
+	epoch     string  // of the Log, when the snapshot was made
+
+	sortOnce sync.Once
+	sorted   []*Add
+}
+
+// Version returns the snapshot's version number.
+func (s *Snapshot) Version() int64 { return s.version }
+
+// Timestamp returns the time of the version's commit, to the millisecond.
+func (s *Snapshot) Timestamp() time.Time { return s.timestamp }
+
+// Metadata returns the table's definition. Use [Metadata.Clone] to change it.
+func (s *Snapshot) Metadata() *Metadata { return s.metadata }
+
+// Protocol returns the table's protocol.
+func (s *Snapshot) Protocol() *Protocol { return s.protocol }
+
+// Schema returns all columns, partition columns included.
+func (s *Snapshot) Schema() schema.Schema { return s.schema }
+
+// PartitionColumns returns the logical names of the partition columns, spelt as in the schema.
+func (s *Snapshot) PartitionColumns() []string { return s.partitionColumns }
+
+// Mapping says how the columns of data files are matched to the schema.
+func (s *Snapshot) Mapping() schema.Mapping { return s.mapping }
+
+// Property returns a table property, or "" if it is not set.
+func (s *Snapshot) Property(key string) string { return s.metadata.Configuration[key] }
+
+// Enabled reports whether a boolean table property is set to true.
+func (s *Snapshot) Enabled(key string) bool { return s.metadata.enabled(key) }
+
+// Supports reports whether the protocol lists or implies a table feature.
+func (s *Snapshot) Supports(feature string) bool { return s.protocol.Supports(feature) }
+
+// CheckWritable returns an [errors.ErrUnsupported] that names what stops this
+// package from writing to the table, or nil.
+func (s *Snapshot) CheckWritable() error { return s.protocol.checkWritable() }
+
+// Identity is the same for all versions of a table, and differs when the table
+// is deleted and made again, or when its Log has seen its history rewritten.
+func (s *Snapshot) Identity() string {
+	return fmt.Sprintf("%s@%d%s", s.metadata.ID, s.metadata.CreatedTime, s.epoch)
+}
+
+// Fingerprint identifies this version of this table across processes, down to
+// the stored object that holds its commit. It suits the keys of lasting caches.
+func (s *Snapshot) Fingerprint() string {
+	return fmt.Sprintf("%s/%d/%s", s.metadata.ID, s.version, s.anchor.stamp())
+}
+
+// NumFiles returns the number of live data files.
+func (s *Snapshot) NumFiles() int { return s.files.len }
+
+// Size returns the total bytes of the live data files.
+func (s *Snapshot) Size() int64 { return s.size }
+
+// NewestFileTime returns a time, in Unix milliseconds, that the modification
+// time of no live file exceeds.
+func (s *Snapshot) NewestFileTime() int64 { return s.newestFile }
+
+// File returns the live file with the given log path, or nil.
+func (s *Snapshot) File(path string) *Add {
+	add, _ := s.files.get(pathKey(path))
+	return add
+}
+
+// Files yields the live data files by modification time, then path. The first
+// use sorts them.
+func (s *Snapshot) Files() iter.Seq[*Add] {
+	return func(yield func(*Add) bool) {
+		s.sortOnce.Do(s.sortFiles)
+		slices.Values(s.sorted)(yield)
+	}
+}
+
+// UnorderedFiles yields the live data files without the cost of sorting them.
+func (s *Snapshot) UnorderedFiles() iter.Seq[*Add] { return s.files.all }
+
+// Tombstones yields the removed files that the log remembers, in no particular
+// order and without statistics or tags.
+func (s *Snapshot) Tombstones() iter.Seq[*Remove] { return s.tombstones.all }
+
+// Txn returns an application's latest record, or nil.
+func (s *Snapshot) Txn(appID string) *Txn {
+	txn, _ := s.txns.get(appID)
+	return txn
+}
+
+// Txns yields every application's latest record, in no particular order.
+func (s *Snapshot) Txns() iter.Seq[*Txn] { return s.txns.all }
+
+// Domain returns the metadata of a domain, or nil.
+func (s *Snapshot) Domain(name string) *DomainMetadata {
+	domain, _ := s.domains.get(name)
+	return domain
+}
+
+// Domains yields the metadata of the live domains, in no particular order.
+func (s *Snapshot) Domains() iter.Seq[*DomainMetadata] { return s.domains.all }
+
+func (s *Snapshot) sortFiles() {
+	// Keeping the time beside the pointer spares most comparisons a cache miss.
+	type dated struct {
+		time int64
+		add  *Add
+	}
+	files := make([]dated, 0, s.files.len)
+	for add := range s.files.all {
+		files = append(files, dated{add.ModificationTime, add})
+	}
+	slices.SortFunc(files, func(a, b dated) int {
+		if a.time != b.time {
+			return cmp.Compare(a.time, b.time)
+		}
+		return strings.Compare(a.add.Path, b.add.Path)
+	})
+	s.sorted = make([]*Add, len(files))
+	for i, file := range files {
+		s.sorted[i] = file.add
+	}
+}

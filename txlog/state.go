@@ -1,0 +1,80 @@
+package txlog
+
+// state is the result of reconciling actions. It is a small value whose copies
+// share their sets.
+type state struct {
+	metadata   *Metadata
+	protocol   *Protocol
+	files      trie[*Add]
+	tombstones trie[*Remove]
+	txns       trie[*Txn]
+	domains    trie[*DomainMetadata]
+	size       int64 // of the live files
+	newestFile int64 // no live file was modified later
+}
+
+// A builder derives a state from another, which it leaves as it was. It must
+// not be used once its state has been copied.
+type builder struct {
+	state
+	owner *owner
+}
+
+func newBuilder(from state) *builder { return &builder{state: from, owner: new(owner)} }
+
+func (b *builder) apply(actions *Actions) {
+	if actions.Metadata != nil {
+		b.metadata = actions.Metadata
+	}
+	if actions.Protocol != nil {
+		b.protocol = actions.Protocol
+	}
+	for _, remove := range actions.Removes {
+		b.remove(remove)
+	}
+	for _, add := range actions.Adds {
+		b.add(add)
+	}
+	for _, txn := range actions.Txns {
+		b.txns.put(b.owner, txn)
+	}
+	for _, domain := range actions.Domains {
+		if domain.Removed {
+			b.domains.delete(b.owner, domain.Domain)
+		} else {
+			b.domains.put(b.owner, domain)
+		}
+	}
+}
+
+func (b *builder) add(add *Add) {
+	if old, replaced := b.files.put(b.owner, add); replaced {
+		b.size -= old.Size
+	}
+	b.size += add.Size
+	b.newestFile = max(b.newestFile, add.ModificationTime)
+	if b.tombstones.len > 0 {
+		b.tombstones.delete(b.owner, logicalKey(add.Path, add.DeletionVector))
+	}
+}
+
+func (b *builder) remove(remove *Remove) {
+	tombstone := *remove
+	tombstone.Stats, tombstone.Tags = "", nil
+	if live := b.liveFile(remove.Path, remove.DeletionVector); live != nil {
+		b.files.delete(b.owner, live.key())
+		b.size -= live.Size
+		// Old writers leave these out, and readers of a file that has left need them.
+		tombstone.ExtendedFileMetadata = true
+		tombstone.PartitionValues, tombstone.Size = live.PartitionValues, live.Size
+	}
+	b.tombstones.put(b.owner, &tombstone)
+}
+
+// liveFile returns the live file with this path and deletion vector, or nil.
+func (s *state) liveFile(path string, vector *DeletionVector) *Add {
+	if add, ok := s.files.get(pathKey(path)); ok && add.DeletionVector.UniqueID() == vector.UniqueID() {
+		return add
+	}
+	return nil
+}
