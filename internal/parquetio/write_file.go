@@ -1,0 +1,258 @@
+package parquetio
+
+import (
+	"bufio"
+	"cmp"
+	"errors"
+	"fmt"
+	"io"
+	"runtime"
+	"slices"
+	"sync"
+	"sync/atomic"
+
+	"github.com/parquet-go/parquet-go/format"
+
+	"github.com/deltafs/deltafs/engine/batch"
+	"github.com/deltafs/deltafs/txlog/schema"
+)
+
+const (
+	// DefaultRowGroupBytes is the encoded size at which a row group ends.
+	DefaultRowGroupBytes = 32 << 20
+	// maxRowGroupRows ends a row group of small rows, so that readers can work in parallel.
+	maxRowGroupRows = 1 << 20
+	// parallelBytes is the least work that is worth spreading over goroutines.
+	parallelBytes = 128 << 10
+)
+
+var errWriterClosed = errors.New("the Parquet writer is closed")
+
+// WriteOptions configures a Writer.
+type WriteOptions struct {
+	// Mapping, unless MapNone, stores physical names and field ids.
+	Mapping schema.Mapping
+	// Zstd compresses with zstd in place of Snappy.
+	Zstd bool
+	// RowGroupBytes bounds a row group, and with it the Writer's memory. Zero
+	// means DefaultRowGroupBytes.
+	RowGroupBytes int64
+	// KeepVoid stores void fields, which a table's data files must leave out.
+	KeepVoid bool
+}
+
+// Writer writes batches as one Parquet file, with version 1 data pages in
+// plain or dictionary encoding. The same calls give the same bytes. It is not
+// safe for concurrent use, and after an error every call returns that error.
+// It holds no goroutine between calls, so a Writer may be dropped unclosed.
+type Writer struct {
+	w       io.Writer
+	schema  schema.Schema
+	options WriteOptions
+	chunks  []*chunkWriter
+	totals  []outStats // of the row groups written
+	layout  outLayout
+	rows    int64 // of the open row group
+	written int64
+	err     error
+}
+
+// NewWriter returns a Writer of rows with the given fields. It writes nothing
+// until a row group ends.
+func NewWriter(w io.Writer, fields schema.Schema, options WriteOptions) (*Writer, error) {
+	nodes, err := outNodes(fields, options.Mapping, options.KeepVoid)
+	if err != nil {
+		return nil, err
+	}
+	if len(nodes) == 0 {
+		return nil, errors.New("a Parquet file needs a column that is not void")
+	}
+	if options.RowGroupBytes <= 0 {
+		options.RowGroupBytes = DefaultRowGroupBytes
+	}
+	codec := format.Snappy
+	if options.Zstd {
+		codec = format.Zstd
+	}
+	leaves := outLeaves(nodes)
+	writer := &Writer{w: w, schema: fields, options: options, layout: newOutLayout(nodes, len(leaves))}
+	for _, leaf := range leaves {
+		writer.chunks = append(writer.chunks, newChunkWriter(leaf, codec))
+		writer.totals = append(writer.totals, outStats{leaf: leaf})
+	}
+	return writer, nil
+}
+
+// Write adds the rows of b, whose columns match the Writer's fields by
+// position. It encodes them on all cores, and keeps no reference to b.
+func (w *Writer) Write(b *batch.Batch) error {
+	if w.err == nil {
+		w.err = w.write(b)
+	}
+	return w.err
+}
+
+func (w *Writer) write(b *batch.Batch) error {
+	if err := w.checkShape(b); err != nil || b.Len == 0 {
+		return err
+	}
+	rowBytes := b.MemorySize()/b.Len + 1
+	step := max(1, int(w.options.RowGroupBytes/4)/rowBytes)
+	for from := 0; from < b.Len; {
+		to := min(from+step, b.Len, from+maxRowGroupRows-int(w.rows))
+		if err := w.encode(b, from, to, (to-from)*rowBytes); err != nil {
+			return err
+		}
+		from = to
+		if w.rows >= maxRowGroupRows || w.Buffered() >= w.options.RowGroupBytes {
+			if err := w.Flush(); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (w *Writer) checkShape(b *batch.Batch) error {
+	if len(b.Columns) != len(w.schema) {
+		return fmt.Errorf("a batch of %d columns for a file of %d", len(b.Columns), len(w.schema))
+	}
+	for i, f := range w.schema {
+		if c := b.Columns[i]; c == nil || c.Len != b.Len || !sameShape(c.Type, f.Type) {
+			return fmt.Errorf("column %q: the batch does not hold %d values of type %s", f.Name, b.Len, f.Type)
+		}
+	}
+	return nil
+}
+
+// sameShape reports whether two types differ by no more than their fields' names.
+func sameShape(a, b schema.Type) bool {
+	return a.Kind == b.Kind && a.Precision == b.Precision && a.Scale == b.Scale &&
+		slices.EqualFunc(a.Fields, b.Fields, func(a, b schema.Field) bool { return sameShape(a.Type, b.Type) })
+}
+
+func (w *Writer) encode(b *batch.Batch, from, to, size int) error {
+	w.rows += int64(to - from)
+	return w.eachChunk(size, func(c *chunkWriter) error {
+		return c.write(b.Columns[c.leaf.path[0].position], from, to)
+	})
+}
+
+// eachChunk calls do for every leaf, in parallel if the work covers enough bytes.
+func (w *Writer) eachChunk(size int, do func(*chunkWriter) error) error {
+	errs := make([]error, len(w.chunks))
+	var next atomic.Int64
+	work := func() {
+		for i := int(next.Add(1)) - 1; i < len(w.chunks); i = int(next.Add(1)) - 1 {
+			errs[i] = do(w.chunks[i])
+		}
+	}
+	var group sync.WaitGroup
+	for range min(runtime.GOMAXPROCS(0), len(w.chunks), size/parallelBytes+1) - 1 {
+		group.Go(work)
+	}
+	work()
+	group.Wait()
+	return cmp.Or(errs...)
+}
+
+// Flush ends the row group, if it has rows, and writes it.
+func (w *Writer) Flush() error {
+	if w.err == nil && w.rows > 0 {
+		w.err = w.emit(w.writeRowGroup)
+	}
+	return w.err
+}
+
+// Close writes the last row group and the footer. It does not close the
+// underlying writer.
+func (w *Writer) Close() error {
+	if w.err != nil {
+		return w.err
+	}
+	err := w.emit(func(out *bufio.Writer) error {
+		if err := w.writeRowGroup(out); err != nil {
+			return err
+		}
+		tail, err := w.layout.tail()
+		if err != nil {
+			return err
+		}
+		w.written += int64(len(tail))
+		_, err = out.Write(tail)
+		return err
+	})
+	w.err, w.chunks = cmp.Or(err, errWriterClosed), nil
+	return err
+}
+
+var outBuffers = sync.Pool{New: func() any { return bufio.NewWriterSize(nil, 64<<10) }}
+
+// emit runs write with a buffer before the output, so that a small file takes one call.
+func (w *Writer) emit(write func(*bufio.Writer) error) error {
+	out := outBuffers.Get().(*bufio.Writer)
+	defer outBuffers.Put(out)
+	defer out.Reset(nil)
+	out.Reset(w.w)
+	if w.written == 0 {
+		_, _ = out.WriteString(outMagic) // an error comes back from Flush
+		w.written = w.layout.end
+	}
+	if err := write(out); err != nil {
+		return err
+	}
+	return out.Flush()
+}
+
+func (w *Writer) writeRowGroup(out *bufio.Writer) error {
+	return w.writeChunks(func(_ int, c *chunkWriter) (outChunk, error) { return c.describe(), c.drain(out) })
+}
+
+// writeChunks ends the open row group, with store writing each finished chunk.
+func (w *Writer) writeChunks(store func(int, *chunkWriter) (outChunk, error)) error {
+	if w.rows == 0 {
+		return nil
+	}
+	err := w.eachChunk(int(w.Buffered()), (*chunkWriter).finish)
+	if err != nil {
+		return err
+	}
+	chunks := make([]outChunk, len(w.chunks))
+	for i, c := range w.chunks {
+		if chunks[i], err = store(i, c); err != nil {
+			return err
+		}
+		w.totals[i].merge(&c.stats)
+		c.start()
+	}
+	w.layout.addRowGroup(w.rows, chunks)
+	w.rows, w.written = 0, w.layout.end
+	return nil
+}
+
+// Buffered returns about how many bytes the open row group holds in memory.
+func (w *Writer) Buffered() int64 {
+	var size int64
+	for _, c := range w.chunks {
+		size += int64(c.buffered())
+	}
+	return size
+}
+
+// Size returns the bytes written plus those buffered. After Close it is the file's size.
+func (w *Writer) Size() int64 { return w.written + w.Buffered() }
+
+// Rows returns how many rows the Writer has taken.
+func (w *Writer) Rows() int64 { return w.layout.footer.NumRows + w.rows }
+
+// Stats returns the statistics of the row groups written so far, which after
+// Close are all of them, in schema order.
+func (w *Writer) Stats() []ColumnStats {
+	var all []ColumnStats
+	for i := range w.totals {
+		if stats, ok := w.totals[i].public(); ok {
+			all = append(all, stats)
+		}
+	}
+	return all
+}

@@ -1,0 +1,201 @@
+package parquetio
+
+import (
+	"bytes"
+	"encoding/binary"
+	"fmt"
+	"math"
+	"math/bits"
+	"slices"
+	"sync"
+
+	"github.com/klauspost/compress/s2"
+	"github.com/parquet-go/parquet-go/compress/zstd"
+	"github.com/parquet-go/parquet-go/encoding/rle"
+	"github.com/parquet-go/parquet-go/encoding/thrift"
+	"github.com/parquet-go/parquet-go/format"
+)
+
+// maxOutPageBytes leaves room for compression to expand a page within Parquet's 32-bit sizes.
+const maxOutPageBytes = math.MaxInt32 / 4 * 3
+
+type outPageHeader struct {
+	Type           format.PageType                          `thrift:"1,required"`
+	PlainSize      int32                                    `thrift:"2,required"`
+	CompressedSize int32                                    `thrift:"3,required"`
+	Data           thrift.Null[outDataHeader]               `thrift:"5,optional"`
+	Dictionary     thrift.Null[format.DictionaryPageHeader] `thrift:"7,optional"`
+}
+
+type outDataHeader struct {
+	NumValues   int32           `thrift:"1,required"`
+	Encoding    format.Encoding `thrift:"2,required"`
+	DefEncoding format.Encoding `thrift:"3,required"`
+	RepEncoding format.Encoding `thrift:"4,required"`
+}
+
+// pageEncoder holds the scratch space in which pages are encoded and compressed.
+// What it returns is valid until its next use.
+type pageEncoder struct {
+	indexes          []int32
+	runs, body, page []byte
+	header           bytes.Buffer
+	thrift           *thrift.Encoder
+}
+
+var (
+	pageEncoders = sync.Pool{New: func() any {
+		e := new(pageEncoder)
+		e.thrift = thrift.NewEncoder(new(thrift.CompactProtocol).NewWriter(&e.header))
+		return e
+	}}
+	outZstd zstd.Codec
+)
+
+// levels starts the body of a version 1 data page.
+func (e *pageEncoder) levels(leaf *outLeaf, p *outPage) error {
+	e.body = e.body[:0]
+	if err := e.appendLevels(p.reps, leaf.maxRep); err != nil {
+		return err
+	}
+	if p.nulls > 0 || leaf.maxDef == 0 {
+		return e.appendLevels(p.defs, leaf.maxDef)
+	}
+	e.runs = append(binary.AppendUvarint(e.runs[:0], uint64(p.count)<<1), leaf.maxDef)
+	e.appendRuns()
+	return nil
+}
+
+func (e *pageEncoder) appendLevels(levels []uint8, highest uint8) (err error) {
+	if highest == 0 {
+		return nil
+	}
+	encoding := rle.Encoding{BitWidth: bits.Len8(highest)}
+	e.runs, err = encoding.EncodeLevels(e.runs, levels)
+	e.appendRuns()
+	return err
+}
+
+func (e *pageEncoder) appendRuns() {
+	e.body = append(binary.LittleEndian.AppendUint32(e.body, uint32(len(e.runs))), e.runs...)
+}
+
+// plainBody returns the uncompressed page for p.
+func (e *pageEncoder) plainBody(leaf *outLeaf, p *outPage) ([]byte, error) {
+	if err := e.levels(leaf, p); err != nil {
+		return nil, err
+	}
+	if leaf.physical != format.Boolean {
+		e.body = append(e.body, p.values...)
+		return e.body, nil
+	}
+	for group := range slices.Chunk(p.values, 8) {
+		var eight [8]byte
+		copy(eight[:], group)
+		// The product gathers the low bit of each byte in its top byte.
+		e.body = append(e.body, byte(binary.LittleEndian.Uint64(eight[:])*0x0102040810204080>>56))
+	}
+	return e.body, nil
+}
+
+// indexedBody returns the uncompressed page that has p's levels and, for
+// values, indexes into a dictionary of so many entries.
+func (e *pageEncoder) indexedBody(leaf *outLeaf, p *outPage, indexes []int32, entries int) (body []byte, err error) {
+	if err := e.levels(leaf, p); err != nil {
+		return nil, err
+	}
+	encoding := rle.Encoding{BitWidth: indexWidth(entries)}
+	e.runs, err = encoding.EncodeInt32(e.runs, indexes)
+	e.body = append(append(e.body, byte(encoding.BitWidth)), e.runs...)
+	return e.body, err
+}
+
+// outPages compresses the pages of one chunk, and describes the chunk.
+type outPages struct {
+	chunk outChunk
+	// literal is how many more pages to leave uncompressed inside their Snappy
+	// framing, since the last try saved little.
+	literal int
+}
+
+func newOutPages(leaf *outLeaf, codec format.CompressionCodec) outPages {
+	return outPages{chunk: outChunk{
+		Type: leaf.physical, Path: leaf.storedPath, Codec: codec, Encodings: []format.Encoding{format.RLE},
+	}}
+}
+
+// data returns the header and the compressed bytes of a data page.
+func (o *outPages) data(e *pageEncoder, body []byte, count int, encoding format.Encoding) (header, data []byte, err error) {
+	o.chunk.NumValues += int64(count)
+	return o.frame(e, body, encoding, outPageHeader{Type: format.DataPage, Data: thrift.New(outDataHeader{
+		NumValues: int32(count), Encoding: encoding, DefEncoding: format.RLE, RepEncoding: format.RLE,
+	})})
+}
+
+// dictionary is like data, for the page that goes first in the chunk.
+func (o *outPages) dictionary(e *pageEncoder, body []byte, entries int) (header, data []byte, err error) {
+	o.literal = 0
+	header, data, err = o.frame(e, body, format.PlainDictionary, outPageHeader{
+		Type:       format.DictionaryPage,
+		Dictionary: thrift.New(format.DictionaryPageHeader{NumValues: int32(entries), Encoding: format.PlainDictionary}),
+	})
+	o.chunk.DataOffset, o.literal = int64(len(header)+len(data)), 0
+	return header, data, err
+}
+
+func (o *outPages) frame(e *pageEncoder, body []byte, encoding format.Encoding, h outPageHeader) (header, data []byte, err error) {
+	if len(body) > maxOutPageBytes {
+		return nil, nil, fmt.Errorf("a page of %d bytes is too large for Parquet", len(body))
+	}
+	if e.page, err = o.compress(e.page, body); err != nil {
+		return nil, nil, err
+	}
+	h.PlainSize, h.CompressedSize = int32(len(body)), int32(len(e.page))
+	e.header.Reset()
+	if err := e.thrift.Encode(&h); err != nil {
+		return nil, nil, err
+	}
+	o.count(h.Type, encoding, e.header.Len()+len(body), e.header.Len()+len(e.page))
+	return e.header.Bytes(), e.page, nil
+}
+
+// count adds a page to the chunk's description.
+func (o *outPages) count(kind format.PageType, encoding format.Encoding, plainSize, compressedSize int) {
+	c := &o.chunk
+	c.PlainSize += int64(plainSize)
+	c.CompressedSize += int64(compressedSize)
+	if !slices.Contains(c.Encodings, encoding) {
+		c.Encodings = append(c.Encodings, encoding)
+	}
+	for i, pages := range c.PageCounts {
+		if pages.PageType == kind && pages.Encoding == encoding {
+			c.PageCounts[i].Count++
+			return
+		}
+	}
+	c.PageCounts = append(c.PageCounts, format.PageEncodingStats{PageType: kind, Encoding: encoding, Count: 1})
+}
+
+// Snappy is slowest on data that it barely shrinks. After a page of which it
+// saves less than 1/snappyWorth, the next snappyRest pages go without.
+const (
+	snappyWorth = 12
+	snappyRest  = 7
+)
+
+func (o *outPages) compress(dst, body []byte) ([]byte, error) {
+	if o.chunk.Codec == format.Zstd {
+		return outZstd.Encode(dst, body)
+	}
+	if o.literal > 0 && len(body) > 0 {
+		o.literal--
+		const literalWithLongLength = 63 << 2
+		dst = append(binary.AppendUvarint(dst[:0], uint64(len(body))), literalWithLongLength)
+		return append(binary.LittleEndian.AppendUint32(dst, uint32(len(body)-1)), body...), nil
+	}
+	dst = s2.EncodeSnappy(dst[:cap(dst)], body)
+	if len(body) >= 4096 && len(dst) > len(body)-len(body)/snappyWorth {
+		o.literal = snappyRest
+	}
+	return dst, nil
+}
