@@ -83,6 +83,10 @@ type Store interface {
 	Delete(ctx context.Context, name string) error
 }
 
+// LinkTag is the Tag of a directory that is a symbolic link. What lies below it
+// has another name too, so a walk that deletes must stay out.
+const LinkTag = "symlink"
+
 // ErrOutside is the error for a path that leaves the roots that the user allowed.
 var ErrOutside = errors.New("the path leaves the source, and no --allow-path covers it")
 

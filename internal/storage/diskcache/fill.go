@@ -1,0 +1,112 @@
+package diskcache
+
+import (
+	"context"
+	"fmt"
+	"os"
+
+	"golang.org/x/sys/unix"
+)
+
+// flight is one build of an entry, and those who wait for it.
+type flight struct {
+	cancel  context.CancelFunc
+	done    chan struct{}
+	waiters int // guarded by Cache.mu
+	file    *os.File
+	err     error
+}
+
+// Fill opens the entry under key, as Get does, first calling build to write it
+// if it is missing. Concurrent callers share one build, whose context ends only
+// when they have all given up. An entry larger than the limit is not kept.
+func (c *Cache) Fill(ctx context.Context, key string, build func(context.Context, *os.File) error) (*os.File, error) {
+	c.mu.Lock()
+	f := c.flights[key]
+	if f == nil {
+		if file, ok := c.Get(key); ok {
+			c.mu.Unlock()
+			return file, nil
+		}
+		f = c.start(ctx, key, build)
+	}
+	f.waiters++
+	c.mu.Unlock()
+	defer c.leave(key, f)
+
+	select {
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	case <-f.done:
+	}
+	if f.err != nil {
+		return nil, f.err
+	}
+	fd, err := unix.FcntlInt(f.file.Fd(), unix.F_DUPFD_CLOEXEC, 0)
+	if err != nil {
+		return nil, fmt.Errorf("open a cache entry: %w", err)
+	}
+	return os.NewFile(uintptr(fd), c.path(key)), nil
+}
+
+// start begins a flight, which counts its own goroutine as a waiter. The caller holds c.mu.
+func (c *Cache) start(ctx context.Context, key string, build func(context.Context, *os.File) error) *flight {
+	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
+	f := &flight{cancel: cancel, done: make(chan struct{}), waiters: 1}
+	c.flights[key] = f
+	c.fills.Go(func() {
+		if f.file, f.err = c.createTemp(); f.err == nil {
+			if f.err = c.write(ctx, key, f.file, build); f.err != nil {
+				_ = os.Remove(f.file.Name())
+			}
+		}
+		c.leave(key, f)
+		close(f.done)
+	})
+	return f
+}
+
+// leave ends a wait. A flight that is over, or that no caller wants, takes no more waiters.
+func (c *Cache) leave(key string, f *flight) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if f.waiters--; f.waiters <= 1 {
+		f.cancel()
+		if c.flights[key] == f {
+			delete(c.flights, key)
+		}
+	}
+	if f.waiters == 0 && f.file != nil {
+		_ = f.file.Close()
+	}
+}
+
+func (c *Cache) write(ctx context.Context, key string, file *os.File, build func(context.Context, *os.File) error) (err error) {
+	defer func() {
+		if r := recover(); r != nil {
+			err = fmt.Errorf("internal error while building a cache entry: %v", r)
+		}
+	}()
+	if err := build(ctx, file); err != nil {
+		return err
+	}
+	info, err := file.Stat()
+	if err != nil {
+		return err
+	}
+	if _, err := file.Seek(0, 0); err != nil {
+		return err
+	}
+	size := footprint(info.Size())
+	if size > c.limit {
+		return os.Remove(file.Name())
+	}
+	if c.unsynced == "" {
+		if err := file.Sync(); err != nil {
+			return err
+		}
+	}
+	c.reserve(size)
+	_ = os.Rename(file.Name(), c.path(key)+c.unsynced) // if the cache was deleted meanwhile, the open file still serves
+	return nil
+}

@@ -1,0 +1,139 @@
+package diskcache
+
+import (
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+)
+
+const (
+	blockSize = 4096
+	// syncAfter is the age at which an entry is synced. The kernel has usually
+	// written it back by then, so that costs little.
+	syncAfter = time.Minute
+	// minNoteBytes is the room that notes have however small the limit is.
+	minNoteBytes = 256 << 10
+)
+
+func footprint(size int64) int64 { return max(blockSize, (size+blockSize-1)/blockSize*blockSize) }
+
+// usage estimates the cache's size between sweeps, which see other processes' entries too.
+type usage struct {
+	mu      sync.Mutex
+	swept   bool
+	found   int64 // by the last sweep
+	added   int64 // by this process since
+	timer   *time.Timer
+	stopped bool
+}
+
+func (u *usage) stop() {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	if u.stopped = true; u.timer != nil {
+		u.timer.Stop()
+	}
+}
+
+// reserve makes room for size more bytes.
+func (c *Cache) reserve(size int64) {
+	u := &c.usage
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	if !u.swept || u.found+u.added+size > c.limit || u.added+size > c.limit/8 {
+		u.swept, u.found, u.added = true, c.sweep(c.limit-size), 0
+	}
+	u.added += size
+	if u.timer == nil && !u.stopped {
+		u.timer = time.AfterFunc(2*syncAfter, func() {
+			u.mu.Lock()
+			u.timer = nil
+			u.mu.Unlock()
+			c.syncOld()
+		})
+	}
+}
+
+// sweep removes what crashes left and, if more than room bytes remain, the
+// entries unused for longest. It returns the bytes that stay.
+func (c *Cache) sweep(room int64) int64 {
+	var entries, notes []fs.FileInfo
+	for _, info := range c.list() {
+		switch ext := filepath.Ext(info.Name()); {
+		case strings.HasPrefix(info.Name(), tempPrefix):
+			c.removeAbandoned(info)
+		case ext == noteSuffix:
+			notes = append(notes, info)
+		case ext == "" || ext == c.unsynced:
+			entries = append(entries, info)
+		default:
+			_ = os.Remove(filepath.Join(c.dir, info.Name()))
+		}
+	}
+	used := c.evict(notes, max(c.limit/4, minNoteBytes))
+	return used + c.evict(entries, room-used)
+}
+
+func (c *Cache) list() []fs.FileInfo {
+	dir, err := os.Open(c.dir)
+	if err != nil {
+		return nil
+	}
+	defer dir.Close()
+	infos, _ := dir.Readdir(-1) // what was read before an error is still worth sweeping
+	return infos
+}
+
+// evict frees a tenth more than it must, so that sweeps stay rare.
+func (c *Cache) evict(files []fs.FileInfo, room int64) (used int64) {
+	for _, info := range files {
+		used += footprint(info.Size())
+	}
+	if used <= room {
+		return used
+	}
+	slices.SortFunc(files, func(a, b fs.FileInfo) int { return a.ModTime().Compare(b.ModTime()) })
+	for _, info := range files {
+		if used <= room-room/10 {
+			break
+		}
+		_ = os.Remove(filepath.Join(c.dir, info.Name()))
+		used -= footprint(info.Size())
+	}
+	return used
+}
+
+func (c *Cache) removeAbandoned(info fs.FileInfo) {
+	if time.Since(info.ModTime()) < touchAfter {
+		return // its maker may not have locked it yet
+	}
+	f, err := os.Open(filepath.Join(c.dir, info.Name()))
+	if err != nil {
+		return
+	}
+	defer f.Close()
+	if syscall.Flock(int(f.Fd()), syscall.LOCK_EX|syscall.LOCK_NB) == nil {
+		_ = os.Remove(f.Name())
+	}
+}
+
+// syncOld makes this boot's older entries safe for later boots.
+func (c *Cache) syncOld() {
+	for _, info := range c.list() {
+		name, unsynced := strings.CutSuffix(info.Name(), c.unsynced)
+		if c.unsynced == "" || !unsynced || time.Since(info.ModTime()) < syncAfter {
+			continue
+		}
+		if f, err := os.Open(filepath.Join(c.dir, info.Name())); err == nil {
+			if f.Sync() == nil {
+				_ = os.Rename(f.Name(), filepath.Join(c.dir, name))
+			}
+			_ = f.Close()
+		}
+	}
+}

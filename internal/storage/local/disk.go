@@ -1,0 +1,161 @@
+package local
+
+import (
+	"context"
+	"errors"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"sync"
+
+	"golang.org/x/sys/unix"
+)
+
+// Op is a kind of change to the disk.
+type Op string
+
+// The changes that a store makes.
+const (
+	OpMkdir   Op = "mkdir"
+	OpCreate  Op = "create"
+	OpWrite   Op = "write"
+	OpSync    Op = "sync"
+	OpRename  Op = "rename"
+	OpSyncDir Op = "syncdir"
+	OpRemove  Op = "remove"
+)
+
+// Step is one change to the disk. To is set for OpRename.
+type Step struct {
+	Op       Op
+	Path, To string
+}
+
+// maxDurable bounds the set of directories that are known to be durable.
+const maxDurable = 4096
+
+// disk is what a store shares with its substores.
+type disk struct {
+	roots      []string // the store's own, then the allowed ones
+	beforeStep func(Step) error
+
+	mu      sync.Mutex
+	durable map[string]bool // directories whose entry in their parent is synced
+}
+
+// do makes one change.
+func (d *disk) do(step Step, change func() error) error {
+	var err error
+	if d.beforeStep != nil {
+		err = d.beforeStep(step)
+	}
+	if err == nil {
+		err = change()
+	}
+	if _, named := errors.AsType[*fs.PathError](err); named || err == nil {
+		return err
+	}
+	return &fs.PathError{Op: string(step.Op), Path: step.Path, Err: err}
+}
+
+// mkdirAll makes the missing directories of path. Only settle makes them durable.
+func (d *disk) mkdirAll(path string) error {
+	err := d.mkdir(path)
+	if errors.Is(err, fs.ErrNotExist) && path != "/" {
+		if err = d.mkdirAll(filepath.Dir(path)); err == nil {
+			err = d.mkdir(path)
+		}
+	}
+	if errors.Is(err, fs.ErrExist) {
+		return nil
+	}
+	return err
+}
+
+func (d *disk) mkdir(path string) error {
+	d.setDurable(path, false)
+	step := Step{Op: OpMkdir, Path: path}
+	if !Within(path, d.roots[0]) {
+		return d.inParent(path, func(dir int, name string) error {
+			return d.do(step, func() error { return unix.Mkdirat(dir, name, 0o777) })
+		})
+	}
+	// The root and its parents lie outside what settle may open.
+	if err := d.do(step, func() error { return os.Mkdir(path, 0o777) }); err != nil {
+		return err
+	}
+	parent, err := os.Open(filepath.Dir(path))
+	if err != nil {
+		return err
+	}
+	defer parent.Close()
+	return d.syncDir(int(parent.Fd()), parent.Name())
+}
+
+// settle makes sure that the directory at path can be reached after a power
+// cut, whoever made it.
+func (d *disk) settle(path string) error {
+	d.mu.Lock()
+	known := d.durable[path]
+	d.mu.Unlock()
+	parent := filepath.Dir(path)
+	if known || !d.allows(parent) || parent == path {
+		return nil
+	}
+	if err := d.inParent(path, func(dir int, _ string) error { return d.syncDir(dir, parent) }); err != nil {
+		return err
+	}
+	if err := d.settle(parent); err != nil {
+		return err
+	}
+	d.setDurable(path, true)
+	return nil
+}
+
+func (d *disk) setDurable(path string, durable bool) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	if len(d.durable) >= maxDurable {
+		clear(d.durable)
+	}
+	d.durable[path] = durable
+}
+
+func (d *disk) syncDir(dir int, path string) error {
+	return d.do(Step{Op: OpSyncDir, Path: path}, func() error {
+		if err := unix.Fsync(dir); !errors.Is(err, unix.EINVAL) { // some file systems have no such thing
+			return err
+		}
+		return nil
+	})
+}
+
+func (d *disk) remove(path string, flags int) error {
+	return d.inParent(path, func(dir int, name string) error {
+		return d.do(Step{Op: OpRemove, Path: path}, func() error { return unix.Unlinkat(dir, name, flags) })
+	})
+}
+
+// Mkdir implements storage.Store.
+func (s *Store) Mkdir(_ context.Context, dir string) error {
+	if err := s.mkdir(s.path(dir)); err != nil {
+		return err
+	}
+	return s.settle(s.path(dir))
+}
+
+// Rmdir implements storage.Store.
+func (s *Store) Rmdir(_ context.Context, dir string) error {
+	return s.remove(s.path(dir), unix.AT_REMOVEDIR)
+}
+
+// Delete implements storage.Store.
+func (s *Store) Delete(ctx context.Context, name string) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	if err := s.remove(s.path(name), 0); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
+}
