@@ -2,6 +2,7 @@ package scalar
 
 import (
 	"encoding/base64"
+	"encoding/binary"
 	"math"
 	"math/bits"
 	"slices"
@@ -32,13 +33,19 @@ func AppendText(dst []byte, c *batch.Column, i int) []byte {
 	case schema.Timestamp, schema.TimestampNTZ:
 		return AppendTimestamp(dst, c.Ints[i], c.Type.Kind == schema.Timestamp)
 	}
-	return strconv.AppendInt(dst, c.Ints[i], 10)
+	return AppendInt(dst, c.Ints[i])
 }
 
 // AppendFloat appends the fewest digits that read back as v at bitSize 32 or
 // 64, always with a point or an exponent; or NaN, Infinity or -Infinity.
 func AppendFloat(dst []byte, v float64, bitSize int) []byte {
 	abs := math.Abs(v)
+	if bitSize == 64 && abs >= 1e-4 && abs < 1e9 {
+		// No two decimals of up to 15 digits share a double, so one that reads back is the shortest.
+		if millionths := int64(float64(abs*1e6) + 0.5); float64(millionths)/1e6 == abs {
+			return appendMillionths(dst, uint64(millionths), v < 0)
+		}
+	}
 	switch {
 	case math.IsNaN(v):
 		return append(dst, "NaN"...)
@@ -56,61 +63,81 @@ func AppendFloat(dst []byte, v float64, bitSize int) []byte {
 	return dst
 }
 
+func appendMillionths(dst []byte, n uint64, negative bool) []byte {
+	if negative {
+		dst = append(dst, '-')
+	}
+	dst = appendUint(dst, n/1e6)
+	fraction := eightDigits(n%1e6) >> 16
+	length := max(1, (bits.Len64(fraction)+7)/8)
+	return appendWord(dst, (fraction|zeros)<<8|'.', 1+length)
+}
+
 // AppendDecimal appends an unscaled decimal with scale digits after the point.
 func AppendDecimal(dst []byte, v batch.Int128, scale int) []byte {
 	if v.Hi < 0 {
 		dst, v = append(dst, '-'), v.Neg()
 	}
-	start := len(dst)
-	if v.Hi == 0 {
+	switch {
+	case v.Hi == 0 && scale == 2: // division by a constant is much cheaper
+		return appendWord(appendUint(dst, v.Lo/100), pair(uint32(v.Lo%100))<<8|'.', 3)
+	case v.Hi == 0 && scale > 0 && scale < len(powersOfTen):
+		unit := powersOfTen[scale]
+		return appendPadded(append(appendUint(dst, v.Lo/unit), '.'), v.Lo%unit, scale)
+	case v.Hi == 0:
 		dst = appendPadded(dst, v.Lo, scale+1)
-	} else {
+	default:
 		high, low := bits.Div64(uint64(v.Hi), v.Lo, 1e19)
 		dst = appendPadded(appendPadded(dst, high, scale+1-19), low, 19)
 	}
 	if scale > 0 {
-		dst = slices.Insert(dst, max(start, len(dst)-scale), '.')
+		dst = slices.Insert(dst, len(dst)-scale, '.')
 	}
 	return dst
 }
 
-// appendPadded appends n with leading zeros up to width.
-func appendPadded(dst []byte, n uint64, width int) []byte {
-	var buf [20]byte
-	digits := strconv.AppendUint(buf[:0], n, 10)
-	for range width - len(digits) {
-		dst = append(dst, '0')
-	}
-	return append(dst, digits...)
-}
-
 // AppendDate appends days since 1970 as 2006-01-02. A year outside 0 to 9999 has a sign.
 func AppendDate(dst []byte, days int64) []byte {
-	year, month, day := Civil(days)
-	switch {
-	case year < 0:
-		dst = appendPadded(append(dst, '-'), uint64(-year), 4)
-	case year > 9999:
-		dst = appendPadded(append(dst, '+'), uint64(year), 4)
-	default:
-		dst = appendPair(appendPair(dst, year/100), year%100)
+	if days >= firstPlainDay && days <= lastPlainDay {
+		year, month, day := plainCivil(uint32(days - firstPlainDay))
+		dst = appendWord(dst, pair(year/100)|pair(year%100)<<16|'-'<<32|pair(month)<<40|'-'<<56, 8)
+		return binary.LittleEndian.AppendUint16(dst, uint16(pair(day)))
 	}
-	return appendPair(append(appendPair(append(dst, '-'), month), '-'), day)
+	year, month, day := Civil(days)
+	if year < 0 {
+		dst, year = append(dst, '-'), -year
+	} else if year > 9999 {
+		dst = append(dst, '+')
+	}
+	return appendWord(appendPadded(dst, uint64(year), 4), '-'|pair(uint32(month))<<8|'-'<<24|pair(uint32(day))<<32, 6)
+}
+
+// The days of 0000-03-01 and 9999-12-31.
+const firstPlainDay, lastPlainDay = -719468, 2932896
+
+// plainCivil is Civil for days since firstPlainDay, in Neri and Schneider's unsigned arithmetic.
+func plainCivil(n uint32) (year, month, day uint32) {
+	century, ofCentury := (4*n+3)/146097, (4*n+3)%146097|3
+	year, ofYear := 100*century+ofCentury/1461, ofCentury%1461/4
+	scaled := 2141*ofYear + 197913
+	late := (ofYear + 206) >> 9 // 1 in January and February, which end a year that starts in March
+	return year + late, scaled>>16 - 12*late, scaled&0xffff/2141 + 1
 }
 
 // AppendTimestamp appends microseconds since 1970 as 2006-01-02T15:04:05.000000,
 // with a Z if zoned. The width is fixed, so that the text sorts as the times do.
 func AppendTimestamp(dst []byte, micros int64, zoned bool) []byte {
 	days, rest := SplitDay(micros)
-	seconds, fraction := int(rest/1e6), int(rest%1e6)
-	dst = appendPair(append(AppendDate(dst, days), 'T'), seconds/3600)
-	dst = appendPair(append(dst, ':'), seconds/60%60)
-	dst = appendPair(append(dst, ':'), seconds%60)
-	dst = appendPair(appendPair(appendPair(append(dst, '.'), fraction/10000), fraction/100%100), fraction%100)
+	dst = AppendTime(append(AppendDate(dst, days), 'T'), rest)
 	if zoned {
 		dst = append(dst, 'Z')
 	}
 	return dst
 }
 
-func appendPair(dst []byte, n int) []byte { return append(dst, byte('0'+n/10), byte('0'+n%10)) }
+// AppendTime appends microseconds since midnight as 15:04:05.000000.
+func AppendTime(dst []byte, micros int64) []byte {
+	seconds, fraction := uint32(uint64(micros)/1e6), uint64(micros)%1e6
+	dst = appendWord(dst, pair(seconds/3600)|':'<<16|pair(seconds/60%60)<<24|':'<<40|pair(seconds%60)<<48, 8)
+	return appendWord(dst, (eightDigits(fraction)|zeros)>>16<<8|'.', 7)
+}
