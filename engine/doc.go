@@ -1,0 +1,10 @@
+// Package engine reads, writes and maintains Delta Lake tables, on disk or on
+// S3, in pure Go.
+//
+// Open or Create gives a Table. A Table gives a frozen Snapshot of any version,
+// which can be scanned in column batches, rendered as CSV and other formats, or
+// seen as a plain Parquet dataset. Each change to a Table is one atomic,
+// durable commit, and other writers may commit at any time.
+//
+// A Source opens many tables that share one store and one cache.
+package engine

@@ -1,0 +1,22 @@
+package engine
+
+import (
+	"github.com/deltafs/deltafs/internal/served"
+	"github.com/deltafs/deltafs/txlog"
+)
+
+// Errors to match with errors.Is. A table that needs a feature which deltafs
+// lacks gives errors.ErrUnsupported, and refused rows give a *RejectedError.
+var (
+	// ErrNoTable means that the location holds no Delta log.
+	ErrNoTable = txlog.ErrNoTable
+	// ErrNoVersion means that a version was never committed or has been cleaned away.
+	ErrNoVersion = txlog.ErrNoVersion
+	// ErrConflict means that other writers kept changing what an operation had
+	// read. Nothing was committed.
+	ErrConflict = txlog.ErrConflict
+	// ErrOutcomeUnknown means that a commit may or may not have landed.
+	ErrOutcomeUnknown = txlog.ErrOutcomeUnknown
+	// ErrTooLarge means that the rows do not fit the format asked for.
+	ErrTooLarge = served.ErrTooLarge
+)

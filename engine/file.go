@@ -1,0 +1,50 @@
+package engine
+
+import (
+	"context"
+	"os"
+
+	"github.com/deltafs/deltafs/internal/served"
+)
+
+// File is immutable content derived from a table: a plain Parquet file or a
+// rendered view. Its bytes are computed when first needed, and cached. It is
+// safe for concurrent use.
+type File struct {
+	file served.File
+}
+
+// ID is equal for two files only if their bytes are.
+func (f *File) ID() string { return f.file.ID() }
+
+// KnownSize returns the size, if that takes no reading of table data.
+func (f *File) KnownSize() (size int64, ok bool) { return f.file.KnownSize() }
+
+// Size returns the true size, computing the content if it must.
+func (f *File) Size(ctx context.Context) (int64, error) { return f.file.Size(ctx) }
+
+// Open returns a reader, which outlives ctx and must be closed.
+func (f *File) Open(ctx context.Context) (*FileReader, error) {
+	handle, err := f.file.Open(ctx)
+	if err != nil {
+		return nil, err
+	}
+	return &FileReader{handle}, nil
+}
+
+// FileReader reads a File at any offset, and is safe for concurrent use.
+type FileReader struct {
+	handle served.Handle
+}
+
+// ReadAt fills p from off. It is short only at the end of the file, with io.EOF.
+func (r *FileReader) ReadAt(ctx context.Context, p []byte, off int64) (int, error) {
+	return r.handle.ReadAt(ctx, p, off)
+}
+
+// Backing returns a file on disk with exactly these bytes, or nil. It stays
+// open until Close, and must not be written to or closed.
+func (r *FileReader) Backing() *os.File { return r.handle.Backing() }
+
+// Close releases the reader.
+func (r *FileReader) Close() error { return r.handle.Close() }

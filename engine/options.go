@@ -1,0 +1,68 @@
+package engine
+
+import (
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"syscall"
+)
+
+// DefaultCacheSize is the cache's limit when Options.CacheSize is zero.
+const DefaultCacheSize = 10 << 30
+
+// Options says how tables are reached. The zero value is ready to use.
+type Options struct {
+	// CacheDir holds rebuildable data. The default is deltafs in the user's
+	// cache directory. It is made when first needed.
+	CacheDir string
+	// CacheSize limits CacheDir, in bytes.
+	CacheSize int64
+	// AllowPaths are directories and s3:// prefixes, outside the source, in
+	// which a log may name files and into which symbolic links may lead.
+	AllowPaths []string
+	S3         S3Options
+	// Logger gets warnings and records of work. The default discards them.
+	Logger *slog.Logger
+}
+
+// S3Options adds to the standard AWS configuration from the environment and profiles.
+type S3Options struct {
+	// Endpoint is the URL of an S3-compatible store.
+	Endpoint string
+	// PathStyle puts the bucket in the URL's path rather than in its host.
+	PathStyle bool
+	// Anonymous sends requests unsigned.
+	Anonymous bool
+}
+
+func (o Options) withDefaults() (Options, error) {
+	if o.Logger == nil {
+		o.Logger = slog.New(slog.DiscardHandler)
+	}
+	if o.CacheSize == 0 {
+		o.CacheSize = DefaultCacheSize
+	}
+	var err error
+	if o.CacheDir == "" {
+		o.CacheDir, err = defaultCacheDir()
+	} else {
+		o.CacheDir, err = filepath.Abs(o.CacheDir)
+	}
+	return o, err
+}
+
+// defaultCacheDir falls back on the temporary directory for a user without a
+// home. Anyone can make a name there, so it must prove to be this user's own.
+func defaultCacheDir() (string, error) {
+	if dir, err := os.UserCacheDir(); err == nil {
+		return filepath.Join(dir, "deltafs"), nil
+	}
+	dir := filepath.Join(os.TempDir(), fmt.Sprintf("deltafs-cache-%d", os.Getuid()))
+	_ = os.Mkdir(dir, 0o700) // the check below covers a failure
+	var st syscall.Stat_t
+	if err := syscall.Lstat(dir, &st); err != nil || int(st.Uid) != os.Getuid() || st.Mode&0o077 != 0 {
+		return "", fmt.Errorf("HOME is not set and %s is not private: choose a cache directory", dir)
+	}
+	return dir, nil
+}

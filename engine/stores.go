@@ -1,0 +1,38 @@
+package engine
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/deltafs/deltafs/internal/storage"
+	"github.com/deltafs/deltafs/internal/storage/local"
+)
+
+// openStore opens the store at a path or a URL.
+func openStore(_ context.Context, location string, opts Options) (storage.Store, error) {
+	if location == "" {
+		return nil, errors.New("the location is empty")
+	}
+	switch scheme, rest := splitLocation(location); scheme {
+	case "file":
+		allowed := slices.DeleteFunc(slices.Clone(opts.AllowPaths), func(p string) bool { return strings.Contains(p, "://") })
+		store, err := local.New(rest, local.Options{AllowPaths: allowed})
+		if err != nil {
+			return nil, err
+		}
+		return store, nil
+	default:
+		return nil, fmt.Errorf("%s:// is not supported: give a path or an s3:// URL", scheme)
+	}
+}
+
+func splitLocation(location string) (scheme, rest string) {
+	scheme, rest, found := strings.Cut(location, "://")
+	if !found || strings.Contains(scheme, "/") {
+		return "file", location
+	}
+	return strings.ToLower(scheme), rest
+}

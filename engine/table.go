@@ -1,0 +1,68 @@
+package engine
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/deltafs/deltafs/internal/table"
+	"github.com/deltafs/deltafs/txlog"
+)
+
+// Table is a Delta table. It is safe for concurrent use, and needs no closing.
+type Table struct {
+	table *table.Table
+}
+
+// Open opens the table at a path or an s3:// URL, or fails with ErrNoTable.
+// A table whose latest version cannot be read still opens, since its earlier
+// versions may.
+func Open(ctx context.Context, location string, opts Options) (*Table, error) {
+	source, err := OpenSource(ctx, location, opts)
+	if err != nil {
+		return nil, err
+	}
+	for _, err := range source.source.Store.List(ctx, logDir, "") {
+		if err != nil {
+			return nil, err
+		}
+		return source.Table(""), nil
+	}
+	return nil, fmt.Errorf("%s: %w", location, ErrNoTable)
+}
+
+// Location returns the table's absolute path or URL.
+func (t *Table) Location() string { return t.table.URL }
+
+// Latest returns the newest snapshot, reading only the commits made since the last call.
+func (t *Table) Latest(ctx context.Context) (*Snapshot, error) {
+	snap, err := t.table.Log.Latest(ctx)
+	return t.wrap(snap), err
+}
+
+// Cached returns, without I/O, the newest snapshot that this Table has read or
+// committed, or nil.
+func (t *Table) Cached() *Snapshot { return t.wrap(t.table.Log.Cached()) }
+
+// Snapshot returns the snapshot of a version, or fails with ErrNoVersion.
+func (t *Table) Snapshot(ctx context.Context, version int64) (*Snapshot, error) {
+	snap, err := t.table.Log.Snapshot(ctx, version)
+	return t.wrap(snap), err
+}
+
+// VersionAt returns the newest version committed at or before a time, or fails with ErrNoVersion.
+func (t *Table) VersionAt(ctx context.Context, at time.Time) (int64, error) {
+	return t.table.Log.VersionAt(ctx, at)
+}
+
+// Versions returns the versions that the log can still rebuild, oldest first.
+func (t *Table) Versions(ctx context.Context) ([]txlog.Version, error) {
+	return t.table.Log.Versions(ctx)
+}
+
+func (t *Table) wrap(snap *txlog.Snapshot) *Snapshot {
+	if snap == nil {
+		return nil
+	}
+	return &Snapshot{table: t.table, snap: snap}
+}

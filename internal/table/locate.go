@@ -1,0 +1,99 @@
+package table
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"path"
+	"path/filepath"
+	"strings"
+
+	"github.com/deltafs/deltafs/internal/partition"
+	"github.com/deltafs/deltafs/internal/storage"
+	"github.com/deltafs/deltafs/internal/storage/local"
+	"github.com/deltafs/deltafs/txlog"
+)
+
+// Locate finds the object that a path in the log names. The store is t.Store
+// itself whenever the object lies in the table's directory, however the path
+// is spelt. A path outside the allowed roots is storage.ErrOutside.
+func (t *Table) Locate(logPath string) (storage.Store, string, error) {
+	scheme, rest := cutScheme(logPath)
+	name, err := partition.DecodePath(rest)
+	if err != nil {
+		return nil, "", err
+	}
+	if scheme == "" && filepath.IsLocal(name) {
+		return t.Store, path.Clean(name), nil
+	}
+	url, err := t.absolute(scheme, name)
+	if err != nil {
+		return nil, "", fmt.Errorf("path %q in the log: %w", logPath, err)
+	}
+	for _, root := range append([]storage.Store{t.Store, t.source.Store}, t.source.Allowed...) {
+		if name, ok := strings.CutPrefix(url, strings.TrimSuffix(root.URL(), "/")+"/"); ok {
+			return root, name, nil
+		}
+	}
+	return nil, "", fmt.Errorf("path %q in the log: %w", logPath, storage.ErrOutside)
+}
+
+// cutScheme takes the scheme off a URI. A colon in a relative path does not make one.
+func cutScheme(uri string) (scheme, rest string) {
+	scheme, rest, found := strings.Cut(uri, ":")
+	scheme = strings.ToLower(scheme)
+	if !found || !strings.HasPrefix(rest, "/") || strings.Trim(scheme, "abcdefghijklmnopqrstuvwxyz0123456789+-.") != "" {
+		return "", uri
+	}
+	return scheme, rest
+}
+
+// absolute spells a decoded location as Store.URL does.
+func (t *Table) absolute(scheme, name string) (string, error) {
+	if scheme == "" {
+		base, remote := strings.CutPrefix(t.URL, "s3://")
+		switch bucket, _, _ := strings.Cut(base, "/"); {
+		case !path.IsAbs(name):
+			name = path.Join(base, name)
+		case remote:
+			name = path.Join(bucket, name)
+		}
+		if scheme = "file"; remote {
+			scheme = "s3"
+		}
+	} else if authority, ok := strings.CutPrefix(name, "//"); ok && scheme == "file" {
+		if name = strings.TrimPrefix(authority, "localhost"); !path.IsAbs(name) {
+			return "", errors.New("it names another host")
+		}
+	}
+	switch scheme {
+	case "file":
+		name = path.Clean(name)
+		if dir, err := local.Canonical(path.Dir(name)); err == nil {
+			name = path.Join(dir, path.Base(name))
+		}
+		return name, nil
+	case "s3", "s3a", "s3n":
+		return "s3:/" + path.Clean("/"+name), nil
+	}
+	return "", fmt.Errorf("%s: locations are not supported", scheme)
+}
+
+// OpenFile opens a data, deletion vector or change file of the snapshot. Size
+// is what the log says, or -1; a file of another size is an error. The reader
+// works until ctx ends.
+func (t *Table) OpenFile(ctx context.Context, _ *txlog.Snapshot, logPath string, size int64) (storage.Reader, error) {
+	store, name, err := t.Locate(logPath)
+	if err != nil {
+		return nil, err
+	}
+	r, err := store.Open(ctx, name, size)
+	if err != nil {
+		return nil, err
+	}
+	if size >= 0 && r.Size() != size {
+		_ = r.Close()
+		return nil, fmt.Errorf("%s has %d bytes, but the log says %d", name, r.Size(), size)
+	}
+	return r, nil
+}

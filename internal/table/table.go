@@ -1,0 +1,57 @@
+// Package table joins a table's log to its store and cache, and decides which
+// files a log may name.
+package table
+
+import (
+	"log/slog"
+	"path/filepath"
+
+	"github.com/deltafs/deltafs/checkpoint"
+	"github.com/deltafs/deltafs/internal/storage"
+	"github.com/deltafs/deltafs/internal/storage/diskcache"
+	"github.com/deltafs/deltafs/internal/storage/local"
+	"github.com/deltafs/deltafs/txlog"
+)
+
+// Source is a tree that holds tables, and what those tables share.
+type Source struct {
+	Store storage.Store
+	// Allowed are the other roots under which a log may name files.
+	Allowed []storage.Store
+	Cache   *diskcache.Cache
+	Logger  *slog.Logger
+}
+
+// Table is one table. It is safe for concurrent use.
+type Table struct {
+	URL    string
+	Store  storage.Store
+	Log    *txlog.Log
+	Cache  *diskcache.Cache
+	Logger *slog.Logger
+
+	source *Source
+}
+
+// Table returns the table in dir, which need not exist, without I/O.
+func (s *Source) Table(dir string) *Table {
+	store := s.Store.Sub(dir)
+	return &Table{
+		URL:    store.URL(),
+		Store:  store,
+		Log:    txlog.New(store, checkpoint.Reader{}, txlog.Options{Remote: store.Remote()}),
+		Cache:  s.Cache,
+		Logger: s.Logger.With("table", store.URL()),
+		source: s,
+	}
+}
+
+// OpenDir returns the table in a local directory, with a cache beside it and no logging.
+func OpenDir(dir string) (*Table, error) {
+	store, err := local.New(dir, local.Options{})
+	if err != nil {
+		return nil, err
+	}
+	cache := diskcache.New(filepath.Clean(dir)+".cache", 1<<30)
+	return (&Source{Store: store, Cache: cache, Logger: slog.New(slog.DiscardHandler)}).Table(""), nil
+}
