@@ -1,0 +1,165 @@
+package txlog
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"math/rand/v2"
+	"time"
+
+	"github.com/google/uuid"
+)
+
+const (
+	// maxRaces bounds the versions that one commit may lose to other processes.
+	maxRaces = 10_000
+	// maxRacePause bounds the random wait that parts writers who keep colliding.
+	maxRacePause = 50 * time.Millisecond
+	// remoteSends is how often a commit is sent to a remote store that gives no answer.
+	remoteSends = 3
+	// settleTimeout bounds sending a commit and learning its fate.
+	settleTimeout = 2 * time.Minute
+)
+
+var errLostRace = errors.New("another writer took the version")
+
+// Commit adds a version with the changes of tx, which were worked out on the
+// snapshot base. A nil base creates the table. The data files must already be
+// durable, and the commit is when Commit returns.
+//
+// If other commits have followed base, tx goes after them unless they conflict:
+// see [Transaction]. Commits through one Log wait their turn and do not race.
+// An error means that nothing was committed, except for [ErrOutcomeUnknown].
+// Once the commit has been sent, the end of ctx no longer stops it.
+func (l *Log) Commit(ctx context.Context, base *Snapshot, tx *Transaction) (*Snapshot, error) {
+	readVersion := int64(-1)
+	if base != nil {
+		if err := base.CheckWritable(); err != nil {
+			return nil, err
+		}
+		readVersion = base.version
+	}
+	if err := l.committing.enter(ctx); err != nil {
+		return nil, err
+	}
+	defer l.committing.leave()
+
+	id := cmp.Or(tx.ID, uuid.NewString())
+	for race := range maxRaces {
+		head, err := l.Latest(ctx)
+		if err != nil && !errors.Is(err, ErrNoTable) {
+			return nil, err
+		}
+		if err := l.checkConflicts(ctx, tx, base, head); err != nil {
+			return nil, err
+		}
+		if race > 0 && head == base {
+			return nil, corruptf("the name of the next commit is taken by something that is not a commit")
+		}
+		base = head
+		d, err := newDraft(tx, id, readVersion, head, l.currentEpoch())
+		if err != nil {
+			return nil, err
+		}
+		if err := l.send(ctx, d); err == nil {
+			l.publish(d.snapshot)
+			return d.snapshot, nil
+		} else if !errors.Is(err, errLostRace) {
+			return nil, err
+		}
+		if race > 1 {
+			time.Sleep(rand.N(min(time.Duration(race)*time.Millisecond, maxRacePause)))
+		}
+	}
+	return nil, fmt.Errorf("%w: lost the race for a version %d times", ErrConflict, maxRaces)
+}
+
+// send writes a draft's commit file, and completes its snapshot.
+func (l *Log) send(ctx context.Context, d *draft) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), settleTimeout)
+	defer cancel()
+	certain, err := l.deliver(ctx, d)
+	if err != nil {
+		return err
+	}
+	s := d.snapshot
+	if f, ok, _ := l.stat(ctx, s.anchor.name); ok {
+		s.anchor = f
+		l.recent.add(f, &d.Actions)
+	}
+	s.timestamp = timeOf(s.anchor, d.Info)
+	if !certain && !l.remote {
+		// The commit is visible, but its directory may not have reached the disk.
+		// Creating another file there durably settles that.
+		if err := l.writeChecksum(ctx, s, d.Info.ID); err != nil {
+			return d.unknown(err)
+		}
+	}
+	return nil
+}
+
+// deliver creates the commit file. When the store does not plainly agree, it
+// reads the version back, where the commit's own id means success after all.
+func (l *Log) deliver(ctx context.Context, d *draft) (certain bool, err error) {
+	inFlight := false // whether an earlier request may still take effect
+	for sends := 1; ; sends++ {
+		sent, err := l.create(ctx, commitName(d.version), func(w io.Writer) error {
+			return encodeCommit(w, d.infoJSON, &d.Actions)
+		})
+		if err == nil {
+			return true, nil
+		}
+		taken := sent && errors.Is(err, fs.ErrExist)
+		if !sent && !inFlight {
+			return false, fmt.Errorf("write version %d: %w", d.version, err)
+		}
+		info, found, readErr := l.readBack(ctx, d.version)
+		refused := errors.Is(err, fs.ErrPermission) || errors.Is(err, errors.ErrUnsupported)
+		switch {
+		case found && info != nil && info.ID == d.Info.ID:
+			return false, nil
+		case found || taken && !l.remote:
+			return false, errLostRace
+		case !inFlight && (refused && l.remote || readErr == nil && !l.remote):
+			return false, fmt.Errorf("write version %d: %w", d.version, err)
+		case sends == remoteSends || !l.remote:
+			return false, d.unknown(errors.Join(err, readErr))
+		}
+		inFlight = true
+	}
+}
+
+// create writes a new file of the log. It reports whether it got as far as asking the store to keep it.
+func (l *Log) create(ctx context.Context, name string, write func(io.Writer) error) (sent bool, err error) {
+	w, err := l.store.Create(ctx, logDir+"/"+name)
+	if err != nil {
+		return false, err
+	}
+	defer w.Abort()
+	if err := write(w); err != nil {
+		return false, err
+	}
+	return true, w.Commit()
+}
+
+func (l *Log) readBack(ctx context.Context, version int64) (info *CommitInfo, found bool, err error) {
+	f, found, err := l.stat(ctx, commitName(version))
+	if !found {
+		return nil, false, err
+	}
+	// Our own commit is whole or absent, so a damaged one is another's.
+	if info, err = l.readInfo(ctx, f); err != nil && !errors.Is(err, ErrCorrupt) {
+		return nil, false, err
+	}
+	return info, true, nil
+}
+
+func (d *draft) unknown(cause error) error {
+	return fmt.Errorf("%w (version %d, commit id %s): %w", ErrOutcomeUnknown, d.version, d.Info.ID, cause)
+}

@@ -1,0 +1,117 @@
+package txlog
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"sync"
+	"time"
+)
+
+// sidecarGrace protects the sidecars of a checkpoint that is still being written.
+const sidecarGrace = day
+
+// Expired returns the files of the log that no version from cutoff on needs,
+// oldest first and relative to the table's root. They all precede the newest
+// checkpoint that is no later than cutoff and can be read. Deleting them in
+// order keeps the log sound at every step.
+func (l *Log) Expired(ctx context.Context, cutoff time.Time) ([]string, error) {
+	if l.nothingExpired(ctx, cutoff) {
+		return nil, nil
+	}
+	ls, err := l.list(ctx, 0)
+	if err != nil {
+		return nil, err
+	}
+	keep, err := l.oldestToKeep(ctx, ls, cutoff)
+	if err != nil {
+		return nil, err
+	}
+	l.noteNextToExpire(ls, max(keep, ls.oldest()))
+	files := slices.Concat(ls.commits, ls.checksums, ls.compactions, slices.Concat(ls.checkpoints...), slices.Concat(ls.incomplete...))
+	files = slices.DeleteFunc(files, func(f logFile) bool {
+		return f.version > keep || f.version == keep && f.kind != kindCompaction
+	})
+	if len(files) == 0 {
+		return nil, nil
+	}
+	slices.SortFunc(files, func(a, b logFile) int { return cmp.Compare(a.name, b.name) })
+	names := make([]string, len(files))
+	for i, f := range files {
+		names[i] = f.path()
+	}
+	sidecars, err := l.unusedSidecars(ctx, slices.Concat(ls.checkpoints[len(ls.checkpointsUpTo(keep-1)):]...))
+	return append(names, sidecars...), err
+}
+
+// nothingExpired spares a listing while the commit of the next checkpoint that would free files is young.
+func (l *Log) nothingExpired(ctx context.Context, cutoff time.Time) bool {
+	l.mu.Lock()
+	next := l.nextToExpire
+	l.mu.Unlock()
+	if next.name == "" {
+		return false
+	}
+	now, ok, _ := l.stat(ctx, next.name)
+	return ok && next.sameObject(now) && now.time().After(cutoff)
+}
+
+func (l *Log) noteNextToExpire(ls *listing, oldest int64) {
+	var next logFile
+	if later := ls.checkpoints[len(ls.checkpointsUpTo(oldest)):]; len(later) > 0 {
+		next, _ = ls.anchor(later[0].version())
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.nextToExpire = next
+}
+
+// oldestToKeep returns the version of the checkpoint that the log may start at, or -1.
+func (l *Log) oldestToKeep(ctx context.Context, ls *listing, cutoff time.Time) (int64, error) {
+	current := int64(-1) // the version that was the latest at cutoff
+	for _, f := range ls.commits {
+		if f.time().After(cutoff) {
+			break
+		}
+		current = f.version
+	}
+	for _, files := range slices.Backward(ls.checkpointsUpTo(current)) {
+		if files.version() <= ls.oldest() && files.version() == ls.checkpoints[0].version() {
+			break
+		}
+		if _, err := l.readCheckpoint(ctx, files); !errors.Is(err, ErrCorrupt) {
+			return files.version(), err
+		}
+	}
+	return -1, nil
+}
+
+// unusedSidecars returns the old sidecars that none of the given checkpoint files names.
+func (l *Log) unusedSidecars(ctx context.Context, checkpoints []logFile) ([]string, error) {
+	var old []string
+	for info, err := range l.store.List(ctx, sidecarDir, "") {
+		if err != nil {
+			return nil, fmt.Errorf("list %s: %w", sidecarDir, err)
+		}
+		if !info.IsDir && time.Since(info.ModTime) > sidecarGrace {
+			old = append(old, sidecarDir+"/"+info.Name)
+		}
+	}
+	if len(old) == 0 {
+		return nil, nil
+	}
+	var used sync.Map
+	err := l.readCheckpointFiles(ctx, checkpoints, func(actions *Actions) {
+		for _, sidecar := range actions.Sidecars {
+			used.Store(sidecarDir+"/"+sidecar.name(), true)
+		}
+	})
+	if errors.Is(err, ErrCorrupt) {
+		return nil, nil // there is no telling which are in use
+	} else if err != nil {
+		return nil, err
+	}
+	return slices.DeleteFunc(old, func(name string) bool { _, ok := used.Load(name); return ok }), nil
+}

@@ -1,0 +1,130 @@
+package txlog
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"net/url"
+	"path"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"golang.org/x/sync/errgroup"
+)
+
+// checkpointWidth is how many files of one checkpoint are read at once.
+const checkpointWidth = 4
+
+// readHint returns the version that _last_checkpoint names, or -1.
+func (l *Log) readHint(ctx context.Context) (int64, error) {
+	data, err := l.readSmall(ctx, hintPath, -1)
+	var hint struct {
+		Version *int64 `json:"version"`
+	}
+	if json.Unmarshal(data, &hint) != nil || hint.Version == nil {
+		return -1, err
+	}
+	return *hint.Version, nil
+}
+
+// readCheckpoint returns the state that a checkpoint and its sidecars hold. A
+// fault in them, as opposed to one of the store, is a *fileError.
+func (l *Log) readCheckpoint(ctx context.Context, files checkpointFiles) (state, error) {
+	var mu sync.Mutex
+	var sidecars []logFile
+	b := newBuilder(state{})
+	err := l.readCheckpointFiles(ctx, files, func(actions *Actions) {
+		mu.Lock()
+		defer mu.Unlock()
+		b.apply(actions)
+		for _, sidecar := range actions.Sidecars {
+			sidecars = append(sidecars, sidecar.file(files.version()))
+		}
+	})
+	if err != nil {
+		return state{}, err
+	}
+	if b.metadata == nil || b.protocol == nil {
+		return state{}, &fileError{files[0], errors.New("the checkpoint lacks its metaData or protocol action")}
+	}
+	err = l.readCheckpointFiles(ctx, sidecars, func(actions *Actions) {
+		mu.Lock()
+		defer mu.Unlock()
+		b.apply(&Actions{Adds: actions.Adds, Removes: actions.Removes})
+	})
+	return b.state, err
+}
+
+// name is the sidecar's name in the sidecar directory, which it may not leave.
+func (s *Sidecar) name() string {
+	name := s.Path
+	if decoded, err := url.PathUnescape(name); err == nil {
+		name = decoded
+	}
+	return path.Base(path.Clean("/" + name))
+}
+
+func (s *Sidecar) file(version int64) logFile {
+	return logFile{name: path.Base(sidecarDir) + "/" + s.name(), kind: kindCheckpoint, version: version, size: -1}
+}
+
+func (l *Log) readCheckpointFiles(ctx context.Context, files []logFile, apply func(*Actions)) error {
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(checkpointWidth)
+	for _, f := range files {
+		group.Go(func() error {
+			err := l.readCheckpointFile(ctx, f, apply)
+			if errors.Is(err, fs.ErrNotExist) {
+				return &fileError{f, fs.ErrNotExist}
+			}
+			return err
+		})
+	}
+	return group.Wait()
+}
+
+func (l *Log) readCheckpointFile(ctx context.Context, f logFile, apply func(*Actions)) error {
+	if strings.HasSuffix(f.name, ".json") && f.size >= 0 {
+		return l.readJSON(ctx, []logFile{f}, func(_ logFile, actions *Actions) error {
+			apply(actions)
+			return nil
+		})
+	}
+	if l.checkpoints == nil {
+		return &fileError{f, errors.New("the log has no reader for Parquet checkpoints")}
+	}
+	r, err := l.store.Open(ctx, f.path(), f.size)
+	if err != nil {
+		return fmt.Errorf("read %s: %w", f.path(), err)
+	}
+	defer r.Close()
+	watched := &watchedReader{ObjectReader: r}
+	err = l.checkpoints.ReadCheckpoint(ctx, watched, r.Size(), apply)
+	switch failure := watched.failure.Load(); {
+	case err == nil:
+		return nil
+	case ctx.Err() != nil:
+		return ctx.Err()
+	case failure != nil:
+		return fmt.Errorf("read %s: %w", f.path(), *failure)
+	}
+	return &fileError{f, err}
+}
+
+// A watchedReader remembers a failure of the store, which no older checkpoint would cure.
+type watchedReader struct {
+	ObjectReader
+	failure atomic.Pointer[error]
+}
+
+func (w *watchedReader) ReadAt(p []byte, off int64) (int, error) {
+	n, err := w.ObjectReader.ReadAt(p, off)
+	if err != nil && !errors.Is(err, io.EOF) && off >= 0 {
+		w.failure.Store(&err)
+	}
+	return n, err
+}
