@@ -1,5 +1,11 @@
 package engine
 
+import (
+	"errors"
+
+	"github.com/deltafs/deltafs/internal/codec"
+)
+
 // Result reports what an operation did to a table.
 type Result struct {
 	// Version is the version that the operation committed. If it committed
@@ -13,4 +19,50 @@ type Result struct {
 	FilesRemoved int64 `json:"filesRemoved"`
 	// Skipped names the inputs that AppendOptions.Once left out.
 	Skipped []string `json:"skipped,omitempty"`
+}
+
+// Fault is one reason to refuse rows. Only Rule is always set.
+type Fault struct {
+	File string `json:"file,omitempty"`
+	// Line counts from 1. In Parquet and XLSX it is the row's number.
+	Line int64 `json:"line,omitempty"`
+	// Column is a dotted path for a nested field.
+	Column string `json:"column,omitempty"`
+	Value  string `json:"value,omitempty"`
+	// Rule says what is wrong, and Remedy what would put it right.
+	Rule   string `json:"rule"`
+	Remedy string `json:"remedy,omitempty"`
+}
+
+// RejectedError means that rows do not fit the table's schema or break its
+// rules. The table is unchanged.
+type RejectedError struct {
+	// Faults holds the first 20 of the Total.
+	Faults []Fault `json:"faults"`
+	Total  int64   `json:"total"`
+	// Detail holds further lines, such as the two schemas that differ.
+	Detail string `json:"detail,omitempty"`
+}
+
+// Error gives a line for each fault, then their total and the detail. It is
+// safe to print on a terminal.
+func (e *RejectedError) Error() string {
+	rejection := codec.Rejection{Total: e.Total, Detail: e.Detail}
+	for _, f := range e.Faults {
+		rejection.Faults = append(rejection.Faults, codec.Fault(f))
+	}
+	return rejection.Error()
+}
+
+// publicError turns a rejection into a *RejectedError, and leaves other errors as they are.
+func publicError(err error) error {
+	rejection, ok := errors.AsType[*codec.Rejection](err)
+	if !ok {
+		return err
+	}
+	rejected := &RejectedError{Total: rejection.Total, Detail: rejection.Detail}
+	for _, f := range rejection.Faults {
+		rejected.Faults = append(rejected.Faults, Fault(f))
+	}
+	return rejected
 }
