@@ -38,8 +38,8 @@ func TestFastNumbersAgreeWithTheStandardLibrary(t *testing.T) {
 }
 
 func TestFastTimesAgreeWithTheStandardLibrary(t *testing.T) {
-	const step = 13*86_400_000_000 + 3_723_000_451
-	for micros := int64(firstPlainDay-60) * 86_400_000_000; micros < lastPlainDay*86_400_000_000; micros += step {
+	const step = 13*MicrosPerDay + 3_723_000_451
+	for micros := int64(-719528) * MicrosPerDay; micros < 2932896*MicrosPerDay; micros += step {
 		want := time.UnixMicro(micros).UTC().Format("2006-01-02T15:04:05.000000Z")
 		if got := string(AppendTimestamp(nil, micros, true)); got != want {
 			t.Fatalf("%s is %s", want, got)

@@ -98,30 +98,16 @@ func AppendDecimal(dst []byte, v batch.Int128, scale int) []byte {
 
 // AppendDate appends days since 1970 as 2006-01-02. A year outside 0 to 9999 has a sign.
 func AppendDate(dst []byte, days int64) []byte {
-	if days >= firstPlainDay && days <= lastPlainDay {
-		year, month, day := plainCivil(uint32(days - firstPlainDay))
-		dst = appendWord(dst, pair(year/100)|pair(year%100)<<16|'-'<<32|pair(month)<<40|'-'<<56, 8)
-		return binary.LittleEndian.AppendUint16(dst, uint16(pair(day)))
-	}
 	year, month, day := Civil(days)
-	if year < 0 {
-		dst, year = append(dst, '-'), -year
-	} else if year > 9999 {
-		dst = append(dst, '+')
+	switch {
+	case year < 0:
+		dst = appendPadded(append(dst, '-'), uint64(-year), 4)
+	case year > 9999:
+		dst = appendUint(append(dst, '+'), uint64(year))
+	default:
+		dst = binary.LittleEndian.AppendUint32(dst, uint32(pair(uint32(year)/100)|pair(uint32(year)%100)<<16))
 	}
-	return appendWord(appendPadded(dst, uint64(year), 4), '-'|pair(uint32(month))<<8|'-'<<24|pair(uint32(day))<<32, 6)
-}
-
-// The days of 0000-03-01 and 9999-12-31.
-const firstPlainDay, lastPlainDay = -719468, 2932896
-
-// plainCivil is Civil for days since firstPlainDay, in Neri and Schneider's unsigned arithmetic.
-func plainCivil(n uint32) (year, month, day uint32) {
-	century, ofCentury := (4*n+3)/146097, (4*n+3)%146097|3
-	year, ofYear := 100*century+ofCentury/1461, ofCentury%1461/4
-	scaled := 2141*ofYear + 197913
-	late := (ofYear + 206) >> 9 // 1 in January and February, which end a year that starts in March
-	return year + late, scaled>>16 - 12*late, scaled&0xffff/2141 + 1
+	return appendWord(dst, '-'|pair(uint32(month))<<8|'-'<<24|pair(uint32(day))<<32, 6)
 }
 
 // AppendTimestamp appends microseconds since 1970 as 2006-01-02T15:04:05.000000,

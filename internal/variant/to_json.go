@@ -14,8 +14,6 @@ import (
 // MaxJSONSize bounds the text of one variant, which can repeat a long name many times.
 const MaxJSONSize = 128 << 20
 
-const microsPerDay = 86_400_000_000
-
 // AppendJSON appends a variant as JSON. Types that JSON lacks become strings, spelt as in row views.
 func AppendJSON(dst, metadata, value []byte) ([]byte, error) {
 	m, err := ParseMetadata(metadata)
@@ -122,7 +120,7 @@ func appendPrimitive(dst []byte, kind Primitive, payload []byte) ([]byte, error)
 	case String:
 		return scalar.AppendJSONString(dst, payload[4:])
 	case Time:
-		if micros := signed(payload); micros < 0 || micros >= microsPerDay {
+		if micros := signed(payload); micros < 0 || micros >= scalar.MicrosPerDay {
 			return dst, fmt.Errorf("%w: a time lies outside the day", ErrMalformed)
 		}
 	}

@@ -1,0 +1,114 @@
+// Package rowview renders the rows of a snapshot, of a range of changes or of a table's history as
+// one file.
+//
+// The rows come from a list of pieces, usually data files. The text of a piece does not depend on
+// its neighbours, so a text view is a start (the header) followed by segments that are rendered
+// independently: each is one part of a large piece, or a run of small pieces. The disk cache holds
+// the bytes of segments and, for longer, their sizes, both under keys that versions share. Parquet
+// and Excel files cannot be joined, so such a view is a single segment.
+package rowview
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+
+	"github.com/deltafs/deltafs/engine/batch"
+	"github.com/deltafs/deltafs/txlog/schema"
+)
+
+// renderVersion is part of every key. It must change whenever the same rows could give other
+// bytes, or a data file other parts.
+const renderVersion = 1
+
+// openAhead is how many small pieces are opened at once, which hides an object store's latency.
+const openAhead = 16
+
+// emitFunc takes a batch that is valid until it returns.
+type emitFunc = func(*batch.Batch) error
+
+// content is the rows of a view.
+type content struct {
+	key     string // with a piece's key, decides the piece's rows
+	columns schema.Schema
+	pieces  []piece
+	// scan, if not nil, gives all the rows faster than reading the pieces in turn.
+	scan func(context.Context, emitFunc) error
+}
+
+// piece is some consecutive rows.
+type piece interface {
+	key() string
+	// weight is about how many stored bytes must be read.
+	weight() int64
+	open(context.Context) (openPiece, error)
+}
+
+// openPiece is a piece in parts that can be read independently.
+type openPiece interface {
+	parts() int
+	read(ctx context.Context, part int, emit emitFunc) error
+	close()
+}
+
+// each gives all the rows in order.
+func (c *content) each(ctx context.Context, emit emitFunc) error {
+	if c.scan != nil {
+		return c.scan(ctx, emit)
+	}
+	return eachOpen(ctx, c.pieces, func(_ int, p openPiece) error { return readAll(ctx, p, emit) })
+}
+
+func readAll(ctx context.Context, p openPiece, emit emitFunc) error {
+	for part := range p.parts() {
+		if err := p.read(ctx, part, emit); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// eachOpen visits pieces in order, while the next few are being opened. It starts with one at a
+// time, since a visitor may want no more.
+func eachOpen(ctx context.Context, pieces []piece, visit func(int, openPiece) error) error {
+	type result struct {
+		piece openPiece
+		err   error
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	var queue []chan result
+	defer func() {
+		cancel()
+		for _, pending := range queue {
+			if r := <-pending; r.err == nil {
+				r.piece.close()
+			}
+		}
+	}()
+	for i := range pieces {
+		for next := i + len(queue); next < min(len(pieces), i+min(i+1, openAhead)); next++ {
+			pending := make(chan result, 1)
+			queue = append(queue, pending)
+			go func() {
+				p, err := pieces[next].open(ctx)
+				pending <- result{p, err}
+			}()
+		}
+		r := <-queue[0]
+		if queue = queue[1:]; r.err != nil {
+			return r.err
+		}
+		err := visit(i, r.piece)
+		if r.piece.close(); err != nil {
+			return err
+		}
+	}
+	return ctx.Err()
+}
+
+// digest makes a short key from strings, numbers, and slices and maps of them.
+func digest(facts ...any) string {
+	sum := sha256.Sum256(fmt.Appendf(nil, "%#v", facts))
+	return hex.EncodeToString(sum[:16])
+}

@@ -1,0 +1,109 @@
+package rowview
+
+import (
+	"context"
+	"fmt"
+	"io"
+
+	"github.com/deltafs/deltafs/engine/batch"
+	"github.com/deltafs/deltafs/internal/codec"
+	"github.com/deltafs/deltafs/internal/codec/csv"
+	"github.com/deltafs/deltafs/internal/codec/jsonl"
+	"github.com/deltafs/deltafs/internal/codec/xlsx"
+	"github.com/deltafs/deltafs/internal/parquetio"
+	"github.com/deltafs/deltafs/txlog"
+	"github.com/deltafs/deltafs/txlog/schema"
+)
+
+// rowGroupBytes bounds the memory that rendering Parquet takes, and the wait for its first byte.
+const rowGroupBytes = 16 << 20
+
+// format is a file format, with the dialect of a delimited one.
+type format struct {
+	name    string
+	dialect codec.Dialect
+}
+
+type encoder interface {
+	Write(*batch.Batch) error
+	Close() error
+}
+
+// newFormat takes the dialect from the properties of snap.
+func newFormat(name string, snap *txlog.Snapshot) (f format, err error) {
+	f.name = name
+	switch name {
+	case "csv", "tsv":
+		f.dialect, err = codec.ParseDialect(snap.Metadata().Configuration)
+		if name == "tsv" {
+			f.dialect.Delimiter = '\t'
+		}
+	case "jsonl", "parquet", "xlsx":
+	default:
+		err = fmt.Errorf("unknown format %q: want csv, tsv, jsonl, parquet or xlsx", name)
+	}
+	return f, err
+}
+
+func (f format) key() string { return digest(renderVersion, f.name, f.dialect.Key()) }
+
+// isText reports whether the outputs of several encoders can be joined.
+func (f format) isText() bool { return f.name != "parquet" && f.name != "xlsx" }
+
+// writeStart writes what comes before the output of a text format's encoders.
+func (f format) writeStart(w io.Writer, columns schema.Schema) error {
+	if f.name != "csv" && f.name != "tsv" {
+		return nil
+	}
+	e := csv.NewEncoder(w, columns.Names(), f.dialect)
+	if err := e.WriteStart(); err != nil {
+		return err
+	}
+	return e.Close()
+}
+
+// encode writes the rows that produce emits. After an error it leaves the file unfinished.
+func (f format) encode(ctx context.Context, w io.Writer, columns schema.Schema, produce func(emitFunc) error) error {
+	e, err := f.newEncoder(w, columns)
+	if err != nil {
+		return err
+	}
+	err = produce(func(b *batch.Batch) error {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		return e.Write(b)
+	})
+	if err != nil {
+		return err
+	}
+	return e.Close()
+}
+
+func (f format) newEncoder(w io.Writer, columns schema.Schema) (encoder, error) {
+	switch f.name {
+	case "jsonl":
+		return jsonl.NewEncoder(w, columns.Names())
+	case "xlsx":
+		return xlsx.NewEncoder(w, columns)
+	case "parquet":
+		writer, err := parquetio.NewWriter(w, columns, parquetio.WriteOptions{RowGroupBytes: rowGroupBytes, KeepVoid: true})
+		return parquetEncoder{writer, columns}, err
+	}
+	return csv.NewEncoder(w, columns.Names(), f.dialect), nil
+}
+
+// parquetEncoder refuses the changes of a column whose type was replaced, which other formats can show.
+type parquetEncoder struct {
+	*parquetio.Writer
+	columns schema.Schema
+}
+
+func (e parquetEncoder) Write(b *batch.Batch) error {
+	for i, c := range b.Columns {
+		if f := e.columns[i]; !c.Type.Equal(f.Type) {
+			return fmt.Errorf("column %q has been both %s and %s, which one Parquet file cannot hold; use csv or jsonl", f.Name, c.Type, f.Type)
+		}
+	}
+	return e.Writer.Write(b)
+}

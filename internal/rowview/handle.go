@@ -1,0 +1,139 @@
+package rowview
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"os"
+	"sync"
+
+	"github.com/deltafs/deltafs/internal/served"
+)
+
+const (
+	// nearby is how far from the last read the next may be and still count as sequential.
+	// The kernel sends several reads at once, which arrive in any order.
+	nearby = 4 << 20
+	// streakBytes of sequential reading start the read-ahead.
+	streakBytes = 256 << 10
+)
+
+// headSizes are the steps in which the start of a view is rendered for a reader that may want no more.
+var headSizes = [...]int64{16 << 10, 128 << 10, 1 << 20}
+
+var _ served.Handle = (*handle)(nil)
+
+// handle reads a view, through a few segments that it keeps open.
+type handle struct {
+	view   *view
+	layout *layout
+	pins   *pins
+	// startCached reports whether the first segment could be read without rendering it.
+	startCached func() bool
+
+	mu     sync.Mutex
+	next   int64 // the end of the last read
+	streak int64 // bytes read sequentially
+}
+
+func newHandle(v *view, l *layout) *handle {
+	h := &handle{view: v, layout: l, pins: newPins(2*cap(v.workers) + 4)}
+	h.startCached = sync.OnceValue(func() bool {
+		l.mu.Lock()
+		segments := l.segments
+		l.mu.Unlock()
+		if len(segments) == 0 {
+			return false
+		}
+		file, ok := v.cache.Get(segments[0].key)
+		return ok && file.Close() == nil
+	})
+	return h
+}
+
+func (h *handle) Backing() *os.File { return nil }
+
+// Close stops the read-ahead, and waits for it.
+func (h *handle) Close() error {
+	h.pins.close()
+	return nil
+}
+
+func (h *handle) ReadAt(ctx context.Context, p []byte, off int64) (n int, err error) {
+	if off < 0 {
+		return 0, fmt.Errorf("read at offset %d: %w", off, os.ErrInvalid)
+	}
+	if size := h.view.size.Load(); size >= 0 && off >= size {
+		return 0, io.EOF
+	}
+	sequential := h.noteRead(off, len(p))
+	for step, limit := range headSizes {
+		if off <= limit-int64(len(p)) && !h.startCached() {
+			return h.pins.readAt(ctx, -1-step, p, off, func(ctx context.Context) (*os.File, error) {
+				file, _, err := h.view.loadHead(ctx, h.layout, limit)
+				return file, err
+			})
+		}
+	}
+	if start := h.layout.start; off < int64(len(start)) {
+		n = copy(p, start[off:])
+	}
+	for n < len(p) && err == nil {
+		var more int
+		more, err = h.readSegment(ctx, p[n:], off+int64(n), sequential)
+		n += more
+	}
+	return n, err
+}
+
+func (h *handle) noteRead(off int64, length int) (sequential bool) {
+	h.mu.Lock()
+	defer h.mu.Unlock()
+	if off < h.next-nearby || off > h.next+nearby {
+		h.streak = 0
+	}
+	sequential = h.streak >= streakBytes
+	h.next, h.streak = off+int64(length), h.streak+int64(length)
+	return sequential
+}
+
+// readSegment reads from the segment that holds off. If that is not yet known, it reads nothing
+// but learns more of the layout.
+func (h *handle) readSegment(ctx context.Context, p []byte, off int64, sequential bool) (int, error) {
+	at := h.layout.find(off)
+	switch {
+	case at.atEnd:
+		h.view.setSize(at.start)
+		return 0, io.EOF
+	case at.end < 0 && off-at.start > nearby:
+		return 0, h.view.measure(ctx, h.layout, off)
+	case at.end < 0:
+		if s, size, err := h.layout.segment(ctx, at.segment); s == nil || size >= 0 {
+			return 0, err
+		}
+		p = nil // loading the segment gives its size
+	default:
+		p = p[:min(int64(len(p)), at.end-off)]
+	}
+	if sequential {
+		for i := range cap(h.view.workers) + 1 {
+			h.pins.prefetch(at.segment+i, h.loader(at.segment+i))
+		}
+	}
+	n, err := h.pins.readAt(ctx, at.segment, p, off-at.start, h.loader(at.segment))
+	if err == io.EOF { //nolint:errorlint // only a file's own end is meant
+		err = fmt.Errorf("a cache entry was cut short: %w", io.ErrUnexpectedEOF)
+	}
+	return n, err
+}
+
+func (h *handle) loader(i int) loadFunc {
+	return func(ctx context.Context) (*os.File, error) {
+		s, _, err := h.layout.segment(ctx, i)
+		if s == nil {
+			return nil, err
+		}
+		file, _, err := h.view.load(ctx, h.layout, s)
+		return file, err
+	}
+}
