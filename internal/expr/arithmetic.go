@@ -1,0 +1,301 @@
+package expr
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"math/big"
+
+	"github.com/deltafs/deltafs/txlog/schema"
+)
+
+var arithmeticFunctions = catalog{
+	"+":        {2, 2, true, addition.build},
+	"-":        {2, 2, true, subtraction.build},
+	"*":        {2, 2, true, multiplication.build},
+	"/":        {2, 2, false, division.build},
+	"%":        {2, 2, false, remainder.build},
+	"mod":      {2, 2, false, remainder.build},
+	"pmod":     {2, 2, false, positiveRemainder.build},
+	"div":      {2, 2, false, integerDivision},
+	"negative": {1, 1, true, signChange(func(bool) bool { return true })},
+	"positive": {1, 1, true, signChange(func(bool) bool { return false })},
+	"abs":      {1, 1, true, signChange(func(negative bool) bool { return negative })},
+
+	"&":          bitwise(func(a, b int64) int64 { return a & b }),
+	"|":          bitwise(func(a, b int64) int64 { return a | b }),
+	"^":          bitwise(func(a, b int64) int64 { return a ^ b }),
+	"~":          bitwise(func(a, b int64) int64 { return a ^ b }).optional(intOf(byteType, -1)),
+	"<<":         shift(true),
+	"shiftleft":  shift(true),
+	">>":         shift(false),
+	"shiftright": shift(false),
+}
+
+var errDivisionByZero = errors.New("division by zero")
+
+// operator is binary arithmetic, for each kind of number.
+type operator struct {
+	divides bool                           // the right operand must not be zero
+	ints    func(a, b int64) (int64, bool) // nil if integers are taken as doubles
+	floats  func(a, b float64) float64
+	// decimals takes operands of any exact types, and digits gives its result's
+	// digits before and after the point.
+	decimals rowFunc
+	digits   func(a, b schema.Type) (whole, scale int)
+	times    func(left, right *node) (*node, error) // nil unless it takes times or intervals
+}
+
+func wholeDigits(t schema.Type) int { return t.Precision - t.Scale }
+
+func sumDigits(a, b schema.Type) (int, int) {
+	return max(wholeDigits(a), wholeDigits(b)) + 1, max(a.Scale, b.Scale)
+}
+
+func remainderDigits(a, b schema.Type) (int, int) {
+	return min(wholeDigits(a), wholeDigits(b)), max(a.Scale, b.Scale)
+}
+
+var (
+	addition = operator{
+		ints: addChecked, floats: func(a, b float64) float64 { return a + b },
+		decimals: aligned(addChecked, (*big.Int).Add), digits: sumDigits, times: addTimes,
+	}
+	subtraction = operator{
+		ints: subChecked, floats: func(a, b float64) float64 { return a - b },
+		decimals: aligned(subChecked, (*big.Int).Sub), digits: sumDigits, times: subtractTimes,
+	}
+	multiplication = operator{
+		ints: mulChecked, floats: func(a, b float64) float64 { return a * b },
+		decimals: multiplyDecimals, times: scaleInterval,
+		digits: func(a, b schema.Type) (int, int) { return wholeDigits(a) + wholeDigits(b) + 1, a.Scale + b.Scale },
+	}
+	division = operator{
+		divides: true, floats: func(a, b float64) float64 { return a / b }, decimals: divideDecimals,
+		digits: func(a, b schema.Type) (int, int) {
+			return wholeDigits(a) + b.Scale, max(leastKeptScale, a.Scale+b.Precision+1)
+		},
+	}
+	remainder = operator{
+		divides: true, ints: remainderInts, floats: math.Mod,
+		decimals: aligned(remainderInts, (*big.Int).Rem), digits: remainderDigits,
+	}
+	positiveRemainder = operator{
+		divides: true, ints: pmodInts, floats: pmodFloats,
+		decimals: aligned(pmodInts, pmodLarge),
+		digits:   func(a, b schema.Type) (int, int) { return wholeDigits(b), max(a.Scale, b.Scale) },
+	}
+)
+
+func remainderInts(a, b int64) (int64, bool) { return a % b, true }
+
+// A negative remainder is raised by the divisor only if that is positive.
+
+func pmodInts(a, b int64) (int64, bool) {
+	if a%b < 0 && b > 0 {
+		return a%b + b, true
+	}
+	return a % b, true
+}
+
+func pmodFloats(a, b float64) float64 {
+	rest := math.Mod(a, b)
+	if rest < 0 {
+		return math.Mod(rest+b, b)
+	}
+	return rest
+}
+
+func pmodLarge(z, a, b *big.Int) *big.Int {
+	if z.Rem(a, b).Sign() < 0 && b.Sign() > 0 {
+		z.Add(z, b)
+	}
+	return z
+}
+
+func (op operator) build(args []*node) (*node, error) {
+	left, right := args[0], args[1]
+	if op.times != nil && (left.unit != noUnit || right.unit != noUnit || isTime(left.typ.Kind) || isTime(right.typ.Kind)) {
+		return op.times(left, right)
+	}
+	t, err := operandType(left, right)
+	if err != nil {
+		return nil, err
+	}
+	var fn rowFunc
+	switch {
+	case t.Kind == schema.Decimal && (left.isNull() || right.isNull()):
+		return nullOf(t), nil
+	case t.Kind == schema.Decimal:
+		return rowwise(boundedDecimal(op.digits(operandDecimal(left), operandDecimal(right))), op.guard(op.decimals), args...), nil
+	case t.Kind.IsInteger() && op.ints != nil:
+		fn = func(r *row) error { return r.putChecked(op.ints(r.int(0), r.int(1))) }
+	default:
+		if t.Kind != schema.Float || op.ints == nil {
+			t = doubleType
+		}
+		fn = func(r *row) error { return r.putFloat(op.floats(r.float(0), r.float(1))) }
+	}
+	if err := coerceEach(args, t); err != nil {
+		return nil, err
+	}
+	return rowwise(t, op.guard(fn), args...), nil
+}
+
+// operandType returns the kind of number in which two operands meet.
+func operandType(left, right *node) (schema.Type, error) {
+	t, ok := widerType(left.typ, right.typ)
+	if ok && t.Kind == schema.Void {
+		return doubleType, nil
+	}
+	if !ok || !isNumber(t.Kind) {
+		return t, fmt.Errorf("the operands must be numbers, not %s and %s", left.typ, right.typ)
+	}
+	return t, nil
+}
+
+func (op operator) guard(fn rowFunc) rowFunc {
+	if !op.divides {
+		return fn
+	}
+	return func(r *row) error {
+		c, i := r.at(1)
+		if len(c.Floats) > 0 && c.Floats[i] == 0 || len(c.Ints) > 0 && c.Ints[i] == 0 || len(c.Wides) > 0 && c.Wides[i].Hi == 0 && c.Wides[i].Lo == 0 {
+			return errDivisionByZero
+		}
+		return fn(r)
+	}
+}
+
+// operandDecimal gives an integer literal just the digits that it has.
+func operandDecimal(n *node) schema.Type {
+	if n.value == nil || !n.typ.Kind.IsInteger() {
+		return asDecimal(n.typ)
+	}
+	digits, _ := scanDecimal(appendText(nil, n.value, 0))
+	return digits.exactType()
+}
+
+// leastKeptScale is how many digits after the point survive a lack of precision.
+const leastKeptScale = 6
+
+// boundedDecimal gives up digits after the point to keep those before it.
+func boundedDecimal(whole, scale int) schema.Type {
+	if whole+scale <= schema.MaxPrecision {
+		return schema.DecimalOf(max(whole+scale, 1), scale)
+	}
+	return schema.DecimalOf(schema.MaxPrecision, max(schema.MaxPrecision-whole, min(scale, leastKeptScale)))
+}
+
+// aligned is decimal arithmetic on operands brought to one scale.
+func aligned(small func(a, b int64) (int64, bool), large func(z, a, b *big.Int) *big.Int) rowFunc {
+	return func(r *row) error {
+		scale := max(r.scale(0), r.scale(1))
+		a, aFits := r.small(0, scale)
+		if b, bFits := r.small(1, scale); aFits && bFits {
+			if v, ok := small(a, b); ok {
+				return r.putSmall(v, scale)
+			}
+		}
+		return r.putLarge(large(&r.x, r.large(&r.x, 0, scale), r.large(&r.y, 1, scale)), scale)
+	}
+}
+
+func multiplyDecimals(r *row) error {
+	aScale, bScale := r.scale(0), r.scale(1)
+	a, aFits := r.small(0, aScale)
+	b, bFits := r.small(1, bScale)
+	if v, ok := mulChecked(a, b); ok && aFits && bFits {
+		return r.putSmall(v, aScale+bScale)
+	}
+	r.z.Mul(r.large(&r.x, 0, aScale), r.large(&r.y, 1, bScale))
+	return r.putLarge(r.x.Set(&r.z), aScale+bScale)
+}
+
+func divideDecimals(r *row) error {
+	scale, common := r.out.Type.Scale, max(r.scale(0), r.scale(1))
+	return r.putLarge(r.divide(r.large(&r.x, 0, common+scale), r.large(&r.y, 1, common), halfUp), scale)
+}
+
+func integerDivision(args []*node) (*node, error) {
+	t, err := operandType(args[0], args[1])
+	switch {
+	case err != nil:
+		return nil, err
+	case args[0].isNull() || args[1].isNull():
+		return nullOf(longType), nil
+	case isFloat(t.Kind):
+		return nil, fmt.Errorf("the operands must be integers or decimals, not %s", t)
+	case t.Kind.IsInteger():
+		return simple(longType, division.guard(func(r *row) error {
+			return r.putChecked(r.int(0)/r.int(1), r.int(0) != math.MinInt64 || r.int(1) != -1)
+		}), longType, longType).build(args)
+	}
+	return rowwise(longType, division.guard(func(r *row) error {
+		scale := max(r.scale(0), r.scale(1))
+		return r.putLarge(r.divide(r.large(&r.x, 0, scale), r.large(&r.y, 1, scale), towardZero), 0)
+	}), args...), nil
+}
+
+// signChange builds a function that negates a number or an interval where flips says so.
+func signChange(flips func(negative bool) bool) builder {
+	return func(args []*node) (*node, error) {
+		arg, err := numeric(args[0])
+		if err != nil {
+			return nil, err
+		}
+		t := arg.typ
+		return apply(node{typ: t, unit: arg.unit, args: []*node{arg}}, eachRow(t, strict(func(r *row) error {
+			c, i := r.at(0)
+			switch {
+			case isFloat(t.Kind) && flips(math.Signbit(r.float(0))):
+				return r.putFloat(-r.float(0))
+			case isFloat(t.Kind) || !flips(c.DecimalAt(i).Hi < 0):
+				return r.putCopy(c, i)
+			case t.Kind == schema.Decimal:
+				r.out.AppendDecimal(c.DecimalAt(i).Neg())
+				return nil
+			}
+			return r.putChecked(subChecked(0, r.int(0)))
+		}))), nil
+	}
+}
+
+// integerType returns the type in which the arguments of an operation on bits meet.
+func integerType(args ...*node) (schema.Type, error) {
+	t := byteType
+	for _, arg := range args {
+		if t, _ = widerType(t, arg.typ); !t.Kind.IsInteger() {
+			return t, fmt.Errorf("the operands must be integers, not %s", arg.typ)
+		}
+	}
+	return t, nil
+}
+
+func bitwise(op func(a, b int64) int64) function {
+	return function{2, 2, false, func(args []*node) (*node, error) {
+		t, err := integerType(args...)
+		if err != nil {
+			return nil, err
+		}
+		return simple(t, func(r *row) error { return r.putInt(op(r.int(0), r.int(1))) }, t, t).build(args)
+	}}
+}
+
+// shift wraps both the distance and the result, as Java does.
+func shift(left bool) function {
+	return function{2, 2, false, func(args []*node) (*node, error) {
+		t, err := integerType(args[0], intOf(intType, 0))
+		if err != nil {
+			return nil, err
+		}
+		unused := int64(32 * toInt(t.Kind == schema.Integer))
+		return simple(t, func(r *row) error {
+			distance := r.int(1) & (63 - unused)
+			if left {
+				return r.putInt(r.int(0) << distance << unused >> unused)
+			}
+			return r.putInt(r.int(0) >> distance)
+		}, t, intType).build(args)
+	}}
+}

@@ -1,0 +1,229 @@
+package expr
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/deltafs/deltafs/engine/batch"
+	"github.com/deltafs/deltafs/txlog/schema"
+)
+
+// binder turns syntax into nodes.
+type binder struct {
+	schema schema.Schema
+	now    time.Time
+	used   map[int]bool      // the columns read
+	bound  map[*syntax]*node // BETWEEN and CASE use one tree several times
+	depth  int
+	folded int // bytes of constants so far
+}
+
+func (b *binder) compile(text string) (*node, error) {
+	if len(text) > MaxLength {
+		return nil, fmt.Errorf("it is longer than %d bytes", MaxLength)
+	}
+	tree, err := parse(text)
+	if err != nil {
+		return nil, err
+	}
+	b.bound = map[*syntax]*node{}
+	root, err := b.bind(tree)
+	if err == nil && root.unit != noUnit {
+		err = errIntervalValue
+	}
+	return root, err
+}
+
+func (b *binder) bind(tree *syntax) (*node, error) {
+	if n, ok := b.bound[tree]; ok {
+		return n, nil
+	}
+	if b.depth++; b.depth > MaxDepth {
+		return nil, errTooDeep
+	}
+	args := make([]*node, len(tree.args))
+	for i, arg := range tree.args {
+		var err error
+		if args[i], err = b.bind(arg); err != nil {
+			return nil, err
+		}
+	}
+	b.depth--
+	n, err := b.bindOne(tree, args)
+	if err != nil {
+		return nil, err
+	}
+	if n.value != nil {
+		b.folded += n.value.MemorySize()
+	}
+	if n.steps > MaxSteps || b.folded > MaxColumnSize {
+		return nil, errors.New("the expression is too complex")
+	}
+	b.bound[tree] = n
+	return n, nil
+}
+
+func (b *binder) bindOne(tree *syntax, args []*node) (*node, error) {
+	switch tree.form {
+	case formColumn:
+		return b.column(tree.text)
+	case formField:
+		return field(args[0], tree.text)
+	case formNumber:
+		return numberLiteral(tree.text)
+	case formString, formQuoted:
+		return stringLiteral(tree.text)
+	case formKeyword:
+		if tree.text == "null" {
+			return nullOf(voidType), nil
+		}
+		return boolOf(tree.text == "true"), nil
+	case formCast, formTryCast:
+		t, err := schema.ParseType(tree.text)
+		if err != nil {
+			return nil, err
+		}
+		return cast(args[0], t, tree.form == formTryCast)
+	}
+	return b.call(tree, args)
+}
+
+func (b *binder) call(tree *syntax, args []*node) (*node, error) {
+	if now := b.clock(tree.text); now != nil && len(args) == 0 {
+		return now, nil
+	}
+	fn, ok := functions[tree.text]
+	switch {
+	case !ok:
+		return nil, fmt.Errorf("unknown function %q", tree.text)
+	case len(args) < fn.least || len(args) > fn.most:
+		return nil, fmt.Errorf("%s takes %s, not %d", tree.text, fn.arity(), len(args))
+	case !fn.intervals && slices.ContainsFunc(args, func(arg *node) bool { return arg.unit != noUnit }):
+		return nil, fmt.Errorf("%s: %w", tree.text, errIntervalValue)
+	}
+	if tree.text == "struct" {
+		args = nameFields(tree.args, args)
+	}
+	n, err := fn.build(args)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", tree.text, err)
+	}
+	// Spark takes "name" <> 'x' for two strings, which would match every row.
+	if n.constant && n.typ.Kind == schema.Boolean {
+		for _, arg := range tree.args {
+			if arg.form == formQuoted && b.schema.Index(arg.text) >= 0 {
+				return nil, fmt.Errorf("%q is a string: write the column as `%s`, or the string in single quotes", arg.text, arg.text)
+			}
+		}
+	}
+	return n, nil
+}
+
+// clock returns the named reading of the current time, or nil.
+func (b *binder) clock(name string) *node {
+	switch name {
+	case "current_timestamp", "now":
+		return intOf(timestampType, b.now.UnixMicro())
+	case "localtimestamp":
+		return intOf(localTimestampType, b.now.UnixMicro())
+	case "current_date", "curdate":
+		return intOf(dateType, floorDiv(b.now.UnixMicro(), microsPerDay))
+	case "unix_timestamp":
+		return intOf(longType, b.now.Unix())
+	}
+	return nil
+}
+
+func (b *binder) column(name string) (*node, error) {
+	index := b.schema.Index(name)
+	if index < 0 {
+		if lower := strings.ToLower(name); strings.HasPrefix(lower, "current_") || lower == "localtimestamp" {
+			if now := b.clock(lower); now != nil {
+				return now, nil
+			}
+		}
+		return nil, unknownName("column", name, b.schema)
+	}
+	b.used[index] = true
+	f := b.schema[index]
+	return reference(f.Type, []string{f.Name}, func(b *batch.Batch) *batch.Column { return b.Columns[index] }), nil
+}
+
+func unknownName(what, name string, fields schema.Schema) error {
+	const shown = 30
+	names := fields.Names()
+	if len(names) == 0 {
+		return fmt.Errorf("unknown %s %q: none can be used here", what, name)
+	}
+	if len(names) > shown {
+		names = append(names[:shown], "...")
+	}
+	return fmt.Errorf("unknown %s %q: the %ss are %s", what, name, what, strings.Join(names, ", "))
+}
+
+// reference is the node for stored values, which find picks out of a batch.
+func reference(t schema.Type, path []string, find func(*batch.Batch) *batch.Column) *node {
+	return newNode(node{typ: t, path: path, find: find, safe: true, eval: func(f *frame) (*batch.Column, error) {
+		if f.fixed != nil {
+			return f.fixed(path), nil
+		}
+		all := find(f.batch)
+		if f.rows == nil {
+			return all, nil
+		}
+		some := batch.NewColumn(t)
+		some.AppendRows(all, f.rows)
+		return some, nil
+	}})
+}
+
+// field selects from a struct, from each struct of an array, or from a map.
+func field(from *node, name string) (*node, error) {
+	switch t := from.typ; {
+	case t.Kind == schema.Map:
+		return subscript([]*node{from, bytesOf(stringType, name)})
+	case t.Kind == schema.Array && t.Fields[0].Type.Kind == schema.Struct:
+		return elementFields(from, name)
+	case t.Kind != schema.Struct:
+		return nil, fmt.Errorf("a value of type %s has no field %q", from.typeName(), name)
+	}
+	index := from.typ.Fields.Index(name)
+	if index < 0 {
+		return nil, unknownName("field", name, from.typ.Fields)
+	}
+	f := from.typ.Fields[index]
+	if from.path != nil {
+		path := append(slices.Clone(from.path), f.Name)
+		return reference(f.Type, path, func(b *batch.Batch) *batch.Column { return from.find(b).Children[index] }), nil
+	}
+	return apply(node{typ: f.Type, args: []*node{from}, safe: true}, func(args []*batch.Column) (*batch.Column, error) {
+		return args[0].Children[index], nil
+	}), nil
+}
+
+func elementFields(from *node, name string) (*node, error) {
+	fields := from.typ.Fields[0].Type.Fields
+	index := fields.Index(name)
+	if index < 0 {
+		return nil, unknownName("field", name, fields)
+	}
+	return listOf(from, fields[index].Type, func(list *batch.Column) *batch.Column {
+		return list.Children[0].Children[index]
+	}), nil
+}
+
+// nameFields gives struct(a, 1) the arguments of named_struct('a', a, 'col2', 1).
+func nameFields(trees []*syntax, values []*node) []*node {
+	var args []*node
+	for i, tree := range trees {
+		name := fmt.Sprintf("col%d", i+1)
+		if tree.form == formColumn || tree.form == formField {
+			name = tree.text
+		}
+		args = append(args, bytesOf(stringType, name), values[i])
+	}
+	return args
+}

@@ -1,0 +1,235 @@
+package expr
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"slices"
+	"sort"
+
+	"github.com/deltafs/deltafs/engine/batch"
+	"github.com/deltafs/deltafs/internal/scalar"
+	"github.com/deltafs/deltafs/txlog/schema"
+)
+
+// orders is a set of the ways in which two values may compare.
+type orders uint8
+
+const (
+	less orders = 1 << iota
+	equal
+	greater
+	anyOrder = less | equal | greater
+)
+
+// has reports whether the set holds a comparison's result of -1, 0 or 1.
+func (o orders) has(sign int) bool { return o>>uint(sign+1)&1 == 1 }
+
+var compareFunctions = catalog{
+	"=": comparison(equal), "==": comparison(equal), "<>": comparison(less | greater), "!=": comparison(less | greater),
+	"<": comparison(less), "<=": comparison(less | equal), ">": comparison(greater), ">=": comparison(greater | equal),
+	"<=>":        {2, 2, true, nullSafeEqual},
+	"equal_null": {2, 2, true, nullSafeEqual},
+	"in":         {2, many, false, in},
+	"greatest":   {2, many, false, extreme(1)},
+	"least":      {2, many, false, extreme(-1)},
+}
+
+func comparison(accepted orders) function {
+	return function{2, 2, true, func(args []*node) (*node, error) { return compare(args[0], args[1], accepted) }}
+}
+
+func compare(left, right *node, accepted orders) (*node, error) {
+	args, err := makeComparable(left, right)
+	if err != nil {
+		return nil, err
+	}
+	n := node{typ: booleanType, args: args, safe: true}
+	n.judge = func(s *statistics) outcomes { return s.compare(args[0], args[1], accepted) }
+	if !args[0].typ.Equal(args[1].typ) {
+		return apply(n, eachRow(booleanType, strict(func(r *row) error {
+			scale := max(r.scale(0), r.scale(1))
+			return r.putBool(accepted.has(r.large(&r.x, 0, scale).Cmp(r.large(&r.y, 1, scale))))
+		}))), nil
+	}
+	return apply(n, func(args []*batch.Column) (*batch.Column, error) {
+		return compareColumns(args[0], args[1], accepted), nil
+	}), nil
+}
+
+// makeComparable converts two operands to one type. Only exact numbers that no
+// decimal holds both of are left with different types.
+func makeComparable(left, right *node) ([]*node, error) {
+	if left.unit.isMonths() != right.unit.isMonths() || (left.unit == noUnit) != (right.unit == noUnit) {
+		return nil, fmt.Errorf("an interval can only be compared with one of like units, not %s with %s", left.typeName(), right.typeName())
+	}
+	if left.unit != noUnit {
+		return []*node{left, right}, nil
+	}
+	left, right = narrowLiteral(left, right.typ), narrowLiteral(right, left.typ)
+	if t, _ := widerType(left.typ, right.typ); t.Kind == schema.Decimal && t.Scale < max(left.typ.Scale, right.typ.Scale) {
+		return []*node{left, right}, nil
+	}
+	args, err := unify([]*node{left, right})
+	if err != nil {
+		return nil, err
+	}
+	return args, checkOrderable(args[0].typ)
+}
+
+func checkOrderable(t schema.Type) error {
+	if t.Contains(schema.Map) || t.Contains(schema.Variant) {
+		return fmt.Errorf("values of type %s cannot be compared", t)
+	}
+	return nil
+}
+
+// narrowLiteral gives a constant the exact type t if that loses nothing, which
+// saves converting each value of the column that it is compared with.
+func narrowLiteral(n *node, t schema.Type) *node {
+	if n.value == nil || !isExact(t.Kind) {
+		return n
+	}
+	if n.typ.Kind == schema.String && t.Kind == schema.Decimal && !n.isNull() {
+		// Through a double, long decimals that differ would compare as equal.
+		if d, ok := scanDecimal(n.value.BytesAt(0)); ok && d.exactType().Precision <= schema.MaxPrecision {
+			n, _ = cast(n, d.exactType(), true)
+		}
+	}
+	if !isExact(n.typ.Kind) {
+		return n
+	}
+	narrowed, _ := cast(n, t, true)
+	if back, _ := cast(narrowed, n.typ, true); back.isNull() || scalar.Compare(back.value, 0, n.value, 0) != 0 {
+		return n
+	}
+	return narrowed
+}
+
+func compareColumns(a, b *batch.Column, accepted orders) *batch.Column {
+	out := make([]bool, max(a.Len, b.Len))
+	ma, mb := mask(a), mask(b)
+	switch layout := a.Layout(); {
+	case layout == batch.LayoutInts:
+		x, y := a.Ints, b.Ints
+		for i := range out {
+			out[i] = accepted.has(toInt(x[i&ma] > y[i&mb]) - toInt(x[i&ma] < y[i&mb]))
+		}
+	case layout == batch.LayoutFloats:
+		for i := range out {
+			out[i] = accepted.has(cmp.Compare(-b.Floats[i&mb], -a.Floats[i&ma])) // negated, as cmp puts NaN first
+		}
+	case layout == batch.LayoutBytes && accepted.has(-1) == accepted.has(1):
+		for i := range out {
+			out[i] = bytes.Equal(a.BytesAt(i&ma), b.BytesAt(i&mb)) == (accepted == equal)
+		}
+	default:
+		for i := range out {
+			out[i] = accepted.has(scalar.Compare(a, i&ma, b, i&mb))
+		}
+	}
+	return truthColumn(out, a, b)
+}
+
+func toInt(b bool) int {
+	if b {
+		return 1
+	}
+	return 0
+}
+
+// truthColumn returns the values, made null wherever one of the operands is.
+func truthColumn(values []bool, operands ...*batch.Column) *batch.Column {
+	out := &batch.Column{Type: booleanType, Len: len(values), Bools: values}
+	for _, c := range operands {
+		if !c.HasNulls() {
+			continue
+		}
+		if out.Nulls == nil {
+			out.Nulls = make([]bool, len(values))
+		}
+		for i, m := 0, mask(c); i < len(values); i++ {
+			if c.Nulls[i&m] {
+				values[i], out.Nulls[i] = false, true
+			}
+		}
+	}
+	return out
+}
+
+func nullSafeEqual(args []*node) (*node, error) {
+	same, err := compare(args[0], args[1], equal)
+	if err != nil {
+		return nil, err
+	}
+	return junction(true, isTrue(same), junction(false, isNull(args[0]), isNull(args[1]))), nil
+}
+
+// in searches a sorted column for the members that are constants of the
+// subject's type, and compares with the others one by one.
+func in(args []*node) (*node, error) {
+	subject, members := args[0], batch.NewColumn(args[0].typ)
+	var tests []*node
+	for _, member := range args[1:] {
+		pair, err := makeComparable(subject, member)
+		if err != nil {
+			return nil, err
+		}
+		if m := pair[1]; pair[0] == subject && m.value != nil && !m.isNull() && m.typ.Equal(subject.typ) {
+			members.AppendRange(m.value, 0, 1)
+			continue
+		}
+		test, err := compare(pair[0], pair[1], equal)
+		if err != nil {
+			return nil, err
+		}
+		tests = append(tests, test)
+	}
+	if members.Len > 0 {
+		tests = append(tests, inSet(subject, members))
+	}
+	return junction(true, tests...), nil
+}
+
+func inSet(subject *node, members *batch.Column) *node {
+	order := sequence(members.Len)
+	slices.SortFunc(order, func(i, j int32) int { return scalar.Compare(members, int(i), members, int(j)) })
+	set := batch.NewColumn(members.Type)
+	set.AppendRows(members, order)
+
+	n := node{typ: booleanType, args: []*node{subject}, safe: true}
+	n.judge = func(s *statistics) outcomes { return s.member(subject, set) }
+	return apply(n, func(args []*batch.Column) (*batch.Column, error) {
+		c, found := args[0], make([]bool, args[0].Len)
+		if c.Layout() == batch.LayoutInts {
+			for i, v := range c.Ints {
+				_, found[i] = slices.BinarySearch(set.Ints, v)
+			}
+			return truthColumn(found, c), nil
+		}
+		for i := range found {
+			_, found[i] = sort.Find(set.Len, func(j int) int { return scalar.Compare(c, i, set, j) })
+		}
+		return truthColumn(found, c), nil
+	})
+}
+
+// extreme builds greatest or least, which pass over nulls.
+func extreme(sign int) builder {
+	return func(args []*node) (*node, error) {
+		args, err := unify(args)
+		if err != nil {
+			return nil, err
+		}
+		t := args[0].typ
+		return apply(node{typ: t, args: args}, eachRow(t, func(r *row) error {
+			best, bestRow := r.at(0)
+			for arg := range r.args {
+				if c, i := r.at(arg); !c.IsNull(i) && (best.IsNull(bestRow) || scalar.Compare(c, i, best, bestRow) == sign) {
+					best, bestRow = c, i
+				}
+			}
+			return r.putCopy(best, bestRow)
+		})), checkOrderable(t)
+	}
+}

@@ -1,0 +1,161 @@
+// Package expr compiles SQL expressions and evaluates them over column batches.
+//
+// Expressions mean what they do in Spark in ANSI mode, with UTC as the session's
+// time zone. Text is parsed into a syntax tree, which is bound to a schema as a
+// tree of typed nodes. Each node evaluates a whole column at a time.
+package expr
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/deltafs/deltafs/engine/batch"
+	"github.com/deltafs/deltafs/txlog/schema"
+)
+
+// Limits on an expression.
+const (
+	// MaxLength is the most bytes of text.
+	MaxLength = 1 << 20
+	// MaxDepth is how deep parentheses, calls and operators may nest. Lists of
+	// AND, OR, IN and WHEN may have any length.
+	MaxDepth = 256
+	// MaxSteps is the most operations for one row, counting repeats such as
+	// the two uses that BETWEEN makes of its subject.
+	MaxSteps = 1 << 20
+	// MaxValueSize is the most bytes to which a function may grow a string.
+	MaxValueSize = 16 << 20
+	// MaxColumnSize is the most bytes that one operation may give for a batch.
+	MaxColumnSize = 256 << 20
+)
+
+// Expr is a compiled expression. It is safe for concurrent use.
+type Expr struct {
+	text    string
+	root    *node
+	columns []int
+}
+
+// RowError is a failure, such as an overflow, caused by one row of a batch.
+type RowError struct {
+	Row int
+	Err error
+}
+
+func (e *RowError) Error() string { return e.Err.Error() }
+func (e *RowError) Unwrap() error { return e.Err }
+
+// Compile resolves the names and types in text against s. The value of
+// current_timestamp and its kin is the time of this call.
+func Compile(text string, s schema.Schema) (*Expr, error) {
+	b := &binder{schema: s, now: time.Now(), used: map[int]bool{}}
+	root, err := b.compile(text)
+	if err != nil {
+		return nil, fmt.Errorf("expression %s: %w", quote(text), err)
+	}
+	return &Expr{text: text, root: root, columns: slices.Sorted(maps.Keys(b.used))}, nil
+}
+
+// CompileCondition is Compile for an expression that must be boolean.
+func CompileCondition(text string, s schema.Schema) (*Expr, error) {
+	e, err := Compile(text, s)
+	if err != nil {
+		return nil, err
+	}
+	if err := e.checkCondition(); err != nil {
+		return nil, err
+	}
+	return e.As(booleanType)
+}
+
+func (e *Expr) checkCondition() error {
+	if kind := e.Type().Kind; kind != schema.Boolean && kind != schema.Void {
+		return fmt.Errorf("expression %s is of type %s, but a condition must be boolean", quote(e.text), e.Type())
+	}
+	return nil
+}
+
+// SplitAssignment divides "column.field = value" into the target's path and
+// the text of the value.
+func SplitAssignment(text string) (path []string, value string, err error) {
+	tokens, err := tokenize(text)
+	if err == nil {
+		p := &parser{source: text, tokens: tokens}
+		for more := true; more; more = p.skip(".") {
+			path = append(path, p.name())
+		}
+		p.expect("=")
+		value, err = text[p.peek().start:], p.err
+	}
+	if err != nil {
+		return nil, "", fmt.Errorf("assignment %s is not COLUMN=EXPRESSION: %w", quote(text), err)
+	}
+	return path, value, nil
+}
+
+// String returns the text that was compiled.
+func (e *Expr) String() string { return e.text }
+
+// Type returns the type of the expression's values.
+func (e *Expr) Type() schema.Type { return e.root.typ }
+
+// Columns returns, in order, the positions in the schema of the columns that
+// the expression reads. A batch's other columns may be nil.
+func (e *Expr) Columns() []int { return e.columns }
+
+// As returns the expression converted for storing in a column of type t.
+// Numbers convert to numbers, times to times, and strings to and from either.
+func (e *Expr) As(t schema.Type) (*Expr, error) {
+	root, err := coerce(e.root, t)
+	if err != nil {
+		return nil, fmt.Errorf("expression %s: %w", quote(e.text), err)
+	}
+	return &Expr{text: e.text, root: root, columns: e.columns}, nil
+}
+
+// Eval returns a value for each row of b, or a *RowError. The result may share
+// memory with b or with the expression, so it must not be changed.
+func (e *Expr) Eval(b *batch.Batch) (*batch.Column, error) {
+	if b.Len == 0 {
+		return batch.NewColumn(e.Type()), nil
+	}
+	f := &frame{batch: b, len: b.Len}
+	values, err := e.root.eval(f)
+	if err != nil {
+		return nil, err
+	}
+	values, err = expand(values, b.Len)
+	return values, f.locate(err)
+}
+
+// Matches appends to dst[:0] the rows of b for which the expression is true.
+func (e *Expr) Matches(b *batch.Batch, dst []int32) ([]int32, error) {
+	if err := e.checkCondition(); err != nil {
+		return nil, err
+	}
+	values, err := e.Eval(b)
+	if err != nil {
+		return nil, err
+	}
+	dst = dst[:0]
+	for row, isTrue := range values.Bools { // a null's slot is false
+		if isTrue {
+			dst = append(dst, int32(row))
+		}
+	}
+	return dst, nil
+}
+
+var errIntervalValue = errors.New("an interval can only be added to a time, scaled or compared")
+
+// quote shows the start of text in a message.
+func quote[T string | []byte](text T) string {
+	const shown = 200
+	if len(text) > shown {
+		return fmt.Sprintf("%q...", text[:shown])
+	}
+	return fmt.Sprintf("%q", text)
+}

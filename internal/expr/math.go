@@ -1,0 +1,160 @@
+package expr
+
+import (
+	"errors"
+	"math"
+	"strconv"
+
+	"github.com/deltafs/deltafs/engine/batch"
+	"github.com/deltafs/deltafs/txlog/schema"
+)
+
+var mathFunctions = catalog{
+	"sqrt": unaryMath(math.Sqrt), "cbrt": unaryMath(math.Cbrt), "exp": unaryMath(math.Exp), "rint": unaryMath(math.RoundToEven),
+	"sin": unaryMath(math.Sin), "cos": unaryMath(math.Cos), "tan": unaryMath(math.Tan),
+	"asin": unaryMath(math.Asin), "acos": unaryMath(math.Acos), "atan": unaryMath(math.Atan),
+	"degrees": unaryMath(func(x float64) float64 { return x * (180 / math.Pi) }),
+	"radians": unaryMath(func(x float64) float64 { return x * (math.Pi / 180) }),
+	"sign":    unaryMath(signum), "signum": unaryMath(signum),
+	"pow": binaryMath(math.Pow), "power": binaryMath(math.Pow), "atan2": binaryMath(math.Atan2), "hypot": binaryMath(math.Hypot),
+	"pi": simple(doubleType, func(r *row) error { return r.putFloat(math.Pi) }),
+	"e":  simple(doubleType, func(r *row) error { return r.putFloat(math.E) }),
+
+	"ln": logarithm(math.Log), "log2": logarithm(math.Log2), "log10": logarithm(log10),
+	"log": {1, 2, false, func(args []*node) (*node, error) {
+		if len(args) == 1 {
+			return logarithm(math.Log).build(args)
+		}
+		return simple(doubleType, func(r *row) error {
+			if r.float(0) <= 0 || r.float(1) <= 0 {
+				return r.putNull()
+			}
+			return r.putFloat(math.Log(r.float(1)) / math.Log(r.float(0)))
+		}, doubleType, doubleType).build(args)
+	}},
+
+	"round": {1, 2, false, rounded(halfUp)}, "bround": {1, 2, false, rounded(halfEven)},
+	"floor": {1, 2, false, rounded(downward)},
+	"ceil":  {1, 2, false, rounded(upward)}, "ceiling": {1, 2, false, rounded(upward)},
+
+	"isnan": {1, 1, false, func(args []*node) (*node, error) { return isNaN(args[0]) }},
+	"nanvl": {2, 2, false, func(args []*node) (*node, error) {
+		nan, err := isNaN(args[0])
+		if err != nil {
+			return nil, err
+		}
+		return caseWhen([]*node{nan, args[1], args[0]})
+	}},
+}
+
+func unaryMath(fn func(float64) float64) function {
+	return simple(doubleType, func(r *row) error { return r.putFloat(fn(r.float(0))) }, doubleType)
+}
+
+func binaryMath(fn func(a, b float64) float64) function {
+	return simple(doubleType, func(r *row) error { return r.putFloat(fn(r.float(0), r.float(1))) }, doubleType, doubleType)
+}
+
+// logarithm is null where it is undefined.
+func logarithm(fn func(float64) float64) function {
+	return simple(doubleType, func(r *row) error {
+		if r.float(0) <= 0 {
+			return r.putNull()
+		}
+		return r.putFloat(fn(r.float(0)))
+	}, doubleType)
+}
+
+// log10 is exact for powers of ten, which math.Log10 is not.
+func log10(x float64) float64 {
+	v := math.Log10(x)
+	if whole := math.Round(v); math.Abs(whole) < 300 && math.Pow10(int(whole)) == x {
+		return whole
+	}
+	return v
+}
+
+func signum(x float64) float64 {
+	if x == 0 || math.IsNaN(x) {
+		return x
+	}
+	return math.Copysign(1, x)
+}
+
+func isNaN(arg *node) (*node, error) {
+	arg, err := coerce(arg, doubleType)
+	if err != nil {
+		return nil, err
+	}
+	return test(arg, nil, func(c *batch.Column) *batch.Column {
+		out := make([]bool, c.Len)
+		for i, v := range c.Floats {
+			out[i] = math.IsNaN(v)
+		}
+		return truthColumn(out)
+	}), nil
+}
+
+// rounded builds a function that keeps the number of digits after the point
+// that its second argument gives.
+func rounded(mode rounding) builder {
+	return func(args []*node) (*node, error) {
+		arg, err := numeric(args[0])
+		if err != nil {
+			return nil, err
+		}
+		toWhole := mode == downward || mode == upward
+		if toWhole && len(args) == 1 && arg.typ.Kind != schema.Decimal {
+			return roundToLong(arg, mode)
+		}
+		places, err := coerce(append(args, intOf(intType, 0))[1], intType)
+		switch {
+		case err != nil:
+			return nil, err
+		case places.value == nil:
+			return nil, errors.New("the number of digits must be a constant")
+		case places.isNull():
+			return nullOf(arg.typ), nil
+		}
+		// Beyond these, no more is lost or kept.
+		kept := int(min(max(places.value.Ints[0], -schema.MaxPrecision-1), 400))
+		t := arg.typ
+		switch {
+		case isFloat(t.Kind):
+			return rowwise(t, func(r *row) error { return r.roundFloat(kept, mode) }, arg), nil
+		case t.Kind == schema.Decimal:
+			scale := min(t.Scale, max(kept, 0))
+			t = schema.DecimalOf(min(max(wholeDigits(t), -kept)+1+scale, schema.MaxPrecision), scale)
+		}
+		return rowwise(t, func(r *row) error {
+			dropped := max(r.scale(0)-kept, 0)
+			return r.putLarge(r.divide(r.large(&r.x, 0, r.scale(0)), powersOfTen[dropped], mode), r.scale(0)-dropped)
+		}, arg), nil
+	}
+}
+
+func roundToLong(arg *node, mode rounding) (*node, error) {
+	if arg.typ.Kind.IsInteger() {
+		return convert(arg, longType)
+	}
+	fn := math.Floor
+	if mode == upward {
+		fn = math.Ceil
+	}
+	return rowwise(longType, func(r *row) error { return r.putChecked(truncate(fn(r.float(0)))) }, arg), nil
+}
+
+// roundFloat rounds the shortest decimal spelling, so that 2.675 is a tie.
+func (r *row) roundFloat(kept int, mode rounding) error {
+	v := r.float(0)
+	d, finite := r.floatText(v)
+	scale := len(d.fraction) - d.exponent
+	if !finite || v == 0 || scale <= kept {
+		return r.putFloat(v)
+	}
+	r.digits(&r.x, d, scale)
+	r.divide(&r.x, powersOfTen[min(scale-kept, schema.MaxPrecision)], mode)
+	r.buf = strconv.AppendInt(append(strconv.AppendInt(r.buf[:0], r.x.Int64(), 10), 'e'), int64(-kept), 10)
+	v, _ = strconv.ParseFloat(string(r.buf), 64)
+	return r.putFloat(v)
+}
