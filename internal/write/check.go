@@ -1,0 +1,95 @@
+package write
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/deltafs/deltafs/engine/batch"
+	"github.com/deltafs/deltafs/internal/codec"
+	"github.com/deltafs/deltafs/internal/expr"
+	"github.com/deltafs/deltafs/txlog/schema"
+)
+
+// check is a CHECK constraint or an invariant. A row passes only if the
+// condition is true: null fails.
+type check struct {
+	title     string
+	condition *expr.Expr
+}
+
+// compileChecks returns the invariants, then the constraints by name.
+func compileChecks(s shape) ([]check, error) {
+	var checks []check
+	add := func(c check, err error) error {
+		checks = append(checks, c)
+		return err
+	}
+	err := walk(s.schema, func(path []string, _ schema.Kind, f schema.Field) error {
+		if _, ok := f.Metadata[keyInvariant]; !ok {
+			return nil
+		}
+		var invariant struct{ Expression struct{ Expression string } }
+		text, _ := f.Text(keyInvariant)
+		if err := json.Unmarshal([]byte(text), &invariant); err != nil {
+			return fmt.Errorf("the invariant of %q cannot be read: %w", dotted(path), err)
+		}
+		return add(compileCheck("the invariant of "+dotted(path), invariant.Expression.Expression, s.schema))
+	})
+	for _, key := range slices.Sorted(maps.Keys(s.properties)) {
+		if name, ok := constraintName(key); ok && err == nil {
+			err = add(compileConstraint(name, s.properties[key], s.schema))
+		}
+	}
+	return checks, err
+}
+
+// constraintName returns the name of the constraint that a property defines, if it does.
+func constraintName(property string) (string, bool) {
+	return cutPrefixFold(property, constraintPrefix)
+}
+
+func cutPrefixFold(text, prefix string) (rest string, ok bool) {
+	if len(text) < len(prefix) || !strings.EqualFold(text[:len(prefix)], prefix) {
+		return "", false
+	}
+	return text[len(prefix):], true
+}
+
+func compileConstraint(name, text string, scope schema.Schema) (check, error) {
+	return compileCheck("CHECK constraint "+name, text, scope)
+}
+
+func compileCheck(owner, text string, scope schema.Schema) (check, error) {
+	title := fmt.Sprintf("%s (%s)", owner, text)
+	condition, err := expr.CompileCondition(text, scope)
+	if err != nil {
+		return check{}, fmt.Errorf("%s cannot be evaluated: %w", title, err)
+	}
+	return check{title, condition}, nil
+}
+
+// run reports the rows of b that fail the check.
+func (c check) run(b *batch.Batch, report Reporter) error {
+	result, err := c.condition.Eval(b)
+	if err != nil {
+		return reportRowError(fmt.Errorf("%s fails: %w", c.title, err), "", report)
+	}
+	for row, ok := range result.Bools {
+		if ok && !result.IsNull(row) {
+			continue
+		}
+		var names, values []string
+		for _, i := range c.condition.Columns() {
+			names, values = append(names, b.Schema[i].Name), append(values, showValue(b.Columns[i], row))
+		}
+		report(row, codec.Fault{
+			Column: strings.Join(names, ", "),
+			Value:  strings.Join(values, ", "),
+			Rule:   c.title + " is " + showValue(result, row),
+		})
+	}
+	return nil
+}

@@ -1,0 +1,163 @@
+package write
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"runtime"
+	"sync"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/deltafs/deltafs/engine/batch"
+	"github.com/deltafs/deltafs/internal/table"
+	"github.com/deltafs/deltafs/txlog"
+	"github.com/deltafs/deltafs/txlog/schema"
+)
+
+const (
+	// parallelSyncs is how many finished files may be on their way to durable storage at once.
+	parallelSyncs = 16
+	// parallelEncoders bounds the partitions that Close encodes at once. Each holds a row group.
+	parallelEncoders = 4
+	// cleanupTimeout bounds the time spent deleting the files of a failed write.
+	cleanupTimeout = time.Minute
+)
+
+// FilesOptions say what kind of files to write.
+type FilesOptions struct {
+	// Extra holds stored columns that are not the table's, such as _change_type.
+	// In each batch they follow the table's columns.
+	Extra schema.Schema
+	// ChangeData puts the files under _change_data/, without statistics.
+	ChangeData bool
+	// DataChange is copied to each add action.
+	DataChange bool
+	// TargetSize is the size near which a file ends. Zero means delta.targetFileSize.
+	TargetSize int64
+}
+
+// Files stores rows as new data files, split by partition and size. It checks
+// no rule and commits nothing. Its methods are for one goroutine.
+//
+// The first partition streams to its files. Rows of the others wait, in memory
+// and then in a temporary file, until Close. So memory and descriptors do not
+// grow with the number of partitions, and each gets as few files as it can.
+type Files struct {
+	ctx    context.Context
+	cancel context.CancelCauseFunc
+	table  *table.Table
+	layout *layout
+
+	partitions []*series
+	router     router
+	waiting    waitingRoom
+	syncs      errgroup.Group
+	abort      sync.Once
+}
+
+// NewFiles returns a writer of files for snap. The caller ends with Close, and
+// calls Abort unless the files may have been committed.
+func NewFiles(ctx context.Context, t *table.Table, snap *txlog.Snapshot, opts FilesOptions) *Files {
+	return newFiles(ctx, t, shapeOf(snap), opts)
+}
+
+func newFiles(ctx context.Context, t *table.Table, s shape, opts FilesOptions) *Files {
+	f := &Files{table: t, layout: newLayout(s, opts), waiting: waitingRoom{cache: t.Cache, limit: maxWaitingBytes}}
+	f.ctx, f.cancel = context.WithCancelCause(ctx)
+	f.syncs.SetLimit(parallelSyncs)
+	return f
+}
+
+// Write stores the rows of b, and keeps no reference to it.
+func (f *Files) Write(b *batch.Batch) error {
+	if err := context.Cause(f.ctx); err != nil || b.Len == 0 {
+		return err
+	}
+	data := f.layout.project(b)
+	if len(f.layout.partitionColumns) == 0 {
+		return f.whole().write(data)
+	}
+	groups, err := f.route(b)
+	if err != nil {
+		return err
+	}
+	for _, s := range groups {
+		switch {
+		case s != f.partitions[0]:
+			err = f.waiting.add(s, data, s.routed)
+		case len(s.routed) == b.Len:
+			err = s.write(data)
+		default:
+			err = s.write(f.waiting.gather(data, s.routed))
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// whole returns the one series of a table without partitions.
+func (f *Files) whole() *series {
+	if len(f.partitions) == 0 {
+		f.partitions = []*series{{files: f, values: map[string]string{}}}
+	}
+	return f.partitions[0]
+}
+
+// Close makes the files durable and returns their actions.
+func (f *Files) Close() ([]*txlog.Add, error) {
+	defer f.cancel(errors.New("the data files are closed"))
+	defer f.waiting.close()
+	var encoders errgroup.Group
+	encoders.SetLimit(min(runtime.GOMAXPROCS(0), parallelEncoders))
+	for _, s := range f.partitions {
+		encoders.Go(func() error { return f.failOn(s.drain(&f.waiting)) })
+	}
+	err := errors.Join(encoders.Wait(), f.syncs.Wait())
+	if cause := context.Cause(f.ctx); cause != nil || err != nil {
+		return nil, cmp.Or(cause, err)
+	}
+	var adds []*txlog.Add
+	for _, s := range f.partitions {
+		for _, file := range s.written {
+			adds = append(adds, &file.add)
+		}
+	}
+	return adds, nil
+}
+
+// failOn stops all work if err is not nil. The first such error is the one that callers see.
+func (f *Files) failOn(err error) error {
+	if err != nil {
+		f.cancel(err)
+	}
+	return err
+}
+
+// Abort deletes every file that was written, before or after Close, even if
+// the context has ended. A file that cannot be deleted is left to vacuum.
+func (f *Files) Abort() {
+	f.abort.Do(func() {
+		f.cancel(errors.New("the data files are discarded"))
+		_ = f.syncs.Wait() // whatever became of the files, they are deleted
+		f.waiting.close()
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(f.ctx), cleanupTimeout)
+		defer cancel()
+		var deletes errgroup.Group
+		deletes.SetLimit(parallelSyncs)
+		for _, s := range f.partitions {
+			if s.open != nil {
+				s.open.object.Abort()
+			}
+			for _, file := range s.written {
+				deletes.Go(func() error { return f.table.Store.Delete(ctx, file.name) })
+			}
+		}
+		if err := deletes.Wait(); err != nil {
+			f.table.Logger.Warn("uncommitted data files remain until a vacuum", "table", f.table.URL, "error", err)
+		}
+	})
+}

@@ -1,0 +1,161 @@
+package write
+
+import (
+	"fmt"
+	"regexp"
+	"sort"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/deltafs/deltafs/engine/batch"
+	"github.com/deltafs/deltafs/internal/codec"
+	"github.com/deltafs/deltafs/txlog/schema"
+)
+
+const ruleNotNull = "the column is NOT NULL"
+
+// limits holds what a field's declaration forbids: nulls, and strings that are
+// longer than their char(n) or varchar(n).
+type limits struct {
+	path     string
+	notNull  bool
+	sized    string // such as "varchar(5)", or empty
+	length   int
+	children []*limits // nil for a child without limits
+}
+
+// limitsOf returns the limits of a column and the fields inside it, or nil if there are none.
+func limitsOf(f schema.Field) (*limits, error) {
+	l, err := describeLimits(f, f.Name)
+	if err != nil {
+		return nil, err
+	}
+	return l.prune(), nil
+}
+
+func describeLimits(f schema.Field, path string) (*limits, error) {
+	l := &limits{path: path, notNull: !f.Nullable}
+	for _, inner := range f.Type.Fields {
+		child, err := describeLimits(inner, path+"."+inner.Name)
+		if err != nil {
+			return nil, err
+		}
+		l.children = append(l.children, child)
+	}
+	declared, ok := f.Text(keySizedType)
+	if !ok {
+		return l, nil
+	}
+	leaves, types := l.stringLeaves(f.Type), stringTypes(declared)
+	if len(leaves) != len(types) {
+		return nil, fmt.Errorf("the declared type %q does not fit %s", declared, f.Type)
+	}
+	for i, match := range types {
+		if length, err := strconv.Atoi(match[2]); err == nil {
+			leaves[i].sized, leaves[i].length = match[1], length
+		}
+	}
+	return l, nil
+}
+
+var stringType = regexp.MustCompile(`(?i)(?:^|:)\s*(string|(?:var)?char\(\s*(\d+)\s*\))[^:]*$`)
+
+// stringTypes finds the string types, in order, in a type as Spark spells it:
+// struct<a:char(2),b:array<string>>.
+func stringTypes(declared string) (matches [][]string) {
+	for _, part := range strings.FieldsFunc(declared, func(r rune) bool { return strings.ContainsRune("<,>", r) }) {
+		if match := stringType.FindStringSubmatch(part); match != nil {
+			matches = append(matches, match)
+		}
+	}
+	return matches
+}
+
+func (l *limits) stringLeaves(t schema.Type) (leaves []*limits) {
+	if t.Kind == schema.String {
+		return []*limits{l}
+	}
+	for i, child := range l.children {
+		leaves = append(leaves, child.stringLeaves(t.Fields[i].Type)...)
+	}
+	return leaves
+}
+
+// prune drops the branches that forbid nothing.
+func (l *limits) prune() *limits {
+	needed := l.notNull || l.sized != ""
+	for i, child := range l.children {
+		l.children[i] = child.prune()
+		needed = needed || l.children[i] != nil
+	}
+	if !needed {
+		return nil
+	}
+	return l
+}
+
+// check reports the values that break the limits. Those marked in absent lie
+// in a null struct, and are not values at all.
+func (l *limits) check(column *batch.Column, absent []bool, report Reporter) {
+	if l.notNull && column.HasNulls() {
+		for i, null := range column.Nulls {
+			if null && (len(absent) == 0 || !absent[i]) {
+				report(i, codec.Fault{Column: l.path, Rule: ruleNotNull})
+			}
+		}
+	}
+	if l.sized != "" {
+		l.checkLengths(column, report)
+	}
+	absent = column.Nulls
+	if column.Layout() == batch.LayoutList {
+		outer := report
+		absent, report = nil, func(element int, fault codec.Fault) {
+			outer(sort.Search(column.Len, func(i int) bool { return int(column.Offsets[i+1]) > element }), fault)
+		}
+	}
+	for i, child := range l.children {
+		if child != nil {
+			child.check(column.Children[i], absent, report)
+		}
+	}
+}
+
+func (l *limits) checkLengths(column *batch.Column, report Reporter) {
+	for i := range column.Len {
+		value := column.BytesAt(i)
+		if len(value) <= l.length {
+			continue
+		}
+		if n := utf8.RuneCount(value); n > l.length {
+			report(i, codec.Fault{
+				Column: l.path,
+				Value:  codec.Shorten(value),
+				Rule:   fmt.Sprintf("%d characters do not fit %s", n, l.sized),
+			})
+		}
+	}
+}
+
+// spell returns t as Spark declares it, with the lengths that l gives its
+// strings. The type may have gained struct fields since l was made.
+func (l *limits) spell(t schema.Type) string {
+	if l != nil && l.sized != "" {
+		return l.sized
+	}
+	if !t.Kind.IsNested() {
+		return t.String()
+	}
+	parts := make([]string, len(t.Fields))
+	for i, f := range t.Fields {
+		var child *limits
+		if l != nil && i < len(l.children) {
+			child = l.children[i]
+		}
+		if parts[i] = child.spell(f.Type); t.Kind == schema.Struct {
+			parts[i] = "`" + strings.ReplaceAll(f.Name, "`", "``") + "`:" + parts[i]
+		}
+	}
+	return t.Kind.String() + "<" + strings.Join(parts, ",") + ">"
+}

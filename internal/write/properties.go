@@ -1,0 +1,238 @@
+package write
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/deltafs/deltafs/txlog"
+)
+
+// The table properties that this package acts on.
+const (
+	propChangeFeed       = "delta.enableChangeDataFeed"
+	propCodec            = "delta.parquet.compression.codec"
+	propIndexedColumns   = "delta.dataSkippingNumIndexedCols"
+	propStatsColumns     = "delta.dataSkippingStatsColumns"
+	propMapping          = "delta.columnMapping.mode"
+	propMaxColumnID      = "delta.columnMapping.maxColumnId"
+	propRandomPrefixes   = "delta.randomizeFilePrefixes"
+	propPrefixLength     = "delta.randomPrefixLength"
+	propRowTracking      = "delta.enableRowTracking"
+	propRowsSuspended    = "delta.rowTrackingSuspended"
+	propRowIDColumn      = "delta.rowTracking.materializedRowIdColumnName"
+	propRowVersionColumn = "delta.rowTracking.materializedRowCommitVersionColumnName"
+	propTargetSize       = "delta.targetFileSize"
+	propMinReader        = "delta.minReaderVersion"
+	propMinWriter        = "delta.minWriterVersion"
+
+	constraintPrefix = "delta.constraints."
+	featurePrefix    = "delta.feature."
+)
+
+// valueParser checks the value of a property, and returns the spelling to store.
+type valueParser func(string) (string, error)
+
+// knownProperties holds every name under delta. and deltafs. that a user may
+// set. A misspelt one would silently do nothing, so others are refused.
+var knownProperties = map[string]valueParser{
+	"delta.appendOnly":                                  boolean,
+	"delta.autoOptimize.autoCompact":                    oneOf("true", "false", "auto", "legacy"),
+	"delta.autoOptimize.optimizeWrite":                  boolean,
+	"delta.checkpoint.writeStatsAsJson":                 boolean,
+	"delta.checkpoint.writeStatsAsStruct":               boolean,
+	"delta.checkpointInterval":                          integer(1, math.MaxInt32),
+	"delta.checkpointPolicy":                            oneOf("classic", "v2"),
+	"delta.checkpointRetentionDuration":                 interval,
+	"delta.deletedFileRetentionDuration":                interval,
+	"delta.enableDeletionVectors":                       boolean,
+	"delta.enableExpiredLogCleanup":                     boolean,
+	"delta.enableInCommitTimestamps":                    boolean,
+	"delta.enableTypeWidening":                          boolean,
+	"delta.isolationLevel":                              oneOf("Serializable", "WriteSerializable"),
+	"delta.logRetentionDuration":                        interval,
+	"delta.parquet.format.version":                      oneOf("1.0.0"),
+	"delta.setTransactionRetentionDuration":             interval,
+	"delta.tuneFileSizesForRewrites":                    boolean,
+	"delta.enableVariantShredding":                      onlyOff,
+	"delta.enableIcebergCompatV1":                       onlyOff,
+	"delta.enableIcebergCompatV2":                       onlyOff,
+	"delta.compatibility.symlinkFormatManifest.enabled": onlyOff,
+
+	propChangeFeed:     boolean,
+	propCodec:          oneOf("snappy", "zstd"),
+	propIndexedColumns: integer(-1, math.MaxInt32),
+	propStatsColumns:   anyText,
+	propMapping:        oneOf("none", "name", "id"),
+	propRandomPrefixes: boolean,
+	propPrefixLength:   integer(1, maxPrefixLength),
+	propRowTracking:    boolean,
+	propRowsSuspended:  boolean,
+	propTargetSize:     byteCount,
+	propMinReader:      integer(1, 3),
+	propMinWriter:      integer(1, 7),
+
+	// Package codec checks these together.
+	"deltafs.csv.dateFormat": anyText, "deltafs.csv.decimal": anyText, "deltafs.csv.delimiter": anyText,
+	"deltafs.csv.encoding": anyText, "deltafs.csv.header": anyText, "deltafs.csv.null": anyText,
+	"deltafs.csv.timezone": anyText, "deltafs.view.delimiter": anyText, "deltafs.view.encoding": anyText,
+	"deltafs.view.escapeFormulas": anyText, "deltafs.view.header": anyText, "deltafs.view.newline": anyText,
+	"deltafs.view.null": anyText,
+}
+
+// managedProperties are kept by writers, and are not for users to change.
+var managedProperties = []string{
+	propMaxColumnID, propRowIDColumn, propRowVersionColumn,
+	"delta.inCommitTimestampEnablementVersion", "delta.inCommitTimestampEnablementTimestamp",
+}
+
+// checkProperty returns the key and value to store for a property that a user sets.
+func checkProperty(key, value string) (string, string, error) {
+	if key == "" || !utf8.ValidString(key) || !utf8.ValidString(value) {
+		return "", "", fmt.Errorf("property %q needs a name, and must be UTF-8", key)
+	}
+	if err := checkUnmanaged(key); err != nil {
+		return "", "", err
+	}
+	canonical, parse, err := lookUpProperty(key)
+	if err != nil {
+		return "", "", err
+	}
+	stored, err := parse(value)
+	if err != nil {
+		return "", "", fmt.Errorf("property %s cannot be %q: %w", canonical, value, err)
+	}
+	return canonical, stored, nil
+}
+
+func checkUnmanaged(key string) error {
+	if slices.ContainsFunc(managedProperties, func(p string) bool { return strings.EqualFold(p, key) }) {
+		return fmt.Errorf("property %s is kept by the table's writers, and cannot be changed", key)
+	}
+	return nil
+}
+
+// lookUpProperty finds a property in any letter case.
+func lookUpProperty(key string) (canonical string, parse valueParser, err error) {
+	if name, ok := cutPrefixFold(key, featurePrefix); ok {
+		return lookUpFeature(name)
+	}
+	namespace, _, _ := strings.Cut(strings.ToLower(key), ".")
+	if namespace != "delta" && namespace != "deltafs" {
+		return key, anyText, nil
+	}
+	nearest, best := "", 0
+	for _, name := range slices.Sorted(maps.Keys(knownProperties)) {
+		if strings.EqualFold(name, key) {
+			return name, knownProperties[name], nil
+		}
+		if score := sharedEnds(strings.ToLower(name), strings.ToLower(key)); score > best {
+			nearest, best = name, score
+		}
+	}
+	if best*4 >= len(nearest)*3 {
+		return "", nil, fmt.Errorf("unknown property %q; did you mean %s?", key, nearest)
+	}
+	return "", nil, fmt.Errorf("unknown property %q; names under %s. are reserved", key, namespace)
+}
+
+// sharedEnds returns how many bytes a and b have in common at their starts and ends.
+func sharedEnds(a, b string) int {
+	head, tail, n := 0, 0, min(len(a), len(b))
+	for head < n && a[head] == b[head] {
+		head++
+	}
+	for head+tail < n && a[len(a)-1-tail] == b[len(b)-1-tail] {
+		tail++
+	}
+	return head + tail
+}
+
+func lookUpFeature(name string) (string, valueParser, error) {
+	if strings.EqualFold(name, "clustering") {
+		return "", nil, errors.New("deltafs writes to clustered tables, but cannot choose clustering columns")
+	}
+	for _, feature := range txlog.Features() {
+		if strings.EqualFold(feature.Name, name) && feature.Write {
+			return featurePrefix + feature.Name, oneOf("supported", "enabled"), nil
+		}
+	}
+	return "", nil, fmt.Errorf("%w: deltafs cannot write tables with the feature %q", errors.ErrUnsupported, name)
+}
+
+// asksForProtocol reports whether a property only asks for a protocol, and so is not stored.
+func asksForProtocol(key, _ string) bool {
+	return key == propMinReader || key == propMinWriter || strings.HasPrefix(key, featurePrefix)
+}
+
+func anyText(value string) (string, error) { return value, nil }
+
+var boolean = oneOf("true", "false")
+
+func onlyOff(value string) (string, error) {
+	if !strings.EqualFold(value, "false") {
+		return "", fmt.Errorf("%w: deltafs does not write what it asks for", errors.ErrUnsupported)
+	}
+	return "false", nil
+}
+
+func oneOf(choices ...string) valueParser {
+	return func(value string) (string, error) {
+		for _, choice := range choices {
+			if strings.EqualFold(value, choice) {
+				return choice, nil
+			}
+		}
+		return "", errors.New("want " + strings.Join(choices, " or "))
+	}
+}
+
+func integer(low, high int64) valueParser {
+	return func(value string) (string, error) {
+		n, err := strconv.ParseInt(value, 10, 64)
+		if err != nil || n < low || n > high {
+			return "", fmt.Errorf("want an integer from %d to %d", low, high)
+		}
+		return strconv.FormatInt(n, 10), nil
+	}
+}
+
+// interval adds the word that delta-rs needs at the start.
+func interval(value string) (string, error) {
+	if _, err := txlog.ParseInterval(value); err != nil {
+		return "", err
+	}
+	words := strings.Fields(strings.ToLower(value))
+	return "interval " + strings.TrimPrefix(strings.Join(words, " "), "interval "), nil
+}
+
+// byteCount stores plain digits, the one form that every implementation reads.
+func byteCount(value string) (string, error) {
+	size, err := parseSize(value)
+	return strconv.FormatInt(size, 10), err
+}
+
+var (
+	sizePattern = regexp.MustCompile(`^(\d{1,15}) ?(?:([kmgt])i?)?b?$`)
+	errSize     = errors.New("want a size such as 134217728 or 128mb")
+)
+
+// parseSize reads a positive number of bytes, with an optional binary unit.
+func parseSize(text string) (int64, error) {
+	match := sizePattern.FindStringSubmatch(strings.ToLower(strings.TrimSpace(text)))
+	if match == nil {
+		return 0, errSize
+	}
+	shift := 10 * slices.Index([]string{"", "k", "m", "g", "t"}, match[2])
+	n, err := strconv.ParseInt(match[1], 10, 64)
+	if err != nil || n == 0 || n > math.MaxInt64>>shift {
+		return 0, errSize
+	}
+	return n << shift, nil
+}

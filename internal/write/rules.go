@@ -1,0 +1,291 @@
+package write
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/deltafs/deltafs/engine/batch"
+	"github.com/deltafs/deltafs/internal/codec"
+	"github.com/deltafs/deltafs/internal/expr"
+	"github.com/deltafs/deltafs/internal/scalar"
+	"github.com/deltafs/deltafs/txlog"
+	"github.com/deltafs/deltafs/txlog/schema"
+)
+
+// Reporter is told of each row that breaks a rule. The fault lacks only its
+// file and line.
+type Reporter func(row int, fault codec.Fault)
+
+// Rules completes rows and checks them against one version of a table. It
+// hands out identity values, so it serves one commit and one goroutine.
+type Rules struct {
+	shape   shape
+	base    *txlog.Snapshot // nil if the shape is not a snapshot's
+	columns []columnRules
+	checks  []check
+}
+
+// columnRules holds the rules of one top-level column.
+type columnRules struct {
+	field      schema.Field
+	partition  bool
+	limits     *limits // nil if any value of the type will do
+	identity   *sequence
+	generated  *formula
+	initial    *formula // the default
+	initialErr error    // why the default cannot be evaluated, which matters only if it is needed
+}
+
+// formula is an expression that gives a column's values.
+type formula struct {
+	*expr.Expr
+	text string
+}
+
+// NewRules compiles the rules of snap. A rule that cannot be evaluated is an error.
+func NewRules(snap *txlog.Snapshot) (*Rules, error) {
+	r, err := newRules(shapeOf(snap))
+	if err != nil {
+		return nil, err
+	}
+	r.base = snap
+	return r, nil
+}
+
+func newRules(s shape) (*Rules, error) {
+	r := &Rules{shape: s, columns: make([]columnRules, len(s.schema))}
+	for i, f := range s.schema {
+		if err := r.columns[i].compile(s, f); err != nil {
+			return nil, fmt.Errorf("column %q: %w", f.Name, err)
+		}
+	}
+	var err error
+	r.checks, err = compileChecks(s)
+	return r, err
+}
+
+func (c *columnRules) compile(s shape, f schema.Field) (err error) {
+	c.field, c.partition = f, s.isPartition(f.Name)
+	if c.limits, err = limitsOf(f); err != nil {
+		return err
+	}
+	if c.identity, err = sequenceOf(f); err != nil {
+		return err
+	}
+	if text, ok := f.Text(keyDefault); ok {
+		c.initial, c.initialErr = compileFormula("DEFAULT "+text, text, nil, f.Type)
+	}
+	text, ok := f.Text(keyGenerated)
+	if !ok {
+		return nil
+	}
+	if c.generated, err = compileFormula("GENERATED ALWAYS AS ("+text+")", text, s.schema, f.Type); err != nil {
+		return err
+	}
+	for _, used := range c.generated.Columns() {
+		if _, ok := s.schema[used].Text(keyGenerated); ok {
+			return fmt.Errorf("%s uses %q, which is generated too", c.generated.text, s.schema[used].Name)
+		}
+	}
+	return nil
+}
+
+func compileFormula(title, text string, scope schema.Schema, result schema.Type) (*formula, error) {
+	e, err := expr.Compile(text, scope)
+	if err == nil {
+		e, err = e.As(result)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s cannot be evaluated: %w", title, err)
+	}
+	return &formula{e, title}, nil
+}
+
+// Generated reports whether a column is computed from the others.
+func (r *Rules) Generated(column int) bool { return r.columns[column].generated != nil }
+
+// Identity reports whether a column is an identity column, and if so whether
+// it accepts explicit values.
+func (r *Rules) Identity(column int) (is, allowsExplicit bool) {
+	s := r.columns[column].identity
+	return s != nil, s != nil && s.allowsExplicit
+}
+
+// Apply returns the rows of b as the table would store them, and reports those
+// that break a rule, after which the result must not be stored. It leaves b
+// unchanged, and shares its columns.
+//
+// A nil column of b gets its default, generated or identity values, or else
+// nulls. So do the rows marked in missing, which is indexed by column and may
+// be nil, and the nulls of an identity column.
+func (r *Rules) Apply(b *batch.Batch, missing [][]bool, report Reporter) (*batch.Batch, error) {
+	out := &batch.Batch{Schema: r.shape.schema, Columns: slices.Clone(b.Columns[:len(r.columns)]), Len: b.Len}
+	if missing == nil {
+		missing = make([][]bool, len(r.columns))
+	}
+	// Generated columns go last, since they read the others.
+	for _, generated := range []bool{false, true} {
+		for i := range r.columns {
+			c := &r.columns[i]
+			if (c.generated != nil) != generated {
+				continue
+			}
+			column, err := c.complete(out, out.Columns[i], missing[i], report)
+			if err != nil {
+				return out, reportRowError(err, c.field.Name, report)
+			}
+			out.Columns[i] = column
+		}
+	}
+	for i := range r.columns {
+		r.columns[i].check(out.Columns[i], b.Columns[i] == nil, report)
+	}
+	for _, c := range r.checks {
+		if err := c.run(out, report); err != nil {
+			return nil, err
+		}
+	}
+	return out, nil
+}
+
+// reportRowError turns an expression's failure on one row into a fault, and
+// returns any other error.
+func reportRowError(err error, column string, report Reporter) error {
+	if failure, ok := errors.AsType[*expr.RowError](err); ok {
+		report(failure.Row, codec.Fault{Column: column, Rule: err.Error()})
+		return nil
+	}
+	return err
+}
+
+// complete returns the column with a value for each row.
+func (c *columnRules) complete(b *batch.Batch, given *batch.Column, missing []bool, report Reporter) (*batch.Column, error) {
+	if c.identity != nil {
+		return c.identity.fill(given, b.Len)
+	}
+	if given != nil {
+		given = c.asStored(given)
+	}
+	needed := given == nil || slices.Contains(missing, true)
+	source := c.generated
+	if source == nil && needed {
+		if c.initialErr != nil {
+			return nil, fmt.Errorf("column %q needs a value: %w", c.field.Name, c.initialErr)
+		}
+		source = c.initial
+	}
+	if source == nil {
+		if given == nil {
+			given = nullColumn(c.field.Type, b.Len)
+		}
+		return given, nil
+	}
+	computed, err := source.Eval(b)
+	if err != nil {
+		return nil, fmt.Errorf("%s fails: %w", source.text, err)
+	}
+	computed = c.asStored(computed)
+	switch {
+	case given == nil:
+		return computed, nil
+	case c.generated != nil:
+		c.compare(given, computed, missing, report)
+		return computed, nil
+	}
+	return overlay(given, computed, missing), nil
+}
+
+func nullColumn(t schema.Type, n int) *batch.Column {
+	column := batch.NewColumn(t)
+	column.AppendNulls(n)
+	return column
+}
+
+// asStored turns the empty values of a partition column into nulls, since the
+// log cannot tell the two apart.
+func (c *columnRules) asStored(column *batch.Column) *batch.Column {
+	if !c.partition || column.Layout() != batch.LayoutBytes {
+		return column
+	}
+	stored := *column
+	stored.Nulls = make([]bool, column.Len)
+	for row := range stored.Nulls {
+		stored.Nulls[row] = column.Offsets[row] == column.Offsets[row+1]
+	}
+	return &stored
+}
+
+// compare reports the given values of a generated column that are not the computed ones.
+func (c *columnRules) compare(given, computed *batch.Column, missing []bool, report Reporter) {
+	for row := range given.Len {
+		if row < len(missing) && missing[row] || scalar.Compare(given, row, computed, row) == 0 {
+			continue
+		}
+		report(row, codec.Fault{
+			Column: c.field.Name,
+			Value:  showValue(given, row),
+			Rule:   fmt.Sprintf("the column is %s, which gives %s", c.generated.text, showValue(computed, row)),
+			Remedy: "leave the column out, and it is computed",
+		})
+	}
+}
+
+// overlay returns under with the chosen rows taken from over.
+func overlay(under, over *batch.Column, chosen []bool) *batch.Column {
+	out := batch.NewColumn(under.Type)
+	for row := range under.Len {
+		source := under
+		if chosen[row] {
+			source = over
+		}
+		out.AppendRange(source, row, row+1)
+	}
+	return out
+}
+
+// check reports the values that break the column's limits.
+func (c *columnRules) check(column *batch.Column, absent bool, report Reporter) {
+	if c.partition && column.Type.Kind == schema.Binary {
+		for row := range column.Len {
+			if !utf8.Valid(column.BytesAt(row)) {
+				report(row, codec.Fault{
+					Column: c.field.Name, Value: showValue(column, row),
+					Rule: "the log can hold a binary partition value only if its bytes are UTF-8",
+				})
+			}
+		}
+	}
+	if c.limits == nil {
+		return
+	}
+	c.limits.check(column, nil, func(row int, fault codec.Fault) {
+		switch {
+		case fault.Rule != ruleNotNull || fault.Column != c.field.Name:
+		case absent && c.generated == nil:
+			fault.Rule += ", and the input lacks it"
+		case c.partition && column.Layout() == batch.LayoutBytes:
+			fault.Rule += ", and in a partition column an empty value is null"
+		}
+		report(row, fault)
+	})
+}
+
+// showValue spells a value for a message.
+func showValue(column *batch.Column, row int) string {
+	switch {
+	case column.IsNull(row):
+		return "null"
+	case column.Type.Kind == schema.Struct:
+		parts := make([]string, len(column.Children))
+		for i, child := range column.Children {
+			parts[i] = column.Type.Fields[i].Name + ": " + showValue(child, row)
+		}
+		return "{" + strings.Join(parts, ", ") + "}"
+	case len(column.Children) > 0:
+		return codec.Shorten(fmt.Sprint(column.Value(row)))
+	}
+	return codec.Shorten(scalar.AppendText(nil, column, row))
+}

@@ -1,0 +1,134 @@
+package write
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"time"
+
+	"github.com/deltafs/deltafs/engine/batch"
+	"github.com/deltafs/deltafs/internal/parquetio"
+	"github.com/deltafs/deltafs/internal/partition"
+	"github.com/deltafs/deltafs/internal/storage"
+	"github.com/deltafs/deltafs/txlog"
+)
+
+// series is the files of one partition, written one after another.
+type series struct {
+	files  *Files
+	values map[string]string
+	dir    string
+
+	open    *openFile
+	written []*dataFile
+
+	routed   []int32   // its rows in the batch being written
+	held     []int32   // its rows in the waiting room's memory
+	segments []segment // its rows in the waiting room's file
+}
+
+// dataFile is a file that may exist in the store.
+type dataFile struct {
+	name string
+	add  txlog.Add
+}
+
+// openFile is a data file that is taking rows.
+type openFile struct {
+	name    string
+	object  storage.Writer
+	encoder *parquetio.Writer
+}
+
+// write stores b, in pieces if it is large beside the target size.
+func (s *series) write(b *batch.Batch) error {
+	pieces := int64(b.MemorySize()) * 4 / s.files.layout.TargetSize
+	if pieces <= 1 {
+		return s.encode(b)
+	}
+	piece, step := batch.New(b.Schema), max(1, b.Len/int(pieces))
+	for from := 0; from < b.Len; from += step {
+		piece.Reset()
+		piece.AppendRange(b, from, min(from+step, b.Len))
+		if err := s.encode(piece); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *series) encode(b *batch.Batch) error {
+	return s.extend(func(w *parquetio.Writer) error { return w.Write(b) })
+}
+
+// extend has add put some rows into the current file, which then ends if it is large enough.
+func (s *series) extend(add func(*parquetio.Writer) error) error {
+	if err := context.Cause(s.files.ctx); err != nil {
+		return err
+	}
+	if s.open == nil {
+		if err := s.start(); err != nil {
+			return err
+		}
+	}
+	if err := add(s.open.encoder); err != nil {
+		return err
+	}
+	if s.open.encoder.Size() < s.files.layout.TargetSize {
+		return nil
+	}
+	return s.finish()
+}
+
+func (s *series) start() error {
+	l := s.files.layout
+	name := l.nextName(s.dir)
+	object, err := s.files.table.Store.Create(s.files.ctx, name)
+	if err != nil {
+		return fmt.Errorf("creating a data file: %w", err)
+	}
+	s.open = &openFile{name: name, object: object}
+	s.open.encoder, err = parquetio.NewWriter(object, l.stored, l.encoding)
+	return err
+}
+
+// finish ends the current file, and makes it durable in the background.
+func (s *series) finish() error {
+	open, l := s.open, s.files.layout
+	if open == nil {
+		return nil
+	}
+	if err := open.encoder.Close(); err != nil {
+		return err
+	}
+	file := &dataFile{name: open.name, add: txlog.Add{
+		Path:             partition.EncodePath(open.name),
+		PartitionValues:  s.values,
+		Size:             open.encoder.Size(),
+		ModificationTime: time.Now().UnixMilli(),
+		DataChange:       l.DataChange,
+	}}
+	if !l.ChangeData {
+		file.add.Stats = formatStats(l.stats, open.encoder.Rows(), open.encoder.Stats())
+	}
+	s.open, s.written = nil, append(s.written, file)
+	object := open.object
+	s.files.syncs.Go(func() error {
+		defer object.Abort()
+		// No other writer has this name, so only a repeated request can find it taken.
+		if err := object.Commit(); err != nil && !errors.Is(err, fs.ErrExist) {
+			return s.files.failOn(fmt.Errorf("storing a data file: %w", err))
+		}
+		return nil
+	})
+	return nil
+}
+
+// drain stores the rows that have waited, and ends the last file.
+func (s *series) drain(room *waitingRoom) error {
+	if err := room.replay(s, s.write); err != nil {
+		return err
+	}
+	return s.finish()
+}
