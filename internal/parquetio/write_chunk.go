@@ -55,11 +55,7 @@ func (c *chunkWriter) buffered() int {
 
 // write adds rows from up to to of the leaf's top-level column.
 func (c *chunkWriter) write(top *batch.Column, from, to int) error {
-	values := top
-	for _, n := range c.leaf.path[1:] {
-		values = values.Children[n.position]
-	}
-	step := min(max(1, outPageBytes/4*top.Len/(values.MemorySize()+1)), outPageLevels/4)
+	step := c.step(top, to-from)
 	for ; from < to; from += step {
 		err := c.page.shred(c.leaf, top, from, min(from+step, to))
 		if err == nil && (len(c.page.values) >= outPageBytes || c.page.count >= outPageLevels) {
@@ -70,6 +66,18 @@ func (c *chunkWriter) write(top *batch.Column, from, to int) error {
 		}
 	}
 	return nil
+}
+
+// step returns how many rows to add between looks at the page's size.
+func (c *chunkWriter) step(top *batch.Column, rows int) int {
+	if rows <= 1 {
+		return 1
+	}
+	values := top
+	for _, n := range c.leaf.path[1:] {
+		values = values.Children[n.position]
+	}
+	return min(max(1, outPageBytes/4*top.Len/(values.MemorySize()+1)), outPageLevels/4)
 }
 
 func (c *chunkWriter) endPage(last bool) error {

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/binary"
 	"fmt"
-	"math"
 	"math/bits"
 	"slices"
 	"sync"
@@ -15,9 +14,6 @@ import (
 	"github.com/parquet-go/parquet-go/encoding/thrift"
 	"github.com/parquet-go/parquet-go/format"
 )
-
-// maxOutPageBytes leaves room for compression to expand a page within Parquet's 32-bit sizes.
-const maxOutPageBytes = math.MaxInt32 / 4 * 3
 
 type outPageHeader struct {
 	Type           format.PageType                          `thrift:"1,required"`
@@ -126,37 +122,41 @@ func newOutPages(leaf *outLeaf, codec format.CompressionCodec) outPages {
 
 // data returns the header and the compressed bytes of a data page.
 func (o *outPages) data(e *pageEncoder, body []byte, count int, encoding format.Encoding) (header, data []byte, err error) {
+	if e.page, err = o.compress(e.page, body); err != nil {
+		return nil, nil, err
+	}
+	return o.compressed(e, e.page, len(body), count, encoding)
+}
+
+// compressed is like data, for a body that is compressed already.
+func (o *outPages) compressed(e *pageEncoder, body []byte, plainSize, count int, encoding format.Encoding) (header, data []byte, err error) {
 	o.chunk.NumValues += int64(count)
-	return o.frame(e, body, encoding, outPageHeader{Type: format.DataPage, Data: thrift.New(outDataHeader{
-		NumValues: int32(count), Encoding: encoding, DefEncoding: format.RLE, RepEncoding: format.RLE,
-	})})
+	header, err = o.header(e, encoding, outPageHeader{
+		Type: format.DataPage, PlainSize: int32(plainSize), CompressedSize: int32(len(body)),
+		Data: thrift.New(outDataHeader{NumValues: int32(count), Encoding: encoding, DefEncoding: format.RLE, RepEncoding: format.RLE}),
+	})
+	return header, body, err
 }
 
 // dictionary is like data, for the page that goes first in the chunk.
 func (o *outPages) dictionary(e *pageEncoder, body []byte, entries int) (header, data []byte, err error) {
 	o.literal = 0
-	header, data, err = o.frame(e, body, format.PlainDictionary, outPageHeader{
-		Type:       format.DictionaryPage,
-		Dictionary: thrift.New(format.DictionaryPageHeader{NumValues: int32(entries), Encoding: format.PlainDictionary}),
-	})
-	o.chunk.DataOffset, o.literal = int64(len(header)+len(data)), 0
-	return header, data, err
-}
-
-func (o *outPages) frame(e *pageEncoder, body []byte, encoding format.Encoding, h outPageHeader) (header, data []byte, err error) {
-	if len(body) > maxOutPageBytes {
-		return nil, nil, fmt.Errorf("a page of %d bytes is too large for Parquet", len(body))
-	}
 	if e.page, err = o.compress(e.page, body); err != nil {
 		return nil, nil, err
 	}
-	h.PlainSize, h.CompressedSize = int32(len(body)), int32(len(e.page))
+	header, err = o.header(e, format.PlainDictionary, outPageHeader{
+		Type: format.DictionaryPage, PlainSize: int32(len(body)), CompressedSize: int32(len(e.page)),
+		Dictionary: thrift.New(format.DictionaryPageHeader{NumValues: int32(entries), Encoding: format.PlainDictionary}),
+	})
+	o.chunk.DataOffset, o.literal = int64(len(header)+len(e.page)), 0
+	return header, e.page, err
+}
+
+func (o *outPages) header(e *pageEncoder, encoding format.Encoding, h outPageHeader) ([]byte, error) {
 	e.header.Reset()
-	if err := e.thrift.Encode(&h); err != nil {
-		return nil, nil, err
-	}
-	o.count(h.Type, encoding, e.header.Len()+len(body), e.header.Len()+len(e.page))
-	return e.header.Bytes(), e.page, nil
+	err := e.thrift.Encode(&h)
+	o.count(h.Type, encoding, e.header.Len()+int(h.PlainSize), e.header.Len()+int(h.CompressedSize))
+	return e.header.Bytes(), err
 }
 
 // count adds a page to the chunk's description.
@@ -184,6 +184,9 @@ const (
 )
 
 func (o *outPages) compress(dst, body []byte) ([]byte, error) {
+	if len(body) > maxPageBytes {
+		return nil, fmt.Errorf("a row holds more than %d MiB in one column", maxPageBytes>>20)
+	}
 	if o.chunk.Codec == format.Zstd {
 		return outZstd.Encode(dst, body)
 	}
