@@ -24,6 +24,7 @@ type chunkWriter struct {
 	// measureOnly gathers statistics and encodes nothing.
 	measureOnly bool
 
+	levels     int64 // in the ended pages
 	page       outPage
 	dictionary *outDictionary
 	plainOnly  bool // the chunk's dictionary is closed, or was given up
@@ -42,7 +43,7 @@ func newChunkWriter(leaf *outLeaf, codec format.CompressionCodec) *chunkWriter {
 func (c *chunkWriter) start() {
 	c.pages, c.stats = newOutPages(c.leaf, c.codec), outStats{leaf: c.leaf}
 	c.plainOnly = c.leaf.physical == format.Boolean || c.leaf.physical == format.FixedLenByteArray
-	c.measureOnly = false
+	c.measureOnly, c.levels = false, 0
 }
 
 func (c *chunkWriter) buffered() int {
@@ -86,6 +87,7 @@ func (c *chunkWriter) endPage(last bool) error {
 		return nil
 	}
 	defer p.reset()
+	c.levels += int64(p.count)
 	c.stats.nulls += int64(p.nulls)
 	if c.measureOnly {
 		c.stats.observe(p.values)

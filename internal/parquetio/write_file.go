@@ -49,6 +49,7 @@ type Writer struct {
 	w       io.Writer
 	schema  schema.Schema
 	options WriteOptions
+	nodes   []*outNode
 	chunks  []*chunkWriter
 	totals  []outStats // of the row groups written
 	layout  outLayout
@@ -75,7 +76,7 @@ func NewWriter(w io.Writer, fields schema.Schema, options WriteOptions) (*Writer
 		codec = format.Zstd
 	}
 	leaves := outLeaves(nodes)
-	writer := &Writer{w: w, schema: fields, options: options, layout: newOutLayout(nodes, len(leaves))}
+	writer := &Writer{w: w, schema: fields, options: options, nodes: nodes, layout: newOutLayout(nodes, len(leaves))}
 	for _, leaf := range leaves {
 		writer.chunks = append(writer.chunks, newChunkWriter(leaf, codec))
 		writer.totals = append(writer.totals, outStats{leaf: leaf})

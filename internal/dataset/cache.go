@@ -1,0 +1,154 @@
+package dataset
+
+import (
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"os"
+	"runtime"
+	"runtime/debug"
+	"sync"
+
+	"github.com/RoaringBitmap/roaring/v2/roaring64"
+
+	"github.com/deltafs/deltafs/internal/parquetio"
+	"github.com/deltafs/deltafs/internal/scan"
+)
+
+const (
+	// revision must grow whenever the same input gets other corrected bytes.
+	revision = 1
+	// smallFile is the size up to which a corrected file is cached whole, so
+	// that opening it takes one file and not two.
+	smallFile = 64 << 10
+	// largeFile is the size from which a correction waits for a turn.
+	largeFile = 1 << 20
+)
+
+// turns bounds the memory of all corrections. Each uses every core by itself.
+var turns = make(chan struct{}, min(max(2, runtime.GOMAXPROCS(0)/2), 4))
+
+// encoder names the code that corrected bytes depend on, as sizes outlive it.
+var encoder = sync.OnceValue(func() string {
+	name := fmt.Sprint(revision, " ", runtime.GOARCH)
+	if build, ok := debug.ReadBuildInfo(); ok {
+		for _, dep := range build.Deps {
+			if dep.Path == "github.com/klauspost/compress" || dep.Path == "github.com/parquet-go/parquet-go" {
+				name += " " + dep.Version
+			}
+		}
+	}
+	return name
+})
+
+func (f *file) cacheKey(objectTag string) string {
+	return "dataset " + encoder() + " " + f.ID() + " " + objectTag
+}
+
+// currentKey ties the cache's key to the stored object, where asking is free.
+func (f *file) currentKey(ctx context.Context) (string, error) {
+	t := f.dataset.table
+	if t.Store.Remote() {
+		return f.cacheKey(""), nil
+	}
+	store, name, err := t.Locate(f.add.Path)
+	if err != nil {
+		return "", err
+	}
+	info, err := store.Stat(ctx, name)
+	return f.cacheKey(info.Tag), err
+}
+
+func (f *file) readNote(ctx context.Context) (known fact, ok bool, err error) {
+	key, err := f.currentKey(ctx)
+	if err != nil {
+		return fact{}, false, err
+	}
+	note, ok := f.dataset.table.Cache.Note(key)
+	if !ok || len(note) != 9 {
+		return fact{}, false, nil
+	}
+	return fact{size: int64(binary.LittleEndian.Uint64(note)), corrected: note[8] == 1}, true, nil
+}
+
+func (f *file) writeNote(key string, known fact) {
+	note := append(binary.LittleEndian.AppendUint64(nil, uint64(known.size)), 0)
+	if known.corrected {
+		note[8] = 1
+	}
+	f.dataset.table.Cache.SetNote(key, note)
+}
+
+// openCorrected opens the cached correction, making it first if need be.
+func (f *file) openCorrected(ctx context.Context) (*spliced, error) {
+	key, err := f.currentKey(ctx)
+	if err != nil {
+		return nil, err
+	}
+	h, err := f.openEntry(ctx, key)
+	if errors.Is(err, errBadEntry) {
+		f.dataset.table.Cache.Remove(key)
+		h, err = f.openEntry(ctx, key)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if h.needsOriginal() {
+		if h.original, err = f.openOriginal(ctx, f.add.Size); err != nil {
+			_ = h.Close()
+			return nil, err
+		}
+	}
+	f.dataset.memory.setFact(f.key(), fact{size: h.size, corrected: true})
+	return h, nil
+}
+
+func (f *file) openEntry(ctx context.Context, key string) (*spliced, error) {
+	entry, err := f.dataset.table.Cache.Fill(ctx, key, func(ctx context.Context, entry *os.File) error {
+		size, err := f.correct(ctx, entry)
+		if err == nil {
+			f.writeNote(key, fact{size: size, corrected: true})
+		}
+		return err
+	})
+	if err != nil {
+		return nil, err
+	}
+	h, err := openSpliced(entry)
+	if err != nil {
+		_ = entry.Close()
+	}
+	return h, err
+}
+
+// correct writes the cache's entry, and returns the size of the file that it stands for.
+func (f *file) correct(ctx context.Context, entry *os.File) (int64, error) {
+	if f.add.Size >= largeFile {
+		select {
+		case turns <- struct{}{}:
+			defer func() { <-turns }()
+		case <-ctx.Done():
+			return 0, ctx.Err()
+		}
+	}
+	r, stored, target, err := f.openParquet(ctx)
+	if err != nil {
+		return 0, err
+	}
+	defer r.Close()
+	var deleted *roaring64.Bitmap
+	if vector := f.add.DeletionVector; vector != nil {
+		if deleted, err = scan.Deleted(ctx, f.dataset.table, f.dataset.snap, vector); err != nil {
+			return 0, err
+		}
+	}
+	w := newSpliceWriter(entry)
+	if r.Size() <= smallFile {
+		w.copyFrom = r
+	}
+	if err := parquetio.Correct(ctx, stored, target, deleted, w); err != nil {
+		return 0, err
+	}
+	return w.size, w.finish()
+}

@@ -1,0 +1,171 @@
+package dataset
+
+import (
+	"bufio"
+	"context"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"sort"
+)
+
+// A cache entry holds the bytes of a corrected file that its original lacks.
+// If that is all of them, the entry is the Parquet file itself. Otherwise they
+// are followed by a list of extents, their count, and spliceMagic.
+const (
+	parquetMagic = "PAR1"
+	spliceMagic  = "DFX1"
+	extentBytes  = 17
+	trailerBytes = 8
+)
+
+var errBadEntry = errors.New("a damaged entry in the cache")
+
+// extent is a range of a corrected file.
+type extent struct {
+	end      int64 // in the corrected file
+	shift    int64 // from there to the same byte in the source
+	original bool  // the source is the original, and not the entry
+}
+
+// spliceWriter writes an entry. It is a parquetio.Sink.
+type spliceWriter struct {
+	entry *bufio.Writer
+	// copyFrom, if set, is the original, whose ranges are then copied.
+	copyFrom      io.ReaderAt
+	extents       []extent
+	size, written int64
+}
+
+func newSpliceWriter(entry io.Writer) *spliceWriter {
+	return &spliceWriter{entry: bufio.NewWriterSize(entry, 16<<10)}
+}
+
+func (w *spliceWriter) Write(p []byte) (int, error) {
+	w.add(false, w.written, int64(len(p)))
+	w.written += int64(len(p))
+	return w.entry.Write(p)
+}
+
+func (w *spliceWriter) Reuse(offset, size int64) error {
+	if w.copyFrom != nil {
+		_, err := io.CopyN(w, io.NewSectionReader(w.copyFrom, offset, size), size)
+		return err
+	}
+	w.add(true, offset, size)
+	return nil
+}
+
+func (w *spliceWriter) add(original bool, offset, size int64) {
+	e := extent{end: w.size + size, shift: offset - w.size, original: original}
+	w.size = e.end
+	if last := len(w.extents) - 1; last >= 0 && w.extents[last].original == original && w.extents[last].shift == e.shift {
+		w.extents = w.extents[:last]
+	}
+	w.extents = append(w.extents, e)
+}
+
+func (w *spliceWriter) finish() error {
+	if w.written < w.size {
+		var list []byte
+		for _, e := range w.extents {
+			list = binary.LittleEndian.AppendUint64(binary.LittleEndian.AppendUint64(list, uint64(e.end)), uint64(e.shift))
+			if list = append(list, 0); e.original {
+				list[len(list)-1] = 1
+			}
+		}
+		list = append(binary.LittleEndian.AppendUint32(list, uint32(len(w.extents))), spliceMagic...)
+		_, _ = w.entry.Write(list) // an error comes back from Flush
+	}
+	return w.entry.Flush()
+}
+
+// spliced reads a corrected file.
+type spliced struct {
+	entry    *os.File
+	original *original // set by the caller, if needed
+	extents  []extent
+	size     int64
+}
+
+func openSpliced(entry *os.File) (*spliced, error) {
+	info, err := entry.Stat()
+	if err != nil {
+		return nil, err
+	}
+	extents, err := readExtents(entry, info.Size())
+	if err != nil {
+		return nil, err
+	}
+	return &spliced{entry: entry, extents: extents, size: extents[len(extents)-1].end}, nil
+}
+
+// readExtents returns at least one extent.
+func readExtents(entry io.ReaderAt, size int64) ([]extent, error) {
+	var trailer [trailerBytes]byte
+	if _, err := entry.ReadAt(trailer[:], size-trailerBytes); err != nil {
+		return nil, errBadEntry
+	}
+	if string(trailer[4:]) == parquetMagic {
+		return []extent{{end: size}}, nil
+	}
+	count := int64(binary.LittleEndian.Uint32(trailer[:]))
+	listAt := size - trailerBytes - count*extentBytes
+	if string(trailer[4:]) != spliceMagic || count == 0 || listAt < 0 {
+		return nil, errBadEntry
+	}
+	list := make([]byte, count*extentBytes)
+	if _, err := entry.ReadAt(list, listAt); err != nil {
+		return nil, errBadEntry
+	}
+	extents := make([]extent, 0, count)
+	for start := int64(0); len(list) > 0; list = list[extentBytes:] {
+		e := extent{end: int64(binary.LittleEndian.Uint64(list)), shift: int64(binary.LittleEndian.Uint64(list[8:])), original: list[16] == 1}
+		if e.end <= start || e.shift < -start || !e.original && e.shift > listAt-e.end {
+			return nil, errBadEntry
+		}
+		extents, start = append(extents, e), e.end
+	}
+	return extents, nil
+}
+
+func (s *spliced) needsOriginal() bool { return len(s.extents) > 1 || s.extents[0].original }
+
+func (s *spliced) ReadAt(_ context.Context, p []byte, off int64) (n int, err error) {
+	i := sort.Search(len(s.extents), func(i int) bool { return s.extents[i].end > off })
+	for ; n < len(p); i++ {
+		if i == len(s.extents) {
+			return n, io.EOF
+		}
+		e := s.extents[i]
+		var source io.ReaderAt = s.entry
+		if e.original {
+			source = s.original.reader
+		}
+		part := p[n:][:min(int64(len(p)-n), e.end-off)]
+		if got, err := source.ReadAt(part, off+e.shift); got < len(part) {
+			if errors.Is(err, io.EOF) {
+				err = fmt.Errorf("the source of a corrected file is cut short: %w", io.ErrUnexpectedEOF)
+			}
+			return n, err
+		}
+		n, off = n+len(part), off+int64(len(part))
+	}
+	return n, nil
+}
+
+func (s *spliced) Backing() *os.File {
+	if s.needsOriginal() {
+		return nil
+	}
+	return s.entry
+}
+
+func (s *spliced) Close() error {
+	if s.original != nil {
+		_ = s.original.Close()
+	}
+	return s.entry.Close()
+}
