@@ -1,0 +1,78 @@
+package table
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/deltafs/deltafs/checkpoint"
+	"github.com/deltafs/deltafs/internal/metrics"
+	"github.com/deltafs/deltafs/txlog"
+)
+
+const (
+	defaultCheckpointInterval = 10
+	// maxCleanupAfterCommit bounds the deletions that one commit waits for.
+	// Later checkpoints carry on where it stops.
+	maxCleanupAfterCommit = 1000
+)
+
+// Commit is Log.Commit, followed by a checkpoint and log cleanup when they are
+// due. Their failure is logged, and never fails the commit.
+func (t *Table) Commit(ctx context.Context, base *txlog.Snapshot, tx *txlog.Transaction) (*txlog.Snapshot, error) {
+	start := time.Now()
+	snap, err := t.Log.Commit(ctx, base, tx)
+	if errors.Is(err, txlog.ErrConflict) {
+		metrics.Conflicts.Inc()
+	}
+	if err != nil {
+		return nil, err
+	}
+	metrics.Commits.WithLabelValues(tx.Operation).Inc()
+	metrics.CommitSeconds.Observe(time.Since(start).Seconds())
+	t.Logger.Debug("committed", "version", snap.Version(), "operation", tx.Operation)
+
+	if !checkpointDue(snap) {
+		return snap, nil
+	}
+	if err := checkpoint.Write(ctx, t.Store, snap); err != nil {
+		t.Logger.Warn("checkpoint failed", "version", snap.Version(), "error", err)
+	} else if _, err := t.CleanLog(ctx, snap, maxCleanupAfterCommit); err != nil {
+		t.Logger.Warn("log cleanup failed", "error", err)
+	}
+	return snap, nil
+}
+
+func checkpointDue(snap *txlog.Snapshot) bool {
+	interval, err := strconv.ParseInt(snap.Property("delta.checkpointInterval"), 10, 64)
+	if err != nil || interval < 1 {
+		interval = defaultCheckpointInterval
+	}
+	return snap.Version() > 0 && snap.Version()%interval == 0
+}
+
+// CleanLog deletes up to limit files of the log that have passed the table's
+// retention, oldest first, and returns their number.
+func (t *Table) CleanLog(ctx context.Context, snap *txlog.Snapshot, limit int) (int, error) {
+	if strings.EqualFold(snap.Property("delta.enableExpiredLogCleanup"), "false") {
+		return 0, nil
+	}
+	retention, err := snap.LogRetention()
+	if err != nil {
+		return 0, err
+	}
+	expired, err := t.Log.Expired(ctx, time.Now().Add(-retention))
+	if err != nil {
+		return 0, err
+	}
+	expired = expired[:min(limit, len(expired))]
+	for i, name := range expired {
+		if err := t.Store.Delete(ctx, name); err != nil {
+			return i, fmt.Errorf("clean the log: %w", err)
+		}
+	}
+	return len(expired), nil
+}
