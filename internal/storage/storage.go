@@ -58,7 +58,8 @@ type Store interface {
 	// Remote reports whether each call costs a network request.
 	Remote() bool
 
-	// Stat describes an object. A remote store need not find directories.
+	// Stat describes an object or a directory. A remote store need find only the
+	// directories that Mkdir made.
 	Stat(ctx context.Context, name string) (Info, error)
 	// List yields what lies directly in dir and sorts after the name after.
 	// Objects come in byte order of their names; directories may come anywhere

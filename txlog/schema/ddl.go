@@ -3,6 +3,7 @@ package schema
 import (
 	"fmt"
 	"strings"
+	"unicode/utf8"
 )
 
 // sqlKinds holds SQL's other names for the primitive kinds.
@@ -24,6 +25,9 @@ var sqlKinds = map[string]Kind{
 // metadata under the keys that Spark uses. Expressions are not checked here.
 func ParseDDL(text string) (Schema, error) {
 	p := &ddlParser{scanner{text: text}}
+	if !utf8.ValidString(text) {
+		p.fail("the text is not UTF-8")
+	}
 	fields := p.fields(0)
 	p.end()
 	if p.err != nil {

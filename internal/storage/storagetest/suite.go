@@ -1,0 +1,235 @@
+// Package storagetest checks a store against the contract of package storage.
+package storagetest
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"math/rand/v2"
+	"slices"
+	"sync"
+	"testing"
+
+	"github.com/deltafs/deltafs/internal/storage"
+)
+
+// Run runs the suite. newStore returns an empty store.
+func Run(t *testing.T, newStore func(*testing.T) storage.Store) {
+	for name, test := range map[string]func(suite){
+		"MissingObject":          suite.missingObject,
+		"InvisibleUntilCommit":   suite.invisibleUntilCommit,
+		"OneOfRacingWritersWins": suite.oneOfRacingWritersWins,
+		"RangedReads":            suite.rangedReads,
+		"ShortObjectIsAnError":   suite.shortObjectIsAnError,
+		"OrderedListing":         suite.orderedListing,
+		"AwkwardNames":           suite.awkwardNames,
+		"ReplaceChangesTheTag":   suite.replaceChangesTheTag,
+		"Directories":            suite.directories,
+		"CancelledContext":       suite.cancelledContext,
+	} {
+		t.Run(name, func(t *testing.T) { test(suite{t, t.Context(), newStore(t)}) })
+	}
+}
+
+type suite struct {
+	*testing.T
+	ctx   context.Context
+	store storage.Store
+}
+
+func (s suite) must(err error) {
+	s.Helper()
+	if err != nil {
+		s.Fatal(err)
+	}
+}
+
+func (s suite) wantError(err, want error) {
+	s.Helper()
+	if !errors.Is(err, want) {
+		s.Fatalf("got error %v, want %v", err, want)
+	}
+}
+
+func (s suite) put(name, content string) {
+	s.Helper()
+	s.must(storage.Put(s.ctx, s.store, name, []byte(content)))
+}
+
+func (s suite) wantContent(name, want string) {
+	s.Helper()
+	got, err := storage.ReadAll(s.ctx, s.store, name, 1<<20)
+	if err != nil || string(got) != want {
+		s.Fatalf("%s holds %q, %v; want %q", name, got, err, want)
+	}
+}
+
+// wantList compares a listing, with a slash after each directory, which come last.
+func (s suite) wantList(dir, after string, want ...string) {
+	s.Helper()
+	var objects, dirs []string
+	for info, err := range s.store.List(s.ctx, dir, after) {
+		s.must(err)
+		if info.IsDir {
+			dirs = append(dirs, info.Name+"/")
+		} else {
+			objects = append(objects, info.Name)
+		}
+	}
+	slices.Sort(dirs)
+	if got := slices.Concat(objects, dirs); !slices.Equal(got, want) {
+		s.Fatalf("List(%q, %q) = %q, want %q", dir, after, got, want)
+	}
+}
+
+func (s suite) missingObject() {
+	s.put("file", "x")
+	for _, name := range []string{"nothing", "no/thing", "file/below"} {
+		_, err := s.store.Stat(s.ctx, name)
+		s.wantError(err, fs.ErrNotExist)
+		_, err = s.store.Open(s.ctx, name, -1)
+		s.wantError(err, fs.ErrNotExist)
+		s.must(s.store.Delete(s.ctx, name))
+		s.wantList(name, "")
+	}
+	s.must(s.store.Delete(s.ctx, "file"))
+	s.wantList("", "")
+}
+
+func (s suite) invisibleUntilCommit() {
+	w, err := s.store.Create(s.ctx, "a")
+	s.must(err)
+	_, err = io.WriteString(w, "discarded")
+	s.must(err)
+	_, err = s.store.Stat(s.ctx, "a")
+	s.wantError(err, fs.ErrNotExist)
+	w.Abort()
+	s.wantList("", "")
+
+	s.put("a", "kept")
+	s.wantError(storage.Put(s.ctx, s.store, "a", []byte("late")), fs.ErrExist)
+	s.wantContent("a", "kept")
+	s.put("empty", "")
+	s.wantContent("empty", "")
+	s.wantList("", "", "a", "empty")
+}
+
+func (s suite) oneOfRacingWritersWins() {
+	errs := make([]error, 12)
+	var wg sync.WaitGroup
+	for i := range errs {
+		wg.Go(func() { errs[i] = storage.Put(s.ctx, s.store, "log/0.json", fmt.Append(nil, i)) })
+	}
+	wg.Wait()
+	winner := slices.Index(errs, nil)
+	s.wantContent("log/0.json", fmt.Sprint(winner))
+	for _, err := range slices.Delete(errs, winner, winner+1) {
+		s.wantError(err, fs.ErrExist)
+	}
+}
+
+// rangedReads uses an object large enough for an upload in several parts.
+func (s suite) rangedReads() {
+	data := make([]byte, 20<<20+123)
+	source := rand.NewChaCha8([32]byte{})
+	_, _ = source.Read(data)
+	s.must(storage.Put(s.ctx, s.store, "big", data))
+	s.wantError(storage.Put(s.ctx, s.store, "big", data), fs.ErrExist)
+	random, size := rand.New(source), int64(len(data))
+	for _, hint := range []int64{-1, size} {
+		r, err := s.store.Open(s.ctx, "big", hint)
+		s.must(err)
+		for _, off := range []int64{0, random.Int64N(size), random.Int64N(size), size - 1, size, size + 1} {
+			p := make([]byte, 2+random.IntN(3<<20))
+			n, err := r.ReadAt(p, off)
+			want := data[min(off, size):min(off+int64(len(p)), size)]
+			if r.Size() != size || !bytes.Equal(p[:n], want) || n < len(p) && err != io.EOF || n == len(p) && err != nil {
+				s.Fatalf("ReadAt(%d bytes, %d) = %d, %v; want %d right bytes", len(p), off, n, err, len(want))
+			}
+		}
+		s.must(r.Close())
+	}
+}
+
+func (s suite) shortObjectIsAnError() {
+	s.put("short", "12345")
+	r, err := s.store.Open(s.ctx, "short", 10)
+	if err != nil {
+		return // found out at once
+	}
+	defer r.Close()
+	if _, err := r.ReadAt(make([]byte, 10), 0); r.Size() != 5 && (err == nil || errors.Is(err, io.EOF)) {
+		s.Fatalf("reading 10 bytes of 5 gave %v, with a size of %d", err, r.Size())
+	}
+}
+
+func (s suite) orderedListing() {
+	for _, name := range []string{"t/10.json", "t/02.json", "t/02.crc", "t/_last", "t/sub/x", "t2/y"} {
+		s.put(name, name)
+	}
+	s.wantList("t", "", "02.crc", "02.json", "10.json", "_last", "sub/")
+	s.wantList("t", "02.json", "10.json", "_last", "sub/")
+	s.wantList("t", "02", "02.crc", "02.json", "10.json", "_last", "sub/")
+	s.wantList("", "", "t/", "t2/")
+	s.store = s.store.Sub("t")
+	s.wantContent("sub/x", "t/sub/x")
+	s.wantList("sub", "", "x")
+}
+
+func (s suite) awkwardNames() {
+	for _, name := range []string{"a b", "a+b", "%20", "x:y", "é😀", "a=%2F", "q?#&"} {
+		s.put(name+"/"+name, name)
+		s.wantContent(name+"/"+name, name)
+		s.wantList(name, "", name)
+	}
+}
+
+func (s suite) replaceChangesTheTag() {
+	var tags []string
+	for _, content := range []string{"one", "two"} {
+		s.must(s.store.Replace(s.ctx, "d/hint", []byte(content)))
+		s.wantContent("d/hint", content)
+		stat, err := s.store.Stat(s.ctx, "d/hint")
+		s.must(err)
+		for listed, err := range s.store.List(s.ctx, "d", "") {
+			if err != nil || listed.Tag != stat.Tag || listed.Size != 3 || listed.Name != stat.Name {
+				s.Fatalf("List gives %+v, %v, but Stat gives %+v", listed, err, stat)
+			}
+		}
+		tags = append(tags, stat.Tag)
+	}
+	if tags[0] == tags[1] {
+		s.Fatalf("the tag stayed %q", tags[0])
+	}
+}
+
+func (s suite) directories() {
+	s.must(s.store.Mkdir(s.ctx, "new"))
+	s.wantList("", "", "new/")
+	s.wantList("new", "")
+	if info, err := s.store.Stat(s.ctx, "new"); err != nil || !info.IsDir {
+		s.Fatalf("Stat of a directory that Mkdir made gives %+v, %v", info, err)
+	}
+	s.put("new/x", "x")
+	if s.store.Rmdir(s.ctx, "new") == nil {
+		s.Fatal("removed a directory that was not empty")
+	}
+	s.must(s.store.Delete(s.ctx, "new/x"))
+	s.must(s.store.Rmdir(s.ctx, "new"))
+	s.wantList("", "")
+}
+
+func (s suite) cancelledContext() {
+	s.put("a", "x")
+	ctx, cancel := context.WithCancel(s.ctx)
+	cancel()
+	s.wantError(storage.Put(ctx, s.store, "b", nil), context.Canceled)
+	var last error
+	for _, last = range s.store.List(ctx, "", "") {
+	}
+	s.wantError(last, context.Canceled)
+	s.wantList("", "", "a")
+}

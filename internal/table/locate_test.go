@@ -1,0 +1,50 @@
+package table_test
+
+import (
+	"log/slog"
+	"strings"
+	"testing"
+
+	"github.com/deltafs/deltafs/internal/storage"
+	"github.com/deltafs/deltafs/internal/storage/local"
+	"github.com/deltafs/deltafs/internal/table"
+)
+
+func TestLocate(t *testing.T) {
+	base, err := local.New(t.TempDir(), local.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	root := base.URL()
+	source := &table.Source{
+		Store: base.Sub("source"), Allowed: []storage.Store{base.Sub("allowed")}, Logger: slog.New(slog.DiscardHandler),
+	}
+	tbl := source.Table("t")
+	for logPath, want := range map[string]string{
+		"p=a%2520b/x+y.parquet":               "source/t|p=a%20b/x+y.parquet",
+		"t=10:00/f":                           "source/t|t=10:00/f",
+		"./a/../f":                            "source/t|f",
+		"../t/f":                              "source/t|f",
+		"../other/f":                          "source|other/f",
+		root + "/source/t/f":                  "source/t|f",
+		"file:" + root + "/source/t/a%20b":    "source/t|a b",
+		"file://" + root + "/allowed/f":       "allowed|f",
+		"../../secret":                        "leaves the source",
+		"%2E%2E/%2E%2E/secret":                "leaves the source",
+		"file://" + root + "/allowed2/f":      "leaves the source",
+		"file://" + root + "/allowed/../f":    "leaves the source",
+		"s3a://bucket/f":                      "leaves the source",
+		"file://elsewhere" + root + "/source": "another host",
+		"abfss://container/f":                 "abfss: locations are not supported",
+		"100%":                                "invalid URL escape",
+	} {
+		store, name, err := tbl.Locate(logPath)
+		if err != nil {
+			if !strings.Contains(err.Error(), want) {
+				t.Errorf("%s: %v, want %s", logPath, err, want)
+			}
+		} else if got := store.URL() + "|" + name; got != root+"/"+want {
+			t.Errorf("%s is %s, want %s", logPath, got, want)
+		}
+	}
+}
