@@ -1,0 +1,76 @@
+package rowview
+
+import (
+	"context"
+	"errors"
+	"io"
+
+	"github.com/deltafs/deltafs/engine/batch"
+	"github.com/deltafs/deltafs/internal/scan"
+	"github.com/deltafs/deltafs/internal/table"
+	"github.com/deltafs/deltafs/txlog"
+	"github.com/deltafs/deltafs/txlog/schema"
+)
+
+// source says how to read the data files of some versions of a table.
+type source struct {
+	table   *table.Table
+	snap    *txlog.Snapshot // any version with the right schema
+	columns schema.Schema
+}
+
+// filePiece is the live rows of a data file.
+type filePiece struct {
+	*source
+	add *txlog.Add
+}
+
+func (p filePiece) key() string   { return fileKey(p.add) }
+func (p filePiece) weight() int64 { return p.add.Size }
+
+func (p filePiece) open(ctx context.Context) (openPiece, error) {
+	file, err := scan.OpenFile(ctx, p.table, p.snap, p.add, scan.Options{Columns: p.columns})
+	return openFile{file}, err
+}
+
+func fileKey(add *txlog.Add) string {
+	return digest(add.Path, add.Size, add.ModificationTime, add.DeletionVector.UniqueID(), add.PartitionValues)
+}
+
+// schemaKey covers all that the metadata decides about the rows of a file.
+func schemaKey(snap *txlog.Snapshot) string {
+	return digest(snap.Metadata().SchemaString, snap.PartitionColumns(), int(snap.Mapping()))
+}
+
+func tableKey(t *table.Table, snap *txlog.Snapshot) string { return digest(t.URL, snap.Identity()) }
+
+type openFile struct{ file *scan.File }
+
+func (f openFile) parts() int { return f.file.Parts() }
+func (f openFile) close()     { _ = f.file.Close() } // it was only read
+
+func (f openFile) read(ctx context.Context, part int, emit emitFunc) error {
+	return f.readWith(ctx, part, func(b *batch.Batch, _ *scan.Reader) error { return emit(b) })
+}
+
+// readWith also hands over the reader, which knows the positions of the rows.
+func (f openFile) readWith(ctx context.Context, part int, visit func(*batch.Batch, *scan.Reader) error) error {
+	reader, err := f.file.Read(part)
+	if err != nil {
+		return err
+	}
+	defer reader.Close()
+	for ctx.Err() == nil {
+		b, err := reader.Next()
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		if err == nil {
+			err = visit(b, reader)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return ctx.Err()
+}

@@ -1,0 +1,128 @@
+package rowview
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/deltafs/deltafs/engine/batch"
+	"github.com/deltafs/deltafs/internal/served"
+	"github.com/deltafs/deltafs/internal/table"
+	"github.com/deltafs/deltafs/txlog"
+	"github.com/deltafs/deltafs/txlog/schema"
+)
+
+var (
+	longType   = schema.Type{Kind: schema.Long}
+	stringType = schema.Type{Kind: schema.String}
+
+	historyColumns = schema.Schema{
+		{Name: "version", Type: longType},
+		{Name: "timestamp", Type: schema.Type{Kind: schema.Timestamp}},
+		{Name: "operation", Type: stringType, Nullable: true},
+		{Name: "parameters", Type: schema.MapOf(stringType, stringType, false)},
+		{Name: "rows_added", Type: longType, Nullable: true},
+		{Name: "rows_removed", Type: longType, Nullable: true},
+		{Name: "files_added", Type: longType, Nullable: true},
+		{Name: "files_removed", Type: longType, Nullable: true},
+		{Name: "source", Type: stringType, Nullable: true},
+	}
+)
+
+// HistoryFile returns a row for each version up to snap, oldest first.
+func HistoryFile(t *table.Table, snap *txlog.Snapshot, formatName string) (served.File, error) {
+	f, err := newFormat(formatName, snap)
+	if err != nil {
+		return nil, err
+	}
+	// Log cleanup shortens the history of a version, so only this value's own answers are sure to agree.
+	key := digest("history", t.URL, snap.Fingerprint(), time.Now().UnixNano())
+	return newView(t.Cache, key, f, func(ctx context.Context) (*content, error) {
+		versions, err := t.Log.Versions(ctx)
+		c := &content{key: digest("history", tableKey(t, snap)), columns: historyColumns}
+		for _, version := range versions {
+			if version.Number <= snap.Version() {
+				c.pieces = append(c.pieces, historyPiece{t.Log, version})
+			}
+		}
+		return c, err
+	}), nil
+}
+
+// History describes the newest versions, newest first. A limit of zero means all.
+func History(ctx context.Context, t *table.Table, limit int) ([]Summary, error) {
+	versions, err := t.Log.Versions(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if limit > 0 && limit < len(versions) {
+		versions = versions[len(versions)-limit:]
+	}
+	summaries := make([]Summary, len(versions))
+	group, ctx := errgroup.WithContext(ctx)
+	group.SetLimit(openAhead)
+	for i, version := range versions {
+		group.Go(func() (err error) {
+			summaries[len(versions)-1-i], err = readSummary(ctx, t.Log, version)
+			return err
+		})
+	}
+	if err := group.Wait(); err != nil {
+		return nil, err
+	}
+	return summaries, nil
+}
+
+func readSummary(ctx context.Context, log *txlog.Log, version txlog.Version) (Summary, error) {
+	s := Summary{Version: version.Number, Timestamp: version.Timestamp.UTC()}
+	commit, err := log.ReadCommit(ctx, version.Number)
+	if errors.Is(err, txlog.ErrNoVersion) {
+		return s, nil // only its checkpoint is left
+	}
+	if err == nil {
+		s.describe(commit)
+	}
+	return s, err
+}
+
+// historyPiece is the row of one version.
+type historyPiece struct {
+	log     *txlog.Log
+	version txlog.Version
+}
+
+func (p historyPiece) key() string   { return digest(p.version.Number, p.version.Timestamp.UnixMicro()) }
+func (p historyPiece) weight() int64 { return 0 }
+
+func (p historyPiece) open(ctx context.Context) (openPiece, error) {
+	s, err := readSummary(ctx, p.log, p.version)
+	if err != nil {
+		return nil, err
+	}
+	parameters := []batch.MapEntry{}
+	for _, name := range slices.Sorted(maps.Keys(s.Parameters)) {
+		parameters = append(parameters, batch.MapEntry{Key: name, Value: s.Parameters[name]})
+	}
+	row := batch.New(historyColumns)
+	err = row.AppendRow(s.Version, s.Timestamp.Truncate(time.Microsecond), textOrNull(s.Operation), parameters, countOrNull(s.RowsAdded),
+		countOrNull(s.RowsRemoved), countOrNull(s.FilesAdded), countOrNull(s.FilesRemoved), textOrNull(s.Source))
+	return scanPiece(func(_ context.Context, emit emitFunc) error { return emit(row) }), err
+}
+
+func textOrNull(text string) any {
+	if text == "" {
+		return nil
+	}
+	return text
+}
+
+func countOrNull(count *int64) any {
+	if count == nil {
+		return nil
+	}
+	return *count
+}
