@@ -62,7 +62,7 @@ func (p netPiece) read(ctx context.Context, emit emitFunc) error {
 	return eachOpen(ctx, pieces, func(i int, open openPiece) error {
 		var subset rowSubset
 		next := firstRows[i]
-		return readAll(ctx, open, func(b *batch.Batch) error {
+		return open.read(ctx, allParts, func(b *batch.Batch) error {
 			kept := subset.of(b, func(row int) bool { return survivors.Contains(next + uint64(row)) })
 			if next += uint64(b.Len); kept.Len == 0 {
 				return nil
@@ -118,7 +118,7 @@ func hashRows(ctx context.Context, t *tally, seeds [2]maphash.Seed, files []chan
 	return eachOpen(ctx, pieces, func(i int, open openPiece) error {
 		spans[i].from = next
 		defer func() { spans[i].to = next }()
-		return readAll(ctx, open, func(b *batch.Batch) (err error) {
+		return open.read(ctx, allParts, func(b *batch.Batch) (err error) {
 			encoder.Prepare(&batch.Batch{Columns: b.Columns[:own], Len: b.Len})
 			rows = rows[:0]
 			for row := range b.Len {

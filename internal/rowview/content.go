@@ -45,6 +45,9 @@ type piece interface {
 	open(context.Context) (openPiece, error)
 }
 
+// allParts stands for every part of a piece in turn.
+const allParts = -1
+
 // openPiece is a piece in parts that can be read independently.
 type openPiece interface {
 	parts() int
@@ -57,16 +60,7 @@ func (c *content) each(ctx context.Context, emit emitFunc) error {
 	if c.scan != nil {
 		return c.scan(ctx, emit)
 	}
-	return eachOpen(ctx, c.pieces, func(_ int, p openPiece) error { return readAll(ctx, p, emit) })
-}
-
-func readAll(ctx context.Context, p openPiece, emit emitFunc) error {
-	for part := range p.parts() {
-		if err := p.read(ctx, part, emit); err != nil {
-			return err
-		}
-	}
-	return nil
+	return eachOpen(ctx, c.pieces, func(_ int, p openPiece) error { return p.read(ctx, allParts, emit) })
 }
 
 // eachOpen visits pieces in order, while the next few are being opened. It starts with one at a

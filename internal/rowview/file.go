@@ -55,9 +55,11 @@ func (f openFile) read(ctx context.Context, part int, emit emitFunc) error {
 
 // readWith also hands over the reader, which knows the positions of the rows.
 func (f openFile) readWith(ctx context.Context, part int, visit func(*batch.Batch, *scan.Reader) error) error {
-	reader, err := f.file.Read(part)
-	if err != nil {
-		return err
+	var reader *scan.Reader
+	if part == allParts {
+		reader = f.file.ReadAll()
+	} else {
+		reader = f.file.Read(part)
 	}
 	defer reader.Close()
 	for ctx.Err() == nil {

@@ -2,6 +2,7 @@ package rowview
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"maps"
 	"slices"
@@ -39,9 +40,7 @@ func HistoryFile(t *table.Table, snap *txlog.Snapshot, formatName string) (serve
 	if err != nil {
 		return nil, err
 	}
-	// Log cleanup shortens the history of a version, so only this value's own answers are sure to agree.
-	key := digest("history", t.URL, snap.Fingerprint(), time.Now().UnixNano())
-	return newView(t.Cache, key, f, func(ctx context.Context) (*content, error) {
+	v := newView(t.Cache, digest("history", t.URL, snap.Fingerprint()), f, func(ctx context.Context) (*content, error) {
 		versions, err := t.Log.Versions(ctx)
 		c := &content{key: digest("history", tableKey(t, snap)), columns: historyColumns}
 		for _, version := range versions {
@@ -50,7 +49,10 @@ func HistoryFile(t *table.Table, snap *txlog.Snapshot, formatName string) (serve
 			}
 		}
 		return c, err
-	}), nil
+	})
+	// Log cleanup shortens the history of a version, so another view's total size may not be this one's.
+	v.key += "/" + rand.Text()
+	return v, nil
 }
 
 // History describes the newest versions, newest first. A limit of zero means all.

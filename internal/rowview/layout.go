@@ -27,7 +27,7 @@ type layout struct {
 	offsets  []int64 // where each segment starts, up to the first of unknown size or the end
 }
 
-func newLayout(id string, r *renderer) (*layout, error) {
+func newLayout(key string, r *renderer) (*layout, error) {
 	var start bytes.Buffer
 	if err := r.format.writeStart(&start, r.columns); err != nil {
 		return nil, err
@@ -36,7 +36,7 @@ func newLayout(id string, r *renderer) (*layout, error) {
 	if r.format.isText() {
 		l.unplanned = r.pieces
 	} else {
-		l.segments = []*segment{{key: id, size: -1, render: r.renderInTurn}}
+		l.segments = []*segment{{key: key, size: -1, render: r.renderInTurn}}
 	}
 	l.planned = len(l.unplanned) == 0
 	return l, nil

@@ -3,9 +3,6 @@ package rowview
 import (
 	"context"
 	"errors"
-	"fmt"
-	"slices"
-	"strings"
 
 	"github.com/deltafs/deltafs/engine/batch"
 	"github.com/deltafs/deltafs/internal/expr"
@@ -17,24 +14,6 @@ var errEnoughRows = errors.New("the limit is reached")
 
 // filters reports whether q may leave out rows.
 func filters(q scan.Query) bool { return q.Where != "" || q.Limit > 0 }
-
-// selectColumns returns the named columns, or all if there are no names, and their positions.
-func selectColumns(all schema.Schema, names []string) (selected schema.Schema, positions []int, err error) {
-	if len(names) == 0 {
-		names = all.Names()
-	}
-	for _, name := range names {
-		i := all.Index(name)
-		if i < 0 {
-			return nil, nil, fmt.Errorf("no column %q; the columns are %s", name, strings.Join(all.Names(), ", "))
-		}
-		if slices.Contains(positions, i) {
-			return nil, nil, fmt.Errorf("column %q is selected twice", name)
-		}
-		selected, positions = append(selected, all[i]), append(positions, i)
-	}
-	return selected, positions, nil
-}
 
 // scanPiece is rows that can be read only from start to end. It has no key, and is never cached.
 type scanPiece func(context.Context, emitFunc) error
@@ -52,11 +31,14 @@ func applyQuery(c *content, q scan.Query) (*content, error) {
 	if !filters(q) && len(q.Columns) == 0 {
 		return c, nil
 	}
-	columns, positions, err := selectColumns(c.columns, q.Columns)
+	columns, err := scan.Select(c.columns, q.Columns)
 	if err != nil {
 		return nil, err
 	}
-	s := &selection{query: q, positions: positions}
+	s := &selection{query: q}
+	for _, f := range columns {
+		s.positions = append(s.positions, c.columns.Index(f.Name))
+	}
 	if err := s.compile(c.columns); err != nil {
 		return nil, err
 	}
@@ -88,7 +70,7 @@ func (s *selection) compile(input schema.Schema) (err error) {
 	}
 	s.input, s.output = input, batch.New(output)
 	if s.query.Where != "" {
-		s.where, err = expr.Compile(s.query.Where, input)
+		s.where, err = expr.CompileCondition(s.query.Where, input)
 	}
 	return err
 }

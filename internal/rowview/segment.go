@@ -139,7 +139,7 @@ func (r *renderer) planRuns(page string, group []piece) (segments []*segment) {
 func (r *renderer) renderRun(ctx context.Context, w io.Writer, run []piece, done func(i int, size int64)) error {
 	return eachOpen(ctx, run, func(i int, p openPiece) error {
 		counter := &countingWriter{w: w}
-		err := r.format.encode(ctx, counter, r.columns, func(emit emitFunc) error { return readAll(ctx, p, emit) })
+		err := r.format.encode(ctx, counter, r.columns, func(emit emitFunc) error { return p.read(ctx, allParts, emit) })
 		done(i, counter.n)
 		return err
 	})

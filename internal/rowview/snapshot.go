@@ -36,7 +36,7 @@ func WriteSnapshot(ctx context.Context, w io.Writer, t *table.Table, snap *txlog
 }
 
 func snapshotContent(t *table.Table, snap *txlog.Snapshot, q scan.Query, f format) (*content, error) {
-	columns, _, err := selectColumns(snap.Schema(), q.Columns)
+	columns, err := scan.Select(snap.Schema(), q.Columns)
 	if err != nil {
 		return nil, err
 	}

@@ -23,6 +23,7 @@ var _ served.File = (*view)(nil)
 // view is content in a format, served through the disk cache.
 type view struct {
 	id     string
+	key    string // names what the cache holds about the view as a whole
 	format format
 	cache  *diskcache.Cache
 	// list makes the content. It reads the log at most.
@@ -40,6 +41,7 @@ func newView(cache *diskcache.Cache, key string, f format, list func(context.Con
 		id: "view/" + digest(key, f.key()), format: f, cache: cache, list: list,
 		listing: newLock(), workers: make(lock, runtime.GOMAXPROCS(0)),
 	}
+	v.key = v.id
 	v.size.Store(-1)
 	return v
 }
@@ -48,7 +50,7 @@ func (v *view) ID() string { return v.id }
 
 func (v *view) KnownSize() (int64, bool) {
 	if v.size.Load() < 0 {
-		if note, _ := v.cache.Note(v.id); len(note) == 8 {
+		if note, _ := v.cache.Note(v.key); len(note) == 8 {
 			v.size.Store(int64(binary.BigEndian.Uint64(note)))
 		}
 	}
@@ -58,7 +60,7 @@ func (v *view) KnownSize() (int64, bool) {
 
 func (v *view) setSize(size int64) {
 	if v.size.Swap(size) != size {
-		v.cache.SetNote(v.id, binary.BigEndian.AppendUint64(nil, uint64(size)))
+		v.cache.SetNote(v.key, binary.BigEndian.AppendUint64(nil, uint64(size)))
 	}
 }
 
@@ -101,7 +103,7 @@ func (v *view) prepare(ctx context.Context) (*layout, error) {
 	if err != nil {
 		return nil, err
 	}
-	l, err := newLayout(v.id, newRenderer(c, v.format, v.cache))
+	l, err := newLayout(v.key, newRenderer(c, v.format, v.cache))
 	v.layout.Store(l)
 	return l, err
 }
@@ -188,7 +190,7 @@ func (v *view) render(ctx context.Context, s *segment, w io.Writer) error {
 
 // loadHead opens the first limit bytes of the view, or all of a shorter one, and renders no more than that.
 func (v *view) loadHead(ctx context.Context, l *layout, limit int64) (*os.File, int64, error) {
-	file, size, err := v.fill(ctx, v.id+"/head/"+strconv.FormatInt(limit, 10), func(ctx context.Context, w io.Writer) error {
+	file, size, err := v.fill(ctx, v.key+"/head/"+strconv.FormatInt(limit, 10), func(ctx context.Context, w io.Writer) error {
 		head := &headWriter{w: w, room: limit}
 		if err := l.renderInTurn(ctx, head); !head.full {
 			return err
