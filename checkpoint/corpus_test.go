@@ -21,6 +21,9 @@ type corpusTable struct {
 	} `json:"versions"`
 }
 
+// faultyLogs have a gap, or a version checksum that contradicts the commit.
+var faultyLogs = []string{"rs-gap-before-checkpoint", "rs-stale-last-checkpoint-far", "crc-full"}
+
 func corpusManifest(t *testing.T) map[string]corpusTable {
 	data, err := os.ReadFile(testkit.Shared(t, "corpus", "manifest.json"))
 	check(t, err)
@@ -61,7 +64,7 @@ func TestCorpusReplaysToTheExpectedFiles(t *testing.T) {
 			// Check reads every checkpoint, so none of them is hidden by a fallback.
 			faults, err := log.Check(t.Context())
 			check(t, err)
-			if hasGap := name == "rs-gap-before-checkpoint" || name == "rs-stale-last-checkpoint-far"; hasGap != (len(faults) > 0) {
+			if slices.Contains(faultyLogs, name) != (len(faults) > 0) {
 				t.Errorf("faults: %v", faults)
 			}
 		})

@@ -37,7 +37,7 @@ func (l *Log) Check(ctx context.Context) ([]Fault, error) {
 		c.report(parts[0], fmt.Errorf("the checkpoint has only %d of its %d parts", len(parts), parts[0].parts))
 	}
 	for _, f := range ls.compactions {
-		if err := c.note(l.readJSON(ctx, []logFile{f}, func(logFile, *Actions) error { return nil })); err != nil {
+		if err := c.note(l.readJSON(ctx, []logFile{f}, func(logFile, *Actions, bool) error { return nil })); err != nil {
 			return nil, err
 		}
 	}

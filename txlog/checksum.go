@@ -31,17 +31,12 @@ func (l *Log) readChecksum(ctx context.Context, f logFile) (*checksum, error) {
 	return sum, nil
 }
 
-func (c *checksum) checkFileCount(s *state) error {
-	if c.NumFiles != nil && *c.NumFiles != s.files.len {
-		return fmt.Errorf("it counts %d live files, but the log gives %d", *c.NumFiles, s.files.len)
-	}
-	return nil
-}
-
+// check compares the checksum with a replayed state. Only Check acts on a
+// difference: tables exist whose commits are right and whose checksums are not.
 func (c *checksum) check(s *state) error {
-	switch err := c.checkFileCount(s); {
-	case err != nil:
-		return err
+	switch {
+	case c.NumFiles != nil && *c.NumFiles != s.files.len:
+		return fmt.Errorf("it counts %d live files, but the log gives %d", *c.NumFiles, s.files.len)
 	case c.TableSizeBytes != nil && *c.TableSizeBytes != s.size:
 		return fmt.Errorf("it counts %d live bytes, but the log gives %d", *c.TableSizeBytes, s.size)
 	case c.Metadata != nil && s.metadata != nil && !c.Metadata.Equal(s.metadata):

@@ -215,22 +215,31 @@ func (ls *listing) holds(anchor logFile) bool {
 	return slices.ContainsFunc(ls.checkpoints, func(c checkpointFiles) bool { return anchor.sameObject(c[0]) })
 }
 
-// route returns the fewest files that carry a state from version first to
-// version last. If there is no way, it returns the missing version, and otherwise -1.
-func (ls *listing) route(first, last int64, compactions bool) (files []logFile, missing int64) {
-	for version := first; version <= last; {
-		step, ok := find(ls.commits, version)
-		for _, c := range from(ls.compactions, version) {
-			if !compactions || c.version != version || c.last > last {
-				break
-			}
-			step, ok = c, true
-		}
-		if !ok {
-			return nil, version
-		}
-		files, version = append(files, step), step.last+1
+// route returns the files that carry a state from version first to version
+// last. Commits are the authority, and compactions bridge those that are gone.
+// If there is no way, it returns the first version out of reach, and otherwise -1.
+func (ls *listing) route(first, last int64) (files []logFile, missing int64) {
+	commits := from(ls.commits, first)
+	if n := last - first + 1; n == 0 || n <= int64(len(commits)) && commits[n-1].version == last {
+		return commits[:n], -1
 	}
+	arrivals := map[int64]logFile{first - 1: {}} // the file that leads to each version
+	missing = first
+	steps := slices.Concat(commits[:len(commits)-len(from(commits, last+1))], from(ls.compactions, first))
+	slices.SortStableFunc(steps, func(a, b logFile) int { return cmp.Compare(a.last, b.last) })
+	for _, step := range steps {
+		_, reached := arrivals[step.last]
+		if _, ok := arrivals[step.version-1]; ok && !reached && step.last <= last {
+			arrivals[step.last], missing = step, step.last+1
+		}
+	}
+	if missing <= last {
+		return nil, missing
+	}
+	for version := last; version >= first; version = arrivals[version].version - 1 {
+		files = append(files, arrivals[version])
+	}
+	slices.Reverse(files)
 	return files, -1
 }
 

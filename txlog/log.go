@@ -207,11 +207,6 @@ func (l *Log) probe(ctx context.Context, version int64) (*listing, error) {
 	if _, gap, err := l.stat(ctx, commitName(version+1)); gap || err != nil {
 		return nil, err
 	}
-	if len(ls.commits) > 1 {
-		if f, ok, _ := l.stat(ctx, checksumName(version-1)); ok {
-			ls.checksums = []logFile{f}
-		}
-	}
 	return ls, nil
 }
 

@@ -36,8 +36,8 @@ func (e *fileError) Unwrap() []error { return []error{ErrCorrupt, e.err} }
 var chunkBuffers = sync.Pool{New: func() any { return new([]byte) }}
 
 // readJSON parses JSON log files on all cores, and hands their actions to
-// consume in order: several times for a large file.
-func (l *Log) readJSON(ctx context.Context, files []logFile, consume func(logFile, *Actions) error) error {
+// consume in order: several times for a large file, the last time with done.
+func (l *Log) readJSON(ctx context.Context, files []logFile, consume func(f logFile, actions *Actions, done bool) error) error {
 	type chunk struct {
 		file  *logFile
 		start int64
@@ -56,7 +56,10 @@ func (l *Log) readJSON(ctx context.Context, files []logFile, consume func(logFil
 		func(ctx context.Context, i int) (*Actions, error) {
 			return l.readChunk(ctx, *chunks[i].file, chunks[i].start, chunkBytes, partitions)
 		},
-		func(i int, actions *Actions) error { return consume(*chunks[i].file, actions) })
+		func(i int, actions *Actions) error {
+			c := chunks[i]
+			return consume(*c.file, actions, c.start+chunkBytes >= c.file.size)
+		})
 }
 
 // readChunk parses the lines of a file that begin in the given range.

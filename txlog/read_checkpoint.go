@@ -89,7 +89,7 @@ func (l *Log) readCheckpointFiles(ctx context.Context, files []logFile, apply fu
 
 func (l *Log) readCheckpointFile(ctx context.Context, f logFile, apply func(*Actions)) error {
 	if strings.HasSuffix(f.name, ".json") && f.size >= 0 {
-		return l.readJSON(ctx, []logFile{f}, func(_ logFile, actions *Actions) error {
+		return l.readJSON(ctx, []logFile{f}, func(_ logFile, actions *Actions, _ bool) error {
 			apply(actions)
 			return nil
 		})

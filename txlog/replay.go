@@ -4,17 +4,14 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"iter"
 	"slices"
 	"time"
 )
 
-const (
-	// cachedHeadStart is how many more commits it is worth replaying in order to
-	// start from a snapshot in memory, and not from a checkpoint.
-	cachedHeadStart = 100
-	// maxChecksumMisses bounds the replays spent on a version that disagrees with its checksum.
-	maxChecksumMisses = 2
-)
+// cachedHeadStart is how many more commits it is worth replaying in order to
+// start from a snapshot in memory, and not from a checkpoint.
+const cachedHeadStart = 100
 
 // A start is a state to replay commits onto: a snapshot, a checkpoint, or the
 // empty table before version 0.
@@ -25,7 +22,7 @@ type start struct {
 }
 
 // starts yields the ways to reach a version, cheapest first.
-func starts(ls *listing, base *Snapshot, version int64) func(func(start) bool) {
+func starts(ls *listing, base *Snapshot, version int64) iter.Seq[start] {
 	return func(yield func(start) bool) {
 		for _, c := range slices.Backward(ls.checkpointsUpTo(version)) {
 			if base != nil && c.version() <= base.version+cachedHeadStart {
@@ -51,10 +48,8 @@ type rebuild struct {
 	anchor  logFile
 	epoch   string
 
-	broken         int64 // the newest commit found damaged or missing, or -1
-	badCompaction  bool
-	checksumMisses int
-	faults         []error
+	broken int64 // the newest commit found damaged or missing, or -1
+	faults []error
 }
 
 // load rebuilds a version, from base if that is not nil and is the best start.
@@ -65,9 +60,6 @@ func (l *Log) load(ctx context.Context, ls *listing, base *Snapshot, version int
 	}
 	r := &rebuild{log: l, listing: ls, anchor: anchor, epoch: epoch, broken: -1}
 	for s := range starts(ls, base, version) {
-		if r.checksumMisses == maxChecksumMisses {
-			break
-		}
 		if s.version < r.broken && len(ls.compactions) == 0 {
 			continue
 		}
@@ -80,7 +72,7 @@ func (l *Log) load(ctx context.Context, ls *listing, base *Snapshot, version int
 
 // try returns nil and no error if it met a fault that another start may avoid.
 func (r *rebuild) try(ctx context.Context, s start) (*Snapshot, error) {
-	files, missing := r.listing.route(s.version+1, r.anchor.version, !r.badCompaction)
+	files, missing := r.listing.route(s.version+1, r.anchor.version)
 	if missing >= 0 {
 		if missing > r.broken {
 			r.broken, r.faults = missing, append(r.faults, &gapError{missing})
@@ -96,14 +88,8 @@ func (r *rebuild) try(ctx context.Context, s start) (*Snapshot, error) {
 		return snapshot, err
 	}
 	r.faults = append(r.faults, err)
-	switch fault.file.kind {
-	case kindCompaction:
-		r.badCompaction = true
-		return r.try(ctx, s)
-	case kindCommit:
+	if fault.file.kind == kindCommit {
 		r.broken = max(r.broken, fault.file.version)
-	case kindChecksum:
-		r.checksumMisses++
 	}
 	return nil, nil
 }
@@ -136,21 +122,8 @@ func (r *rebuild) replay(ctx context.Context, s start, files []logFile) (*Snapsh
 		}
 	}
 	b := newBuilder(initial)
-	var info *CommitInfo
-	err = r.log.readJSON(ctx, files, func(f logFile, actions *Actions) error {
-		b.apply(actions)
-		if f == r.anchor && info == nil {
-			info = actions.Info
-		}
-		if s.snapshot != nil && f.kind == kindCommit && f.size <= chunkBytes {
-			r.log.recent.add(f, actions)
-		}
-		return nil
-	})
+	info, err := r.log.applyFiles(ctx, b, files, s.snapshot != nil)
 	if err != nil {
-		return nil, err
-	}
-	if err := r.checkChecksum(ctx, &b.state, info); err != nil {
 		return nil, err
 	}
 	snapshot, err := newSnapshot(b.state, s.snapshot, r.anchor, r.epoch)
@@ -165,23 +138,28 @@ func (r *rebuild) replay(ctx context.Context, s start, files []logFile) (*Snapsh
 	return snapshot, err
 }
 
-// checkChecksum catches a commit that was cut between two lines. It trusts only
-// a checksum file that carries the commit's own id.
-func (r *rebuild) checkChecksum(ctx context.Context, s *state, info *CommitInfo) error {
-	f, ok := find(r.listing.checksums, r.anchor.version)
-	if !ok || info == nil || info.ID == "" {
+// applyFiles replays commits and compactions, and returns the commitInfo of the
+// last file. With remember, it leaves small commits in the cache of recent ones.
+func (l *Log) applyFiles(ctx context.Context, b *builder, files []logFile, remember bool) (info *CommitInfo, err error) {
+	var compacted Actions
+	err = l.readJSON(ctx, files, func(f logFile, actions *Actions, done bool) error {
+		if f.kind == kindCompaction {
+			if compacted.extend(actions); done {
+				b.applyCompacted(&compacted)
+				compacted = Actions{}
+			}
+			return nil
+		}
+		b.apply(actions)
+		if info == nil && f.version == files[len(files)-1].version {
+			info = actions.Info
+		}
+		if remember {
+			l.recent.add(f, actions)
+		}
 		return nil
-	}
-	sum, err := r.log.readChecksum(ctx, f)
-	if errors.Is(err, ErrCorrupt) || err == nil && sum.TxnID != info.ID {
-		return nil
-	} else if err != nil {
-		return err
-	}
-	if err := sum.checkFileCount(s); err != nil {
-		return &fileError{f, err}
-	}
-	return nil
+	})
+	return info, err
 }
 
 // newSnapshot freezes a state. It reuses the parsed definition of base, if that is the same.

@@ -1,5 +1,7 @@
 package txlog
 
+import "slices"
+
 // state is the result of reconciling actions. It is a small value whose copies
 // share their sets.
 type state struct {
@@ -45,6 +47,17 @@ func (b *builder) apply(actions *Actions) {
 			b.domains.put(b.owner, domain)
 		}
 	}
+}
+
+// applyCompacted applies a log compaction file. Some writers leave in it the
+// adds that its own removes cancel.
+func (b *builder) applyCompacted(actions *Actions) {
+	removed := make(map[string]bool, len(actions.Removes))
+	for _, remove := range actions.Removes {
+		removed[remove.key()] = true
+	}
+	actions.Adds = slices.DeleteFunc(actions.Adds, func(a *Add) bool { return removed[logicalKey(a.Path, a.DeletionVector)] })
+	b.apply(actions)
 }
 
 func (b *builder) add(add *Add) {

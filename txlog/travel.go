@@ -171,7 +171,7 @@ func (l *Log) readWhole(ctx context.Context, f logFile) (*Actions, error) {
 		return l.readChunk(ctx, f, 0, chunkBytes, new(partitionSet))
 	}
 	all := &Actions{}
-	return all, l.readJSON(ctx, []logFile{f}, func(_ logFile, actions *Actions) error {
+	return all, l.readJSON(ctx, []logFile{f}, func(_ logFile, actions *Actions, _ bool) error {
 		all.extend(actions)
 		return nil
 	})
