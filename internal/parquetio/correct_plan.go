@@ -31,19 +31,22 @@ func (s correctSource) link(n *outNode, b *binding) {
 	}
 }
 
-// relax makes optional whatever the stored file does not prove free of nulls.
-// Table writers store NOT NULL columns as optional, and readers do not mind.
-func (s correctSource) relax(n *outNode) {
-	if in := s[n]; in == nil || in.optional {
+// relax makes optional whatever the stored file does not prove free of nulls:
+// some writers store NOT NULL columns as optional, and readers do not mind. But
+// pyarrow fails on a mix of both inside a struct that may be null, so there
+// every field is optional.
+func (s correctSource) relax(n *outNode, inNullableStruct bool) {
+	if in := s[n]; in == nil || in.optional || inNullableStruct {
 		n.optional = true
 	}
-	if n.field.Type.Kind == schema.Variant {
+	kind := n.field.Type.Kind
+	if kind == schema.Variant {
 		return
 	}
 	for _, child := range n.children {
-		s.relax(child)
+		s.relax(child, kind == schema.Struct && (inNullableStruct || n.field.Nullable))
 	}
-	if n.field.Type.Kind == schema.Map {
+	if kind == schema.Map {
 		n.children[0].optional = false
 	}
 }
@@ -117,7 +120,7 @@ func newCorrectPlan(f *File, target Target) (*correctPlan, error) {
 			p.source.link(n, bindings[0])
 			bindings = bindings[1:]
 		}
-		p.source.relax(n)
+		p.source.relax(n, false)
 	}
 	p.leaves = outLeaves(nodes)
 	p.stored = make([]*node, len(p.leaves))

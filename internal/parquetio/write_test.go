@@ -243,7 +243,6 @@ const checkMixedRows = `
 import sys
 from decimal import Decimal
 import duckdb, polars, pyarrow as pa, pyarrow.parquet as pq
-from polars.testing import assert_frame_equal
 def row(i):
     r = dict(z=i, a="", flag=i % 3 == 0, wide=Decimal(50 - i) / 100, tiny=i % 100, list=[], m=None)
     if i % 4:
@@ -257,7 +256,7 @@ for path, k in zip(sys.argv[2::2], map(int, sys.argv[3::2])):
     want = whole.filter(pa.array([k == 0 or i % k > 0 for i in range(n)]))
     assert pq.read_table(path).equals(want), path
     assert duckdb.read_parquet(path).to_arrow_table().cast(want.schema).equals(want), path
-    assert_frame_equal(polars.read_parquet(path), polars.from_arrow(want))
+    assert polars.read_parquet(path).to_arrow().cast(want.schema).equals(want), path
     meta = pq.read_metadata(path)
     stats = [meta.row_group(g).column(0).statistics for g in range(meta.num_row_groups)]
     z = want["z"].drop_null().to_pylist()
