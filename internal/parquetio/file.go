@@ -199,7 +199,7 @@ func (f *File) Has(name string) bool {
 // such as a time of day.
 func (f *File) Schema() (schema.Schema, error) {
 	for _, leaf := range f.leaves {
-		if leaf.misfit != "" {
+		if leaf.misfit != "" && !leaf.inVariant() {
 			return nil, notSupported("column %s has the Parquet type %s, which Delta lacks", leaf.path(), leaf.misfit)
 		}
 	}

@@ -17,13 +17,18 @@ type thriftParser struct {
 	size    int
 	items   int
 	chunks  int
+	// keysAlone holds where each KeyValue without a value ends. The format allows
+	// these and the library does not.
+	keysAlone []int
 }
 
-// Field ids of FileMetaData, and of RowGroup within it.
+// The lists of FileMetaData that need attention.
 const (
-	thriftSchemaField    = 2
-	thriftRowGroupsField = 4
-	thriftColumnsField   = 1
+	thriftSchema         thriftPath = 2
+	thriftRowGroups      thriftPath = 4
+	thriftFileKeyValues  thriftPath = 5
+	thriftChunks                    = thriftRowGroups<<16 | 1
+	thriftChunkKeyValues            = (thriftChunks<<16|3)<<16 | 8
 )
 
 // thriftPath holds the ids of the fields that lead to a value, 16 bits each.
@@ -38,7 +43,7 @@ func (p *thriftParser) parse(data []byte, v any) (int, error) {
 		p.reader = new(thrift.CompactProtocol).NewReaderFromBytes(nil)
 		p.decoder = thrift.NewDecoder(p.reader)
 	}
-	p.size, p.items, p.chunks = len(data), 0, 0
+	p.size, p.items, p.chunks, p.keysAlone = len(data), 0, 0, nil
 	p.reader.ResetBytes(data)
 	if err := p.walk(thrift.STRUCT, 0, 0); err != nil {
 		if errors.Is(err, io.EOF) {
@@ -47,8 +52,21 @@ func (p *thriftParser) parse(data []byte, v any) (int, error) {
 		return 0, err
 	}
 	n := p.reader.BytesRead()
-	p.reader.ResetBytes(data[:n])
+	p.reader.ResetBytes(p.withEmptyValues(data[:n]))
 	return n, p.decoder.Decode(v)
+}
+
+func (p *thriftParser) withEmptyValues(data []byte) []byte {
+	if len(p.keysAlone) == 0 {
+		return data
+	}
+	var out []byte
+	from := 0
+	for _, at := range p.keysAlone {
+		out = append(append(out, data[from:at]...), 1<<4|byte(thrift.BINARY), 0) // the next field, of no bytes
+		from = at
+	}
+	return append(out, data[from:]...)
 }
 
 func (p *thriftParser) walk(t thrift.Type, path thriftPath, depth int) (err error) {
@@ -78,8 +96,14 @@ func (p *thriftParser) walkStruct(path thriftPath, depth int) error {
 	var id int16
 	for {
 		f, err := p.reader.ReadField()
-		if err != nil || f.Type == thrift.STOP {
+		if err != nil {
 			return err
+		}
+		if f.Type == thrift.STOP {
+			if id == 1 && (path == thriftFileKeyValues || path == thriftChunkKeyValues) {
+				p.keysAlone = append(p.keysAlone, p.reader.BytesRead()-1)
+			}
+			return nil
 		}
 		if f.Delta {
 			f.ID += id
@@ -101,8 +125,7 @@ func (p *thriftParser) walkList(path thriftPath, depth int) error {
 	}
 	n := int(list.Size)
 	p.items += n
-	groups := thriftPath(0).field(thriftRowGroupsField)
-	if path == groups || path == groups.field(thriftColumnsField) {
+	if path == thriftRowGroups || path == thriftChunks {
 		p.chunks += n
 	}
 	switch {
@@ -112,7 +135,7 @@ func (p *thriftParser) walkList(path thriftPath, depth int) error {
 		return tooLarge("it has more than %d column chunks", maxFooterChunks)
 	case p.items > maxFooterItems:
 		return tooLarge("its metadata has more than %d entries", maxFooterItems)
-	case path == thriftSchemaField && n > maxSchemaElements:
+	case path == thriftSchema && n > maxSchemaElements:
 		return tooLarge("its schema has more than %d elements", maxSchemaElements)
 	}
 	for range n {

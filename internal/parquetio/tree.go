@@ -209,6 +209,11 @@ func (n *node) holdsVariant() bool {
 	return metadata != nil && metadata.isLeaf() && (n.child("value") != nil || n.child("typed_value") != nil)
 }
 
+// inVariant reports whether n lies inside a group that is annotated as a variant.
+func (n *node) inVariant() bool {
+	return n.parent != nil && (n.parent.typ.Kind == schema.Variant || n.parent.inVariant())
+}
+
 func (n *node) child(name string) *node {
 	for _, child := range n.children {
 		if strings.EqualFold(child.name, name) {
