@@ -35,7 +35,7 @@ type DatasetEntry struct {
 // If a partition value is too long for a directory's name, the tree is flat,
 // as under PartitionsAsColumns.
 func (s *Snapshot) Dataset(opts DatasetOptions) (*Dataset, error) {
-	d, err := dataset.New(s.table, s.snap, new(dataset.Memory), dataset.Options(opts))
+	d, err := dataset.New(s.table, s.snap, s.datasets, dataset.Options(opts))
 	if err != nil {
 		return nil, err
 	}

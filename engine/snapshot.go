@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/deltafs/deltafs/internal/dataset"
 	"github.com/deltafs/deltafs/internal/table"
 	"github.com/deltafs/deltafs/txlog"
 	"github.com/deltafs/deltafs/txlog/schema"
@@ -12,8 +13,9 @@ import (
 
 // Snapshot is a table at one version. It never changes, and is safe for concurrent use.
 type Snapshot struct {
-	table *table.Table
-	snap  *txlog.Snapshot
+	table    *table.Table
+	snap     *txlog.Snapshot
+	datasets *dataset.Memory
 }
 
 // Version returns the version's number.

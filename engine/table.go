@@ -5,13 +5,15 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/deltafs/deltafs/internal/dataset"
 	"github.com/deltafs/deltafs/internal/table"
 	"github.com/deltafs/deltafs/txlog"
 )
 
 // Table is a Delta table. It is safe for concurrent use, and needs no closing.
 type Table struct {
-	table *table.Table
+	datasets dataset.Memory
+	table    *table.Table
 }
 
 // Open opens the table at a path or an s3:// URL, or fails with ErrNoTable.
@@ -64,5 +66,5 @@ func (t *Table) wrap(snap *txlog.Snapshot) *Snapshot {
 	if snap == nil {
 		return nil
 	}
-	return &Snapshot{table: t.table, snap: snap}
+	return &Snapshot{table: t.table, snap: snap, datasets: &t.datasets}
 }

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"errors"
 	"io"
+	"slices"
 
 	"github.com/parquet-go/parquet-go/format"
 
@@ -11,33 +12,27 @@ import (
 	"github.com/deltafs/deltafs/txlog/schema"
 )
 
-// A row group keeps its bounds when copied, so it must be of a useful size.
-const (
-	minCopiedBytes = 1 << 20
-	maxCopiedBytes = 256 << 20
-)
+// maxCopiedBytes bounds a copied row group, which cannot be split.
+const maxCopiedBytes = 256 << 20
 
-// CanCopy reports whether CopyRowGroup would do better than Write for a row
-// group of f, whose fields have the Writer's logical names.
+// CanCopy reports whether CopyRowGroup is worth using for a row group of f,
+// whose fields have the Writer's logical names: some chunks look reusable, and
+// the others fit in the Writer's memory.
 func (w *Writer) CanCopy(f *File, group int) bool {
 	columns, err := w.copiableColumns(f, group)
 	if err != nil || f.RowGroupRows(group) == 0 {
-		return false
+		return err == nil
 	}
-	var total, reused, encoded int64
-	for column := range f.leaves {
+	var stored, reused, encoded int64
+	for column, in := range f.leaves {
 		_, size := f.chunkRange(group, column)
-		total += size
-		encoded += f.meta.RowGroups[group].Columns[column].MetaData.TotalUncompressedSize
-	}
-	for _, in := range columns {
-		if in != nil {
-			_, size := f.chunkRange(group, in.column)
+		if stored += size; slices.Contains(columns, in) {
 			reused += size
-			encoded -= f.meta.RowGroups[group].Columns[in.column].MetaData.TotalUncompressedSize
+		} else {
+			encoded += max(size, min(f.meta.RowGroups[group].Columns[column].MetaData.TotalUncompressedSize, 1<<40))
 		}
 	}
-	return reused > 0 && total >= minCopiedBytes && total <= maxCopiedBytes && encoded <= w.options.RowGroupBytes
+	return reused > 0 && stored <= maxCopiedBytes && encoded <= w.options.RowGroupBytes
 }
 
 // copiableColumns returns, for each leaf, the column of f whose footer shows it
@@ -57,11 +52,17 @@ func (w *Writer) copiableColumns(f *File, group int) ([]*node, error) {
 		if in == nil || in.physical() != c.leaf.physical || in.physical() == format.FixedLenByteArray && in.width() != c.leaf.length {
 			continue
 		}
-		if f.meta.RowGroups[group].Columns[in.column].MetaData.Codec == c.codec {
+		if meta := &f.meta.RowGroups[group].Columns[in.column].MetaData; meta.Codec == c.codec && mayBeStoredForm(meta) {
 			columns[i] = in
 		}
 	}
 	return columns, nil
+}
+
+// mayBeStoredForm reports whether a footer names no newer page or encoding.
+func mayBeStoredForm(meta *format.ColumnMetaData) bool {
+	return !slices.ContainsFunc(meta.Encoding, func(e format.Encoding) bool { return e > format.BitPacked && e != format.RLEDictionary }) &&
+		!slices.ContainsFunc(meta.EncodingStats, func(s format.PageEncodingStats) bool { return s.PageType == format.DataPageV2 })
 }
 
 // CopyRowGroup adds a row group of f as a row group of its own. It decodes

@@ -256,7 +256,7 @@ for path, k in zip(sys.argv[2::2], map(int, sys.argv[3::2])):
     want = whole.filter(pa.array([k == 0 or i % k > 0 for i in range(n)]))
     assert pq.read_table(path).equals(want), path
     assert duckdb.read_parquet(path).to_arrow_table().cast(want.schema).equals(want), path
-    assert polars.read_parquet(path).to_arrow().cast(want.schema).equals(want), path
+    assert polars.read_parquet(path).write_ndjson() == polars.from_arrow(want).write_ndjson(), path
     meta = pq.read_metadata(path)
     stats = [meta.row_group(g).column(0).statistics for g in range(meta.num_row_groups)]
     z = want["z"].drop_null().to_pylist()
