@@ -13,10 +13,10 @@ type Result struct {
 	Version int64 `json:"version"`
 	// Committed is false if there was nothing to do.
 	Committed    bool  `json:"committed"`
-	RowsAdded    int64 `json:"rowsAdded"`
-	RowsRemoved  int64 `json:"rowsRemoved"`
-	FilesAdded   int64 `json:"filesAdded"`
-	FilesRemoved int64 `json:"filesRemoved"`
+	RowsAdded    int64 `json:"rows_added"`
+	RowsRemoved  int64 `json:"rows_removed"`
+	FilesAdded   int64 `json:"files_added"`
+	FilesRemoved int64 `json:"files_removed"`
 	// Skipped names the inputs that AppendOptions.Once left out.
 	Skipped []string `json:"skipped,omitempty"`
 }

@@ -157,7 +157,7 @@ func (f *Files) Abort() {
 			}
 		}
 		if err := deletes.Wait(); err != nil {
-			f.table.Logger.Warn("uncommitted data files remain until a vacuum", "table", f.table.URL, "error", err)
+			f.table.Logger.Warn("uncommitted data files remain until a vacuum", "error", err)
 		}
 	})
 }

@@ -1,0 +1,146 @@
+package write
+
+import (
+	"context"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/deltafs/deltafs/internal/table"
+	"github.com/deltafs/deltafs/txlog"
+	"github.com/deltafs/deltafs/txlog/schema"
+)
+
+// Alteration is a change to a table's definition. Package engine describes its fields.
+type Alteration struct {
+	Set             map[string]string
+	Unset           []string
+	AddColumns      schema.Schema
+	AddConstraints  map[string]string
+	DropConstraints []string
+	Progress        func(done, total int64)
+}
+
+// Alter makes the whole change in one commit, or none if the table already is as asked.
+func Alter(ctx context.Context, t *table.Table, change Alteration) (result Result, err error) {
+	audit := newAudit(t, change.Progress)
+	err = retry(ctx, t, false, func(snap *txlog.Snapshot) error {
+		if snap == nil {
+			return fmt.Errorf("%s: %w", t.URL, txlog.ErrNoTable)
+		}
+		result = Result{Version: snap.Version()}
+		d := newDraft(snap)
+		checks, err := d.alter(change)
+		if err != nil {
+			return err
+		}
+		tx := change.describe()
+		if err := d.commitIn(tx); err != nil || tx.Protocol == nil && tx.Metadata.Equal(snap.Metadata()) {
+			return err
+		}
+		if len(checks) > 0 {
+			tx.ReadsMatch = anyFile
+			if err := audit.run(ctx, d, checks); err != nil {
+				return err
+			}
+		}
+		if d.enabled(propRowTracking) && !(snap.Enabled(propRowTracking) && snap.Supports("rowTracking")) {
+			if err := backfillRowIDs(ctx, t, snap, tx); err != nil {
+				return err
+			}
+		}
+		committed, err := t.Commit(ctx, snap, tx)
+		if err == nil {
+			result = Result{Version: committed.Version(), Committed: true}
+		}
+		return err
+	})
+	return result, err
+}
+
+// alter applies a change, removals first, and returns the constraints that it added.
+func (d *draft) alter(change Alteration) ([]check, error) {
+	for _, name := range change.DropConstraints {
+		if !d.unset(constraintPrefix + name) {
+			return nil, fmt.Errorf("the table has no constraint %q", name)
+		}
+	}
+	for _, key := range change.Unset {
+		if err := d.unsetProperty(key); err != nil {
+			return nil, err
+		}
+	}
+	constraints, err := d.setAll(change.Set)
+	if err != nil {
+		return nil, err
+	}
+	if err := d.settleMapping(); err != nil {
+		return nil, err
+	}
+	if err := d.addColumns(change.AddColumns); err != nil {
+		return nil, err
+	}
+	maps.Copy(constraints, change.AddConstraints)
+	checks, err := d.addConstraints(constraints)
+	if err != nil {
+		return nil, err
+	}
+	return checks, d.settleProperties()
+}
+
+// unsetProperty accepts a name that is not set, unless it is one that cannot be.
+func (d *draft) unsetProperty(key string) error {
+	if err := checkUnmanaged(key); err != nil || d.unset(key) {
+		return err
+	}
+	if name, ok := constraintName(key); ok {
+		return fmt.Errorf("the table has no constraint %q", name)
+	}
+	key, _, err := lookUpProperty(key)
+	if err == nil && asksForProtocol(key, "") {
+		return fmt.Errorf("%s cannot be unset: a table's protocol is never lowered", key)
+	}
+	return err
+}
+
+func (d *draft) addColumns(columns schema.Schema) error {
+	if len(columns) == 0 {
+		return nil
+	}
+	err := walk(columns, func(path []string, _ schema.Kind, f schema.Field) error {
+		switch {
+		case len(path) == 1 && d.schema.Index(f.Name) >= 0:
+			return fmt.Errorf("the table has a column %q already", f.Name)
+		case len(path) == 1 && !f.Nullable:
+			return fmt.Errorf("the added column %q cannot be NOT NULL, since it is null in existing rows", f.Name)
+		case len(valueSources(f)) > 0 || f.Metadata[keyInvariant] != nil:
+			return fmt.Errorf("the added column %q cannot have a default, an invariant or generated values, since it is null in existing rows", dotted(path))
+		}
+		_, err := limitsOf(f)
+		return err
+	})
+	if err != nil {
+		return err
+	}
+	return d.extend(slices.Concat(d.schema, columns))
+}
+
+// describe returns a transaction that names the change as Spark would.
+func (change Alteration) describe() *txlog.Transaction {
+	tx := &txlog.Transaction{Parameters: map[string]string{}}
+	note := func(count int, operation, parameter, value string) {
+		if count == 0 {
+			return
+		}
+		if tx.Operation != "" {
+			operation = "ALTER TABLE"
+		}
+		tx.Operation, tx.Parameters[parameter] = operation, value
+	}
+	note(len(change.Set), "SET TBLPROPERTIES", "properties", asJSON(change.Set))
+	note(len(change.Unset), "UNSET TBLPROPERTIES", "unsetProperties", asJSON(change.Unset))
+	note(len(change.AddColumns), "ADD COLUMNS", "columns", asJSON(change.AddColumns.Names()))
+	note(len(change.AddConstraints), "ADD CONSTRAINT", "constraints", asJSON(change.AddConstraints))
+	note(len(change.DropConstraints), "DROP CONSTRAINT", "droppedConstraints", asJSON(change.DropConstraints))
+	return tx
+}

@@ -1,0 +1,272 @@
+package write
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/deltafs/deltafs/internal/codec"
+	"github.com/deltafs/deltafs/internal/input"
+	"github.com/deltafs/deltafs/internal/table"
+	"github.com/deltafs/deltafs/txlog"
+)
+
+// AppendOptions choose how Append writes. Package engine describes them.
+type AppendOptions struct {
+	MergeSchema, Overwrite, Once bool
+	Create                       *Definition
+	CommitID                     string
+	Progress                     func(done, total int64)
+}
+
+// Result reports what an operation did. Package engine describes it.
+type Result struct {
+	Version                  int64
+	Committed                bool
+	RowsAdded, RowsRemoved   int64
+	FilesAdded, FilesRemoved int64
+	Skipped                  []string
+}
+
+// Append loads the sources in one commit, and creates the table if there is
+// none. Input without rows commits nothing. Refused input gives a *codec.Rejection.
+func Append(ctx context.Context, t *table.Table, sources []input.Source, opts AppendOptions) (Result, error) {
+	a := &appender{table: t, opts: opts, sources: sources}
+	if opts.Once {
+		for _, src := range sources {
+			id, err := onceID(ctx, src)
+			if err != nil {
+				return Result{}, err
+			}
+			a.onceIDs = append(a.onceIDs, id)
+		}
+	}
+	var result Result
+	err := retry(ctx, t, !opts.Overwrite, func(snap *txlog.Snapshot) (err error) {
+		result, err = a.attempt(ctx, snap)
+		return err
+	})
+	if !result.Committed && !errors.Is(err, txlog.ErrOutcomeUnknown) {
+		a.discard()
+	}
+	if a.releaseTurn != nil {
+		a.releaseTurn()
+	}
+	if err != nil {
+		return Result{}, err
+	}
+	for _, name := range result.Skipped {
+		t.Logger.Info("skipped a file that was loaded before", "file", name)
+	}
+	return result, nil
+}
+
+// appender carries one append across its attempts to commit.
+type appender struct {
+	table   *table.Table
+	opts    AppendOptions
+	sources []input.Source
+	onceIDs []string // for each source, under Once
+
+	staged      *stage
+	overtakes   int // how often other writers took its identity values
+	releaseTurn func()
+}
+
+// stage is data files that wait for a commit.
+type stage struct {
+	loader
+	base    *txlog.Snapshot
+	onceIDs []string
+	adds    []*txlog.Add
+}
+
+func (a *appender) discard() {
+	if a.staged != nil {
+		a.staged.files.Abort()
+		a.staged = nil
+	}
+}
+
+// attempt tries to commit on top of snap, with the files of an earlier attempt if they still fit.
+func (a *appender) attempt(ctx context.Context, snap *txlog.Snapshot) (result Result, err error) {
+	if snap != nil && a.releaseTurn == nil && hasIdentity(snap.Schema()) {
+		if a.releaseTurn, err = takeTurn(ctx, a.table); err != nil {
+			return result, err
+		}
+		if snap, err = latest(ctx, a.table); err != nil {
+			return result, err
+		}
+	}
+	sources, ids, skipped := a.unloaded(snap)
+	result = Result{Version: versionOf(snap), Skipped: skipped}
+	d, err := a.plan(ctx, snap, sources)
+	if err != nil || d == nil {
+		return result, err
+	}
+	if err := a.stage(ctx, d, sources, ids); err != nil || a.staged.rows == 0 {
+		return result, err
+	}
+	tx, err := a.transaction(ctx, d, sources, &result)
+	if err != nil {
+		return result, err
+	}
+	committed, err := a.table.Commit(ctx, snap, tx)
+	if err != nil {
+		return result, err
+	}
+	result.Version, result.Committed = committed.Version(), true
+	return result, nil
+}
+
+// unloaded returns the sources to load with the records to commit for them,
+// and the names of those that Once leaves out.
+func (a *appender) unloaded(snap *txlog.Snapshot) (sources []input.Source, ids, skipped []string) {
+	if !a.opts.Once {
+		return a.sources, nil, nil
+	}
+	seen := map[string]bool{}
+	for i, id := range a.onceIDs {
+		if seen[id] || snap != nil && snap.Txn(id) != nil {
+			skipped = append(skipped, a.sources[i].Name)
+			continue
+		}
+		seen[id] = true
+		sources, ids = append(sources, a.sources[i]), append(ids, id)
+	}
+	return sources, ids, skipped
+}
+
+// plan returns the definition that the table has once the sources are in it,
+// or nil if there is nothing to load.
+func (a *appender) plan(ctx context.Context, snap *txlog.Snapshot, sources []input.Source) (d *draft, err error) {
+	if len(sources) == 0 {
+		return nil, nil
+	}
+	d = newDraft(snap)
+	if snap == nil && a.opts.Create != nil {
+		if d, err = define(*a.opts.Create); err != nil {
+			return nil, err
+		}
+	}
+	if snap != nil && a.opts.Overwrite && d.enabled("delta.appendOnly") {
+		return nil, codec.Reject(codec.Fault{
+			Rule:   "the table is append-only (delta.appendOnly), so its rows cannot be overwritten",
+			Remedy: "append instead, or unset the property",
+		})
+	}
+	if snap != nil && !a.opts.MergeSchema {
+		return d, nil
+	}
+	sources = slices.DeleteFunc(slices.Clone(sources), func(src input.Source) bool { return !input.HasRows(src, d.properties) })
+	if len(sources) == 0 {
+		return nil, nil
+	}
+	if snap == nil {
+		if err := checkVacant(ctx, a.table); err != nil {
+			return nil, err
+		}
+	}
+	if len(d.schema) > 0 && !a.opts.MergeSchema {
+		return d, nil
+	}
+	merged, err := input.Infer(ctx, sources, d.schema, d.properties)
+	if err != nil || merged.Equal(d.schema) && snap != nil {
+		return d, err
+	}
+	if err := d.extend(merged); err != nil {
+		return nil, codec.Reject(codec.Fault{File: sources[0].Name, Rule: err.Error()})
+	}
+	return d, nil
+}
+
+// stage makes sure that a.staged holds the sources as d would have them stored.
+func (a *appender) stage(ctx context.Context, d *draft, sources []input.Source, ids []string) error {
+	var gap int64
+	if s := a.staged; s != nil {
+		sameTable := s.base == nil || d.base != nil && s.base.Identity() == d.base.Identity()
+		if sameTable && slices.Equal(s.onceIDs, ids) && s.rules.shape.sameAs(d.shape) {
+			if !s.rules.overtaken(d.schema) {
+				return nil
+			}
+			// Quicker writers could overtake a long load for ever, so it comes to leave them room.
+			a.overtakes++
+			gap = s.rows * int64(max(0, a.overtakes-2))
+		}
+		a.discard()
+	}
+	rules, err := newRules(d.shape)
+	if err != nil {
+		return fmt.Errorf("the table has a rule that deltafs cannot keep: %w", err)
+	}
+	rules.skipIdentities(uint64(gap))
+	s := &stage{base: d.base, onceIDs: ids}
+	s.rules, s.files = rules, newFiles(ctx, a.table, d.shape, FilesOptions{DataChange: true})
+	a.staged = s
+	if err := s.load(ctx, sources, a.opts.Progress); err != nil {
+		return err
+	}
+	s.adds, err = s.files.Close()
+	return err
+}
+
+// transaction returns the commit of the staged files, and counts it in result.
+func (a *appender) transaction(ctx context.Context, d *draft, sources []input.Source, result *Result) (*txlog.Transaction, error) {
+	s, now := a.staged, time.Now()
+	tx := &txlog.Transaction{
+		ID:         a.opts.CommitID,
+		Operation:  "WRITE",
+		Parameters: map[string]string{"mode": "Append", "partitionBy": asJSON(append([]string{}, d.partitionBy...))},
+		Adds:       s.adds,
+	}
+	Describe(tx, sources, s.skippedLines)
+	for _, id := range s.onceIDs {
+		tx.Txns = append(tx.Txns, &txlog.Txn{AppID: id, Version: versionOf(d.base) + 1, LastUpdated: now.UnixMilli()})
+	}
+	var bytes int64
+	for _, add := range s.adds {
+		bytes += add.Size
+	}
+	result.RowsAdded, result.FilesAdded = s.rows, int64(len(s.adds))
+	tx.Metrics = map[string]string{
+		"numFiles":       strconv.Itoa(len(s.adds)),
+		"numOutputRows":  strconv.FormatInt(s.rows, 10),
+		"numOutputBytes": strconv.FormatInt(bytes, 10),
+	}
+	if a.opts.Overwrite {
+		a.removeAll(ctx, d.base, tx, result)
+	}
+	var moved bool
+	if d.schema, moved = s.rules.raiseWatermarks(d.schema); moved || d.extended {
+		return tx, d.commitIn(tx)
+	}
+	return tx, nil
+}
+
+// removeAll makes tx remove the files of snap. Readers of the change feed take
+// whole removed files as deleted rows, so it needs no change data.
+func (a *appender) removeAll(ctx context.Context, snap *txlog.Snapshot, tx *txlog.Transaction, result *Result) {
+	tx.Parameters["mode"], tx.ReadsMatch = "Overwrite", anyFile
+	if snap == nil {
+		return
+	}
+	now := time.Now()
+	for add := range snap.UnorderedFiles() {
+		tx.Removes = append(tx.Removes, add.Remove(now, true))
+		// A file that cannot be read is only left out of the count: overwriting is a way to repair it.
+		if rows, err := storedRows(ctx, a.table, snap, add); err == nil {
+			if add.DeletionVector != nil {
+				rows -= add.DeletionVector.Cardinality
+			}
+			result.RowsRemoved += rows
+		}
+	}
+	result.FilesRemoved = int64(len(tx.Removes))
+	tx.Metrics["numRemovedFiles"] = strconv.Itoa(len(tx.Removes))
+	tx.Metrics["numDeletedRows"] = strconv.FormatInt(result.RowsRemoved, 10)
+}
+
+func anyFile(*txlog.Add) bool { return true }

@@ -1,0 +1,149 @@
+package write
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/google/uuid"
+
+	"github.com/deltafs/deltafs/txlog/schema"
+)
+
+// changeColumns are the names that the change data feed adds to a table's own.
+var changeColumns = []string{"_change_type", "_commit_version", "_commit_timestamp"}
+
+// settleMapping brings column mapping into line with its property. Switching
+// it on keeps the names that existing files use.
+func (d *draft) settleMapping() error {
+	modes := []string{schema.MapNone: "none", schema.MapByName: "name", schema.MapByID: "id"}
+	from := d.mapping
+	d.mapping = schema.Mapping(max(0, slices.Index(modes, strings.ToLower(d.properties[propMapping]))))
+	switch {
+	case d.base == nil || d.mapping == from:
+		return nil
+	case from != schema.MapNone || d.mapping != schema.MapByName:
+		return fmt.Errorf("%s cannot change from %s to %s, since the existing files could not be read; only none to name is possible",
+			propMapping, modes[from], modes[d.mapping])
+	}
+	lastID := d.lastColumnID()
+	d.schema = mapFields(d.schema, func(f schema.Field) schema.Field {
+		lastID++
+		return f.With(keyFieldID, lastID).With(keyPhysicalName, f.Name)
+	})
+	d.properties[propMaxColumnID] = strconv.FormatInt(lastID, 10)
+	return nil
+}
+
+// mapFields returns a copy of s with every column and struct field changed, outermost first.
+func mapFields(s schema.Schema, change func(schema.Field) schema.Field) schema.Schema {
+	return mapInside(schema.StructOf(s...), change).Fields
+}
+
+func mapInside(t schema.Type, change func(schema.Field) schema.Field) schema.Type {
+	t.Fields = slices.Clone(t.Fields)
+	for i, f := range t.Fields {
+		if t.Kind == schema.Struct {
+			f = change(f)
+		}
+		f.Type = mapInside(f.Type, change)
+		t.Fields[i] = f
+	}
+	return t
+}
+
+func (d *draft) lastColumnID() int64 {
+	last, _ := strconv.ParseInt(d.properties[propMaxColumnID], 10, 64) // absent or damaged, it is the schema's
+	mapFields(d.schema, func(f schema.Field) schema.Field {
+		id, _ := f.ID()
+		last = max(last, id)
+		return f
+	})
+	return last
+}
+
+// extend replaces the schema by one that has more fields, each after those it had.
+func (d *draft) extend(wider schema.Schema) error {
+	if err := checkSchema(wider); err != nil {
+		return err
+	}
+	lastID := d.lastColumnID()
+	introduce := func(f schema.Field) schema.Field {
+		// A field copied from another table brings that table's history, which is not this one's.
+		f = f.With(keyFieldID, nil).With(keyPhysicalName, nil).With(keyWatermark, nil).With("delta.typeChanges", nil)
+		if d.mapping != schema.MapNone {
+			lastID++
+			f = f.With(keyFieldID, lastID).With(keyPhysicalName, "col-"+uuid.NewString())
+		}
+		return f
+	}
+	d.schema, d.extended = graft(d.schema, wider, introduce), true
+	if d.mapping != schema.MapNone {
+		d.properties[propMaxColumnID] = strconv.FormatInt(lastID, 10)
+	}
+	return d.checkReservedNames()
+}
+
+// graft returns wider, with the fields that old lacks passed through introduce.
+func graft(old, wider schema.Schema, introduce func(schema.Field) schema.Field) schema.Schema {
+	out := slices.Clone(old)
+	for i, f := range old {
+		if f.Type.Equal(wider[i].Type) {
+			continue
+		}
+		if f.Type.Kind == schema.Void {
+			out[i].Type = mapInside(wider[i].Type, introduce)
+			continue
+		}
+		out[i].Type.Fields = graft(f.Type.Fields, wider[i].Type.Fields, introduce)
+		if l, err := limitsOf(f); err == nil && f.Metadata[keySizedType] != nil {
+			out[i] = out[i].With(keySizedType, l.spell(out[i].Type))
+		}
+	}
+	return append(out, mapFields(wider[len(old):], introduce)...)
+}
+
+// checkSchema refuses names and types that a log cannot hold.
+func checkSchema(s schema.Schema) error {
+	if len(s) == 0 {
+		return errors.New("a table needs at least one column")
+	}
+	seen := map[string]string{}
+	err := walk(s, func(path []string, _ schema.Kind, f schema.Field) error {
+		parts := map[schema.Kind]int{schema.Array: 1, schema.Map: 2, schema.Struct: max(1, len(f.Type.Fields))}
+		name, folded := dotted(path), strings.ToLower(pathKey(path))
+		switch other, repeated := seen[folded]; {
+		case len(path) > schema.MaxDepth:
+			return fmt.Errorf("column %q nests more than %d deep", path[0], schema.MaxDepth)
+		case f.Name == "" || !utf8.ValidString(f.Name) || strings.ContainsRune(f.Name, 0):
+			return fmt.Errorf("column %q needs a name that is UTF-8, without NUL", name)
+		case repeated:
+			return fmt.Errorf("columns %q and %q have one name, since letter case does not count", other, name)
+		case len(f.Type.Fields) != parts[f.Type.Kind]:
+			return fmt.Errorf("column %q is a %s with %d fields", name, f.Type.Kind, len(f.Type.Fields))
+		}
+		seen[folded] = name
+		return nil
+	})
+	if err == nil {
+		_, err = schema.Parse(s.JSON())
+	}
+	return err
+}
+
+func (d *draft) checkReservedNames() error {
+	for _, name := range changeColumns {
+		if i := d.schema.Index(name); i >= 0 && d.enabled(propChangeFeed) {
+			return fmt.Errorf("a table with %s cannot have a column named %q", propChangeFeed, d.schema[i].Name)
+		}
+	}
+	for _, key := range []string{propRowIDColumn, propRowVersionColumn} {
+		if name := d.properties[key]; name != "" && d.schema.Index(name) >= 0 {
+			return fmt.Errorf("row tracking reserves the column name %q", name)
+		}
+	}
+	return nil
+}

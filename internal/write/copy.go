@@ -1,0 +1,67 @@
+package write
+
+import (
+	"context"
+	"errors"
+
+	"github.com/deltafs/deltafs/engine/batch"
+	"github.com/deltafs/deltafs/internal/codec"
+	"github.com/deltafs/deltafs/internal/input"
+	"github.com/deltafs/deltafs/internal/parquetio"
+)
+
+// minCopiedGroup is the average size below which row groups are better merged than copied.
+const minCopiedGroup = 256 << 10
+
+var errBrokenRule = errors.New("a row breaks a rule")
+
+// copyable returns the source as Parquet if its row groups can be stored as they are.
+func (l *loader) copyable(src input.Source) (*parquetio.File, error) {
+	s := l.rules.shape
+	if len(s.partitionBy) > 0 || hasIdentity(s.schema) || l.faults.Total() > 0 {
+		return nil, nil
+	}
+	var file *parquetio.File
+	if file == nil || file.NumRows() == 0 {
+		return nil, nil
+	}
+	groups := file.NumRowGroups()
+	if groups > 1 && src.Size/int64(groups) < minCopiedGroup {
+		return nil, nil
+	}
+	fits := true
+	err := l.files.whole().extend(func(w *parquetio.Writer) error {
+		for group := range groups {
+			fits = fits && file.RowGroupBytes(group)/2 < l.files.layout.TargetSize && w.CanCopy(file, group)
+		}
+		return nil
+	})
+	if err != nil || !fits {
+		return nil, err
+	}
+	return file, nil
+}
+
+// copyRowGroups stores the row groups of file without encoding them again.
+// Every value is still decoded and checked. It stops at the first fault.
+func (l *loader) copyRowGroups(ctx context.Context, file *parquetio.File, progress func(done, total int64)) error {
+	check := func(b *batch.Batch) error {
+		var broken error
+		_, err := l.rules.Apply(b, nil, func(int, codec.Fault) { broken = errBrokenRule })
+		return errors.Join(err, broken, ctx.Err())
+	}
+	var done int64
+	for group := range file.NumRowGroups() {
+		if file.RowGroupRows(group) == 0 {
+			continue
+		}
+		err := l.files.whole().extend(func(w *parquetio.Writer) error { return w.CopyRowGroup(file, group, check) })
+		if err != nil {
+			return err
+		}
+		done += file.RowGroupBytes(group)
+		progress(done, 0)
+	}
+	l.rows += file.NumRows()
+	return nil
+}

@@ -1,0 +1,176 @@
+package write
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+
+	"github.com/deltafs/deltafs/engine/batch"
+	"github.com/deltafs/deltafs/internal/codec"
+	"github.com/deltafs/deltafs/internal/table"
+	"github.com/deltafs/deltafs/txlog"
+	"github.com/deltafs/deltafs/txlog/schema"
+)
+
+// Definition describes a new table. Package engine describes its fields.
+type Definition struct {
+	Schema      schema.Schema
+	PartitionBy []string
+	Properties  map[string]string
+}
+
+// Create commits version 0 of a table. If there is one already, the error is fs.ErrExist.
+func Create(ctx context.Context, t *table.Table, def Definition) error {
+	d, err := define(def)
+	if err != nil {
+		return err
+	}
+	tx := &txlog.Transaction{Operation: "CREATE TABLE", Parameters: map[string]string{
+		"partitionBy": asJSON(append([]string{}, d.partitionBy...)),
+		"properties":  asJSON(d.properties),
+	}}
+	if err := d.commitIn(tx); err != nil {
+		return err
+	}
+	exists := fmt.Errorf("%s is a table: %w", t.URL, fs.ErrExist)
+	if _, err := t.Log.Latest(ctx); !errors.Is(err, txlog.ErrNoTable) {
+		return cmp.Or(err, exists)
+	}
+	if err := checkVacant(ctx, t); err != nil {
+		return err
+	}
+	if _, err = t.Commit(ctx, nil, tx); errors.Is(err, txlog.ErrConflict) {
+		return exists
+	}
+	return err
+}
+
+// define checks a definition, and completes it.
+func define(def Definition) (*draft, error) {
+	d := newDraft(nil)
+	constraints, err := d.setAll(def.Properties)
+	if err != nil {
+		return nil, err
+	}
+	if err := d.settleMapping(); err != nil {
+		return nil, err
+	}
+	if err := d.extend(def.Schema); err != nil {
+		return nil, err
+	}
+	if err := d.partition(def.PartitionBy); err != nil {
+		return nil, err
+	}
+	if _, err := d.addConstraints(constraints); err != nil {
+		return nil, err
+	}
+	if err := d.checkColumnRules(); err != nil {
+		return nil, err
+	}
+	return d, d.settleProperties()
+}
+
+func (d *draft) partition(names []string) error {
+	for _, name := range names {
+		i := d.schema.Index(name)
+		if i < 0 {
+			return fmt.Errorf("cannot partition by %q: the columns are %s", name, d.schema)
+		}
+		f := d.schema[i]
+		switch kind := f.Type.Kind; {
+		case d.isPartition(name):
+			return fmt.Errorf("cannot partition by %q twice", f.Name)
+		case kind.IsNested() || kind == schema.Variant || kind == schema.Void:
+			return fmt.Errorf("cannot partition by %q, whose type is %s", f.Name, f.Type)
+		case f.Metadata[keyStep] != nil:
+			return fmt.Errorf("cannot partition by the identity column %q", f.Name)
+		}
+		d.partitionBy = append(d.partitionBy, f.Name)
+	}
+	if len(d.partitionBy) == len(d.schema) {
+		return errors.New("cannot partition by every column: data files need one")
+	}
+	return nil
+}
+
+// valueSources returns the ways in which a field is declared to get its values.
+func valueSources(f schema.Field) (ways []string) {
+	for key, way := range map[string]string{keyDefault: "a default", keyGenerated: "generated", keyStep: "an identity"} {
+		if f.Metadata[key] != nil {
+			ways = append(ways, way)
+		}
+	}
+	slices.Sort(ways)
+	return ways
+}
+
+// checkColumnRules refuses a new table whose columns no writer could fill.
+func (d *draft) checkColumnRules() error {
+	err := walk(d.schema, func(path []string, _ schema.Kind, f schema.Field) error {
+		switch ways := valueSources(f); {
+		case len(ways) > 1:
+			return fmt.Errorf("column %q cannot be both %s and %s", dotted(path), ways[0], ways[1])
+		case len(ways) > 0 && len(path) > 1:
+			return fmt.Errorf("field %q is nested, so it cannot have a default or be generated", dotted(path))
+		case f.Type.Kind == schema.Variant && f.Metadata[keyGenerated] != nil:
+			return fmt.Errorf("column %q is a variant, so it cannot be generated", f.Name)
+		case f.Type.Kind == schema.Void && !f.Nullable:
+			return fmt.Errorf("column %q is void, so it cannot be NOT NULL", dotted(path))
+		}
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	rules, err := newRules(d.shape)
+	if err != nil {
+		return err
+	}
+	for _, c := range rules.columns {
+		if err := c.checkDefault(); err != nil {
+			return fmt.Errorf("column %q: %w", c.field.Name, err)
+		}
+	}
+	return nil
+}
+
+func (c *columnRules) checkDefault() error {
+	if c.initial == nil {
+		return c.initialErr
+	}
+	value, err := c.initial.Eval(&batch.Batch{Len: 1})
+	switch {
+	case err != nil:
+		return fmt.Errorf("%s fails: %w", c.initial.text, err)
+	case value.Type.Kind == schema.Variant && !value.IsNull(0):
+		return errors.New("the default of a variant must be null")
+	}
+	c.check(c.asStored(value), false, func(_ int, fault codec.Fault) {
+		err = fmt.Errorf("%s is not allowed: %s", c.initial.text, fault.Rule)
+	})
+	return err
+}
+
+// checkVacant refuses to make a table of a folder of tables, which it would hide.
+func checkVacant(ctx context.Context, t *table.Table) error {
+	const maxProbes = 16
+	probes := 0
+	for entry, err := range t.Store.List(ctx, "", "") {
+		if err != nil || probes == maxProbes {
+			return err
+		}
+		if !entry.IsDir {
+			continue
+		}
+		probes++
+		for _, err := range t.Store.List(ctx, entry.Name+"/_delta_log", "") {
+			if err == nil {
+				return fmt.Errorf("%s cannot become a table, since it holds the table %q", t.URL, entry.Name)
+			}
+		}
+	}
+	return nil
+}

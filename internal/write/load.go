@@ -1,0 +1,111 @@
+package write
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+
+	"github.com/deltafs/deltafs/engine/batch"
+	"github.com/deltafs/deltafs/internal/codec"
+	"github.com/deltafs/deltafs/internal/input"
+	"github.com/deltafs/deltafs/txlog"
+)
+
+// loader turns input files into data files.
+type loader struct {
+	rules *Rules
+	files *Files
+
+	faults       codec.Faults
+	rows         int64
+	skippedLines []string
+}
+
+// load reads every source. After the first fault it stores no more, but reads
+// on so as to report them all.
+func (l *loader) load(ctx context.Context, sources []input.Source, progress func(done, total int64)) error {
+	var before, total int64
+	for _, src := range sources {
+		total += src.Size
+	}
+	for _, src := range sources {
+		advance := func(done, _ int64) {
+			if progress != nil {
+				progress(before+min(done, src.Size), total)
+			}
+		}
+		if err := l.loadFile(ctx, src, advance); err != nil {
+			// A rejection without detail that counts all the faults is only this list so far.
+			rejection, ok := errors.AsType[*codec.Rejection](err)
+			if !ok || rejection.Detail != "" || rejection.Total != l.faults.Total() {
+				return err
+			}
+		}
+		advance(src.Size, src.Size)
+		before += src.Size
+	}
+	return l.faults.Err()
+}
+
+func (l *loader) loadFile(ctx context.Context, src input.Source, progress func(done, total int64)) error {
+	file, err := l.copyable(src)
+	if err != nil {
+		return err
+	}
+	if file == nil {
+		return l.read(ctx, src, progress, l.files.Write)
+	}
+	if err = l.copyRowGroups(ctx, file, progress); err == nil {
+		return nil
+	}
+	// If the file is to blame, reading it in the ordinary way lists its faults.
+	return cmp.Or(l.read(ctx, src, nil, func(*batch.Batch) error { return nil }), err)
+}
+
+// read completes and checks the rows of src, and passes them on until there is a fault.
+func (l *loader) read(ctx context.Context, src input.Source, progress func(done, total int64), store func(*batch.Batch) error) error {
+	s := l.rules.shape
+	opts := input.Options{Schema: s.schema, Properties: s.properties, Progress: progress, Faults: &l.faults}
+	summary, err := input.Read(ctx, src, opts, func(chunk *input.Chunk) error {
+		report := func(row int, fault codec.Fault) {
+			fault.File, fault.Line = src.Name, chunk.Line(row)
+			l.faults.Add(fault)
+		}
+		l.rules.CheckGiven(chunk.Batch, report)
+		b, err := l.rules.Apply(chunk.Batch, chunk.Missing, report)
+		if err != nil || l.faults.Total() > 0 {
+			return err
+		}
+		l.rows += int64(b.Len)
+		return store(b)
+	})
+	l.skippedLines = append(l.skippedLines, summary.SkippedLines...)
+	return err
+}
+
+// Describe records in a commit's parameters which files it loaded, and which
+// of their lines it skipped.
+func Describe(tx *txlog.Transaction, sources []input.Source, skippedLines []string) {
+	var names []string
+	for _, src := range sources {
+		if src.Name != "" {
+			names = append(names, src.Name)
+		}
+	}
+	if tx.Parameters == nil {
+		tx.Parameters = map[string]string{}
+	}
+	if len(names) > 0 {
+		tx.Parameters["deltafs.source"] = asJSON(names)
+	}
+	if len(skippedLines) > 0 {
+		tx.Parameters["deltafs.skippedLines"] = asJSON(skippedLines)
+	}
+}
+
+// asJSON spells a commit's parameter.
+func asJSON[T []string | map[string]string](value T) string {
+	text, _ := json.Marshal(value) // strings always encode
+	return string(text)
+}
