@@ -1,0 +1,64 @@
+package fusefs
+
+import (
+	"strconv"
+	"time"
+)
+
+var (
+	_ directory = atDir{}
+	_ node      = symlink{}
+)
+
+// atDir is at/, whose names are times.
+type atDir struct{ place *place }
+
+func (d atDir) attr() (attributes, error) { return d.place.tableDirAttr() }
+
+func (d atDir) lookup(_ request, name string) (entry, error) {
+	stem, extension := cutExtension(name, versionExtensions)
+	number, err := d.versionAt(stem)
+	if err != nil {
+		return entry{}, err
+	}
+	target := "../versions/" + strconv.FormatInt(number, 10)
+	if extension != "" {
+		target += "." + extension
+	}
+	return entry{node: symlink{target, d.place.fs.born}, stamp: target}, nil
+}
+
+func (d atDir) versionAt(text string) (int64, error) {
+	at, ok := parseTime(text)
+	if !ok && text != "now" {
+		return 0, errNotFound
+	}
+	t := d.place.table()
+	v, err := t.head().newest()
+	switch {
+	case err == nil && (!ok || !at.Before(v.snap.Timestamp())):
+		return v.number, nil
+	case !ok:
+		return 0, err
+	}
+	number, err := t.VersionAt(d.place.fs.ctx, at)
+	if v != nil {
+		number = min(number, v.number) // versions/ knows of nothing newer yet
+	}
+	return number, err
+}
+
+func (d atDir) list() (listing, error) {
+	now, err := d.lookup(request{}, "now")
+	return listingOf([]namedEntry{{"now", now}}), err
+}
+
+// symlink is a name in at/.
+type symlink struct {
+	target  string
+	modTime time.Time
+}
+
+func (l symlink) attr() (attributes, error) {
+	return attributes{mode: modeLink, size: int64(len(l.target)), modTime: l.modTime, ttl: forever}, nil
+}

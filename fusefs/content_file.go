@@ -1,0 +1,139 @@
+package fusefs
+
+import (
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/hanwen/go-fuse/v2/fuse"
+
+	"github.com/deltafs/deltafs/engine"
+)
+
+// passthroughSize is the least size for which passthrough saves more than it costs.
+const passthroughSize = 1 << 20
+
+var (
+	// cachedMode reads through the page cache, which stays valid for ever.
+	cachedMode = openMode{flags: fuse.FOPEN_KEEP_CACHE | fuse.FOPEN_NOFLUSH}
+	// directMode reads past it. A cached read would first ask for the size.
+	directMode = openMode{flags: fuse.FOPEN_DIRECT_IO | fuse.FOPEN_KEEP_CACHE | fuse.FOPEN_NOFLUSH}
+)
+
+var _ opener = (*contentFile)(nil)
+
+// contentFile is a data file or a view: bytes that never change, and whose
+// number may take long to learn. Until then a lookup gives a provisional size,
+// stat waits for the true one, and reads do not wait.
+type contentFile struct {
+	id      string
+	modTime time.Time
+	size    atomic.Int64
+	// find makes the engine.File again. Keeping it would keep its snapshot.
+	find func() (*engine.File, error)
+
+	mu      sync.Mutex
+	file    *engine.File // while it is open
+	opens   int
+	backing int32 // the kernel's id for the file that all opens pass through to, or 0
+}
+
+func contentEntry(file *engine.File, modTime time.Time, find func() (*engine.File, error)) entry {
+	f := &contentFile{id: file.ID(), modTime: modTime, find: find}
+	f.size.Store(unknownSize)
+	if size, ok := file.KnownSize(); ok {
+		f.size.Store(size)
+	}
+	return entry{node: f, stamp: f.id}
+}
+
+func (f *contentFile) attr() (attributes, error) {
+	return attributes{mode: modeFile, size: f.size.Load(), modTime: f.modTime, ttl: forever}, nil
+}
+
+func (f *contentFile) measured() bool { return f.size.Load() != unknownSize }
+
+// sharesSizeWith takes the size from an equal file, and reports whether it is
+// known. If not, a lookup must make a new inode: the provisional size in its
+// answer would overtake the true one that a waiting stat is about to get.
+func (f *contentFile) sharesSizeWith(equal *contentFile) bool {
+	f.size.CompareAndSwap(unknownSize, equal.size.Load())
+	return f.measured()
+}
+
+func (f *contentFile) engineFile() (*engine.File, error) {
+	f.mu.Lock()
+	file := f.file
+	f.mu.Unlock()
+	if file != nil {
+		return file, nil
+	}
+	file, err := f.find()
+	if err == nil && file.ID() != f.id {
+		return nil, errStale
+	}
+	return file, err
+}
+
+// measure waits for the true size.
+func (f *contentFile) measure(r request) error {
+	if f.measured() {
+		return nil
+	}
+	file, err := f.engineFile()
+	if err != nil {
+		return err
+	}
+	return f.measureFile(r, file)
+}
+
+func (f *contentFile) measureFile(r request, file *engine.File) error {
+	if f.measured() {
+		return nil
+	}
+	size, err := await(r, func() (int64, error) { return file.Size(r.fs.ctx) })
+	if err == nil {
+		f.size.Store(size)
+	}
+	return err
+}
+
+func (f *contentFile) open(r request, _ int) (handle, openMode, error) {
+	file, err := f.engineFile()
+	if err != nil {
+		return nil, openMode{}, err
+	}
+	reader, err := file.Open(r.fs.ctx)
+	if err != nil {
+		return nil, openMode{}, err
+	}
+	h := &contentHandle{fs: r.fs, file: f, reader: reader, size: f.size.Load()}
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	// The kernel needs all opens of an inode to pass through to one file, or none.
+	if f.opens++; f.opens == 1 {
+		f.file = file
+		if disk := reader.Backing(); disk != nil && h.size >= passthroughSize {
+			f.backing = r.fs.registerBacking(disk)
+		}
+	}
+	switch {
+	case f.backing != 0:
+		return h, openMode{flags: fuse.FOPEN_PASSTHROUGH | fuse.FOPEN_NOFLUSH, backing: f.backing}, nil
+	case h.size == unknownSize:
+		return h, directMode, nil
+	}
+	return h, cachedMode, nil
+}
+
+func (f *contentFile) closed(fs *filesystem) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if f.opens--; f.opens > 0 {
+		return
+	}
+	if f.backing != 0 {
+		fs.unregisterBacking(f.backing)
+	}
+	f.file, f.backing = nil, 0
+}

@@ -1,0 +1,151 @@
+package fusefs
+
+import (
+	"syscall"
+	"time"
+
+	"github.com/hanwen/go-fuse/v2/fuse"
+
+	"github.com/deltafs/deltafs/internal/spool"
+)
+
+// incomingMode sends each write straight to the spool, with its writer's pid.
+var incomingMode = openMode{flags: fuse.FOPEN_DIRECT_IO}
+
+var (
+	_ directory = incomingDir{}
+	_ dirMaker  = incomingDir{}
+	_ remover   = incomingDir{}
+	_ opener    = incomingFile{}
+	_ handle    = incomingHandle{}
+)
+
+// inboxNames returns the directories through which a table is written.
+func (p *place) inboxNames() []string {
+	if p.fs.spool == nil {
+		return nil
+	}
+	return []string{"incoming", "rejected"}
+}
+
+func (p *place) inboxEntry(name string, ttl time.Duration) entry {
+	if name == "rejected" {
+		return entry{node: rejectedDir{place: p}, ttl: ttl}
+	}
+	return entry{node: incomingDir{p.openInbox().Root(), p}, ttl: ttl}
+}
+
+func (p *place) openInbox() *spool.Inbox {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.inbox == nil {
+		p.inbox = p.fs.spool.Inbox(p.location(), dropTarget{p})
+	}
+	return p.inbox
+}
+
+func (p *place) inboxEmpty() bool {
+	p.mu.Lock()
+	inbox := p.inbox
+	p.mu.Unlock()
+	return inbox == nil || inbox.Empty()
+}
+
+// incomingEntry is for a name below incoming/. Such names come and go by
+// themselves, so the kernel may cache only those that the inbox provides.
+func (p *place) incomingEntry(n *spool.Node) entry {
+	switch {
+	case !n.IsDir():
+		return entry{node: incomingFile{n}}
+	case n.Fixed():
+		return entry{node: incomingDir{n, p}, ttl: forever}
+	}
+	return entry{node: incomingDir{n, p}}
+}
+
+// newAttr returns the attributes of something that the caller creates.
+func (r request) newAttr(mode uint32) spool.Attr {
+	return spool.Attr{Mode: mode & 0o7777, UID: r.caller.Uid, GID: r.caller.Gid}
+}
+
+func spoolAttributes(fileType uint32, a spool.Attr) attributes {
+	return attributes{mode: fileType | a.Mode, size: a.Size, modTime: a.ModTime, owner: &owner{a.UID, a.GID}}
+}
+
+// incomingDir is incoming/ or a directory in it.
+type incomingDir struct {
+	*spool.Node
+	place *place
+}
+
+func (d incomingDir) number() uint64 { return d.Inode() }
+
+func (d incomingDir) attr() (attributes, error) {
+	if d.Fixed() {
+		return d.place.dropAccess().dirAttributes(d.Attr().ModTime, 0), nil
+	}
+	return spoolAttributes(syscall.S_IFDIR, d.Attr()), nil
+}
+
+// setAttr on incoming/ itself decides who may use it and its fixed directories.
+func (d incomingDir) setAttr(change func(*spool.Attr)) {
+	d.SetAttr(change)
+	if p := d.place; d.Node == p.openInbox().Root() {
+		old := p.dropAccess()
+		a := spool.Attr{Mode: old.perm, UID: old.owner.uid, GID: old.owner.gid}
+		change(&a)
+		if chosen := (access{a.Mode, owner{a.UID, a.GID}}); chosen != old {
+			p.mu.Lock()
+			defer p.mu.Unlock()
+			p.inboxAccess = &chosen
+		}
+	}
+}
+
+func (d incomingDir) lookup(_ request, name string) (entry, error) {
+	child, err := d.Lookup(name)
+	if err != nil {
+		return entry{}, err
+	}
+	return d.place.incomingEntry(child), nil
+}
+
+func (d incomingDir) list() (listing, error) {
+	entries := d.Entries()
+	return listing{len: len(entries), at: func(i int) (string, entry) {
+		return entries[i].Name, d.place.incomingEntry(entries[i].Node)
+	}}, nil
+}
+
+func (d incomingDir) mkdir(r request, name string, mode uint32) (entry, error) {
+	child, err := d.Mkdir(name, r.newAttr(mode))
+	if err != nil {
+		return entry{}, err
+	}
+	return d.place.incomingEntry(child), nil
+}
+
+func (d incomingDir) remove(name string) error { return d.Remove(name) }
+
+// incomingFile is a file on its way into a table.
+type incomingFile struct{ *spool.Node }
+
+func (f incomingFile) number() uint64 { return f.Inode() }
+
+func (f incomingFile) attr() (attributes, error) {
+	return spoolAttributes(syscall.S_IFREG, f.Attr()), nil
+}
+
+func (f incomingFile) open(r request, flags int) (handle, openMode, error) {
+	h, err := f.Open(r.pid(), flags)
+	return incomingHandle{h}, incomingMode, err
+}
+
+type incomingHandle struct{ *spool.Handle }
+
+func (h incomingHandle) read(_ request, buf []byte, off int64) (readResult, error) {
+	n, err := h.ReadAt(buf, off)
+	return copied(buf[:n]), err
+}
+
+func (h incomingHandle) release() { h.Release() }

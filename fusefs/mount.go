@@ -1,0 +1,225 @@
+package fusefs
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"log"
+	"os"
+	"path/filepath"
+	"sync"
+	"time"
+
+	"github.com/hanwen/go-fuse/v2/fuse"
+
+	"github.com/deltafs/deltafs/engine"
+	"github.com/deltafs/deltafs/internal/spool"
+)
+
+const (
+	// fsType follows "fuse." in the system's list of mounts.
+	fsType = "deltafs"
+	// maxRequest is the size of the largest read or write. With its header, it
+	// still fits the pipe that an ordinary user may have for a splice.
+	maxRequest = 512 << 10
+	// maxBackground bounds the reads ahead and releases that are in flight.
+	maxBackground = 64
+	// drainTime is how long requests in flight get to finish at an unmount.
+	drainTime = 250 * time.Millisecond
+)
+
+// Server is a live mount.
+type Server struct {
+	fs     *filesystem
+	mount  mountInfo
+	served chan struct{} // closed when the kernel has let go
+	done   chan struct{} // closed when all is over
+
+	unmount    func() error
+	closeSpool func() error
+	finish     func()
+}
+
+// Mount serves source, a path or an s3:// URL, at the directory mountpoint. It
+// returns once the mount is ready, having read no table. A mount that a killed
+// process left there is cleared first.
+//
+// ctx bounds only the start. The mount lasts until it is unmounted.
+func Mount(ctx context.Context, source, mountpoint string, opts Options) (*Server, error) {
+	mountpoint, err := prepareMountpoint(mountpoint)
+	if err != nil {
+		return nil, err
+	}
+	src, err := engine.OpenSource(ctx, source, opts.Engine)
+	if err != nil {
+		return nil, err
+	}
+	fs := newFilesystem(src, opts)
+	s := &Server{fs: fs, served: make(chan struct{}), done: make(chan struct{})}
+	s.unmount, s.closeSpool, s.finish = sync.OnceValue(s.doUnmount), sync.OnceValue(s.doCloseSpool), sync.OnceFunc(s.doFinish)
+	if err := s.start(ctx, mountpoint); err != nil {
+		s.finish()
+		return nil, err
+	}
+	return s, nil
+}
+
+func (s *Server) start(ctx context.Context, mountpoint string) error {
+	fs := s.fs
+	if err := fs.openState(mountpoint); err != nil {
+		return err
+	}
+	kind, err := fs.source.Kind(ctx, "")
+	if err != nil {
+		return err
+	}
+	fs.place("").became(kind)
+	server, err := fuse.NewServer(fs, mountpoint, fs.mountOptions())
+	if err != nil {
+		return explainMountFailure(mountpoint, err)
+	}
+	// Requests wait in the kernel until Serve, so the spool knows the device before the first.
+	s.mount, _ = findMount(mountpoint)
+	if fs.spool != nil {
+		fs.spool.SetDevice(s.mount.device)
+	}
+	go func() {
+		server.Serve()
+		close(s.served)
+		for _, h := range fs.files.takeAll() {
+			if _, waits := h.(incomingHandle); !waits { // a release would commit what may be half a file
+				h.release()
+			}
+		}
+		s.finish()
+	}()
+	if err := server.WaitMount(); err != nil {
+		return errors.Join(err, detach(mountpoint))
+	}
+	s.mount.raiseReadAhead()
+	fs.spawn(func() {
+		for fs.pause(sweepInterval) {
+			fs.sweep()
+		}
+	})
+	return nil
+}
+
+// openState checks where the mount's own files lie, and opens the spool.
+func (fs *filesystem) openState(mountpoint string) (err error) {
+	outside := map[string]string{"the cache directory": fs.source.CacheDir()}
+	if !fs.remote {
+		outside["the source"] = fs.source.Location()
+		fs.hidden, _ = below(resolve(fs.source.Location()), mountpoint)
+	}
+	var stateDir string
+	if !fs.opts.ReadOnly {
+		if stateDir, err = stateDirOf(fs.opts); err != nil {
+			return err
+		}
+		outside["the state directory"] = stateDir
+	}
+	for what, dir := range outside {
+		if _, inside := below(mountpoint, resolve(dir)); inside {
+			return fmt.Errorf("%s %s may not lie inside the mount point %s", what, dir, mountpoint)
+		}
+	}
+	if fs.opts.ReadOnly {
+		return nil
+	}
+	fs.spool, err = spool.Open(stateDir, spool.Options{
+		Limit: cmp.Or(fs.opts.SpoolSize, defaultSpoolSize), Settle: fs.opts.Settle, Logger: fs.logger,
+	})
+	return err
+}
+
+func stateDirOf(opts Options) (string, error) {
+	if opts.StateDir != "" {
+		return filepath.Abs(opts.StateDir)
+	}
+	if base := os.Getenv("XDG_STATE_HOME"); filepath.IsAbs(base) {
+		return filepath.Join(base, "deltafs"), nil
+	}
+	home, err := homeDir()
+	if err != nil {
+		return "", fmt.Errorf("no place for the state directory: %w: give --state-dir", err)
+	}
+	return filepath.Join(home, ".local", "state", "deltafs"), nil
+}
+
+func (fs *filesystem) mountOptions() *fuse.MountOptions {
+	opts := &fuse.MountOptions{
+		Name: fsType, FsName: fs.source.Location(),
+		AllowOther: fs.opts.AllowOther, DirectMount: os.Geteuid() == 0,
+		MaxWrite: maxRequest, MaxBackground: maxBackground,
+		DisableXAttrs:     true,
+		ExtraCapabilities: fuse.CAP_ATOMIC_O_TRUNC | fuse.CAP_READDIRPLUS_AUTO | fuse.CAP_DIRECT_IO_ALLOW_MMAP,
+		Logger:            log.New(logWriter{fs}, "", 0),
+		PanicHandler:      fs.logPanic,
+	}
+	if fs.opts.AllowOther {
+		// Only then, since it makes every open wait for the file's size.
+		opts.Options = append(opts.Options, "default_permissions")
+	}
+	if fs.opts.ReadOnly {
+		opts.Options = append(opts.Options, "ro")
+	}
+	return opts
+}
+
+// Wait returns once the mount has ended, by [Server.Unmount] or from outside.
+func (s *Server) Wait() { <-s.done }
+
+// Unmount ends the mount, even if it is busy. Commits under way finish first,
+// and finished files that still wait move to rejected/. Programs that have files
+// open get errors from then on. It may be called more than once.
+func (s *Server) Unmount() error { return s.unmount() }
+
+func (s *Server) doUnmount() error {
+	defer s.finish()
+	err := s.closeSpool()
+	if s.ended(0) {
+		return err
+	}
+	// After a lazy unmount from outside, the mount point may be another's.
+	if now, ok := findMount(s.mount.point); ok && now == s.mount {
+		err = errors.Join(err, s.mount.end(drainTime))
+	}
+	if !s.ended(drainTime) {
+		s.fs.cancel()
+		s.mount.abort()
+		s.ended(drainTime)
+	}
+	return err
+}
+
+// ended reports whether the kernel lets go within a time.
+func (s *Server) ended(patience time.Duration) bool {
+	select {
+	case <-s.served:
+	case <-time.After(patience):
+	}
+	select {
+	case <-s.served:
+		return true
+	default:
+		return false
+	}
+}
+
+func (s *Server) doCloseSpool() error {
+	if s.fs.spool == nil {
+		return nil
+	}
+	return s.fs.spool.Close()
+}
+
+func (s *Server) doFinish() {
+	if err := s.closeSpool(); err != nil {
+		s.fs.logger.Error("files are left in the state directory for the next mount", "error", spool.Printable(err.Error()))
+	}
+	s.fs.stop()
+	s.fs.source.Close()
+	close(s.done)
+}

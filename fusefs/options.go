@@ -1,0 +1,51 @@
+package fusefs
+
+import (
+	"time"
+
+	"github.com/deltafs/deltafs/engine"
+)
+
+// Defaults for the zero values of Options.
+const (
+	defaultRefresh   = time.Second
+	defaultSpoolSize = 64 << 30
+)
+
+// Options configure a mount. The zero value is ready to use.
+type Options struct {
+	// Engine configures the cache, the store and the logger.
+	Engine engine.Options
+
+	// StateDir holds files on their way in, and rejected ones. Mounts may
+	// share it. The default is deltafs under $XDG_STATE_HOME.
+	StateDir string
+
+	// ReadOnly leaves out incoming/ and rejected/, and needs no StateDir.
+	ReadOnly bool
+
+	// AllowOther opens the mount to other users. The kernel then checks
+	// permissions, which follow those of the source's directories.
+	AllowOther bool
+
+	// PartitionsAsColumns serves snapshots as flat directories, with the
+	// partition values inside the files.
+	PartitionsAsColumns bool
+
+	// KeepInt96 serves INT96 timestamps as they are stored.
+	KeepInt96 bool
+
+	// NoPassthrough keeps the kernel from reading data files directly.
+	NoPassthrough bool
+
+	// Refresh is the longest that another writer's commit stays unseen. Zero
+	// means one second, and a negative value checks on every access.
+	Refresh time.Duration
+
+	// Settle, if positive, commits a file written under its final name once it
+	// has stayed closed that long, and not at its last close.
+	Settle time.Duration
+
+	// SpoolSize limits the bytes of waiting and rejected files. Zero means 64 GiB.
+	SpoolSize int64
+}

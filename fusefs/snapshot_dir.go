@@ -1,0 +1,130 @@
+package fusefs
+
+import (
+	"errors"
+	"io/fs"
+	"path"
+	"time"
+
+	"github.com/deltafs/deltafs/engine"
+)
+
+// latestVersion is the number of a snapshotDir that follows the table.
+const latestVersion = -1
+
+var _ directory = snapshotDir{}
+
+// snapshotDir is latest/, versions/N/, or a partition's directory in them.
+type snapshotDir struct {
+	place    *place
+	identity string // unless it is in latest/
+	number   int64
+	path     string
+	modTime  time.Time // unless it is in latest/
+}
+
+func (d snapshotDir) attr() (attributes, error) {
+	if d.number == latestVersion {
+		return d.place.tableDirAttr()
+	}
+	return attributes{mode: modeDir, modTime: d.modTime, ttl: forever}, nil
+}
+
+// shown is the version that a snapshotDir shows at one moment.
+type shown struct {
+	identity string
+	number   int64
+	serial   uint64
+	dataset  *engine.Dataset
+	until    time.Time
+}
+
+func (d snapshotDir) current() (s shown, err error) {
+	var v *version
+	if t := d.place.table(); d.number == latestVersion {
+		head := t.head()
+		s.identity, s.until = head.identity, head.until
+		v, err = head.newest()
+	} else {
+		s.identity, s.until = d.identity, time.Now().Add(forever)
+		v, err = t.version(d.identity, d.number)
+	}
+	if err != nil {
+		return s, err
+	}
+	s.number, s.serial = v.number, v.serial
+	s.dataset, err = v.dataset()
+	return s, err
+}
+
+func (d snapshotDir) lookup(r request, name string) (entry, error) {
+	s, err := d.current()
+	if err != nil {
+		return entry{}, err
+	}
+	found, err := s.dataset.Lookup(path.Join(d.path, name))
+	if err != nil {
+		return entry{}, datasetErrno(err)
+	}
+	e := d.entry(s, name, found)
+	if file, ok := e.node.(*contentFile); ok {
+		// Whoever opens Parquet starts from its end, so the size cannot wait.
+		err = file.measureFile(r, found.File)
+	}
+	return e, err
+}
+
+func (d snapshotDir) list() (listing, error) {
+	s, err := d.current()
+	if err != nil {
+		return listing{}, err
+	}
+	found, err := s.dataset.ReadDir(d.path)
+	if err != nil {
+		return listing{}, datasetErrno(err)
+	}
+	return listing{len: len(found), stamp: s.serial, at: func(i int) (string, entry) {
+		return found[i].Name, d.entry(s, found[i].Name, found[i])
+	}}, nil
+}
+
+func datasetErrno(err error) error {
+	if errors.Is(err, fs.ErrNotExist) {
+		return errNotFound
+	}
+	return err
+}
+
+func (d snapshotDir) entry(s shown, name string, found engine.DatasetEntry) entry {
+	child := d
+	child.path = path.Join(d.path, name)
+	if found.File == nil {
+		return entry{node: child, ttl: time.Until(s.until)}
+	}
+	pinned := snapshotDir{place: d.place, identity: s.identity, number: s.number, path: child.path}
+	follows := d.number == latestVersion
+	e := contentEntry(found.File, found.ModTime, func() (*engine.File, error) {
+		// The latest version is in memory, and most likely still has the file.
+		if follows {
+			if file, err := (snapshotDir{place: pinned.place, number: latestVersion, path: pinned.path}).file(); err == nil {
+				return file, nil
+			}
+		}
+		return pinned.file()
+	})
+	e.ttl = forever // a name's bytes never change, and it still opens after it has left
+	return e
+}
+
+// file returns the file at d's path.
+func (d snapshotDir) file() (*engine.File, error) {
+	s, err := d.current()
+	if err != nil {
+		return nil, err
+	}
+	found, err := s.dataset.Lookup(d.path)
+	if err != nil || found.File == nil {
+		return nil, errStale
+	}
+	return found.File, nil
+}

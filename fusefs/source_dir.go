@@ -1,0 +1,156 @@
+package fusefs
+
+import (
+	"errors"
+	"io/fs"
+	"path"
+	"slices"
+	"syscall"
+	"time"
+
+	"github.com/deltafs/deltafs/engine"
+)
+
+var (
+	_ directory = sourceDir{}
+	_ dirMaker  = sourceDir{}
+	_ remover   = sourceDir{}
+)
+
+// sourceDir is a directory of the source: a folder, a table, or a table not yet
+// created. It keeps its inode as it turns from one into another.
+type sourceDir struct{ *place }
+
+func (d sourceDir) attr() (attributes, error) {
+	return d.access().dirAttributes(d.fs.born, d.fs.freshness()), nil
+}
+
+func (d sourceDir) lookup(_ request, name string) (entry, error) {
+	kind, ttl, err := d.currentKind()
+	switch {
+	case err != nil:
+		return entry{}, err
+	case kind != engine.FolderDir && slices.Contains(d.inboxNames(), name):
+		if kind == engine.EmptyDir {
+			ttl = 0 // a mkdir beside it takes it away
+		}
+		return d.inboxEntry(name, ttl), nil
+	case kind == engine.TableDir:
+		return d.tableEntry(name)
+	}
+	return d.child(name)
+}
+
+func (d sourceDir) child(name string) (entry, error) {
+	dir := path.Join(d.dir, name)
+	if dir == d.fs.hidden || len(name) > maxName {
+		return entry{}, errNotFound
+	}
+	if !d.fs.knows(dir) {
+		// A name that is not there must leave nothing behind.
+		probe := &place{fs: d.fs, dir: dir}
+		kind, _, err := probe.currentKind()
+		if err != nil {
+			return entry{}, err
+		}
+		d.fs.place(dir).became(kind)
+	}
+	child := d.fs.place(dir)
+	_, ttl, err := child.currentKind()
+	return entry{node: sourceDir{child}, ttl: ttl}, err
+}
+
+func (d sourceDir) list() (listing, error) {
+	kind, _, err := d.currentKind()
+	if err != nil {
+		return listing{}, err
+	}
+	if kind == engine.FolderDir {
+		return d.listFolder()
+	}
+	var entries []namedEntry
+	if kind == engine.TableDir {
+		entries = d.tableEntries()
+	}
+	for _, name := range d.inboxNames() {
+		entries = append(entries, namedEntry{name, d.inboxEntry(name, 0)})
+	}
+	return listingOf(entries), nil
+}
+
+// listFolder looks into none of the folder's tables.
+func (d sourceDir) listFolder() (listing, error) {
+	until := time.Now().Add(d.fs.freshness())
+	names, err := d.fs.source.ReadDir(d.fs.ctx, d.dir)
+	if err != nil {
+		return listing{}, err
+	}
+	names = slices.DeleteFunc(names, func(name string) bool { return path.Join(d.dir, name) == d.fs.hidden || len(name) > maxName })
+	return listing{len: len(names), at: func(i int) (string, entry) {
+		return names[i], entry{node: sourceDir{d.fs.place(path.Join(d.dir, names[i]))}, ttl: time.Until(until)}
+	}}, nil
+}
+
+// checkFolder returns why subdirectories cannot be made or removed here, if so.
+func (d sourceDir) checkFolder() error {
+	d.doubt()
+	kind, _, err := d.currentKind()
+	if err == nil && (kind == engine.TableDir || d.fs.opts.ReadOnly) {
+		return errReadOnly
+	}
+	return err
+}
+
+func (d sourceDir) mkdir(_ request, name string, _ uint32) (entry, error) {
+	if err := d.checkFolder(); err != nil {
+		return entry{}, err
+	}
+	switch {
+	case len(name) > maxName:
+		return entry{}, errno(syscall.ENAMETOOLONG)
+	case name == "_delta_log":
+		return entry{}, errno(syscall.EPERM)
+	case !d.inboxEmpty():
+		return entry{}, errno(syscall.EBUSY) // as a folder, it would hide the files that wait
+	}
+	defer d.doubt()
+	if err := d.fs.source.Mkdir(d.fs.ctx, path.Join(d.dir, name)); err != nil {
+		return entry{}, folderErrno(err)
+	}
+	return d.child(name)
+}
+
+// remove deletes a directory that is empty in the source.
+func (d sourceDir) remove(name string) error {
+	if err := d.checkFolder(); err != nil {
+		return err
+	}
+	child := d.fs.place(path.Join(d.dir, name))
+	if !child.inboxEmpty() {
+		return errno(syscall.ENOTEMPTY)
+	}
+	defer d.doubt()
+	defer child.doubt()
+	err := d.fs.source.Rmdir(d.fs.ctx, child.dir)
+	if errors.Is(err, fs.ErrNotExist) && slices.Contains(d.inboxNames(), name) {
+		return errReadOnly
+	}
+	return folderErrno(err)
+}
+
+// folderErrno passes on the failures of mkdir and rmdir that explain themselves.
+func folderErrno(err error) error {
+	switch {
+	case errors.Is(err, syscall.ENOTEMPTY):
+		return errno(syscall.ENOTEMPTY)
+	case errors.Is(err, syscall.EROFS):
+		return errReadOnly
+	case errors.Is(err, fs.ErrExist):
+		return errno(syscall.EEXIST)
+	case errors.Is(err, fs.ErrNotExist):
+		return errNotFound
+	case errors.Is(err, fs.ErrPermission):
+		return errno(syscall.EACCES)
+	}
+	return err
+}

@@ -1,0 +1,166 @@
+package spool
+
+import (
+	"errors"
+	"os"
+	"syscall"
+	"time"
+)
+
+var errUnmounting = refusal(syscall.EIO, "the mount is ending")
+
+type dropState int
+
+const (
+	pending    dropState = iota // being written, or waiting
+	committing                  // in the hands of a job
+	committed                   // lingering
+	gone                        // rejected, aborted, removed or expired
+)
+
+// drop is one content of a file, from its creation or truncation to its commit.
+type drop struct {
+	node  *Node
+	id    string // names its data and its record in the mount's directory
+	state dropState
+	size  int64
+	// failure is what writes and closes report once the drop has gone wrong.
+	failure error
+
+	writers map[*Handle]bool // the handles that may still write
+	author  *Handle          // the last of them that wrote
+	watch   watch
+	writing int // writes in progress
+
+	recorded stage // the stage in its record, if it has one
+	durable  bool  // the record has been synced, and so its updates must be
+	attempts []attempt
+	timer    *time.Timer // to settle, or to end the linger
+}
+
+// newDrop gives n fresh content, whose data file the caller must provide.
+func (n *Node) newDrop() *drop {
+	if n.drop != nil {
+		n.drop.discard()
+	}
+	n.drop = &drop{node: n, id: n.inbox.spool.newID(), writers: make(map[*Handle]bool)}
+	return n.drop
+}
+
+func (d *drop) path() string { return d.node.inbox.spool.path(d.id) }
+
+// direct reports whether the drop commits at its last close.
+func (d *drop) direct() bool { return d.node.inbox.spool.opts.Settle <= 0 && !d.node.hidden() }
+
+func (d *drop) stored(path string) storedFile {
+	return storedFile{Path: rawText(path), Data: d.id, Attempts: d.attempts}
+}
+
+func (d *drop) asRecord(stage stage) record {
+	return record{
+		Stage: stage, Table: rawText(d.node.inbox.location), Path: rawText(d.node.path()),
+		Files: []storedFile{d.stored("")},
+	}
+}
+
+func (d *drop) record(stage stage) error {
+	d.recorded = stage
+	return d.node.inbox.spool.writeRecord(d.id, d.asRecord(stage), d.durable)
+}
+
+// keep records a closed file that is not committed now, so that it outlives the mount.
+func (d *drop) keep() {
+	if d.size == 0 {
+		return
+	}
+	if err := d.record(stageWaiting); err != nil {
+		d.node.inbox.logger.Error("cannot record a waiting file", "file", d.node.shownPath(), "error", Printable(err.Error()))
+	}
+}
+
+func (d *drop) removeRecord() {
+	if d.recorded != "" {
+		_ = os.Remove(d.path() + recordSuffix) // a record without data is ignored
+		d.recorded = ""
+	}
+}
+
+// writersGone acts on a drop that nobody can write to any more.
+func (d *drop) writersGone() {
+	in := d.node.inbox
+	clear(d.writers)
+	in.changed.Broadcast()
+	if d.state != pending || d.size == 0 || in.closed {
+		return
+	}
+	if d.node.hidden() {
+		d.keep()
+		return
+	}
+	d.schedule(in.spool.opts.Settle, func() {
+		if d.state == pending && len(d.writers) == 0 {
+			_ = d.node.commit(false) // nobody is left to tell; the job logs it
+		}
+	})
+}
+
+// schedule runs f with the inbox locked, in place of what was scheduled before.
+func (d *drop) schedule(delay time.Duration, f func()) {
+	d.stopTimer()
+	var timer *time.Timer
+	timer = d.node.inbox.after(delay, func() {
+		if d.timer == timer {
+			f()
+		}
+	})
+	d.timer = timer
+}
+
+func (d *drop) stopTimer() {
+	if d.timer != nil {
+		d.timer.Stop()
+		d.timer = nil
+	}
+}
+
+// linger keeps a finished name for a while.
+func (d *drop) linger() {
+	d.state = committed
+	d.schedule(d.node.inbox.spool.opts.Linger, d.node.remove)
+}
+
+// abort ends a drop whose content is not whole. It leaves nothing behind.
+func (d *drop) abort(cause error) {
+	if d.state != pending {
+		return
+	}
+	d.node.inbox.logger.Warn("discarded an unfinished file", "file", d.node.shownPath(), "cause", Printable(cause.Error()))
+	d.failure = errno(failureErrno(cause))
+	d.node.remove()
+}
+
+// discard deletes the drop's data. Open handles can still read it.
+func (d *drop) discard() {
+	if d.state == gone {
+		return
+	}
+	in := d.node.inbox
+	d.state = gone
+	d.stopTimer()
+	clear(d.writers)
+	in.changed.Broadcast()
+	in.spool.space.move(-d.size, 0)
+	d.removeRecord()
+	_ = os.Remove(d.path()) // a rejected file has moved; anything else goes with the mount's directory
+}
+
+// failureErrno returns the errno for a failure of the disk or the store.
+func failureErrno(err error) syscall.Errno {
+	if own, ok := errors.AsType[*Error](err); ok {
+		return own.Errno
+	}
+	if errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) {
+		return syscall.ENOSPC
+	}
+	return syscall.EIO
+}

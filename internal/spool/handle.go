@@ -1,0 +1,193 @@
+package spool
+
+import (
+	"errors"
+	"io"
+	"math"
+	"os"
+	"syscall"
+	"time"
+
+	"github.com/deltafs/deltafs/internal/procs"
+)
+
+// Kernel is the pid of a write that the kernel makes for a memory mapping.
+const Kernel = -1
+
+// Handle is an open file in incoming/. Its descriptor may be duplicated and
+// inherited, so Flush comes once for each close, and Release after the last.
+type Handle struct {
+	drop     *drop
+	file     *os.File
+	writable bool
+	closing  bool // the last request was a Flush
+}
+
+// ReadAt reads what has been written, and is short at the end.
+func (h *Handle) ReadAt(p []byte, off int64) (int, error) {
+	n, err := h.file.ReadAt(p, off)
+	if errors.Is(err, io.EOF) {
+		err = nil
+	}
+	return n, err
+}
+
+// WriteAt writes for the thread pid. After a failure the file never commits.
+func (h *Handle) WriteAt(pid int, p []byte, off int64) error {
+	end := off + min(int64(len(p)), math.MaxInt64-off)
+	return h.change(pid, end, false, func() error {
+		_, err := h.file.WriteAt(p, off)
+		return err
+	})
+}
+
+// Truncate sets the size for the thread pid.
+func (h *Handle) Truncate(pid int, size int64) error {
+	return h.change(pid, size, true, func() error { return h.file.Truncate(size) })
+}
+
+func (h *Handle) change(pid int, end int64, resize bool, apply func() error) error {
+	d, in := h.drop, h.drop.node.inbox
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	if pid != Kernel && !d.watch.threads[pid] {
+		var writer caller
+		in.unlocked(func() { writer = identify(pid) })
+		d.watch.addWriter(writer)
+	}
+	if err := d.checkOpen(); err != nil {
+		return err
+	}
+	if d.direct() && d.watch.blind {
+		return d.refuseBlind()
+	}
+	if d.direct() && d.author != h && d.writers[d.author] {
+		return d.busy() // two programs chose one name, and their bytes must not mix
+	}
+	d.stopTimer()
+	d.author, d.writers[h], h.closing = h, true, false
+	d.watch.resized = d.watch.resized || resize && end > d.size
+	return d.change(end, resize, apply)
+}
+
+// checkOpen waits for a commit under way, and returns why d cannot be changed, if so.
+func (d *drop) checkOpen() error {
+	in := d.node.inbox
+	for d.state == committing {
+		in.changed.Wait()
+	}
+	switch {
+	case d.failure != nil:
+		return d.failure
+	case in.closed:
+		return errUnmounting
+	case d.state != pending:
+		return refusal(syscall.EIO, "a write came after %s was committed or removed", Printable(d.node.name))
+	}
+	return nil
+}
+
+// change runs apply, with the inbox unlocked, which makes the data reach end; or
+// with resize, stop there.
+func (d *drop) change(end int64, resize bool, apply func() error) error {
+	in := d.node.inbox
+	var err error
+	if d.recorded != "" && d.recorded != stageOpen {
+		err = d.record(stageOpen)
+	}
+	reserved := max(end-d.size, 0)
+	if err == nil {
+		d.writing++
+		in.unlocked(func() {
+			if err = in.spool.reserve(reserved); err == nil {
+				err = apply()
+			} else {
+				reserved = 0
+			}
+		})
+		d.writing--
+		in.changed.Broadcast()
+		in.spool.space.move(-reserved, 0)
+	}
+	if err != nil {
+		d.abort(err)
+		return errno(failureErrno(err))
+	}
+	if d.state != gone && (resize || end > d.size) {
+		in.spool.space.move(end-d.size, 0)
+		d.size = end
+	}
+	d.node.attr.ModTime = time.Now()
+	return nil
+}
+
+// Sync writes the data to the spool's disk. It commits nothing.
+func (h *Handle) Sync() error {
+	err := h.file.Sync()
+	in := h.drop.node.inbox
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	if err != nil {
+		h.drop.abort(err)
+	}
+	return h.drop.failure
+}
+
+// Flush is a close by the thread pid. If that was the last close of a file
+// under its final name, it commits the file and returns the outcome.
+func (h *Handle) Flush(pid int) error {
+	if !h.writable {
+		return nil
+	}
+	process, fate := procs.Inspect(pid)
+	d, in := h.drop, h.drop.node.inbox
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	h.closing = true
+	d.watch.closes++
+	switch {
+	case fate == procs.Killed:
+		d.abort(errors.New("a signal ended a process that had it open"))
+	case fate == procs.Failed && d.watch.wrote[process]:
+		d.abort(errors.New("its writer exited with a failure while it had it open"))
+	case d.state != pending || d.size == 0 || d.node.hidden():
+	case !d.direct():
+		h.secure()
+	case d.search(pid) == procs.Free && d.state == pending && d.direct():
+		return d.node.commit(false)
+	}
+	for d.state == committing {
+		in.changed.Wait()
+	}
+	return d.failure
+}
+
+// secure makes a file that is yet to settle durable, since its close succeeds now.
+func (h *Handle) secure() {
+	d := h.drop
+	if d.recorded == stageWaiting && d.durable {
+		return
+	}
+	var err error
+	d.node.inbox.unlocked(func() { err = h.file.Sync() })
+	if err == nil && d.state == pending {
+		d.durable = true
+		err = d.record(stageWaiting)
+	}
+	if err != nil {
+		d.abort(err)
+	}
+}
+
+// Release ends the handle. A finished file that no Flush committed commits now.
+func (h *Handle) Release() {
+	d, in := h.drop, h.drop.node.inbox
+	in.mu.Lock()
+	if d.writers[h] {
+		if delete(d.writers, h); len(d.writers) == 0 {
+			d.writersGone()
+		}
+	}
+	in.mu.Unlock()
+	h.file.Close()
+}

@@ -1,0 +1,133 @@
+package spool
+
+import (
+	"log/slog"
+	"sync"
+	"time"
+
+	"github.com/deltafs/deltafs/engine"
+)
+
+// concurrentCommits bounds the drops that load into one table at a time, and so their memory.
+const concurrentCommits = 4
+
+// Inbox is the incoming/ and rejected/ of one table.
+type Inbox struct {
+	spool    *Spool
+	location string
+	table    Table
+	shelf    shelf
+	logger   *slog.Logger
+	root     *Node
+	slots    chan struct{}
+
+	mu      sync.Mutex // guards every node, drop and handle of the inbox
+	changed sync.Cond  // signals the end of a commit, or of a writer
+	closed  bool
+}
+
+func newInbox(s *Spool, location string, table Table) *Inbox {
+	in := &Inbox{
+		spool: s, location: location, table: table, shelf: s.state.shelf(location),
+		logger: s.opts.Logger.With("table", Printable(location)),
+		slots:  make(chan struct{}, concurrentCommits),
+	}
+	in.changed.L = &in.mu
+	in.root = in.newFixedDir(&engine.AppendOptions{})
+	in.root.attach("merge-schema", in.newFixedDir(&engine.AppendOptions{MergeSchema: true}))
+	in.root.attach("once", in.newFixedDir(&engine.AppendOptions{Once: true}))
+	in.root.attach("overwrite", in.newFixedDir(&engine.AppendOptions{Overwrite: true}))
+	in.root.attach("upsert", in.newFixedDir(nil))
+	return in
+}
+
+// Root returns the directory incoming/.
+func (in *Inbox) Root() *Node { return in.root }
+
+// Empty reports whether no file is waiting, being written or being committed.
+func (in *Inbox) Empty() bool {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	for d := range in.root.drops() {
+		if d.state != committed {
+			return false
+		}
+	}
+	return true
+}
+
+// dropCommitted ends the linger of all committed files.
+func (in *Inbox) dropCommitted() {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	for d := range in.root.drops() {
+		if d.state == committed {
+			d.node.remove()
+		}
+	}
+}
+
+// shutDown freezes the inbox, leaving its files and records for salvage.
+func (in *Inbox) shutDown() {
+	in.mu.Lock()
+	defer in.mu.Unlock()
+	for d := range in.root.drops() {
+		// A RELEASE may have been lost with the connection.
+		if d.state == pending && len(d.writers) > 0 && d.allClosing() && d.node.hidden() {
+			d.writersGone()
+		}
+		d.stopTimer()
+	}
+	in.closed = true
+}
+
+// after runs f with the inbox locked, unless it has shut down by then.
+func (in *Inbox) after(delay time.Duration, f func()) *time.Timer {
+	return time.AfterFunc(delay, func() {
+		in.mu.Lock()
+		defer in.mu.Unlock()
+		if !in.closed {
+			f()
+		}
+	})
+}
+
+// awaitCommits waits until nothing at or below the nodes is being committed.
+// They are asked for anew each time, since waiting unlocks the inbox.
+func (in *Inbox) awaitCommits(nodes func() []*Node) {
+	for anyCommitting(nodes()) {
+		in.changed.Wait()
+	}
+}
+
+func anyCommitting(nodes []*Node) bool {
+	for _, n := range nodes {
+		for d := range n.drops() {
+			if d.state == committing {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// await waits until done, for at most patience.
+func (in *Inbox) await(patience time.Duration, done func() bool) {
+	deadline := time.Now().Add(patience)
+	wake := time.AfterFunc(patience, func() {
+		in.mu.Lock()
+		defer in.mu.Unlock()
+		in.changed.Broadcast()
+	})
+	defer wake.Stop()
+	for !done() && time.Now().Before(deadline) {
+		in.changed.Wait()
+	}
+}
+
+// unlocked runs f with the inbox unlocked.
+func (in *Inbox) unlocked(f func()) {
+	in.mu.Unlock()
+	defer in.mu.Lock()
+	f()
+}

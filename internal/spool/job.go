@@ -1,0 +1,203 @@
+package spool
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"os"
+	"path"
+	"runtime/debug"
+	"slices"
+	"strings"
+	"syscall"
+	"time"
+
+	"github.com/google/uuid"
+
+	"github.com/deltafs/deltafs/engine"
+	"github.com/deltafs/deltafs/internal/metrics"
+)
+
+// errNoRows is the outcome of a job whose files must go on waiting.
+var errNoRows = errors.New("no rows yet")
+
+// job is one try at committing a file, or the files of a directory. While it
+// runs, its drops are its own, and it needs no lock.
+type job struct {
+	inbox   *Inbox
+	top     *Node
+	id      string // names its record
+	path    string // of top, below incoming/
+	opts    engine.AppendOptions
+	members []member
+}
+
+// member is a file of a job.
+type member struct {
+	*drop
+	path string // inside the directory, or empty
+	name string
+	// aside marks a temporary name inside a directory, which is not loaded.
+	aside bool
+}
+
+// newJob takes the uncommitted files at and below n.
+func (n *Node) newJob() *job {
+	j := &job{inbox: n.inbox, top: n, path: n.path(), opts: n.options()}
+	for d := range n.drops() {
+		if d.state == pending {
+			d.state = committing
+			d.stopTimer()
+			clear(d.writers)
+			j.members = append(j.members, member{d, d.node.pathFrom(n), d.node.name, d.node.hidden()})
+		}
+	}
+	slices.SortFunc(j.members, func(a, b member) int { return cmp.Compare(a.path, b.path) })
+	if n.IsDir() {
+		j.id = n.inbox.spool.newID()
+	} else {
+		j.id = n.drop.id
+	}
+	return j
+}
+
+// commit loads the finished files at and below n as one version, unlocking the
+// inbox meanwhile. What the table refuses moves to rejected/.
+func (n *Node) commit(renamed bool) error {
+	in := n.inbox
+	j := n.newJob()
+	if len(j.members) == 0 {
+		return nil
+	}
+	if !in.spool.enter() {
+		j.putBack(nil)
+		return errUnmounting
+	}
+	defer in.spool.commits.Done()
+	start := time.Now()
+	var err error
+	in.unlocked(func() { err = j.run(renamed) })
+	if errors.Is(err, errNoRows) {
+		j.putBack(nil)
+		return nil
+	}
+	defer func() { metrics.DropSeconds.Observe(time.Since(start).Seconds()) }()
+	if err != nil {
+		return j.refuse(err)
+	}
+	j.succeed()
+	return nil
+}
+
+func (j *job) run(renamed bool) (err error) {
+	in, ctx := j.inbox, j.inbox.spool.ctx
+	defer func() {
+		if cause := recover(); cause != nil {
+			in.logger.Error("panic in a drop", "cause", cause, "stack", string(debug.Stack()))
+			err = fmt.Errorf("%w: internal error: %v", engine.ErrOutcomeUnknown, cause)
+		}
+	}()
+	in.slots <- struct{}{}
+	defer func() { <-in.slots }()
+
+	load, err := j.unloaded()
+	if err != nil || len(load) == 0 {
+		return err
+	}
+	var inputs []engine.Input
+	for _, m := range load {
+		file, err := os.Open(m.drop.path())
+		if err != nil {
+			return err
+		}
+		defer file.Close()
+		if input := (engine.Input{Name: m.name, Data: file, Size: m.size}); m.size > 0 && in.table.HasRows(ctx, input) {
+			inputs = append(inputs, input)
+		}
+	}
+	if len(inputs) == 0 {
+		return errNoRows
+	}
+	if j.opts.Overwrite && !renamed {
+		return refusal(syscall.EPERM, "%s was refused: only a rename commits in overwrite/, since each of several files "+
+			"would replace the last.\nWrite to a hidden name and rename it: "+
+			"cp FILE incoming/overwrite/.new && mv incoming/overwrite/.new incoming/overwrite/FILE\n"+
+			"For several files, fill a hidden directory and rename that.", j.shownPath())
+	}
+	return j.append(load, inputs)
+}
+
+// unloaded returns the members to load: those that no earlier attempt committed.
+func (j *job) unloaded() ([]member, error) {
+	in := j.inbox
+	found := make(map[string]bool)
+	var load []member
+	for _, m := range j.members {
+		loaded := false
+		for _, a := range m.attempts {
+			if _, asked := found[a.ID]; !asked {
+				version, ok, err := in.table.FindCommit(in.spool.ctx, a.ID, a.Since)
+				if err != nil && !errors.Is(err, engine.ErrNoTable) {
+					return nil, fmt.Errorf("%w: looking for the earlier commit: %w", engine.ErrOutcomeUnknown, err)
+				}
+				if found[a.ID] = ok; ok {
+					in.logger.Info("found already committed", "file", j.shownPath(), "version", version)
+				}
+			}
+			loaded = loaded || found[a.ID]
+		}
+		if !loaded && !m.aside {
+			load = append(load, m)
+		}
+	}
+	if len(load) == 0 && len(found) == 0 {
+		return nil, errNoRows
+	}
+	return load, nil
+}
+
+// append puts the commit's id on record, and then makes the commit.
+func (j *job) append(load []member, inputs []engine.Input) error {
+	in, ctx := j.inbox, j.inbox.spool.ctx
+	try := attempt{ID: uuid.NewString(), Since: in.table.Version(ctx)}
+	for _, m := range load {
+		m.attempts = append(slices.Clip(m.attempts), try)
+	}
+	durable := slices.ContainsFunc(j.members, func(m member) bool { return m.durable })
+	err := in.spool.writeRecord(j.id, j.record(), durable)
+	var result engine.Result
+	if err == nil {
+		j.opts.CommitID = try.ID
+		result, err = in.table.Append(ctx, inputs, j.opts)
+	}
+	if _, refused := errors.AsType[*engine.RejectedError](err); refused {
+		for _, m := range load {
+			m.attempts = m.attempts[:len(m.attempts)-1]
+		}
+	}
+	if err != nil {
+		return err
+	}
+	for _, name := range result.Skipped {
+		in.logger.Info("skipped a file that was loaded before", "file", Printable(name))
+	}
+	if result.Committed {
+		in.logger.Info("committed", "file", j.shownPath(), "version", result.Version, "rows", result.RowsAdded)
+	}
+	return nil
+}
+
+func (j *job) record() record {
+	r := record{Stage: stageCommitting, Table: rawText(j.inbox.location), Path: rawText(j.path)}
+	for _, m := range j.members {
+		r.Files = append(r.Files, m.stored(m.path))
+	}
+	return r
+}
+
+func (j *job) shownPath() string { return "incoming/" + Printable(j.path) }
+
+// byproduct reports whether a file is one that Spark and Hadoop leave beside their data.
+func (m member) byproduct() bool {
+	return m.size == 0 || strings.HasPrefix(m.name, ".") && path.Ext(m.name) == ".crc"
+}

@@ -1,0 +1,137 @@
+package spool
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"syscall"
+)
+
+// formatLine is the content of the state directory's format file.
+const formatLine = "deltafs state 1\n"
+
+// stateDir is the path of a state directory.
+type stateDir string
+
+func (s stateDir) path(names ...string) string {
+	return filepath.Join(append([]string{string(s)}, names...)...)
+}
+
+// join makes a directory for a new mount, and returns the lock that shows it alive.
+func (s stateDir) join() (dir string, alive *os.File, err error) {
+	defer func() {
+		if err != nil {
+			err = fmt.Errorf("state directory %s: %w", string(s), err)
+		}
+	}()
+	if err := os.MkdirAll(string(s), 0o700); err != nil {
+		return "", nil, err
+	}
+	guard, err := s.lock()
+	if err != nil {
+		return "", nil, err
+	}
+	defer guard.Close()
+	if err := s.checkFormat(); err != nil {
+		return "", nil, err
+	}
+	for _, name := range []string{"mounts", "tables"} {
+		if err := makePrivate(s.path(name)); err != nil {
+			return "", nil, err
+		}
+	}
+	if dir, err = os.MkdirTemp(s.path("mounts"), ""); err != nil {
+		return "", nil, err
+	}
+	alive, err = lockFile(filepath.Join(dir, "lock"), syscall.LOCK_NB)
+	return dir, alive, err
+}
+
+func (s stateDir) checkFormat() error {
+	line, err := os.ReadFile(s.path("format"))
+	switch {
+	case errors.Is(err, fs.ErrNotExist), err == nil && len(line) == 0:
+		return writeSynced(s.path("format"), []byte(formatLine))
+	case err == nil && string(line) != formatLine:
+		return fmt.Errorf("its format is %q and this release reads %q: upgrade deltafs, or give another --state-dir",
+			strings.TrimSpace(string(line)), strings.TrimSpace(formatLine))
+	}
+	return err
+}
+
+// makePrivate makes a directory that only we can enter, or checks the one that is there.
+func makePrivate(dir string) error {
+	if err := os.Mkdir(dir, 0o700); !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	info, err := os.Lstat(dir)
+	if err != nil {
+		return err
+	}
+	if !info.IsDir() || int(info.Sys().(*syscall.Stat_t).Uid) != os.Geteuid() {
+		return fmt.Errorf("%s is not a directory of this user's: give another --state-dir", dir)
+	}
+	return os.Chmod(dir, 0o700)
+}
+
+// lock excludes all others, in any process, who change rejected/ or join.
+func (s stateDir) lock() (*os.File, error) { return lockFile(s.path("lock"), 0) }
+
+// rejectedBytes measures the rejected files of all tables.
+func (s stateDir) rejectedBytes() (total int64) {
+	_ = filepath.WalkDir(s.path("tables"), func(_ string, entry fs.DirEntry, err error) error {
+		if err == nil && !entry.IsDir() {
+			if info, err := entry.Info(); err == nil {
+				total += info.Size()
+			}
+		}
+		return nil // what cannot be read is not counted
+	})
+	return total
+}
+
+// lockFile returns a locked file. Closing it releases the lock.
+func lockFile(name string, flags int) (*os.File, error) {
+	f, err := os.OpenFile(name, os.O_RDWR|os.O_CREATE, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	for err = syscall.EINTR; errors.Is(err, syscall.EINTR); {
+		err = syscall.Flock(int(f.Fd()), syscall.LOCK_EX|flags)
+	}
+	if err != nil {
+		f.Close()
+		return nil, &fs.PathError{Op: "lock", Path: name, Err: err}
+	}
+	return f, nil
+}
+
+func writeSynced(name string, data []byte) error {
+	if err := os.WriteFile(name, data, 0o600); err != nil {
+		return err
+	}
+	return syncPaths(name)
+}
+
+// syncPaths makes files, or the entries of directories, durable.
+func syncPaths(names ...string) error {
+	for _, name := range names {
+		f, err := os.Open(name)
+		if err != nil {
+			return err
+		}
+		if err := errors.Join(f.Sync(), f.Close()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// bootID differs after the machine restarts. It is empty where that cannot be told.
+func bootID() string {
+	id, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")
+	return strings.TrimSpace(string(id))
+}
