@@ -1,0 +1,187 @@
+package maintain
+
+import (
+	"context"
+	"errors"
+	"path"
+	"sync"
+	"time"
+
+	"github.com/deltafs/deltafs/internal/dv"
+	"github.com/deltafs/deltafs/internal/storage"
+	"github.com/deltafs/deltafs/internal/table"
+	"github.com/deltafs/deltafs/txlog"
+)
+
+// A role is what a stored file is to the table. A higher one outranks a lower.
+type role uint8
+
+const (
+	orphan  role = iota // the log does not name it
+	retired             // only earlier versions need it
+	live                // the latest version needs it
+)
+
+type storedFile struct {
+	size     int64
+	modified time.Time
+	tag      string
+	role     role
+	retired  time.Time // when the last version that needs it stopped being the latest
+}
+
+// cutoffs are the times up to which files may go.
+type cutoffs struct{ retired, orphan time.Time }
+
+func (f *storedFile) reclaimable(c cutoffs) bool {
+	return f.role == retired && !f.retired.After(c.retired) || f.role == orphan && !f.modified.After(c.orphan)
+}
+
+// An inventory matches the files in a table's directory against its log. Both
+// are compared as decoded names from the table's root.
+type inventory struct {
+	*tree
+	table    *table.Table
+	logBytes int64
+}
+
+// takeInventory lists a table. Every file starts as an orphan.
+func takeInventory(ctx context.Context, t *table.Table) (*inventory, error) {
+	files, err := walk(ctx, t.Store)
+	if err != nil {
+		return nil, err
+	}
+	inv := &inventory{tree: files, table: t}
+	for _, dir := range []string{logDir, logDir + "/_sidecars"} {
+		for entry, err := range t.Store.List(ctx, dir, "") {
+			switch {
+			case err != nil:
+				return nil, err
+			case isTemporary(entry):
+				inv.add(path.Join(dir, entry.Name), entry)
+			case !entry.IsDir:
+				inv.logBytes += entry.Size
+			}
+		}
+	}
+	return inv, nil
+}
+
+// filesOf returns the log paths of a data file and, if it has one, of its deletion vector's file.
+func filesOf(dataPath string, vector *txlog.DeletionVector) ([]string, error) {
+	if vector == nil {
+		return []string{dataPath}, nil
+	}
+	vectorPath, onDisk, err := dv.Descriptor{StorageType: vector.StorageType, PathOrInline: vector.PathOrInlineDv}.Path()
+	if err != nil || !onDisk {
+		return []string{dataPath}, err
+	}
+	return []string{dataPath, vectorPath}, nil
+}
+
+// resolve returns the name of a log path in the table's directory, or "" if it lies elsewhere.
+func (inv *inventory) resolve(logPath string) (string, error) {
+	store, name, err := inv.table.Locate(logPath)
+	if errors.Is(err, storage.ErrOutside) || err == nil && store != inv.table.Store {
+		return "", nil
+	}
+	return name, err
+}
+
+// claimLive marks the files that a snapshot needs. It reports to unlisted each
+// one that should be in the directory but was not seen, or cannot be resolved.
+func (inv *inventory) claimLive(snap *txlog.Snapshot, unlisted func(name string, err error) error) error {
+	for add := range snap.UnorderedFiles() {
+		if err := inv.claimFile(add, unlisted); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (inv *inventory) claimFile(add *txlog.Add, unlisted func(name string, err error) error) error {
+	paths, err := filesOf(add.Path, add.DeletionVector)
+	if err != nil {
+		if err := unlisted(add.Path, err); err != nil {
+			return err
+		}
+	}
+	for _, logPath := range paths {
+		name, err := inv.resolve(logPath)
+		if f := inv.files[name]; f != nil {
+			f.role = live
+		} else if name != "" || err != nil {
+			if err := unlisted(name, err); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+// claim gives a role to the files of an action from the table's past. One that
+// cannot be resolved names nothing here.
+func (inv *inventory) claim(dataPath string, vector *txlog.DeletionVector, r role, at time.Time) {
+	paths, _ := filesOf(dataPath, vector)
+	for _, logPath := range paths {
+		name, _ := inv.resolve(logPath)
+		if f := inv.files[name]; f != nil {
+			if f.role = max(f.role, r); at.After(f.retired) {
+				f.retired = at
+			}
+		}
+	}
+}
+
+// claimHistory marks the files that earlier versions need. Tombstones name most
+// of them. Only if files remain unexplained does it read the commits, for change
+// files and for removals whose tombstones have expired.
+func (inv *inventory) claimHistory(ctx context.Context, snap *txlog.Snapshot) error {
+	for remove := range snap.Tombstones() {
+		if remove.DeletionTimestamp != 0 {
+			inv.claim(remove.Path, remove.DeletionVector, retired, time.UnixMilli(remove.DeletionTimestamp))
+		}
+	}
+	if !inv.hasOrphans() {
+		return nil
+	}
+	versions, err := inv.table.Log.Versions(ctx)
+	if err != nil {
+		return err
+	}
+	var mu sync.Mutex
+	return forEach(ctx, len(versions), storeWidth, func(ctx context.Context, i int) error {
+		commit, err := inv.table.Log.ReadCommit(ctx, versions[i].Number)
+		if errors.Is(err, txlog.ErrNoVersion) || errors.Is(err, txlog.ErrCorrupt) {
+			return nil // no reader can learn of its files either
+		} else if err != nil {
+			return err
+		}
+		mu.Lock()
+		defer mu.Unlock()
+		for _, remove := range commit.Removes {
+			at := commit.Timestamp
+			if remove.DeletionTimestamp != 0 {
+				at = time.UnixMilli(remove.DeletionTimestamp)
+			}
+			inv.claim(remove.Path, remove.DeletionVector, retired, at)
+		}
+		for _, cdc := range commit.CDC {
+			if i == len(versions)-1 {
+				inv.claim(cdc.Path, nil, live, time.Time{})
+			} else {
+				inv.claim(cdc.Path, nil, retired, versions[i+1].Timestamp)
+			}
+		}
+		return nil
+	})
+}
+
+func (inv *inventory) hasOrphans() bool {
+	for _, f := range inv.files {
+		if f.role == orphan {
+			return true
+		}
+	}
+	return false
+}

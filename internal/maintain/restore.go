@@ -1,0 +1,199 @@
+package maintain
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/deltafs/deltafs/internal/table"
+	"github.com/deltafs/deltafs/txlog"
+	"github.com/deltafs/deltafs/txlog/schema"
+)
+
+const (
+	// restoreAttempts bounds how often a restore is planned again after a conflict.
+	restoreAttempts  = 10
+	clusteringDomain = "delta.clustering"
+	propMaxColumnID  = "delta.columnMapping.maxColumnId"
+	identityMark     = "delta.identity.highWaterMark"
+)
+
+// Restored is what a restore committed. Rows count only where statistics give them.
+type Restored struct {
+	Version                  int64
+	RowsAdded, RowsRemoved   int64
+	FilesAdded, FilesRemoved int64
+}
+
+// Restore commits a new version with the files, schema and properties of an
+// earlier one. The protocol, txn records and watermarks never go back.
+func Restore(ctx context.Context, t *table.Table, version int64) (Restored, error) {
+	for attempt := 1; ; attempt++ {
+		result, err := restoreOnce(ctx, t, version)
+		if !errors.Is(err, txlog.ErrConflict) {
+			return result, err
+		}
+		if attempt == restoreAttempts {
+			return result, fmt.Errorf("gave up the restore after %d attempts: %w", attempt, err)
+		}
+	}
+}
+
+func restoreOnce(ctx context.Context, t *table.Table, version int64) (Restored, error) {
+	latest, err := t.Log.Latest(ctx)
+	if err != nil {
+		return Restored{}, err
+	}
+	if err := latest.CheckWritable(); err != nil {
+		return Restored{}, err
+	}
+	target, err := t.Log.Snapshot(ctx, version)
+	if err != nil {
+		return Restored{}, err
+	}
+	tx := planRestore(latest, target)
+	err = forEach(ctx, len(tx.Adds), storeWidth, func(ctx context.Context, i int) error { return checkStored(ctx, t, tx.Adds[i]) })
+	if err != nil {
+		return Restored{}, fmt.Errorf("cannot restore version %d: %w", version, err)
+	}
+	snap, err := t.Commit(ctx, latest, tx)
+	if err != nil {
+		return Restored{}, err
+	}
+	return summarize(snap.Version(), latest, tx), nil
+}
+
+func planRestore(latest, target *txlog.Snapshot) *txlog.Transaction {
+	tx := &txlog.Transaction{
+		Operation:     "RESTORE",
+		Parameters:    map[string]string{"version": strconv.FormatInt(target.Version(), 10)},
+		Protocol:      latest.Protocol().With(target.Protocol().Features()...),
+		Domains:       restoredDomains(latest, target),
+		KeepFileTimes: true, // so that rows come in the order that they had
+		ReadFiles:     slices.Collect(latest.UnorderedFiles()),
+		ReadsMatch:    func(*txlog.Add) bool { return true },
+	}
+	if metadata := restoredMetadata(latest, target); !metadata.Equal(latest.Metadata()) {
+		tx.Metadata = metadata
+	}
+	now := time.Now()
+	var addedBytes, removedBytes int64
+	for add := range latest.Files() {
+		if !holds(target, add) {
+			tx.Removes, removedBytes = append(tx.Removes, add.Remove(now, true)), removedBytes+add.Size
+		}
+	}
+	for add := range target.Files() {
+		if !holds(latest, add) {
+			again := *add
+			again.DataChange = true
+			tx.Adds, addedBytes = append(tx.Adds, &again), addedBytes+add.Size
+		}
+	}
+	tx.Metrics = map[string]string{
+		"numRestoredFiles":       strconv.Itoa(len(tx.Adds)),
+		"numRemovedFiles":        strconv.Itoa(len(tx.Removes)),
+		"restoredFilesSize":      strconv.FormatInt(addedBytes, 10),
+		"removedFilesSize":       strconv.FormatInt(removedBytes, 10),
+		"numOfFilesAfterRestore": strconv.Itoa(target.NumFiles()),
+		"tableSizeAfterRestore":  strconv.FormatInt(target.Size(), 10),
+	}
+	return tx
+}
+
+// holds reports whether a snapshot has the file, with the same deletion vector.
+func holds(snap *txlog.Snapshot, add *txlog.Add) bool {
+	there := snap.File(add.Path)
+	return there != nil && there.DeletionVector.UniqueID() == add.DeletionVector.UniqueID()
+}
+
+// restoredMetadata is the target's, with the counters that keep column ids and
+// identity values from being given out twice.
+func restoredMetadata(latest, target *txlog.Snapshot) *txlog.Metadata {
+	metadata := target.Metadata().Clone()
+	metadata.ID, metadata.CreatedTime = latest.Metadata().ID, latest.Metadata().CreatedTime
+	newest, _ := strconv.ParseInt(latest.Property(propMaxColumnID), 10, 64)
+	if old, err := strconv.ParseInt(target.Property(propMaxColumnID), 10, 64); err == nil && newest > old {
+		metadata.Configuration[propMaxColumnID] = strconv.FormatInt(newest, 10)
+	}
+	columns := slices.Clone(target.Schema())
+	for i, column := range columns {
+		j := slices.IndexFunc(latest.Schema(), func(f schema.Field) bool { return f.PhysicalName() == column.PhysicalName() })
+		step, isIdentity := column.Int("delta.identity.step")
+		if j < 0 || !isIdentity {
+			continue
+		}
+		mark, moved := latest.Schema()[j].Int(identityMark)
+		if old, ok := column.Int(identityMark); moved && (!ok || step > 0 && mark > old || step < 0 && mark < old) {
+			columns[i] = column.With(identityMark, mark)
+			metadata.SchemaString = columns.JSON()
+		}
+	}
+	return metadata
+}
+
+// restoredDomains brings back the clustering columns, which follow the schema.
+func restoredDomains(latest, target *txlog.Snapshot) []*txlog.DomainMetadata {
+	now, then := latest.Domain(clusteringDomain), target.Domain(clusteringDomain)
+	if now != nil && then == nil {
+		then = &txlog.DomainMetadata{Domain: clusteringDomain, Configuration: `{"clusteringColumns":[]}`}
+	}
+	if then == nil || now != nil && *now == *then {
+		return nil
+	}
+	return []*txlog.DomainMetadata{then}
+}
+
+// checkStored fails unless a data file and its deletion vector are still there.
+func checkStored(ctx context.Context, t *table.Table, add *txlog.Add) error {
+	paths, err := filesOf(add.Path, add.DeletionVector)
+	if err != nil {
+		return err
+	}
+	for _, logPath := range paths {
+		store, name, err := t.Locate(logPath)
+		if err != nil {
+			return err
+		}
+		switch info, err := store.Stat(ctx, name); {
+		case errors.Is(err, fs.ErrNotExist):
+			return fmt.Errorf("the file %q is gone, perhaps by vacuum", name)
+		case err != nil:
+			return err
+		case logPath == add.Path && info.Size != add.Size:
+			return fmt.Errorf("the file %q has %d bytes, but the log says %d", name, info.Size, add.Size)
+		}
+	}
+	return nil
+}
+
+// summarize counts a file whose deletion vector changed by the difference in its rows.
+func summarize(version int64, before *txlog.Snapshot, tx *txlog.Transaction) Restored {
+	result := Restored{Version: version, FilesAdded: int64(len(tx.Adds)), FilesRemoved: int64(len(tx.Removes))}
+	for _, remove := range tx.Removes {
+		rows, _ := liveRows(before.File(remove.Path))
+		result.RowsRemoved += rows
+	}
+	for _, add := range tx.Adds {
+		rows, _ := liveRows(add)
+		if replaced := before.File(add.Path); replaced != nil {
+			had, _ := liveRows(replaced)
+			result.RowsRemoved -= min(rows, had)
+			rows -= min(rows, had)
+		}
+		result.RowsAdded += rows
+	}
+	return result
+}
+
+func liveRows(add *txlog.Add) (int64, bool) {
+	rows, ok := add.NumRecords()
+	if ok && add.DeletionVector != nil {
+		rows -= add.DeletionVector.Cardinality
+	}
+	return rows, ok
+}

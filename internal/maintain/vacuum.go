@@ -1,0 +1,212 @@
+package maintain
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"maps"
+	"path"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/deltafs/deltafs/internal/table"
+	"github.com/deltafs/deltafs/txlog"
+)
+
+const (
+	defaultOrphanAge = 7 * 24 * time.Hour
+	// deletionsPerLook is how many files go between two looks for new commits.
+	deletionsPerLook = 256
+)
+
+// VacuumOptions is engine.VacuumOptions.
+type VacuumOptions struct {
+	Retain, OrphanAge *time.Duration
+	DryRun, Force     bool
+	Progress          func(done, total int64)
+}
+
+// Vacuumed is what a vacuum deleted, or would delete.
+type Vacuumed struct {
+	Files []string
+	Bytes int64
+}
+
+// Vacuum deletes the files that no retained version needs. After an error it
+// still returns those that went.
+func Vacuum(ctx context.Context, t *table.Table, opts VacuumOptions) (Vacuumed, error) {
+	start := time.Now()
+	snap, err := t.Log.Latest(ctx)
+	if err != nil {
+		return Vacuumed{}, err
+	}
+	if err := snap.CheckWritable(); err != nil {
+		return Vacuumed{}, err
+	}
+	limits, err := opts.cutoffs(snap, start)
+	if err != nil {
+		return Vacuumed{}, err
+	}
+	inv, err := takeInventory(ctx, t)
+	if err != nil {
+		return Vacuumed{}, err
+	}
+	v := &vacuum{inventory: inv, opts: opts, cutoffs: limits, seen: snap, neededTags: map[string]bool{}}
+	if err := inv.claimLive(snap, func(name string, err error) error { return v.checkUnlisted(ctx, name, err) }); err != nil {
+		return Vacuumed{}, err
+	}
+	if err := inv.claimHistory(ctx, snap); err != nil {
+		return Vacuumed{}, err
+	}
+	err = v.sweep(ctx)
+	slices.Sort(v.result.Files)
+	return v.result, err
+}
+
+func (o VacuumOptions) cutoffs(snap *txlog.Snapshot, now time.Time) (cutoffs, error) {
+	retain, err := snap.FileRetention()
+	orphanAge := defaultOrphanAge
+	if o.OrphanAge != nil {
+		orphanAge = *o.OrphanAge
+	}
+	switch {
+	case orphanAge < 0 || o.Retain != nil && *o.Retain < 0:
+		return cutoffs{}, errors.New("the retention and the orphan age may not be negative")
+	case err != nil && (o.Retain == nil || !o.Force):
+		return cutoffs{}, err
+	case o.Retain == nil:
+	case *o.Retain < retain && !o.Force && !o.DryRun:
+		return cutoffs{}, fmt.Errorf("a retention of %s is less than the table's %s, and may break readers of earlier versions: "+
+			"use --force to go ahead", formatDuration(*o.Retain), formatDuration(retain))
+	default:
+		retain = *o.Retain
+	}
+	return cutoffs{retired: now.Add(-retain), orphan: now.Add(-orphanAge)}, nil
+}
+
+func formatDuration(d time.Duration) string {
+	const day = 24 * time.Hour
+	if d >= day && d%day == 0 {
+		return fmt.Sprintf("%dd", d/day)
+	}
+	return d.String()
+}
+
+type vacuum struct {
+	*inventory
+	opts       VacuumOptions
+	cutoffs    cutoffs
+	seen       *txlog.Snapshot // the newest version whose files are claimed
+	neededTags map[string]bool // of needed local files, which links may show under other names
+	result     Vacuumed
+}
+
+// checkUnlisted stops the vacuum if the log and the listing disagree about a
+// live file, since what looks unneeded may then be that very file.
+func (v *vacuum) checkUnlisted(ctx context.Context, name string, err error) error {
+	if err == nil {
+		err = fs.ErrNotExist
+		if v.passedOver(name) {
+			info, statErr := v.table.Store.Stat(ctx, name)
+			v.neededTags[info.Tag], err = true, statErr
+		}
+	}
+	if errors.Is(err, fs.ErrNotExist) {
+		return fmt.Errorf("nothing was deleted: the live file %q is missing from the table's directory", name)
+	} else if err != nil {
+		return fmt.Errorf("nothing was deleted: a live file cannot be located: %w", err)
+	}
+	return nil
+}
+
+// candidates returns the sorted names of the files that may go.
+func (v *vacuum) candidates() []string {
+	var names []string
+	for name, f := range v.files {
+		if f.reclaimable(v.cutoffs) {
+			names = append(names, name)
+		} else {
+			v.neededTags[f.tag] = true
+		}
+	}
+	if !v.table.Store.Remote() { // there a tag stands for the content, not the file
+		names = slices.DeleteFunc(names, func(name string) bool { return v.neededTags[v.files[name].tag] })
+	}
+	slices.Sort(names)
+	return names
+}
+
+func (v *vacuum) sweep(ctx context.Context) error {
+	names, done := v.candidates(), 0
+	var mu sync.Mutex
+	for batch := range slices.Chunk(names, deletionsPerLook) {
+		if err := v.claimNewCommits(ctx); err != nil {
+			return err
+		}
+		err := forEach(ctx, len(batch), storeWidth, func(ctx context.Context, i int) error {
+			f := v.files[batch[i]]
+			if f.role == live {
+				return nil
+			}
+			if !v.opts.DryRun {
+				if err := v.table.Store.Delete(ctx, batch[i]); err != nil {
+					return err
+				}
+			}
+			mu.Lock()
+			defer mu.Unlock()
+			v.result.Files, v.result.Bytes = append(v.result.Files, batch[i]), v.result.Bytes+f.size
+			return nil
+		})
+		if err != nil {
+			return err
+		}
+		if done += len(batch); v.opts.Progress != nil {
+			v.opts.Progress(int64(done), int64(len(names)))
+		}
+	}
+	if !v.opts.DryRun && !v.table.Store.Remote() {
+		v.removeEmptyDirs(ctx)
+	}
+	return nil
+}
+
+// claimNewCommits spares the files of commits made since the vacuum began, such as a restore.
+func (v *vacuum) claimNewCommits(ctx context.Context) error {
+	latest, err := v.table.Log.Latest(ctx)
+	if err != nil {
+		return err
+	}
+	if latest.Identity() != v.seen.Identity() {
+		return errors.New("the table was replaced during the vacuum")
+	}
+	for version := v.seen.Version() + 1; version <= latest.Version(); version++ {
+		commit, err := v.table.Log.ReadCommit(ctx, version)
+		if err != nil {
+			return err
+		}
+		for _, add := range commit.Adds {
+			v.claim(add.Path, add.DeletionVector, live, time.Time{})
+		}
+		for _, cdc := range commit.CDC {
+			v.claim(cdc.Path, nil, live, time.Time{})
+		}
+	}
+	v.seen = latest
+	return latest.CheckWritable()
+}
+
+// removeEmptyDirs removes the directories that the vacuum has emptied, deepest first.
+func (v *vacuum) removeEmptyDirs(ctx context.Context) {
+	dirs := map[string]bool{}
+	for _, name := range v.result.Files {
+		for dir := path.Dir(name); dir != "." && dir != logDir && !dirs[dir]; dir = path.Dir(dir) {
+			dirs[dir] = true
+		}
+	}
+	for _, dir := range slices.Backward(slices.Sorted(maps.Keys(dirs))) {
+		_ = v.table.Store.Rmdir(ctx, dir) // fails, as it should, where files remain
+	}
+}

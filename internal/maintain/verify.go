@@ -1,0 +1,133 @@
+package maintain
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"runtime"
+	"slices"
+	"sync"
+
+	"github.com/deltafs/deltafs/internal/scan"
+	"github.com/deltafs/deltafs/internal/table"
+	"github.com/deltafs/deltafs/txlog"
+)
+
+// VerifyOptions is engine.VerifyOptions.
+type VerifyOptions struct {
+	Deep     bool
+	Progress func(done, total int64)
+}
+
+// Verified is engine.VerifyReport.
+type Verified struct {
+	Version int64
+	Files   int
+	Faults  []txlog.Fault
+}
+
+// Verify checks the whole log, and the files of the latest version. What is
+// wrong with the table is a fault, and the error is for a check that cannot run.
+func Verify(ctx context.Context, t *table.Table, opts VerifyOptions) (Verified, error) {
+	faults, err := t.Log.Check(ctx)
+	report := Verified{Version: -1, Faults: append([]txlog.Fault{}, faults...)}
+	if err != nil {
+		return report, err
+	}
+	snap, err := t.Log.Latest(ctx)
+	if errors.Is(err, txlog.ErrCorrupt) || errors.Is(err, errors.ErrUnsupported) {
+		report.Faults = append(report.Faults, txlog.Fault{File: logDir, Problem: "the latest version cannot be read: " + err.Error()})
+		return report, nil
+	} else if err != nil {
+		return report, err
+	}
+	report.Version = snap.Version()
+	adds, width := slices.Collect(snap.Files()), storeWidth
+	if opts.Deep {
+		width = runtime.GOMAXPROCS(0)
+	}
+	found := make([][]txlog.Fault, len(adds))
+	var mu sync.Mutex
+	err = forEach(ctx, len(adds), width, func(ctx context.Context, i int) error {
+		check := &fileCheck{table: t, snap: snap, add: adds[i]}
+		check.run(ctx, opts.Deep)
+		if ctx.Err() != nil {
+			return ctx.Err() // what it found may be only the interruption
+		}
+		found[i] = check.faults
+		mu.Lock()
+		defer mu.Unlock()
+		if report.Files++; opts.Progress != nil {
+			opts.Progress(int64(report.Files), int64(len(adds)))
+		}
+		return nil
+	})
+	report.Faults = append(report.Faults, slices.Concat(found...)...)
+	return report, err
+}
+
+// A fileCheck collects the faults of one live data file.
+type fileCheck struct {
+	table  *table.Table
+	snap   *txlog.Snapshot
+	add    *txlog.Add
+	faults []txlog.Fault
+}
+
+func (c *fileCheck) report(logPath string, problem error) {
+	fault := txlog.Fault{File: logPath, Problem: problem.Error()}
+	if store, name, err := c.table.Locate(logPath); err == nil && store == c.table.Store {
+		fault.File = name
+	}
+	if errors.Is(problem, fs.ErrNotExist) {
+		fault.Problem = "missing, though the latest version needs it"
+	}
+	c.faults = append(c.faults, fault)
+}
+
+func (c *fileCheck) reportf(format string, args ...any) {
+	c.report(c.add.Path, fmt.Errorf(format, args...))
+}
+
+func (c *fileCheck) run(ctx context.Context, deep bool) {
+	lastDeleted, vectorSound := c.checkVector(ctx)
+	file, err := scan.OpenFile(ctx, c.table, c.snap, c.add, scan.Options{KeepDeleted: true})
+	if err != nil {
+		c.report(c.add.Path, unwrapOnce(err))
+		return
+	}
+	stored := file.NumRows()
+	_ = file.Close()
+	if rows, ok := c.add.NumRecords(); ok && rows != stored {
+		c.reportf("it has %d rows, but its statistics say %d", stored, rows)
+	}
+	if lastDeleted >= stored {
+		c.reportf("its deletion vector deletes row %d, but it has %d rows", lastDeleted, stored)
+	} else if deep && vectorSound {
+		c.checkRows(ctx)
+	}
+}
+
+// checkVector returns the highest deleted row, or -1.
+func (c *fileCheck) checkVector(ctx context.Context) (last int64, sound bool) {
+	deleted, err := scan.Deleted(ctx, c.table, c.snap, c.add.DeletionVector)
+	if err != nil {
+		paths, _ := filesOf(c.add.Path, c.add.DeletionVector)
+		c.report(paths[len(paths)-1], err)
+		c.faults[len(c.faults)-1].Problem += fmt.Sprintf(" (the deletion vector of %s)", c.add.Path)
+		return -1, false
+	}
+	if deleted == nil || deleted.IsEmpty() {
+		return -1, true
+	}
+	return int64(min(deleted.Maximum(), 1<<62)), true
+}
+
+// unwrapOnce drops the prefix with which package scan names the file.
+func unwrapOnce(err error) error {
+	if inner := errors.Unwrap(err); inner != nil {
+		return inner
+	}
+	return err
+}

@@ -1,0 +1,129 @@
+// Package maintain looks after a table as a whole: it vacuums, restores,
+// checkpoints, verifies and describes it.
+package maintain
+
+import (
+	"context"
+	"fmt"
+	"path"
+	"strings"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/deltafs/deltafs/internal/storage"
+)
+
+const (
+	logDir        = "_delta_log"
+	changeDataDir = "_change_data"
+	// storeWidth is how many listings, lookups or deletions are in flight at once.
+	storeWidth = 16
+)
+
+// A tree is the files in a table's directory that belong to the table.
+type tree struct {
+	mu    sync.Mutex
+	files map[string]*storedFile
+	// foreign holds the hidden names, links to directories and nested tables that were passed over.
+	foreign map[string]bool
+}
+
+// walk lists a table's directory, one level at a time.
+func walk(ctx context.Context, store storage.Store) (*tree, error) {
+	t := &tree{files: map[string]*storedFile{}, foreign: map[string]bool{}}
+	for level := []string{""}; len(level) > 0; {
+		below := make([][]string, len(level))
+		err := forEach(ctx, len(level), storeWidth, func(ctx context.Context, i int) (err error) {
+			below[i], err = t.visit(ctx, store, level[i])
+			return err
+		})
+		if err != nil {
+			return nil, err
+		}
+		level = nil
+		for _, dirs := range below {
+			level = append(level, dirs...)
+		}
+	}
+	return t, nil
+}
+
+// visit records the files of one directory, and returns the directories to go on to.
+func (t *tree) visit(ctx context.Context, store storage.Store, dir string) (dirs []string, err error) {
+	entries, err := listAll(ctx, store, dir)
+	if err != nil {
+		return nil, err
+	}
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	for _, entry := range entries {
+		if dir != "" && entry.Name == logDir {
+			t.foreign[dir] = true
+			return nil, nil
+		}
+	}
+	for _, entry := range entries {
+		switch name := path.Join(dir, entry.Name); {
+		case isHidden(entry) || entry.Tag == storage.LinkTag || path.Base(name) != entry.Name:
+			t.foreign[name] = true
+		case entry.IsDir:
+			dirs = append(dirs, name)
+		default:
+			t.add(name, entry)
+		}
+	}
+	return dirs, nil
+}
+
+func (t *tree) add(name string, info storage.Info) {
+	t.files[name] = &storedFile{size: info.Size, modified: info.ModTime, tag: info.Tag}
+}
+
+// passedOver reports whether the walk left a name out on purpose.
+func (t *tree) passedOver(name string) bool {
+	for ; name != "." && name != "/"; name = path.Dir(name) {
+		if t.foreign[name] {
+			return true
+		}
+	}
+	return false
+}
+
+// isHidden follows Delta: names that start with _ or . are not the table's, but
+// for change data and the directories of partition columns named that way.
+func isHidden(entry storage.Info) bool {
+	if entry.IsDir && (entry.Name == changeDataDir || strings.Contains(entry.Name, "=")) || isTemporary(entry) {
+		return false
+	}
+	return strings.HasPrefix(entry.Name, "_") || strings.HasPrefix(entry.Name, ".")
+}
+
+// isTemporary recognises a file that the local store had not finished writing.
+func isTemporary(entry storage.Info) bool {
+	return !entry.IsDir && strings.HasPrefix(entry.Name, ".deltafs-") && strings.HasSuffix(entry.Name, ".tmp")
+}
+
+func listAll(ctx context.Context, store storage.Store, dir string) ([]storage.Info, error) {
+	var entries []storage.Info
+	for entry, err := range store.List(ctx, dir, "") {
+		if err != nil {
+			return nil, fmt.Errorf("list %q: %w", dir, err)
+		}
+		entries = append(entries, entry)
+	}
+	return entries, nil
+}
+
+// forEach calls do for 0 to n-1, at most width at a time, until one fails.
+func forEach(ctx context.Context, n, width int, do func(ctx context.Context, i int) error) error {
+	group, groupCtx := errgroup.WithContext(ctx)
+	group.SetLimit(width)
+	for i := 0; i < n && groupCtx.Err() == nil; i++ {
+		group.Go(func() error { return do(groupCtx, i) })
+	}
+	if err := group.Wait(); err != nil {
+		return err
+	}
+	return ctx.Err()
+}
