@@ -1,0 +1,138 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/pflag"
+
+	"github.com/deltafs/deltafs/engine"
+)
+
+func appendCommand() command {
+	return command{
+		name: "append", operands: "TABLE [FILE...]", summary: "Load files into a table, as one commit",
+		details: `A FILE is Parquet, CSV, TSV, JSONL, a JSON array or XLSX, plain or compressed with gzip or zstd.
+With no FILE, or with -, it reads standard input. If any row is refused, nothing is committed.
+A table that does not exist is created, with the types that the files suggest.`,
+		examples: []string{
+			"deltafs append arsenal squad.csv",
+			"deltafs append --once sales exports/*.parquet",
+			"gzip -dc changes.csv.gz | deltafs append --upsert id customers",
+		},
+		define: func(flags *pflag.FlagSet) action {
+			var opts engine.AppendOptions
+			flags.BoolVar(&opts.MergeSchema, "merge-schema", false, "add the columns that the table lacks")
+			flags.BoolVar(&opts.Once, "once", false, "skip a file whose name and content were loaded before")
+			flags.BoolVar(&opts.Overwrite, "overwrite", false, "replace all the table's rows")
+			flags.StringSliceVar(&opts.UpsertKeys, "upsert", nil, "replace the rows that match on `KEY[,KEY]`, and insert the rest")
+			stdinName := flags.String("name", "stdin", "call standard input `NAME`, in messages, in the history and for --once")
+			asJSON := jsonFlag(flags)
+			return onTable(flags, func(ctx context.Context, s *streams, t *engine.Table, paths []string) error {
+				if err := checkAppendFlags(flags, opts); err != nil {
+					return err
+				}
+				files := &inputFiles{stdin: s.in, stdinName: *stdinName}
+				defer files.close()
+				if err := files.open(ctx, paths); err != nil {
+					return err
+				}
+				return s.change("loading", *asJSON, func(progress progressFunc) (engine.Result, error) {
+					opts.Progress = progress
+					return t.Append(ctx, files.inputs, opts)
+				})
+			})
+		},
+	}
+}
+
+func checkAppendFlags(flags *pflag.FlagSet, opts engine.AppendOptions) error {
+	if flags.Changed("upsert") && len(opts.UpsertKeys) == 0 {
+		return usagef("--upsert needs the name of a column")
+	}
+	for _, other := range []string{"merge-schema", "once", "overwrite"} {
+		if err := exclusive(flags, "upsert", other); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// inputFiles opens the files to load. Loading reads at any offset, so a pipe is
+// first copied to a temporary file.
+type inputFiles struct {
+	stdin     io.Reader
+	stdinName string
+	inputs    []engine.Input
+	files     []*os.File
+}
+
+func (in *inputFiles) open(ctx context.Context, paths []string) error {
+	if len(paths) == 0 {
+		if isTerminal(in.stdin) {
+			return usagef("give a FILE, or pipe rows to standard input")
+		}
+		paths = []string{"-"}
+	}
+	for _, path := range paths {
+		if err := in.add(ctx, path); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (in *inputFiles) add(ctx context.Context, path string) error {
+	if path == "-" {
+		return in.addStream(ctx, in.stdinName, in.stdin)
+	}
+	f, err := os.Open(path)
+	if err != nil {
+		return err
+	}
+	in.files = append(in.files, f)
+	switch info, err := f.Stat(); {
+	case err != nil:
+		return err
+	case info.IsDir():
+		return fmt.Errorf("%s is a directory: name the files in it", path)
+	case !info.Mode().IsRegular():
+		return in.addStream(ctx, filepath.Base(path), f)
+	default:
+		in.inputs = append(in.inputs, engine.Input{Name: filepath.Base(path), Data: f, Size: info.Size()})
+		return nil
+	}
+}
+
+func (in *inputFiles) addStream(ctx context.Context, name string, stream io.Reader) error {
+	f, err := os.CreateTemp("", "deltafs-input-")
+	if err != nil {
+		return err
+	}
+	in.files = append(in.files, f)
+	var size int64
+	copied := make(chan error, 1)
+	go func() { // a read of a pipe cannot be interrupted; the process's exit ends it
+		var err error
+		size, err = io.Copy(f, stream)
+		copied <- err
+	}()
+	removeErr := os.Remove(f.Name())
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case err = <-copied:
+	}
+	in.inputs = append(in.inputs, engine.Input{Name: name, Data: f, Size: size})
+	return errors.Join(err, removeErr, ctx.Err())
+}
+
+func (in *inputFiles) close() {
+	for _, f := range in.files {
+		_ = f.Close()
+	}
+}

@@ -1,0 +1,67 @@
+package main
+
+import (
+	"context"
+	"io"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/pflag"
+
+	"github.com/deltafs/deltafs/engine"
+)
+
+func catCommand() command {
+	return command{
+		name: "cat", operands: "TABLE", summary: "Print a table's rows, or its changes",
+		examples: []string{
+			"deltafs cat arsenal",
+			"deltafs cat arsenal --version 0 --format jsonl",
+			`deltafs cat arsenal --columns name --where "country = 'England'" --limit 10`,
+			"deltafs cat arsenal --changes 1-5",
+		},
+		define: func(flags *pflag.FlagSet) action {
+			var scan engine.ScanOptions
+			at := defineVersionFlags(flags)
+			format := choiceFlag(flags, "format", "csv", "write `FORMAT`", "csv", "tsv", "jsonl", "parquet", "xlsx")
+			flags.StringSliceVar(&scan.Columns, "columns", nil, "print only these `NAMES`, separated by commas")
+			flags.StringVar(&scan.Where, "where", "", "print only the rows for which `EXPR` is true")
+			flags.Int64Var(&scan.Limit, "limit", 0, "stop after `N` rows")
+			changes := flags.String("changes", "", "print what the versions `A-B`, or the one version A, inserted and deleted")
+			return onTable(flags, func(ctx context.Context, s *streams, t *engine.Table, _ []string) error {
+				if err := exclusive(flags, "changes", "version", "timestamp"); err != nil {
+					return err
+				}
+				switch binary := *format == "parquet" || *format == "xlsx"; {
+				case binary && isTerminal(s.out):
+					return usagef("%s is not for a terminal: redirect the output", *format)
+				case scan.Limit < 0:
+					return usagef("--limit cannot be negative")
+				case scan.Limit == 0 && flags.Changed("limit"):
+					scan.Where = "false" // to the engine, a limit of zero is none
+				}
+				if flags.Changed("changes") {
+					return catChanges(ctx, s.out, t, *changes, engine.Format(*format), scan)
+				}
+				snap, err := at.snapshot(ctx, t)
+				if err != nil {
+					return err
+				}
+				return snap.Render(ctx, s.out, engine.Format(*format), scan)
+			})
+		},
+	}
+}
+
+func catChanges(ctx context.Context, w io.Writer, t *engine.Table, span string, format engine.Format, scan engine.ScanOptions) error {
+	a, b, isRange := strings.Cut(span, "-")
+	if !isRange {
+		b = a
+	}
+	first, firstErr := strconv.ParseInt(a, 10, 64)
+	last, lastErr := strconv.ParseInt(b, 10, 64)
+	if firstErr != nil || lastErr != nil || last < first {
+		return usagef("--changes takes a version such as 3 or a range such as 1-5, not %q", span)
+	}
+	return t.RenderChanges(ctx, w, first, last, format, scan)
+}

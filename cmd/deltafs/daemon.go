@@ -1,0 +1,111 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"sync"
+	"syscall"
+)
+
+const (
+	// daemonEnv marks the background copy of the process, whose descriptor
+	// reportFD is a pipe to the copy that waits in the foreground.
+	daemonEnv   = "DELTAFS_DAEMON_CHILD"
+	reportFD    = 3
+	readyReport = "ready"
+	// maxLogSize is the size at which a new daemon sets the default log aside.
+	maxLogSize = 16 << 20
+)
+
+// parentPipe is nil unless this process is the background copy.
+var parentPipe = sync.OnceValue(func() *os.File {
+	if os.Getenv(daemonEnv) == "" {
+		return nil
+	}
+	syscall.CloseOnExec(reportFD)
+	return os.NewFile(reportFD, "parent")
+})
+
+func isDaemon() bool { return parentPipe() != nil }
+
+// tellParent reports that the mount is ready, or why not. Only the first report is delivered.
+func tellParent(failure error) {
+	if !isDaemon() {
+		return
+	}
+	report := readyReport
+	if failure != nil {
+		report = failure.Error()
+	}
+	_, _ = io.WriteString(parentPipe(), report)
+	_ = parentPipe().Close()
+}
+
+// daemonLog returns the file to which a daemon logs.
+func (m *mountFlags) daemonLog() string {
+	if m.logFile != "" {
+		return m.logFile
+	}
+	home, err := os.UserHomeDir()
+	stateHome := os.Getenv("XDG_STATE_HOME")
+	if err != nil && stateHome == "" && m.opts.StateDir == "" {
+		return os.DevNull
+	}
+	stateHome = cmp.Or(stateHome, filepath.Join(home, ".local", "state"))
+	path := filepath.Join(cmp.Or(m.opts.StateDir, filepath.Join(stateHome, "deltafs")), "mount.log")
+	if info, err := os.Stat(path); err == nil && info.Size() > maxLogSize {
+		_ = os.Rename(path, path+".old")
+	}
+	return path
+}
+
+func openLog(path string) (*os.File, error) {
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return nil, fmt.Errorf("log file: %w", err)
+	}
+	return os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
+}
+
+// startDaemon runs this command line again in its own session, and waits for its report.
+func startDaemon(ctx context.Context, logPath string) error {
+	self, err := os.Executable()
+	if err != nil {
+		return err
+	}
+	log, err := openLog(logPath)
+	if err != nil {
+		return err
+	}
+	defer log.Close()
+	reports, childEnd, err := os.Pipe()
+	if err != nil {
+		return err
+	}
+	defer reports.Close()
+
+	child := exec.Command(self, mountHelperArgs(os.Args)...)
+	child.Env = append(os.Environ(), daemonEnv+"=1")
+	child.Stderr = log
+	child.ExtraFiles = []*os.File{childEnd}
+	child.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	if err := errors.Join(child.Start(), childEnd.Close()); err != nil {
+		return err
+	}
+	defer context.AfterFunc(ctx, func() { _ = child.Process.Signal(syscall.SIGTERM) })()
+
+	switch report, _ := io.ReadAll(reports); string(report) {
+	case readyReport:
+		return nil
+	case "":
+		return fmt.Errorf("the daemon ended before the mount was ready (%w): see %s", child.Wait(), logPath)
+	default:
+		_ = child.Wait()
+		return errors.New(string(report))
+	}
+}

@@ -1,0 +1,81 @@
+// Deltafs mounts Delta Lake tables as directories, and reads, writes and
+// maintains them from the command line. Run "deltafs help" for its commands.
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/pflag"
+)
+
+const (
+	exitFailure = 1
+	exitUsage   = 2
+)
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	context.AfterFunc(ctx, stop) // a second signal ends the process at once
+	os.Exit(run(ctx, &streams{os.Stdin, os.Stdout, os.Stderr}, mountHelperArgs(os.Args)))
+}
+
+// streams are a command's standard files. Data goes to out, and messages to err.
+type streams struct {
+	in       io.Reader
+	out, err io.Writer
+}
+
+// say writes a message for the user.
+func (s *streams) say(format string, args ...any) {
+	fmt.Fprintln(s.err, printable(fmt.Sprintf(format, args...)))
+}
+
+// usageError is a mistake on the command line.
+type usageError string
+
+func (e usageError) Error() string { return string(e) }
+
+func usagef(format string, args ...any) error { return usageError(fmt.Sprintf(format, args...)) }
+
+// run runs a command line and returns its exit status.
+func run(ctx context.Context, s *streams, args []string) int {
+	if len(args) == 0 {
+		writeOverview(s.err)
+		return exitUsage
+	}
+	name := args[0]
+	switch name {
+	case "-h", "--help":
+		name = "help"
+	case "--version":
+		name = "version"
+	}
+	c, err := findCommand(name)
+	if err != nil {
+		s.say("deltafs: %v\nRun 'deltafs help' for the commands.", err)
+		return exitUsage
+	}
+	err = c.run(ctx, s, args[1:])
+	_, misused := errors.AsType[usageError](err)
+	switch {
+	case err == nil:
+		return 0
+	case errors.Is(err, pflag.ErrHelp):
+		c.writeHelp(s.out)
+		return 0
+	case misused:
+		s.say("deltafs %s: %v\nUsage: %s\nRun 'deltafs %[1]s --help' for more.", c.name, err, c.synopsis())
+		return exitUsage
+	case ctx.Err() != nil && errors.Is(err, context.Canceled):
+		s.say("deltafs %s: interrupted", c.name)
+	default:
+		s.say("deltafs %s: %v", c.name, err)
+	}
+	return exitFailure
+}

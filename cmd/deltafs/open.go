@@ -1,0 +1,112 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"log/slog"
+	"time"
+
+	"github.com/spf13/pflag"
+
+	"github.com/deltafs/deltafs/engine"
+	"github.com/deltafs/deltafs/fusefs"
+	"github.com/deltafs/deltafs/internal/scalar"
+)
+
+// storeFlags are the flags of every command that reaches a table.
+type storeFlags struct {
+	opts     engine.Options
+	logLevel *string
+}
+
+func defineStoreFlags(flags *pflag.FlagSet, logLevel string) *storeFlags {
+	f := &storeFlags{opts: engine.Options{CacheSize: engine.DefaultCacheSize}}
+	flags.StringVar(&f.opts.CacheDir, "cache-dir", "", "keep rebuildable data in `DIR` (default $XDG_CACHE_HOME/deltafs)")
+	flags.Var((*byteSize)(&f.opts.CacheSize), "cache-size", "limit the cache to `SIZE`")
+	flags.StringArrayVar(&f.opts.AllowPaths, "allow-path", nil, "let a log or a symlink lead under `ROOT` too; may repeat")
+	flags.StringVar(&f.opts.S3.Endpoint, "s3-endpoint", "", "use the S3-compatible store at `URL`")
+	flags.BoolVar(&f.opts.S3.PathStyle, "s3-path-style", false, "name the bucket in the path, not in the host")
+	flags.BoolVar(&f.opts.S3.Anonymous, "s3-anonymous", false, "send no credentials")
+	f.logLevel = choiceFlag(flags, "log-level", logLevel, "log from `LEVEL` up", "debug", "info", "warn", "error")
+	return f
+}
+
+func (f *storeFlags) options(log io.Writer) engine.Options {
+	var level slog.Level
+	_ = level.UnmarshalText([]byte(*f.logLevel)) // the flag allows only slog's names
+	opts := f.opts
+	opts.Logger = slog.New(slog.NewTextHandler(log, &slog.HandlerOptions{Level: level}))
+	return opts
+}
+
+// tableAction is the work of a command whose first operand is a table.
+type tableAction func(ctx context.Context, s *streams, t *engine.Table, operands []string) error
+
+// onTable adds the store's flags, and runs act on the table that the first operand names.
+func onTable(flags *pflag.FlagSet, act tableAction) action {
+	store := defineStoreFlags(flags, "warn")
+	return func(ctx context.Context, s *streams, operands []string) error {
+		location, dir, mounted := fusefs.Locate(operands[0])
+		if !mounted {
+			location = operands[0]
+		}
+		source, err := engine.OpenSource(ctx, location, store.options(s.err))
+		if err != nil {
+			return err
+		}
+		defer source.Close()
+		if kind, err := source.Kind(ctx, dir); kind == engine.FolderDir && err == nil {
+			return fmt.Errorf("%s: %w: it has other directories and no _delta_log", operands[0], engine.ErrNoTable)
+		} else if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+		err = act(ctx, s, source.Table(dir), operands[1:])
+		if errors.Is(err, engine.ErrNoTable) {
+			return fmt.Errorf("%s: %w", operands[0], err)
+		}
+		return err
+	}
+}
+
+// versionFlags choose a version by number or by time.
+type versionFlags struct {
+	flags     *pflag.FlagSet
+	version   *int64
+	timestamp *string
+}
+
+func defineVersionFlags(flags *pflag.FlagSet) versionFlags {
+	return versionFlags{
+		flags,
+		flags.Int64("version", 0, "use version `N`"),
+		flags.String("timestamp", "", "use the newest version at or before `TIME`, such as 2019-05-01T12:00:00Z; UTC if it has no zone"),
+	}
+}
+
+// resolve returns the chosen version, and whether one was chosen.
+func (f versionFlags) resolve(ctx context.Context, t *engine.Table) (version int64, chosen bool, err error) {
+	if err := exclusive(f.flags, "version", "timestamp"); err != nil || !f.flags.Changed("timestamp") {
+		return *f.version, f.flags.Changed("version"), err
+	}
+	micros, _, err := scalar.ParseTimestamp([]byte(*f.timestamp))
+	if err != nil && !errors.Is(err, scalar.ErrInexact) {
+		return 0, false, usagef("--timestamp %q is not a time such as 2019-05-01 or 2019-05-01T12:00:00Z", *f.timestamp)
+	}
+	version, err = t.VersionAt(ctx, time.UnixMicro(micros))
+	return version, true, err
+}
+
+// snapshot returns the chosen version, or else the latest.
+func (f versionFlags) snapshot(ctx context.Context, t *engine.Table) (*engine.Snapshot, error) {
+	version, chosen, err := f.resolve(ctx, t)
+	switch {
+	case err != nil:
+		return nil, err
+	case chosen:
+		return t.Snapshot(ctx, version)
+	}
+	return t.Latest(ctx)
+}

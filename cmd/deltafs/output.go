@@ -1,0 +1,137 @@
+package main
+
+import (
+	"encoding/json"
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+	"sync"
+	"text/tabwriter"
+	"time"
+	"unicode"
+
+	"github.com/schollz/progressbar/v3"
+	"github.com/spf13/pflag"
+	"golang.org/x/term"
+
+	"github.com/deltafs/deltafs/engine"
+)
+
+// printable escapes what could drive a terminal, and keeps line breaks.
+func printable(text string) string {
+	var out strings.Builder
+	for _, r := range text {
+		if r != '\n' && (unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r)) {
+			out.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
+		} else {
+			out.WriteRune(r)
+		}
+	}
+	return out.String()
+}
+
+func jsonFlag(flags *pflag.FlagSet) *bool { return flags.Bool("json", false, "report as JSON") }
+
+func (s *streams) writeJSON(report any) error {
+	enc := json.NewEncoder(s.out)
+	enc.SetEscapeHTML(false)
+	enc.SetIndent("", "  ")
+	return enc.Encode(report)
+}
+
+// writeRows writes aligned columns, one line for each row.
+func (s *streams) writeRows(rows [][]string) error {
+	w := tabwriter.NewWriter(s.out, 0, 0, 2, ' ', 0)
+	for _, row := range rows {
+		for i, cell := range row {
+			row[i] = strings.ReplaceAll(printable(cell), "\n", `\n`)
+		}
+		fmt.Fprintln(w, strings.Join(row, "\t"))
+	}
+	return w.Flush()
+}
+
+// writeResult reports what a command changed.
+func (s *streams) writeResult(r engine.Result, asJSON bool) error {
+	if asJSON {
+		return s.writeJSON(r)
+	}
+	for _, name := range r.Skipped {
+		s.say("skipped %q, which was loaded before", name)
+	}
+	if !r.Committed {
+		s.say("nothing to commit")
+		return nil
+	}
+	var changes []string
+	for _, side := range []struct {
+		verb        string
+		rows, files int64
+	}{{"added", r.RowsAdded, r.FilesAdded}, {"removed", r.RowsRemoved, r.FilesRemoved}} {
+		if side.rows > 0 || side.files > 0 {
+			changes = append(changes, fmt.Sprintf("; %s %s and %s", side.verb, count(side.rows, "row"), count(side.files, "file")))
+		}
+	}
+	s.say("committed version %d%s", r.Version, strings.Join(changes, ""))
+	return nil
+}
+
+func count[N int | int64](n N, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
+
+func isTerminal(stream any) bool {
+	f, ok := stream.(*os.File)
+	return ok && term.IsTerminal(int(f.Fd()))
+}
+
+type progressFunc = func(done, total int64)
+
+// progressDelay keeps a bar from flashing up for quick work.
+const progressDelay = 300 * time.Millisecond
+
+// progress returns a callback that draws a bar if messages go to a terminal, or
+// else nil, and a function that clears the bar.
+func (s *streams) progress(label string) (update progressFunc, finish func()) {
+	if !isTerminal(s.err) {
+		return nil, func() {}
+	}
+	const steps = 1000
+	var mu sync.Mutex
+	var bar *progressbar.ProgressBar
+	start := time.Now()
+	update = func(done, total int64) {
+		mu.Lock()
+		defer mu.Unlock()
+		if total <= 0 || time.Since(start) < progressDelay {
+			return
+		}
+		if bar == nil {
+			bar = progressbar.NewOptions(steps, progressbar.OptionSetWriter(s.err), progressbar.OptionSetDescription(label),
+				progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionClearOnFinish())
+		}
+		_ = bar.Set(min(steps-1, int(steps*float64(done)/float64(total))))
+	}
+	return update, func() {
+		mu.Lock()
+		defer mu.Unlock()
+		if bar != nil {
+			_ = bar.Finish()
+		}
+	}
+}
+
+// change runs an operation that may commit, with a progress bar, and reports its result.
+func (s *streams) change(label string, asJSON bool, operation func(progressFunc) (engine.Result, error)) error {
+	progress, finish := s.progress(label)
+	result, err := operation(progress)
+	finish()
+	if err != nil {
+		return err
+	}
+	return s.writeResult(result, asJSON)
+}
