@@ -74,6 +74,9 @@ func relativePath(text string) (string, error) {
 	if err != nil {
 		return "", err
 	}
+	if len(id) != len(uuid.UUID{}) {
+		return "", invalid("%q is too short to hold a UUID", text)
+	}
 	var path strings.Builder
 	for dir := range strings.SplitSeq(text[:cut], "/") {
 		if dir != "" {

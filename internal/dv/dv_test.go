@@ -22,7 +22,8 @@ func TestPath(t *testing.T) {
 		{storage: Inline, text: "00000"},
 		{storage: Relative, text: "short", err: "too short"},
 		{storage: Relative, text: "~" + id[1:], err: "not a Z85 character"},
-		{storage: Relative, text: "#####" + id[5:], err: "exceeds four bytes"},
+		{storage: Relative, text: "#####" + id[5:], err: "not a Z85 group"},
+		{storage: Relative, text: id[:15] + "##093", err: "too short"},
 		{storage: Absolute, err: "empty"},
 		{storage: "x", err: "unknown storage type"},
 	} {
@@ -43,6 +44,12 @@ func TestInlineVectorInTheIndexedLayout(t *testing.T) {
 	}
 	if want := []uint64{3, 4, 7, 11, 18, 29}; !slices.Equal(rows.ToArray(), want) {
 		t.Errorf("got %v, want %v", rows.ToArray(), want)
+	}
+}
+
+func TestZ85TakesAShortLastGroup(t *testing.T) {
+	if got, err := decodeZ85("00001##093"); err != nil || !bytes.Equal(got, []byte{0, 0, 0, 1, 3, 0}) {
+		t.Errorf("got %v, %v", got, err)
 	}
 }
 

@@ -2,7 +2,6 @@ package dv
 
 import (
 	"encoding/binary"
-	"math"
 	"strings"
 )
 
@@ -30,18 +29,27 @@ func decodeZ85(text string) ([]byte, error) {
 	}
 	data := make([]byte, 0, len(text)/5*4)
 	for ; text != ""; text = text[5:] {
+		// No whole group starts with the greatest digit. The Rust encoder ends with
+		// a group that has one for each byte that it lacks.
+		digits := text[:5]
+		if len(text) == 5 {
+			digits = strings.TrimLeft(digits, "#")
+		}
 		var n uint64
-		for i := range 5 {
-			digit := strings.IndexByte(z85Digits, text[i])
+		for i := range len(digits) {
+			digit := strings.IndexByte(z85Digits, digits[i])
 			if digit < 0 {
-				return nil, invalid("%q is not a Z85 character", text[i])
+				return nil, invalid("%q is not a Z85 character", digits[i])
 			}
 			n = n*85 + uint64(digit)
 		}
-		if n > math.MaxUint32 {
-			return nil, invalid("the Z85 group %q exceeds four bytes", text[:5])
+		size := len(digits) - 1
+		if size < 1 || n>>(8*size) != 0 {
+			return nil, invalid("%q is not a Z85 group", text[:5])
 		}
-		data = binary.BigEndian.AppendUint32(data, uint32(n))
+		for ; size > 0; size-- {
+			data = append(data, byte(n>>(8*(size-1))))
+		}
 	}
 	return data, nil
 }

@@ -186,17 +186,20 @@ func in(args []*node) (*node, error) {
 		tests = append(tests, test)
 	}
 	if members.Len > 0 {
-		tests = append(tests, inSet(subject, members))
+		tests = append(tests, inSet(subject, sortedCopy(members)))
 	}
 	return junction(true, tests...), nil
 }
 
-func inSet(subject *node, members *batch.Column) *node {
-	order := sequence(members.Len)
-	slices.SortFunc(order, func(i, j int32) int { return scalar.Compare(members, int(i), members, int(j)) })
-	set := batch.NewColumn(members.Type)
-	set.AppendRows(members, order)
+func sortedCopy(c *batch.Column) *batch.Column {
+	order := sequence(c.Len)
+	slices.SortFunc(order, func(i, j int32) int { return scalar.Compare(c, int(i), c, int(j)) })
+	sorted := batch.NewColumn(c.Type)
+	sorted.AppendRows(c, order)
+	return sorted
+}
 
+func inSet(subject *node, set *batch.Column) *node {
 	n := node{typ: booleanType, args: []*node{subject}, safe: true}
 	n.judge = func(s *statistics) outcomes { return s.member(subject, set) }
 	return apply(n, func(args []*batch.Column) (*batch.Column, error) {

@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/deltafs/deltafs/engine/batch"
@@ -76,6 +77,18 @@ func (e *Expr) checkCondition() error {
 		return fmt.Errorf("expression %s is of type %s, but a condition must be boolean", quote(e.text), e.Type())
 	}
 	return nil
+}
+
+// Column compiles the plain name of a column, or a path to a struct field such as a.b.
+func Column(name string, s schema.Schema) (*Expr, error) {
+	if s.Index(name) >= 0 {
+		name = "`" + strings.ReplaceAll(name, "`", "``") + "`"
+	}
+	e, err := Compile(name, s)
+	if err == nil && e.root.path == nil {
+		return nil, fmt.Errorf("%s is not a column", quote(name))
+	}
+	return e, err
 }
 
 // SplitAssignment divides "column.field = value" into the target's path and

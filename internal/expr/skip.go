@@ -3,6 +3,7 @@ package expr
 import (
 	"bytes"
 	"math"
+	"slices"
 	"sort"
 
 	"github.com/deltafs/deltafs/engine/batch"
@@ -210,4 +211,37 @@ func (s *statistics) junction(isOr bool, args []*node) outcomes {
 		return all.negated()
 	}
 	return all
+}
+
+// ValueSet is values that are looked for in one column.
+type ValueSet struct {
+	column *node
+	sorted *batch.Column
+	ranged bool // sorted holds only the least and the greatest
+}
+
+// NewValueSet takes values that are not null. Of very many it keeps only the
+// range, as they would take long to sort and would miss few files within it.
+func NewValueSet(column string, values *batch.Column) *ValueSet {
+	const mostSorted = 1 << 18
+	set := &ValueSet{column: reference(values.Type, []string{column}, nil), ranged: values.Len > mostSorted}
+	if !set.ranged {
+		set.sorted = sortedCopy(values)
+		return set
+	}
+	rows := sequence(values.Len)
+	order := func(i, j int32) int { return scalar.Compare(values, int(i), values, int(j)) }
+	set.sorted = batch.NewColumn(values.Type)
+	set.sorted.AppendRows(values, []int32{slices.MinFunc(rows, order), slices.MaxFunc(rows, order)})
+	return set
+}
+
+// MayMatch reports whether a file may hold any of the values.
+func (set *ValueSet) MayMatch(bounds func(path []string) Bounds) bool {
+	s := &statistics{bounds: bounds}
+	if !set.ranged {
+		return s.member(set.column, set.sorted).isTrue
+	}
+	v := s.span(set.column)
+	return v.hasValue && v.exceeds(set.sorted, 0) >= 0 && (v.min == nil || scalar.Compare(v.min, 0, set.sorted, 1) <= 0)
 }
