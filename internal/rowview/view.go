@@ -10,6 +10,7 @@ import (
 	"os"
 	"runtime"
 	"strconv"
+	"sync"
 	"sync/atomic"
 
 	"golang.org/x/sync/errgroup"
@@ -203,10 +204,15 @@ func (v *view) loadHead(ctx context.Context, l *layout, limit int64) (*os.File, 
 	return file, size, err
 }
 
+// entryWriters make large aligned writes, which let the kernel use large pages of its cache.
+var entryWriters = sync.Pool{New: func() any { return bufio.NewWriterSize(nil, 256<<10) }}
+
 // fill opens a cache entry, which concurrent callers render once.
 func (v *view) fill(ctx context.Context, key string, render func(context.Context, io.Writer) error) (*os.File, int64, error) {
 	file, err := v.cache.Fill(ctx, key, func(ctx context.Context, file *os.File) error {
-		w := bufio.NewWriterSize(file, 32<<10) // gathers small pieces; full blocks pass it by
+		w := entryWriters.Get().(*bufio.Writer)
+		defer entryWriters.Put(w)
+		w.Reset(file)
 		if err := render(ctx, w); err != nil {
 			return err
 		}

@@ -1,0 +1,117 @@
+package rowview
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/deltafs/deltafs/internal/scan"
+	"github.com/deltafs/deltafs/internal/table"
+	"github.com/deltafs/deltafs/internal/testkit"
+	"github.com/deltafs/deltafs/txlog"
+)
+
+type corpusVersion struct {
+	Rows    *int
+	FailsBy string `json:"fails_by"`
+}
+
+func TestCorpus(t *testing.T) {
+	var manifest struct {
+		Tables map[string]struct{ Versions map[int64]corpusVersion }
+	}
+	must(0, json.Unmarshal(must(os.ReadFile(testkit.Shared(t, "corpus", "manifest.json"))), &manifest))
+	out := t.TempDir()
+	var checks []string
+	for name, entry := range manifest.Tables {
+		t.Run(name, func(t *testing.T) {
+			tbl := openCorpusTable(t, name)
+			newest := int64(-1)
+			for version, want := range entry.Versions {
+				if want.FailsBy == "read" {
+					if _, err := must(Snapshot(tbl, must(tbl.Log.Snapshot(t.Context(), version)), "csv")).Size(t.Context()); err == nil {
+						t.Errorf("version %d has a size, though its data is gone", version)
+					}
+				}
+				if want.Rows != nil {
+					newest = max(newest, version)
+				}
+			}
+			if newest >= 0 {
+				stem := filepath.Join(out, name)
+				saveViews(t, tbl, newest, stem)
+				checks = append(checks, stem+"="+testkit.Shared(t, "corpus", "expected", name, fmt.Sprintf("v%d.parquet", newest)))
+				checkChanges(t, tbl, newest)
+			}
+		})
+	}
+	script := string(must(os.ReadFile("testdata/check_views.py")))
+	if got := testkit.Python(t, script, checks...); got != fmt.Sprintln("checked", len(checks)) {
+		t.Error(got)
+	}
+}
+
+// saveViews also checks that a view and a stream give the same bytes.
+func saveViews(t *testing.T, tbl *table.Table, version int64, stem string) {
+	snap := must(tbl.Log.Snapshot(t.Context(), version))
+	for _, format := range []string{"csv", "jsonl", "parquet", "xlsx"} {
+		data := sizeAndRead(t, must(Snapshot(tbl, snap, format)))
+		var streamed bytes.Buffer
+		if err := WriteSnapshot(t.Context(), &streamed, tbl, snap, format, scan.Query{}); err != nil || !bytes.Equal(streamed.Bytes(), data) {
+			t.Errorf("the %s stream differs from the view: %v", format, err)
+		}
+		must(0, os.WriteFile(stem+"."+format, data, 0o644))
+	}
+	history := sizeAndRead(t, must(HistoryFile(tbl, snap, "jsonl")))
+	if want := fmt.Appendf(nil, `{"version":%d,`, version); !bytes.Contains(history, want) {
+		t.Errorf("the history lacks the version: %s", history)
+	}
+}
+
+// checkChanges applies the changes of the newest versions to the version before each.
+func checkChanges(t *testing.T, tbl *table.Table, newest int64) {
+	var before rowBag
+	var previous *txlog.Snapshot
+	for version := max(newest-8, 0); version <= newest; version++ {
+		var lines bytes.Buffer
+		snap, err := tbl.Log.Snapshot(t.Context(), version)
+		if err != nil || WriteSnapshot(t.Context(), &lines, tbl, snap, "jsonl", scan.Query{}) != nil {
+			before = nil // cleaned away or vacuumed
+			continue
+		}
+		after := rowBag{}
+		after.apply(lines.Bytes())
+		if version == 0 {
+			before = rowBag{}
+		}
+		if before != nil {
+			changes := sizeAndRead(t, must(Changes(t.Context(), tbl, version, version, "jsonl")))
+			if before.apply(changes); !maps.Equal(before, after) && previous != nil && schemaKey(previous) != schemaKey(snap) {
+				// A column that is renamed, dropped or widened changes the text of the rows that stay.
+				before = rowsUnder(t, tbl, previous, snap)
+				before.apply(changes)
+			}
+			if !maps.Equal(before, after) {
+				t.Errorf("the changes of version %d give\n%.500s, not\n%.500s", version, fmt.Sprint(before), fmt.Sprint(after))
+			}
+		}
+		before, previous = after, snap
+	}
+}
+
+// rowsUnder reads the files of one snapshot with the schema of a later one.
+func rowsUnder(t *testing.T, tbl *table.Table, snap, later *txlog.Snapshot) rowBag {
+	c := &content{columns: later.Schema()}
+	for add := range snap.Files() {
+		c.pieces = append(c.pieces, filePiece{&source{tbl, later, c.columns}, add})
+	}
+	var lines bytes.Buffer
+	must(0, stream(t.Context(), &lines, c, format{name: "jsonl"}))
+	rows := rowBag{}
+	rows.apply(lines.Bytes())
+	return rows
+}

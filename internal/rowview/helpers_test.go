@@ -1,0 +1,93 @@
+package rowview
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"maps"
+	"strings"
+	"testing"
+
+	"github.com/deltafs/deltafs/internal/served"
+	"github.com/deltafs/deltafs/internal/table"
+	"github.com/deltafs/deltafs/internal/testkit"
+)
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+// readAll reads a file from start to end without asking for its size.
+func readAll(file served.File) ([]byte, error) {
+	h, err := file.Open(context.Background())
+	if err != nil {
+		return nil, err
+	}
+	defer h.Close()
+	var all []byte
+	for block := make([]byte, 128<<10); ; {
+		n, err := h.ReadAt(context.Background(), block, int64(len(all)))
+		if all = append(all, block[:n]...); errors.Is(err, io.EOF) {
+			return all, nil
+		} else if err != nil {
+			return nil, err
+		}
+	}
+}
+
+// sizeAndRead is what cat does.
+func sizeAndRead(t testkit.T, file served.File) []byte {
+	t.Helper()
+	size, err := file.Size(context.Background())
+	if err != nil {
+		t.Fatalf("size: %v", err)
+	}
+	data, err := readAll(file)
+	if err != nil || int64(len(data)) != size {
+		t.Fatalf("read %d of %d bytes: %v", len(data), size, err)
+	}
+	return data
+}
+
+func openCorpusTable(t *testing.T, name string) *table.Table {
+	tbl := must(table.OpenDir(testkit.CorpusTable(t, name)))
+	t.Cleanup(tbl.Cache.Close)
+	return tbl
+}
+
+// rowBag counts the rows of JSON lines. It leaves out nulls, so a new column changes no old row.
+type rowBag map[string]int
+
+// apply adds plain rows, and applies changes.
+func (b rowBag) apply(lines []byte) {
+	for line := range bytes.Lines(lines) {
+		var row map[string]any
+		decoder := json.NewDecoder(bytes.NewReader(line))
+		decoder.UseNumber()
+		must(0, decoder.Decode(&row))
+		sign := 1
+		if kind := row["_change_type"]; kind == "delete" || kind == "update_preimage" {
+			sign = -1
+		}
+		maps.DeleteFunc(row, func(name string, _ any) bool { return name == "_change_type" || strings.HasPrefix(name, "_commit_") })
+		dropNulls(row)
+		key := string(must(json.Marshal(row)))
+		if b[key] += sign; b[key] == 0 {
+			delete(b, key)
+		}
+	}
+}
+
+func dropNulls(value any) {
+	object, _ := value.(map[string]any)
+	for name, member := range object {
+		if dropNulls(member); member == nil {
+			delete(object, name)
+		}
+	}
+}
