@@ -104,19 +104,27 @@ func (a *assembler) checkChildren() error {
 		if slot := slices.Index(c.Children[0].Nulls, true); slot >= 0 {
 			return a.valueError(a.leaf.rowOf(a.node.repeated(), slot), "null", "cannot be the key of a map")
 		}
-	case c.Layout() == batch.LayoutStruct && len(c.Nulls) > 0:
-		for _, child := range c.Children {
-			if len(child.Nulls) == 0 {
+	case c.Layout() == batch.LayoutStruct:
+		for i, inner := range a.inner {
+			if inner.node != nil && !nullsAgree(c.Nulls, c.Children[i].Nulls, inner.node.optional) {
 				return errShapes
-			}
-			for i, null := range c.Nulls {
-				if null && !child.Nulls[i] {
-					return errShapes
-				}
 			}
 		}
 	}
 	return nil
+}
+
+// nullsAgree reports whether a field is null wherever its struct is, and, unless it is optional, nowhere else.
+func nullsAgree(parent, field []bool, optional bool) bool {
+	if !optional || len(field) == 0 {
+		return slices.Equal(parent, field)
+	}
+	for i, null := range parent {
+		if null && !field[i] {
+			return false
+		}
+	}
+	return true
 }
 
 func (a *assembler) valueError(row int, value, rule string) error {

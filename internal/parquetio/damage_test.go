@@ -54,10 +54,10 @@ func TestDamagedFilesAreRefused(t *testing.T) {
 		"its dictionary lacks": change(func(f *forged) {
 			f.chunks[0] = []forgedPage{forgeDictionary(int32(5)), forgePage(2, format.RLEDictionary, []byte{1}, forgeRun(2, 1))}
 		}),
-		"column l: damaged":     forgeNested(1, list, "10", "11", 1, 2).bytes(t),
-		"do not fit the schema": forgeNested(1, list, "01", "01", 1).bytes(t),
-		"nested field disagree": twoFields("01", "11"),
-		"field disagree":        twoFields("11", "01"),
+		"column l.element: damaged": forgeNested(1, list, "10", "11", 1, 2).bytes(t),
+		"do not fit the schema":     forgeNested(1, list, "01", "01", 1).bytes(t),
+		"nested field disagree":     twoFields("01", "11"),
+		"field disagree":            twoFields("11", "01"),
 	} {
 		expectOutcome(t, outcome(data, ReadOptions{}), "error: "+want)
 	}

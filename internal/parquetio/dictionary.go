@@ -10,10 +10,17 @@ import (
 
 var errDictionaryIndex = damaged("a page refers to an entry that its dictionary lacks")
 
+type shortEntry [16]byte
+
+// maxShortEntries keeps the blocks of a dictionary within a processor's cache.
+const maxShortEntries = 4096
+
 // dictionary holds the decoded entries of a column chunk's dictionary page.
 type dictionary struct {
 	entries denseValues
 	longest int // of the entries that are byte strings
+	// short repeats a small dictionary of short strings as blocks that end with their length.
+	short   []shortEntry
 	charged int
 	loaded  bool
 }
@@ -45,13 +52,19 @@ func (d *dictionary) load(leaf *node, p page, memory *budget) error {
 	for i := 1; i < len(d.entries.Offsets); i++ {
 		d.longest = max(d.longest, int(d.entries.Offsets[i]-d.entries.Offsets[i-1]))
 	}
+	if d.entries.layout == batch.LayoutBytes && d.longest < len(shortEntry{}) && p.count <= maxShortEntries {
+		for i := range extendBy(&d.short, p.count) {
+			entry := &d.short[i]
+			entry[len(entry)-1] = byte(copy(entry[:], d.entries.BytesAt(i)))
+		}
+	}
 	d.loaded = true
 	return nil
 }
 
 func (d *dictionary) drop(memory *budget) {
 	memory.refund(d.charged)
-	d.longest, d.charged, d.loaded = 0, 0, false
+	d.short, d.longest, d.charged, d.loaded = d.short[:0], 0, 0, false
 }
 
 // slotBytes returns the memory that a value takes apart from the bytes of a string.
@@ -81,6 +94,9 @@ func (d *dictionary) lookUp(dst *denseValues, indexes []int32, memory *budget) e
 	case batch.LayoutWides:
 		return lookUpEntries(extendBy(&dst.Wides, n), d.entries.Wides, indexes)
 	}
+	if len(d.short) > 0 {
+		return d.lookUpShort(dst, indexes, memory)
+	}
 	return d.lookUpBytes(dst, indexes, memory)
 }
 
@@ -93,6 +109,25 @@ func lookUpEntries[T any](dst, entries []T, indexes []int32) error {
 		dst[i] = entries[index]
 	}
 	return nil
+}
+
+func (d *dictionary) lookUpShort(dst *denseValues, indexes []int32, memory *budget) error {
+	const size = len(shortEntry{})
+	entries, at := d.short, len(dst.Bytes)
+	offsets := extendBy(&dst.Offsets, len(indexes))[:len(indexes)]
+	out := slices.Grow(dst.Bytes, len(indexes)*d.longest+size)
+	for i, index := range indexes {
+		if uint(index) >= uint(len(entries)) {
+			return errDictionaryIndex
+		}
+		entry := entries[index]
+		*(*shortEntry)(out[at : at+size]) = entry
+		at += int(entries[index][size-1])
+		offsets[i] = int32(at)
+	}
+	added := at - len(dst.Bytes)
+	dst.Bytes = out[:at]
+	return memory.charge(added)
 }
 
 func (d *dictionary) lookUpBytes(dst *denseValues, indexes []int32, memory *budget) error {
@@ -114,13 +149,10 @@ func (d *dictionary) lookUpBytes(dst *denseValues, indexes []int32, memory *budg
 	src := d.entries.Bytes[:len(d.entries.Bytes)+shortCopy]
 	for i, index := range indexes {
 		from, next := src[starts[index]:], int(offsets[i])
-		switch {
-		case d.longest <= 16:
-			*(*[16]byte)(out[at:]) = [16]byte(from)
-		case next-at <= shortCopy:
+		if next-at <= shortCopy {
 			block := [shortCopy]byte(from)
 			*(*[shortCopy]byte)(out[at:]) = block
-		default:
+		} else {
 			copy(out[at:next], from)
 		}
 		at = next

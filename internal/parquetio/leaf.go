@@ -68,7 +68,7 @@ func (l *leafReader) close() {
 	l.pages.close()
 	l.transcoder.close()
 	l.node, l.reps, l.defs, l.indexes, l.plain = nil, hybrid{}, hybrid{}, hybrid{}, plainDecoder{}
-	if l.values.capacity()+l.dictionary.entries.capacity()+4*(cap(l.rep)+cap(l.def)) <= maxPooledLeafBytes {
+	if l.values.capacity()+l.dictionary.entries.capacity()+16*cap(l.dictionary.short)+4*(cap(l.rep)+cap(l.def)) <= maxPooledLeafBytes {
 		leafPool.Put(l)
 	}
 }
@@ -128,6 +128,7 @@ func (l *leafReader) loadPage() error {
 	if err != nil {
 		return err
 	}
+	l.pages.shed()
 	l.left, l.ahead = p.count, nil
 	l.reps.reset(p.rep, levelWidth(l.node.rep))
 	l.defs.reset(p.def, levelWidth(l.node.def))
@@ -231,7 +232,7 @@ func (l *leafReader) rowsWithin(n, size int) (int, error) {
 			return 0, err
 		}
 		rows := 0
-		for _, rep := range l.ahead[:min(levels, len(l.ahead))] {
+		for _, rep := range l.ahead[:min(levels, len(l.ahead), size/levelBytes)] {
 			if rep == 0 {
 				rows++
 			}

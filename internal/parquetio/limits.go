@@ -17,9 +17,15 @@ const (
 	maxFileRows        = 1 << 33
 	maxPageHeaderBytes = 16 << 20
 	maxPageBytes       = 256 << 20
-	maxReaderBytes     = 512 << 20 // the pages and dictionaries that one Reader holds
 	maxBatchBytes      = 256 << 20 // reached only by huge rows, since batches end at targetBatchBytes
 )
+
+// pageMemory returns the limit on the pages and dictionaries that one Reader holds.
+// A file of many columns needs a page of each, and earns the room by its own size.
+func pageMemory(fileSize int64) int {
+	const least, most = 384 << 20, 4 << 30
+	return int(min(least+4*min(fileSize, most), most))
+}
 
 // budget counts memory that the columns of one Reader hold. A nil budget has no limit.
 type budget struct {
@@ -48,13 +54,23 @@ func (b *budget) refund(n int) {
 // bit unpacking load whole words.
 const bufferPadding = 64
 
-// Buffers are pooled by size, in powers of two between these.
+// Buffers between these sizes are pooled, in four classes for each power of two.
 const (
-	minPooledBits = 10
-	maxPooledBits = 22
+	minPooledBytes = 1 << 10
+	maxPooledBits  = 22
 )
 
-var bufferPools [maxPooledBits + 1]sync.Pool
+var bufferPools [4*maxPooledBits + 4]sync.Pool
+
+// bufferClass rounds n up to the size of its class, and returns that class's pool if it has one.
+func bufferClass(n int) (size int, pool *sync.Pool) {
+	if n > 1<<maxPooledBits {
+		return n, nil
+	}
+	last := uint(max(n, minPooledBytes) - 1)
+	shift := bits.Len(last) - 3
+	return int(last>>shift+1) << shift, &bufferPools[4*shift+int(last>>shift)]
+}
 
 // buffer is scratch memory that is charged to a budget and drawn from a pool.
 type buffer struct{ data *[]byte }
@@ -64,38 +80,32 @@ func (b *buffer) take(n int, from *budget) ([]byte, error) {
 	if n < 0 || n > maxPageBytes+maxPageHeaderBytes {
 		return nil, tooLarge("a page holds more than %d MiB", maxPageBytes>>20)
 	}
-	size := n + bufferPadding
-	if b.data != nil && len(*b.data) >= size {
+	if b.data != nil && len(*b.data) >= n {
 		return (*b.data)[:n], nil
 	}
 	b.release(from)
-	class := max(bits.Len(uint(n-min(n, 1))), minPooledBits)
-	if class <= maxPooledBits {
-		size = pooledSize(class)
-	}
+	size, pool := bufferClass(n)
 	if err := from.charge(size); err != nil {
 		return nil, err
 	}
-	if class <= maxPooledBits {
-		b.data, _ = bufferPools[class].Get().(*[]byte)
+	if pool != nil {
+		b.data, _ = pool.Get().(*[]byte)
 	}
 	if b.data == nil {
-		b.data = new(make([]byte, size))
+		b.data = new(make([]byte, size, size+bufferPadding))
 	}
 	return (*b.data)[:n], nil
 }
-
-func pooledSize(class int) int { return 1<<class + bufferPadding }
 
 // release gives the memory back.
 func (b *buffer) release(to *budget) {
 	if b.data == nil {
 		return
 	}
-	size := len(*b.data)
+	size, pool := bufferClass(len(*b.data))
 	to.refund(size)
-	if size <= pooledSize(maxPooledBits) {
-		bufferPools[bits.Len(uint(size-bufferPadding-1))].Put(b.data)
+	if pool != nil {
+		pool.Put(b.data)
 	}
 	b.data = nil
 }

@@ -42,6 +42,7 @@ type pageReader struct {
 	window       []byte // the bytes last read
 	windowAt     int64
 	stored, open buffer
+	lookahead    [headerLookahead]byte // the window after shed
 }
 
 // pages returns a reader of a column chunk's pages, which the caller closes.
@@ -178,6 +179,18 @@ func (p *pageReader) load() (page, error) {
 	}
 	out.def, err = out.cutLevels(p.leaf.def, h.DefinitionLevelEncoding)
 	return out, err
+}
+
+// shed returns the stored form of a large page to the pool once load has
+// decompressed all of it, so that the columns of a reader share that memory.
+// It ends the life of what raw returned.
+func (p *pageReader) shed() {
+	if p.codec == format.Uncompressed || p.header.Type == format.DataPageV2 || p.after-p.body < minPageRead {
+		return
+	}
+	rest := p.window[p.after-p.windowAt:]
+	p.window, p.windowAt = p.lookahead[:copy(p.lookahead[:], rest)], p.after
+	p.stored.release(p.budget)
 }
 
 func (p *pageReader) loadV2(data []byte) (out page, err error) {

@@ -62,7 +62,7 @@ type Reader struct {
 func (f *File) Read(opts ReadOptions) (*Reader, error) {
 	r := &Reader{
 		file: f, groups: opts.RowGroups, skip: opts.SkipRows, limit: opts.MaxRows, batchRows: opts.BatchRows,
-		pages: budget{limit: maxReaderBytes, subject: "pages"},
+		pages: budget{limit: pageMemory(f.size), subject: "pages"},
 		rows:  budget{limit: maxBatchBytes, subject: "rows"},
 		batch: batch.Batch{Schema: opts.Schema, Columns: make([]*batch.Column, len(opts.Schema))},
 	}

@@ -117,8 +117,11 @@ func (s *statistics) bounds(field schema.Field, path []string) expr.Bounds {
 	if nulls := parseCount(memberAt(s.nulls, path)); !s.wide || nulls == 0 || nulls == s.rows {
 		b.Nulls = nulls
 	}
-	b.Min = parseBound(field, memberAt(s.min, path), -1)
-	b.Max = parseBound(field, memberAt(s.max, path), +1)
+	least, greatest := memberAt(s.min, path), memberAt(s.max, path)
+	if field.Type.Kind == schema.Timestamp && s.rows != 1 && bytes.Equal(least, greatest) {
+		least = nil // early versions of delta-rs recorded the maximum in both places
+	}
+	b.Min, b.Max = parseBound(field, least, -1), parseBound(field, greatest, +1)
 	return b
 }
 

@@ -139,9 +139,10 @@ func checkBoundsHold(t *testing.T, tbl *table.Table, snap *txlog.Snapshot) {
 }
 
 func searchFor(field schema.Field, c *batch.Column, i int) string {
+	name := strings.ReplaceAll(field.Name, "`", "``")
 	if c.IsNull(i) {
-		return fmt.Sprintf("`%s` IS NULL", field.Name)
+		return fmt.Sprintf("`%s` IS NULL", name)
 	}
 	text := strings.NewReplacer(`\`, `\\`, `'`, `\'`).Replace(string(scalar.AppendText(nil, c, i)))
-	return fmt.Sprintf("`%s` = CAST('%s' AS %s)", field.Name, text, field.Type)
+	return fmt.Sprintf("`%s` = CAST('%s' AS %s)", name, text, field.Type)
 }

@@ -1,13 +1,23 @@
 package scan
 
 import (
+	"bytes"
 	"errors"
+	"fmt"
 	"io"
+	"os"
+	"path/filepath"
 	"testing"
 
+	"github.com/RoaringBitmap/roaring/v2/roaring64"
+
 	"github.com/deltafs/deltafs/engine/batch"
+	"github.com/deltafs/deltafs/internal/dv"
+	"github.com/deltafs/deltafs/internal/parquetio"
 	"github.com/deltafs/deltafs/internal/table"
+	"github.com/deltafs/deltafs/internal/testkit"
 	"github.com/deltafs/deltafs/txlog"
+	"github.com/deltafs/deltafs/txlog/schema"
 )
 
 func must(t testing.TB, err error) {
@@ -47,4 +57,58 @@ func fileRows(t testing.TB, tbl *table.Table, snap *txlog.Snapshot, add *txlog.A
 		}
 	}
 	return all
+}
+
+// fixture is a table that a test builds file by file.
+type fixture struct {
+	t     testing.TB
+	dir   string
+	table *table.Table
+	snap  *txlog.Snapshot
+}
+
+func newFixture(t testing.TB, s schema.Schema, partitionBy []string, properties map[string]string) *fixture {
+	f := &fixture{t: t, dir: filepath.Join(t.TempDir(), "table")}
+	must(t, os.Mkdir(f.dir, 0o755))
+	var err error
+	f.table, err = table.OpenDir(f.dir)
+	must(t, err)
+	f.commit(&txlog.Transaction{Metadata: &txlog.Metadata{SchemaString: s.JSON(), PartitionColumns: partitionBy, Configuration: properties}})
+	return f
+}
+
+func (f *fixture) commit(tx *txlog.Transaction) {
+	tx.Operation = "WRITE"
+	var err error
+	f.snap, err = f.table.Log.Commit(f.t.Context(), f.snap, tx)
+	must(f.t, err)
+}
+
+// store writes a data file, and returns an action that is not yet committed.
+func (f *fixture) store(name string, rows *batch.Batch) *txlog.Add {
+	var data bytes.Buffer
+	w, err := parquetio.NewWriter(&data, rows.Schema, parquetio.WriteOptions{})
+	must(f.t, err)
+	must(f.t, errors.Join(w.Write(rows), w.Close(), os.WriteFile(filepath.Join(f.dir, name), data.Bytes(), 0o644)))
+	return &txlog.Add{Path: name, Size: int64(data.Len()), DataChange: true, Stats: fmt.Sprintf(`{"numRecords":%d}`, rows.Len)}
+}
+
+// vector writes a deletion vector.
+func (f *fixture) vector(rows *roaring64.Bitmap) *txlog.DeletionVector {
+	w := dv.NewWriter()
+	d, err := w.Add(rows)
+	must(f.t, err)
+	must(f.t, os.WriteFile(filepath.Join(f.dir, w.Name()), w.Bytes(), 0o644))
+	return &txlog.DeletionVector{
+		StorageType: d.StorageType, PathOrInlineDv: d.PathOrInline, Offset: new(int32(d.Offset)), SizeInBytes: int32(d.Size), Cardinality: d.Cardinality,
+	}
+}
+
+// sequence returns n rows of one column, id, counting from first.
+func sequence(t testing.TB, first, n int64) *batch.Batch {
+	b := batch.New(testkit.Schema(t, "id long"))
+	for ; int64(b.Len) < n; b.Len++ {
+		b.Columns[0].AppendInt(first + int64(b.Len))
+	}
+	return b
 }
