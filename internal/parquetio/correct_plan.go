@@ -136,7 +136,7 @@ func newCorrectPlan(f *File, target Target) (*correctPlan, error) {
 // values from the original.
 func (p *correctPlan) changesNothing() bool {
 	f := p.file
-	if !slices.Equal(p.stored, f.leaves) || !p.source.sameFields(p.nodes, f.root) {
+	if !slices.Equal(p.stored, f.leaves) || !p.source.sameFields(p.nodes, f.root) || f.arrowTypesDiffer() {
 		return false
 	}
 	for _, group := range f.meta.RowGroups {
