@@ -1,10 +1,17 @@
 // Package input reads a dropped file of any accepted format as rows of a table.
+//
+// The codecs cut text and workbooks into blocks of untyped cells. Workers convert
+// the blocks on all cores, a column at a time: by a strict scanner while it succeeds,
+// and by the lenient converter on a miss. A value with two readings makes the reader
+// survey the whole file once, and is refused unless the rest of the file settles it.
+// Inference is that same survey.
 package input
 
 import (
 	"context"
 	"errors"
 	"io"
+	"sync/atomic"
 
 	"github.com/deltafs/deltafs/engine/batch"
 	"github.com/deltafs/deltafs/internal/codec"
@@ -28,8 +35,8 @@ type Options struct {
 	Faults *codec.Faults
 }
 
-// Chunk is some rows of a file. It is valid until the callback returns, and
-// the callback may change it.
+// Chunk is some rows of a file. It is valid until the callback returns, which
+// may replace its columns but must not change them.
 type Chunk struct {
 	// Batch has the table's schema. A column that the file lacks is nil. Rows
 	// with a fault are left out.
@@ -63,15 +70,79 @@ type Report struct {
 // It goes on after a bad value so as to count them all, and then returns a
 // *codec.Rejection that also holds the faults that visit added.
 func Read(ctx context.Context, src Source, opts Options, visit func(*Chunk) error) (Report, error) {
-	return Report{}, errors.ErrUnsupported
-}
-
-// Infer returns existing, which may be nil, followed by the columns and nested
-// fields that only the sources have, as nullable and cautiously typed.
-func Infer(ctx context.Context, sources []Source, existing schema.Schema, properties map[string]string) (schema.Schema, error) {
-	return nil, errors.ErrUnsupported
+	l := &load{ctx: ctx, Options: opts, visit: visit}
+	if l.Faults == nil {
+		l.Faults = new(codec.Faults)
+	}
+	var detail string
+	err := withFile(src, opts.Properties, func(f *file) error {
+		l.file, l.report.Format = f, f.format.name()
+		err := f.format.read(l)
+		if err == nil && l.Progress != nil {
+			l.Progress(src.Size, src.Size)
+		}
+		if l.unknown.Load() {
+			detail = bothSchemas(opts.Schema, f.ownSchema(ctx, opts.Schema))
+		}
+		return err
+	})
+	if l.visitErr != nil {
+		return l.report, l.visitErr
+	}
+	if fatal, ok := errors.AsType[*codec.Rejection](err); ok {
+		for _, fault := range fatal.Faults {
+			l.Faults.Add(fault)
+		}
+	} else if err != nil {
+		return l.report, err
+	}
+	err = l.Faults.Err()
+	if rejection, ok := errors.AsType[*codec.Rejection](err); ok {
+		rejection.Detail = detail
+	}
+	return l.report, err
 }
 
 // HasRows reports false for a file that is empty or holds only a header. A
 // damaged file counts as having rows, so that it gets its refusal.
-func HasRows(src Source, properties map[string]string) bool { return src.Size > 0 }
+func HasRows(src Source, properties map[string]string) bool {
+	has := true
+	err := withFile(src, properties, func(f *file) (err error) {
+		has, err = f.format.hasRows()
+		return err
+	})
+	return src.Size > 0 && (has || err != nil)
+}
+
+// load is the state of one Read.
+type load struct {
+	Options
+	ctx      context.Context
+	file     *file
+	visit    func(*Chunk) error
+	visitErr error
+	report   Report
+	unknown  atomic.Bool // a fault is about a column that the table lacks
+}
+
+// fault records a fault on a line. It is safe for concurrent use.
+func (l *load) fault(line int64, fault *codec.Fault) {
+	fault.File, fault.Line = l.file.name, line
+	if fault.Rule == unknownRule {
+		l.unknown.Store(true)
+	}
+	l.Faults.Add(*fault)
+}
+
+// emit hands rows to the caller.
+func (l *load) emit(chunk *Chunk) error {
+	if l.Progress != nil {
+		l.Progress(min(l.file.meter.count.Load(), l.file.size), l.file.size)
+	}
+	if chunk.Batch.Len > 0 {
+		l.report.Rows += int64(chunk.Batch.Len)
+		chunk.Faults = l.Faults
+		l.visitErr = l.visit(chunk)
+	}
+	return l.visitErr
+}

@@ -1,0 +1,128 @@
+package codec
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+	_ "time/tzdata" // zone names must not depend on the host
+)
+
+// SettingsPrefix starts the name of every table property that says how files are read.
+const SettingsPrefix = "deltafs.csv."
+
+// Settings are a table's answers to what a text file leaves open.
+type Settings struct {
+	View        Dialect // how the table's own views are written
+	Delimiter   rune    // 0: detect it
+	Header      bool
+	HeaderSet   bool // by deltafs.csv.header, and not by default
+	Null        string
+	Charset     *Charset // nil: detect it
+	DateFormat  DateFormat
+	Decimal     byte           // '.' or ','; 0: detect it
+	Zone        *time.Location // nil: times without a zone are in UTC
+	KeepPadding bool
+	EmptyRows   EmptyRows
+	Sheet       string
+}
+
+// EmptyRows says what a row of bare separators is.
+type EmptyRows uint8
+
+// The readings of an empty row.
+const (
+	DetectEmptyRows EmptyRows = iota // nulls if the file could be one of the table's views
+	KeepEmptyRows
+	SkipEmptyRows
+)
+
+// SetProperty words the remedy of setting a deltafs.csv.* property.
+func SetProperty(name, to string) string {
+	return "set the table property " + SettingsPrefix + name + " to " + to
+}
+
+var settingNames = [...]string{
+	"delimiter", "header", "null", "encoding", "dateFormat", "decimal", "timezone", "trim", "emptyRows", "sheet",
+}
+
+// ParseSettings reads the deltafs.csv.* properties, and the deltafs.view.* that are their
+// defaults. It ignores names that it does not know, which a later release may have set.
+func ParseSettings(properties map[string]string) (*Settings, error) {
+	view, err := ParseDialect(properties)
+	if err != nil {
+		return nil, err
+	}
+	s := &Settings{View: view, Header: view.Header, Null: view.Null}
+	for _, name := range settingNames {
+		value, ok := properties[SettingsPrefix+name]
+		if !ok {
+			continue
+		}
+		if err := s.set(name, value); err != nil {
+			return nil, fmt.Errorf("table property %s%s is %q: %w", SettingsPrefix, name, value, err)
+		}
+	}
+	return s, nil
+}
+
+func (s *Settings) set(name, value string) (err error) {
+	switch name {
+	case "delimiter":
+		s.Delimiter, err = ParseDelimiter(value)
+	case "header":
+		s.Header, err = parseSwitch(value)
+		s.HeaderSet = true
+	case "null":
+		s.Null = value
+	case "encoding":
+		s.Charset = new(Charset)
+		*s.Charset, err = ParseCharset(value)
+	case "dateFormat":
+		s.DateFormat, err = ParseDateFormat(value)
+	case "decimal":
+		s.Decimal, err = parseDecimalMark(value)
+	case "timezone":
+		s.Zone, err = parseZone(value)
+	case "trim":
+		var trim bool
+		trim, err = parseSwitch(value)
+		s.KeepPadding = !trim
+	case "emptyRows":
+		s.EmptyRows, err = parseEmptyRows(value)
+	case "sheet":
+		s.Sheet = value
+	}
+	return err
+}
+
+func parseDecimalMark(text string) (byte, error) {
+	switch strings.ToLower(text) {
+	case ".", "point", "dot":
+		return '.', nil
+	case ",", "comma":
+		return ',', nil
+	}
+	return 0, errors.New("want point or comma")
+}
+
+func parseEmptyRows(text string) (EmptyRows, error) {
+	switch strings.ToLower(text) {
+	case "keep":
+		return KeepEmptyRows, nil
+	case "skip":
+		return SkipEmptyRows, nil
+	}
+	return 0, errors.New("want keep or skip")
+}
+
+func parseZone(text string) (*time.Location, error) {
+	if offset, ok := parseOffset([]byte(text)); ok {
+		return time.FixedZone(text, offset), nil
+	}
+	zone, err := time.LoadLocation(text)
+	if err != nil || text == "" || text == "Local" {
+		return nil, errors.New("want a zone such as UTC, Europe/Paris or +05:30")
+	}
+	return zone, nil
+}

@@ -1,0 +1,198 @@
+package xlsx
+
+import (
+	"archive/zip"
+	"encoding/xml"
+	"errors"
+	"fmt"
+	"io"
+	"path"
+	"strings"
+
+	"github.com/deltafs/deltafs/internal/codec"
+)
+
+const (
+	// MaxSharedBytes bounds the shared strings, which are the one part that is held in memory.
+	MaxSharedBytes = 128 << 20
+	// maxEntries bounds the sheets, relationships and cell formats of a workbook.
+	maxEntries = 1 << 17
+	// maxNameBytes bounds the name of a sheet or of a part.
+	maxNameBytes = 1024
+)
+
+// Workbook is an XLSX file whose sheets can be read, several at once.
+type Workbook struct {
+	Sheets []Sheet
+	Dates  codec.DateFormat // Serial1900 or Serial1904
+	IsView bool             // deltafs wrote it, so that empty rows and padding are data
+
+	parts      map[string]*zip.File // by name in lower case
+	styles     []numberStyle
+	shared     []byte
+	sharedEnds []uint32
+}
+
+// Sheet names a worksheet.
+type Sheet struct {
+	Name   string
+	Hidden bool
+	part   string
+}
+
+// Open reads all of a workbook but its sheets. Its errors are *codec.Rejection.
+func Open(r io.ReaderAt, size int64) (*Workbook, error) {
+	archive, err := zip.NewReader(r, size)
+	if err != nil && !errors.Is(err, zip.ErrInsecurePath) {
+		return nil, codec.Reject(codec.Fault{Rule: "the workbook is damaged or cut short: " + err.Error()})
+	}
+	w := &Workbook{Dates: codec.Serial1900, parts: make(map[string]*zip.File, len(archive.File))}
+	room := uint64(codec.ExpansionLimit(size))
+	for _, f := range archive.File {
+		// The zip reader fails on a part that is longer than it says.
+		if f.UncompressedSize64 > room {
+			return nil, codec.ExpandsTooFar(codec.ExpansionLimit(size))
+		}
+		room -= f.UncompressedSize64
+		w.parts[strings.ToLower(strings.TrimPrefix(strings.ReplaceAll(f.Name, `\`, "/"), "/"))] = f
+	}
+	return w, w.load()
+}
+
+func (w *Workbook) load() error {
+	top, err := w.relations("")
+	main := top.ofKind["officeDocument"]
+	if main == "" {
+		main = "xl/workbook.xml"
+	}
+	notWorkbook := codec.Reject(codec.Fault{
+		Rule: "the file is a zip archive, but not an XLSX workbook", Remedy: "unpack it, or save it as .xlsx or CSV",
+	})
+	if err != nil {
+		return err
+	} else if w.parts[main] == nil || path.Ext(main) != ".xml" {
+		return notWorkbook
+	}
+	related, err := w.relations(main)
+	if err != nil {
+		return err
+	}
+	if err := w.loadSheets(main, related); err != nil {
+		return err
+	} else if len(w.Sheets) == 0 {
+		return notWorkbook
+	}
+	if err := w.loadProducer(); err != nil {
+		return err
+	}
+	if err := w.loadStyles(related.ofKind["styles"]); err != nil {
+		return err
+	}
+	return w.loadShared(related.ofKind["sharedStrings"])
+}
+
+// walk visits the start of each element of a part, if there is such a part.
+func (w *Workbook) walk(name string, visit func(*xmlReader, xml.StartElement) error) error {
+	if w.parts[name] == nil {
+		return nil
+	}
+	r, err := newXMLReader(w.parts[name])
+	if err != nil {
+		return err
+	}
+	defer r.part.Close()
+	for {
+		token, err := r.next()
+		if start, ok := token.(xml.StartElement); ok {
+			err = visit(r, start)
+		}
+		if token == nil || err != nil {
+			return err
+		}
+	}
+}
+
+var errTooManyEntries = fmt.Errorf("more than the limit of %d entries, or too long a name", maxEntries)
+
+// relations are the parts that one part refers to.
+type relations struct{ ofKind, worksheets map[string]string }
+
+func (w *Workbook) relations(part string) (relations, error) {
+	found := relations{ofKind: map[string]string{}, worksheets: map[string]string{}}
+	dir, base := path.Split(part)
+	count := 0
+	return found, w.walk(dir+"_rels/"+base+".rels", func(r *xmlReader, e xml.StartElement) error {
+		id, kind, target := attribute(e, "Id"), path.Base(attribute(e, "Type")), attribute(e, "Target")
+		if count++; count > maxEntries || len(id)+len(kind)+len(target) > maxNameBytes {
+			return damagedPart(r.name, errTooManyEntries)
+		}
+		if !strings.HasPrefix(target, "/") {
+			target = dir + target
+		}
+		target = strings.ToLower(strings.TrimPrefix(path.Clean(target), "/"))
+		if found.ofKind[strings.Clone(kind)] = target; kind == "worksheet" {
+			found.worksheets[id] = target
+		}
+		return nil
+	})
+}
+
+func (w *Workbook) loadSheets(main string, related relations) error {
+	return w.walk(main, func(r *xmlReader, e xml.StartElement) error {
+		switch e.Name.Local {
+		case "workbookPr":
+			if on := attribute(e, "date1904"); on == "1" || on == "true" {
+				w.Dates = codec.Serial1904
+			}
+		case "sheet":
+			id, name, state := attribute(e, "id"), attribute(e, "name"), attribute(e, "state")
+			part, isWorksheet := related.worksheets[id]
+			if len(name) > maxNameBytes {
+				return damagedPart(r.name, errTooManyEntries)
+			}
+			if isWorksheet {
+				delete(related.worksheets, id)
+				w.Sheets = append(w.Sheets, Sheet{Name: name, Hidden: state != "" && state != "visible", part: part})
+			}
+		}
+		return nil
+	})
+}
+
+func (w *Workbook) loadProducer() error {
+	return w.walk("docprops/app.xml", func(r *xmlReader, e xml.StartElement) error {
+		if e.Name.Local != "Application" {
+			return nil
+		}
+		name, err := r.appendText(nil, e.Name.Local)
+		w.IsView = string(name) == "deltafs"
+		return err
+	})
+}
+
+func (w *Workbook) loadShared(part string) error {
+	if f := w.parts[part]; f != nil { // its size bounds the text, so that the buffer need never be copied
+		w.shared = make([]byte, 0, min(f.UncompressedSize64, MaxSharedBytes+2*maxTokenBytes))
+	}
+	return w.walk(part, func(r *xmlReader, e xml.StartElement) (err error) {
+		if e.Name.Local != "si" {
+			return nil
+		}
+		w.shared, err = r.appendText(w.shared, e.Name.Local)
+		w.sharedEnds = append(w.sharedEnds, uint32(len(w.shared)))
+		if len(w.shared)+8*len(w.sharedEnds) > MaxSharedBytes {
+			return codec.Reject(codec.Fault{
+				Rule:   fmt.Sprintf("the workbook has more than the limit of %d MiB of distinct text", MaxSharedBytes>>20),
+				Remedy: "save the sheet as CSV",
+			})
+		}
+		return err
+	})
+}
+
+func (w *Workbook) sharedString(i int) []byte {
+	if i == 0 {
+		return w.shared[:w.sharedEnds[0]]
+	}
+	return w.shared[w.sharedEnds[i-1]:w.sharedEnds[i]]
+}

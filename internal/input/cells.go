@@ -1,0 +1,202 @@
+package input
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/deltafs/deltafs/engine/batch"
+	"github.com/deltafs/deltafs/internal/codec"
+)
+
+// boundColumn joins a column of the table to a cell of each row.
+type boundColumn struct {
+	*target
+	cell, column int
+	run          run
+}
+
+// process runs all the rows through workers.
+func (l *layout) process(ctx context.Context, blockSize int, newWorker func() worker) error {
+	stream, done, err := l.open(l.headerLine + 1)
+	if err != nil {
+		return err
+	}
+	defer done()
+	return process(ctx, stream, blockSize, newWorker)
+}
+
+// readCells loads delimited text or a sheet.
+func readCells(l *load, layout *layout) error {
+	l.report.SkippedLines = layout.skipped
+	table, settings := indexFields(l.Schema), l.file.settings
+	columns := make([]boundColumn, 0, layout.needed)
+	conventions := &conventions{ctx: l.ctx, file: l.file, layout: layout}
+	widest := 1
+	for cell, name := range layout.names {
+		i := table.find(name)
+		switch {
+		case name == "":
+		case i < 0:
+			l.fault(layout.headerLine, unknownColumn(name, name, l.Schema))
+		default:
+			f := l.Schema[i]
+			column := boundColumn{target: newTarget(f, f.Name), cell: cell, column: i, run: runFor(f.Type, settings, conventions.trust())}
+			columns, widest = append(columns, column), max(widest, column.slots)
+		}
+	}
+	if l.unknown.Load() {
+		return nil
+	}
+	conventions.columns = columns
+	if layout.delimiter == 0 { // a sheet's row takes no room for its empty cells
+		widest *= len(columns)
+	}
+	var end tableEnd
+	err := layout.process(l.ctx, blockSizeFor(widest), func() worker {
+		w := &cellLoader{load: l, columns: columns, end: &end, rowFilter: rowFilter{layout: layout, fault: l.fault}}
+		w.reader.settings, w.reader.layout, w.reader.conventions = settings, layout, conventions
+		return w
+	})
+	if end.emptyRows > 0 {
+		l.report.SkippedLines = append(l.report.SkippedLines, fmt.Sprintf("rows of bare separators: %d", end.emptyRows))
+	}
+	if err == nil && end.total != nil && l.Faults.Total() == 0 {
+		return end.total.check(l.ctx, layout)
+	}
+	return err
+}
+
+// tableEnd is what is known once every block has been delivered.
+type tableEnd struct {
+	emptyRows int64
+	total     *totalRow // the last row, if it is labelled as a total
+}
+
+// cellLoader turns a block of cells into a chunk.
+type cellLoader struct {
+	rowFilter
+	load    *load
+	end     *tableEnd
+	columns []boundColumn
+	reader  cellReader
+	values  []*batch.Column // for each of columns
+	bad     []int32         // rows with a fault
+	total   *totalRow
+	strip   strip
+	out     batch.Batch
+}
+
+func (w *cellLoader) reset() {
+	w.rowFilter.reset()
+	w.bad, w.reader.padded = w.bad[:0], 0
+	for _, values := range w.values {
+		values.Reset()
+	}
+	for _, column := range w.columns[len(w.values):] {
+		w.values = append(w.values, batch.NewColumn(column.Type))
+	}
+}
+
+func (w *cellLoader) take(g *codec.Grid) {
+	if w.filter(g); len(w.starts) == 0 {
+		return
+	}
+	last := w.starts[len(w.starts)-1]
+	w.total = asTotalRow(g, g.Cells[last:][:w.needed], w.lines[len(w.lines)-1])
+	for i := range w.columns {
+		column, dst, s := &w.columns[i], w.values[i], &w.strip
+		*s = strip{data: g.Data, cells: g.Cells[column.cell:], starts: w.starts}
+		for ; len(s.starts) > 0; s.starts = s.starts[1:] {
+			if column.run != nil {
+				if s.starts = s.starts[column.run(dst, s):]; len(s.starts) == 0 {
+					break
+				}
+			}
+			cell := s.cells[s.starts[0]]
+			if fault := w.reader.cell(dst, column, g.Text(cell), cell.Kind); fault != nil {
+				w.reject(dst, column, g.Text(cell), cell.Kind, fault)
+			}
+		}
+	}
+}
+
+// reject records a fault, and keeps the row's place with a null.
+func (w *cellLoader) reject(dst *batch.Column, column *boundColumn, text []byte, kind codec.CellKind, fault *codec.Fault) {
+	if fault.Column == "" {
+		fault.Column = column.path
+	}
+	if fault.Value == "" && kind != codec.Broken {
+		fault.Value = codec.Shorten(text)
+	}
+	w.load.fault(w.lines[dst.Len], fault)
+	w.bad = append(w.bad, int32(dst.Len))
+	dst.AppendNull()
+}
+
+func (w *cellLoader) deliver() error {
+	if w.end.emptyRows += w.emptyRows; len(w.lines) > 0 {
+		w.end.total = w.total
+	}
+	if len(w.bad) > 0 {
+		w.dropBadRows()
+	}
+	fields := w.load.Schema
+	w.out = batch.Batch{Schema: fields, Columns: append(w.out.Columns[:0], make([]*batch.Column, len(fields))...), Len: len(w.lines)}
+	for i, column := range w.columns {
+		w.out.Columns[column.column] = w.values[i]
+	}
+	return w.load.emit(&Chunk{Batch: &w.out, lines: w.lines})
+}
+
+func (w *cellLoader) dropBadRows() {
+	slices.Sort(w.bad)
+	var good []int32
+	for row, line := range w.lines {
+		if _, bad := slices.BinarySearch(w.bad, int32(row)); !bad {
+			w.lines[len(good)] = line
+			good = append(good, int32(row))
+		}
+	}
+	w.lines = w.lines[:len(good)]
+	for i, values := range w.values {
+		w.values[i] = batch.NewColumn(values.Type)
+		w.values[i].AppendRows(values, good)
+	}
+}
+
+// rowVisitor is a worker that only looks at each data row.
+type rowVisitor struct {
+	rowFilter
+	look func(g *codec.Grid, cells []codec.Cell, line int64)
+	done func() error
+}
+
+func newRowVisitor(l *layout, look func(*codec.Grid, []codec.Cell, int64), done func() error) worker {
+	return &rowVisitor{rowFilter: rowFilter{layout: l, fault: ignoreFault}, look: look, done: done}
+}
+
+func ignoreFault(int64, *codec.Fault) {}
+
+func (v *rowVisitor) take(g *codec.Grid) {
+	v.filter(g)
+	for i, start := range v.starts {
+		v.look(g, g.Cells[start:][:v.needed], v.lines[len(v.lines)-len(v.starts)+i])
+	}
+}
+
+func (v *rowVisitor) deliver() error { return v.done() }
+
+// hasDataRow reads until it finds a row.
+func hasDataRow(l *layout) (bool, error) {
+	errFound := errors.New("found a row")
+	err := l.process(context.Background(), sampleBytes, func() worker {
+		var result error
+		return newRowVisitor(l, func(*codec.Grid, []codec.Cell, int64) { result = errFound }, func() error { return result })
+	})
+	if errors.Is(err, errFound) {
+		return true, nil
+	}
+	return false, err
+}

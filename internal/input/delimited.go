@@ -1,0 +1,252 @@
+package input
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/deltafs/deltafs/internal/codec"
+	"github.com/deltafs/deltafs/internal/codec/csv"
+	"github.com/deltafs/deltafs/txlog/schema"
+)
+
+// delimited is CSV or one of its kin.
+type delimited struct {
+	*file
+	delimiters []rune // those that it might have, the likeliest first
+	hintLength int    // of a first line such as sep=;
+	likeView   bool   // its line ends and byte order mark are those of the table's views
+}
+
+func newDelimited(f *file, head []byte, marked bool) (format, error) {
+	d := &delimited{file: f}
+	view := f.settings.View
+	line, end := codec.CutLine(head)
+	d.likeView = (len(end) == 0 || string(end) == view.Newline) && marked == (view.Charset.Mark != "")
+	if hint, ok := strings.CutPrefix(strings.ToLower(string(bytes.Trim(line[:min(len(line), 16)], `"`))), "sep="); ok {
+		if delimiter, err := codec.ParseDelimiter(hint); err == nil {
+			d.delimiters, d.hintLength, d.likeView = []rune{delimiter}, len(line)+len(end), false
+			return d, nil
+		}
+	}
+	if f.settings.Delimiter != 0 {
+		d.delimiters = []rune{f.settings.Delimiter}
+		return d, nil
+	}
+	if extension := f.extension(); extension == ".tsv" || extension == ".tab" {
+		d.delimiters = []rune{'\t'}
+	}
+	for _, delimiter := range [...]rune{view.Delimiter, ',', '\t', ';', '|'} {
+		if !slices.Contains(d.delimiters, delimiter) {
+			d.delimiters = append(d.delimiters, delimiter)
+		}
+	}
+	return d, nil
+}
+
+func (*delimited) name() string { return "csv" }
+
+func (d *delimited) read(l *load) error {
+	layout, err := d.layout(l.Schema)
+	if layout == nil || err != nil {
+		return err
+	}
+	return readCells(l, layout)
+}
+
+func (d *delimited) infer(ctx context.Context, in *inference) error {
+	layout, err := d.layout(in.existing)
+	if layout == nil || err != nil {
+		return err
+	}
+	return in.addCells(ctx, d.file, layout)
+}
+
+func (d *delimited) hasRows() (bool, error) {
+	c, err := d.candidate(d.delimiters[0])
+	if err != nil || !c.whole || len(c.sample) > 1 {
+		return true, err
+	}
+	if !d.settings.Header {
+		return c.lastLine > 0, nil
+	}
+	if len(c.sample) == 0 {
+		return false, nil
+	}
+	h, err := d.chooseHeader(fieldIndex{})
+	if err != nil {
+		return true, err
+	}
+	l, err := newLayout(h, fieldIndex{}, d.settings)
+	return err != nil || h.lastLine > l.headerLine && (len(l.names) == 1 || d.hasEmptyRow(l)) ||
+		h.looksLikeData(fieldIndex{}) && !d.settings.HeaderSet, nil
+}
+
+// hasEmptyRow reports whether a file with nothing else below its header has a row of nulls.
+func (d *delimited) hasEmptyRow(l *layout) bool {
+	l.keepEmptyRows = d.keepsEmptyRows(l, nil)
+	found, err := hasDataRow(l)
+	return found || err != nil
+}
+
+func (d *delimited) candidate(delimiter rune) (*candidate, error) {
+	c := &candidate{delimiter: delimiter, open: func(int64) (codec.Stream, func(), error) {
+		text, done, err := d.openText()
+		if err == nil {
+			if _, err = text.Peek(d.hintLength); err != nil {
+				done()
+				return nil, nil, err
+			}
+			text.Discard(d.hintLength)
+		}
+		return csv.NewDecoder(text, delimiter), done, err
+	}}
+	return c, c.takeSample()
+}
+
+// layout returns nil for a file that holds nothing.
+func (d *delimited) layout(fields schema.Schema) (l *layout, err error) {
+	table := indexFields(fields)
+	if d.settings.Header {
+		h, err := d.chooseHeader(table)
+		if h.candidate == nil || err != nil {
+			return nil, err
+		}
+		if !d.settings.HeaderSet && h.looksLikeData(table) {
+			return nil, h.missing()
+		}
+		l, err = newLayout(h, table, d.settings)
+		if err != nil {
+			return nil, err
+		}
+	} else if l, err = d.headerless(table); l == nil || err != nil {
+		return nil, err
+	}
+	l.keepEmptyRows = d.keepsEmptyRows(l, fields)
+	return l, nil
+}
+
+// keepsEmptyRows is true if the file could be a view of the table, where a row of nulls is
+// written as bare separators. Anywhere else, such a row is a spreadsheet's blank one.
+func (d *delimited) keepsEmptyRows(l *layout, fields schema.Schema) bool {
+	if d.settings.EmptyRows != codec.DetectEmptyRows {
+		return d.settings.EmptyRows == codec.KeepEmptyRows
+	}
+	view := d.settings.View
+	return d.likeView && (l.delimiter == view.Delimiter || l.delimiter == '\t') && view.Null == "" &&
+		l.headerLine <= 1 && l.padded == 0 && !slices.Contains(l.names, "") &&
+		!slices.ContainsFunc(fields, func(f schema.Field) bool { return !f.Nullable })
+}
+
+// chooseHeader takes the delimiter that gives the most names of the table's columns, or
+// else the one that gives a regular grid. It returns no candidate for an empty file.
+func (d *delimited) chooseHeader(table fieldIndex) (header, error) {
+	var headers []header
+	var damage error
+	for _, delimiter := range d.delimiters {
+		c, err := d.candidate(delimiter)
+		switch {
+		case err != nil:
+			return header{}, err
+		case len(c.sample) == 0 && c.whole:
+			return header{}, nil
+		case len(c.sample) == 0 && damage == nil:
+			if damage = c.damage; damage == nil {
+				damage = tooManyBlankLines()
+			}
+		case len(c.sample) > 0:
+			h := findHeader(c, table)
+			if h.at == 0 && h.matches > 0 && h.matches == h.row().filled && (h.matches > 1 || len(table.fields) == 1) {
+				return h, nil
+			}
+			headers = append(headers, h)
+		}
+	}
+	if len(headers) == 0 {
+		return header{}, damage
+	}
+	if best := slices.MaxFunc(headers, func(a, b header) int { return a.matches - b.matches }); best.matches > 0 {
+		return best, nil
+	}
+	return mostRegular(headers)
+}
+
+// regularity rates a delimiter by the grid that it gives.
+func (h header) regularity() int {
+	names, below := h.row().cells, h.sample[h.at+1:]
+	switch {
+	case len(names) < 2 || slices.Contains(names, brokenCell):
+		return 0
+	case len(below) > 0 && usualWidth(below) != len(names):
+		return 1
+	case slices.ContainsFunc(below, func(r sampleRow) bool { return len(r.cells) != len(names) }):
+		return 2
+	case h.delimiter == '\t': // tabs are seldom text
+		return 4
+	}
+	return 3
+}
+
+func mostRegular(headers []header) (header, error) {
+	slices.SortStableFunc(headers, func(a, b header) int { return b.regularity() - a.regularity() })
+	best := headers[0]
+	if len(headers) > 1 && best.regularity() > 0 && best.regularity() == headers[1].regularity() {
+		return header{}, ambiguousDelimiter(best.row().line, best.delimiter, headers[1].delimiter)
+	}
+	return best, nil
+}
+
+func ambiguousDelimiter(line int64, a, b rune) error {
+	return codec.Reject(codec.Fault{
+		Line: line, Rule: fmt.Sprintf("ambiguous delimiter: either %q or %q could separate the fields", a, b),
+		Remedy: "start the file with a line such as sep=" + string(b) + ", or " + codec.SetProperty("delimiter", "one of them"),
+	})
+}
+
+// headerless takes the cells to be the table's columns, in order.
+func (d *delimited) headerless(table fieldIndex) (*layout, error) {
+	var chosen *candidate
+	for i, delimiter := range d.delimiters {
+		c, err := d.candidate(delimiter)
+		if err != nil {
+			return nil, err
+		}
+		width := usualWidth(c.sample)
+		fits := width == len(table.fields) || len(table.fields) == 0 && width > 1
+		if i == 0 || fits {
+			chosen = c
+		}
+		if fits || len(table.fields) == 1 {
+			break
+		}
+	}
+	if chosen.whole && chosen.lastLine == 0 {
+		return nil, nil
+	}
+	return positional(chosen, table, d.settings)
+}
+
+// positional names the cells of a file without a header. If its first row is the table's
+// own header all the same, that is used, provided that it cannot be data.
+func positional(c *candidate, table fieldIndex, settings *codec.Settings) (*layout, error) {
+	names := table.fields.Names()
+	if len(names) == 0 {
+		for i := range max(1, usualWidth(c.sample)) {
+			names = append(names, fmt.Sprintf("column%d", i+1))
+		}
+	} else if len(c.sample) > 0 && len(c.sample[0].cells) == len(names) && countMatches(c.sample[0], table) == len(names) {
+		if slices.ContainsFunc(table.fields, func(f schema.Field) bool { return f.Type.Kind != schema.String }) {
+			return newLayout(header{candidate: c, matches: len(names)}, table, settings)
+		}
+		if !settings.HeaderSet {
+			return nil, codec.Reject(codec.Fault{
+				Line: c.sample[0].line, Value: c.sample[0].String(),
+				Rule:   "ambiguous first row: it could be a header, but the table's views have none",
+				Remedy: codec.SetProperty("header", "true or false"),
+			})
+		}
+	}
+	return &layout{candidate: c, names: names, needed: len(names)}, nil
+}

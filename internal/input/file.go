@@ -1,0 +1,181 @@
+package input
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"path"
+	"strings"
+
+	"github.com/deltafs/deltafs/internal/codec"
+	"github.com/deltafs/deltafs/txlog/schema"
+)
+
+// file is a source whose format is known.
+type file struct {
+	content
+	name     string
+	settings *codec.Settings
+	format   format
+	release  func()
+}
+
+// format is one kind of file.
+type format interface {
+	name() string
+	// read passes the rows to the load.
+	read(*load) error
+	// infer adds what the file shows of its columns.
+	infer(context.Context, *inference) error
+	hasRows() (bool, error)
+}
+
+// foreignFormats are files that people drop by mistake, by their first bytes.
+var foreignFormats = []struct{ magic, what, remedy string }{
+	{"\xd0\xcf\x11\xe0", "an old or password-protected Office file", "save it as .xlsx without a password, or as CSV"},
+	{"PARE\x15", "encrypted Parquet", "write it without encryption"},
+	{"%PDF-", "a PDF", ""},
+	{"Obj\x01", "Avro", ""},
+	{"ARROW1\x00", "Arrow IPC", ""},
+	{"SQLite format 3\x00", "an SQLite database", ""},
+	{"<?xml ", "XML", ""},
+	{"<!DOCTYPE ", "HTML", ""},
+	{"<!doctype ", "HTML", ""},
+	{"<html", "HTML", ""},
+	{"BZh91AY", "compressed with bzip2", "use gzip or zstd"},
+	{"\xfd7zXZ", "compressed with xz", "use gzip or zstd"},
+	{"\x04\x22\x4d\x18", "compressed with LZ4", "use gzip or zstd"},
+	{"7z\xbc\xaf", "a 7-Zip archive", "unpack it"},
+	{"\x1f\x8b", "compressed twice", "decompress it"},
+	{"\x28\xb5\x2f\xfd", "compressed twice", "decompress it"},
+}
+
+func notAccepted(what, remedy string) error {
+	if remedy == "" {
+		remedy = "convert it to Parquet, CSV, TSV, JSONL, a JSON array or XLSX"
+	}
+	return codec.Reject(codec.Fault{Rule: "the file is " + what, Remedy: remedy})
+}
+
+// withFile opens src, calls use, and names the file in whatever error comes of either.
+func withFile(src Source, properties map[string]string, use func(*file) error) (err error) {
+	defer contain(&err)
+	f := &file{content: content{meter: &meter{data: src.Data}, size: src.Size}, name: src.Name, release: func() {}}
+	if f.settings, err = codec.ParseSettings(properties); err != nil {
+		return codec.Reject(codec.Fault{File: src.Name, Rule: err.Error()})
+	}
+	defer func() { f.release() }()
+	if f.format, err = f.detect(); err == nil {
+		err = use(f)
+	}
+	if failure := f.meter.failure.Load(); failure != nil {
+		return *failure
+	}
+	if rejection, ok := errors.AsType[*codec.Rejection](err); ok {
+		for i := range rejection.Faults {
+			if rejection.Faults[i].File == "" {
+				rejection.Faults[i].File = src.Name
+			}
+		}
+	}
+	return err
+}
+
+func (f *file) detect() (format, error) {
+	head, err := f.head()
+	if f.compression = compressionOf(head); f.compression != "" && err == nil {
+		head, err = f.head()
+	}
+	if err != nil {
+		return nil, err
+	}
+	for _, foreign := range foreignFormats {
+		if bytes.HasPrefix(head, []byte(foreign.magic)) {
+			return nil, notAccepted(foreign.what, foreign.remedy)
+		}
+	}
+	switch {
+	case isParquet(head, f.extension()):
+		return openParquet(f)
+	case bytes.HasPrefix(head, []byte("PK\x03\x04")):
+		return openWorkbook(f)
+	}
+	text, done, err := f.openText()
+	if err != nil {
+		return nil, err
+	}
+	defer done()
+	if head, err = text.Peek(sniffBytes); err != nil {
+		return nil, err
+	}
+	if isJSON(head, f.extension()) {
+		return jsonFile{f}, nil
+	}
+	return newDelimited(f, head, text.Marked())
+}
+
+// sniffBytes is how much text is looked at to tell JSON from CSV.
+const sniffBytes = 4096
+
+// extension returns the name's ending, in lower case, before any that says it is compressed.
+func (f *file) extension() string {
+	name := strings.ToLower(f.name)
+	switch ending := path.Ext(name); ending {
+	case ".gz", ".gzip", ".zst", ".zstd":
+		return path.Ext(strings.TrimSuffix(name, ending))
+	default:
+		return ending
+	}
+}
+
+// isParquet tells the magic number from a CSV header that starts with PAR1.
+func isParquet(head []byte, extension string) bool {
+	rest, found := bytes.CutPrefix(head, []byte("PAR1"))
+	return found && (extension == ".parquet" ||
+		bytes.ContainsFunc(rest, func(r rune) bool { return r < ' ' && r != '\t' && r != '\n' && r != '\r' }))
+}
+
+// isJSON is true for text that starts as only JSON does. Under a JSON name, a brace or a
+// bracket at the start of any line is enough, so that damaged JSON is not taken for CSV.
+func isJSON(head []byte, extension string) bool {
+	const space = " \t\r\n"
+	if head = bytes.TrimLeft(head, space); len(head) == 0 {
+		return false
+	}
+	rest := bytes.TrimLeft(head[1:], space)
+	if len(rest) > 0 && (head[0] == '{' && (rest[0] == '"' || rest[0] == '}') || head[0] == '[' && (rest[0] == '{' || rest[0] == ']')) &&
+		(head[0] == '{' || rest[0] == '{' || len(bytes.TrimLeft(rest[1:], space)) == 0) {
+		return true
+	}
+	switch extension {
+	case ".json", ".jsonl", ".ndjson":
+		for line := range bytes.Lines(head) {
+			if line = bytes.TrimLeft(line, space); len(line) > 0 && (line[0] == '{' || line[0] == '[') {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+// openText returns the content as text, until done is called.
+func (f *file) openText() (text *codec.Text, done func(), err error) {
+	r, size, err := f.open()
+	if err != nil {
+		return nil, nil, err
+	}
+	if text, err = codec.NewText(r, size, f.settings); err != nil {
+		r.Close()
+		return nil, nil, err
+	}
+	return text, func() { r.Close() }, nil
+}
+
+// ownSchema infers the file's columns to show beside the table's. It takes any guess
+// that it can make, since the file is being refused already.
+func (f *file) ownSchema(ctx context.Context, table schema.Schema) schema.Schema {
+	in := newInference(table)
+	_ = f.format.infer(ctx, in)
+	own, _ := in.result()
+	return own
+}

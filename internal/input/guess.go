@@ -1,0 +1,200 @@
+package input
+
+import (
+	"github.com/deltafs/deltafs/internal/codec"
+	"github.com/deltafs/deltafs/txlog/schema"
+)
+
+// traits is a set of things seen in the values of a column.
+type traits uint32
+
+const (
+	sawText traits = 1 << iota
+	sawBool
+	sawNumber
+	sawNonFinite
+	sawDate
+	sawLocalTime
+	sawZonedTime
+	sawArray
+	sawObject
+
+	hasFraction  // a point, a decimal comma or an exponent
+	exceedsLong  // an integer beyond 64 bits
+	exceedsFloat // a number whose digits a double does not keep
+	hasPlain     // a number with no separators or unusual sign
+	hasOrnate    // a number with them
+	hasMinutiae  // a written fraction, which rules out lists, addresses and telephone numbers
+	isTyped      // from JSON, where text is never a number
+	sheetText    // a number that a sheet stores as text
+	sheetNumber
+
+	showsPoint  // 1.5 or 1,234,567
+	showsComma  // 1,5 or 1.234.567
+	eitherPoint // 1.234
+	eitherComma // 1,234
+	showsDayFirst
+	showsMonthFirst
+
+	sawTime  = sawDate | sawLocalTime | sawZonedTime
+	sawKinds = sawText | sawBool | sawNumber | sawNonFinite | sawTime | sawArray | sawObject
+)
+
+// guess is what is known of a column or a nested field from its values.
+type guess struct {
+	name         string
+	known        *target // the table's field, if it has one
+	seen         traits
+	whole, scale int // the most digits before and after the decimal mark
+
+	fields  []*guess // of objects, in order of first appearance
+	byName  map[string]*guess
+	element *guess // of arrays, or the values of a known map
+}
+
+// field returns the guess for a member of an object, and whether it is new.
+func (g *guess) field(name string) (child *guess, added bool) {
+	key := foldName(name)
+	if child = g.byName[key]; child != nil {
+		return child, false
+	}
+	child = &guess{name: name}
+	if g.known != nil {
+		if i := g.known.index.find(name); i >= 0 {
+			child.known = g.known.children[i]
+		}
+	}
+	if g.byName == nil {
+		g.byName = map[string]*guess{}
+	}
+	g.byName[key], g.fields = child, append(g.fields, child)
+	return child, true
+}
+
+func (g *guess) elements() *guess {
+	if g.element == nil {
+		g.element = &guess{}
+		if g.known != nil {
+			g.element.known = g.known.children[len(g.known.children)-1]
+		}
+	}
+	return g.element
+}
+
+// merge adds what other has seen, and returns how many fields are new to g.
+func (g *guess) merge(other *guess) (added int) {
+	g.seen |= other.seen
+	g.whole, g.scale = max(g.whole, other.whole), max(g.scale, other.scale)
+	for _, f := range other.fields {
+		child, isNew := g.field(f.name)
+		if added += child.merge(f); isNew {
+			added++
+		}
+	}
+	if other.element != nil {
+		added += g.elements().merge(other.element)
+	}
+	return added
+}
+
+var stringType = schema.Type{Kind: schema.String}
+
+// resolver turns guesses into types.
+type resolver struct {
+	numbers traits // of the columns that certainly hold numbers
+	zoned   bool   // the table gives a zone to times that have none
+	fault   *codec.Fault
+}
+
+func (r *resolver) fields(g *guess, path string) schema.Schema {
+	fields := make(schema.Schema, len(g.fields))
+	for i, f := range g.fields {
+		fields[i] = schema.Field{Name: f.name, Type: r.typeOf(f, joinPath(path, f.name)), Nullable: true}
+		if f.name == "" {
+			r.refuse(path, "a key is empty, and a field needs a name")
+		}
+	}
+	return fields
+}
+
+func (r *resolver) refuse(path, rule string) schema.Type {
+	if r.fault == nil {
+		r.fault = &codec.Fault{Column: path, Rule: rule, Remedy: "create the column with a type such as variant, map or string"}
+	}
+	return stringType
+}
+
+func (r *resolver) typeOf(g *guess, path string) schema.Type {
+	kinds := g.seen & sawKinds
+	switch {
+	case g.known != nil && g.known.Type.Kind == schema.Map && g.element != nil:
+		return schema.MapOf(g.known.Type.Fields[0].Type, r.typeOf(g.element, joinPath(path, "value")), true)
+	case g.known != nil && len(g.fields) == 0 && g.element == nil:
+		return g.known.Type
+	case kinds == sawObject && len(g.fields) == 0:
+		return schema.MapOf(stringType, stringType, true)
+	case kinds == sawObject:
+		return schema.StructOf(r.fields(g, path)...)
+	case kinds == sawArray:
+		return schema.ArrayOf(r.typeOf(g.elements(), joinPath(path, "element")), true)
+	case kinds == sawBool:
+		return schema.Type{Kind: schema.Boolean}
+	case kinds&^sawNonFinite == sawNumber:
+		if t, ok := r.numberType(g); ok {
+			return t
+		}
+		if g.seen&isTyped != 0 {
+			return r.refuse(path, "no numeric type holds all the digits of these numbers")
+		}
+	case kinds == sawDate:
+		return schema.Type{Kind: schema.Date}
+	case kinds == sawZonedTime || kinds != 0 && kinds&^sawTime == 0 && r.zoned:
+		return schema.Type{Kind: schema.Timestamp}
+	case kinds&^sawDate == sawLocalTime:
+		return schema.Type{Kind: schema.TimestampNTZ}
+	case g.seen&isTyped != 0 && kinds&^(sawText|sawNonFinite) != 0:
+		return r.refuse(path, "the values are of several kinds: "+kindNames(kinds))
+	}
+	return stringType
+}
+
+func kindNames(kinds traits) (names string) {
+	for _, kind := range []struct {
+		traits
+		name string
+	}{{sawText | sawNonFinite, "string"}, {sawNumber, "number"}, {sawBool, "boolean"}, {sawArray, "array"}, {sawObject, "object"}} {
+		if kinds&kind.traits != 0 && names != "" {
+			names += " and "
+		}
+		if kinds&kind.traits != 0 {
+			names += kind.name
+		}
+	}
+	return names
+}
+
+// numberType returns the plainest type that keeps every digit.
+func (r *resolver) numberType(g *guess) (schema.Type, bool) {
+	seen := g.seen
+	marks := seen & (showsPoint | showsComma)
+	if marks == 0 {
+		marks = r.numbers & (showsPoint | showsComma)
+	}
+	fraction := seen&(hasFraction|sawNonFinite|eitherPoint) != 0 || seen&eitherComma != 0 && marks != showsPoint
+	if seen&(hasFraction|sawNonFinite|eitherComma) == 0 && marks == showsComma {
+		fraction = false // every point separates thousands
+	}
+	switch {
+	case seen&hasOrnate != 0 && seen&(hasPlain|hasMinutiae|eitherPoint|eitherComma) == 0:
+		return schema.Type{}, false
+	case seen&(sheetText|sheetNumber) == sheetText && !fraction:
+		return schema.Type{}, false
+	case !fraction && seen&exceedsLong == 0:
+		return schema.Type{Kind: schema.Long}, true
+	case fraction && seen&exceedsFloat == 0:
+		return schema.Type{Kind: schema.Double}, true
+	case !fraction:
+		return schema.DecimalOf(schema.MaxPrecision, 0), g.whole <= schema.MaxPrecision
+	}
+	return schema.DecimalOf(schema.MaxPrecision, g.scale), g.whole+g.scale <= schema.MaxPrecision && seen&sawNonFinite == 0
+}

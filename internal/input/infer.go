@@ -1,0 +1,221 @@
+package input
+
+import (
+	"context"
+	"slices"
+
+	"github.com/deltafs/deltafs/internal/codec"
+	"github.com/deltafs/deltafs/txlog/schema"
+)
+
+// Infer returns existing, which may be nil, followed by the columns and nested
+// fields that only the sources have, as nullable and cautiously typed.
+func Infer(ctx context.Context, sources []Source, existing schema.Schema, properties map[string]string) (schema.Schema, error) {
+	in := newInference(existing)
+	for _, src := range sources {
+		if err := withFile(src, properties, func(f *file) error { return f.format.infer(ctx, in) }); err != nil {
+			return nil, err
+		}
+	}
+	found, fault := in.result()
+	merged := union(existing, found, false)
+	if fault == nil && len(merged) == 0 {
+		fault = &codec.Fault{Rule: "there are no columns to make a table of"}
+	}
+	if fault == nil {
+		return merged, nil
+	}
+	if len(sources) == 1 {
+		fault.File = sources[0].Name
+	}
+	return nil, codec.Reject(*fault)
+}
+
+// inference gathers the columns of several files.
+type inference struct {
+	existing schema.Schema
+	declared schema.Schema // by Parquet files
+	root     *guess        // from all others
+	fields   int           // in root, at any depth
+	zoned    bool
+}
+
+func newInference(existing schema.Schema) *inference {
+	in := &inference{existing: existing, root: new(guess)}
+	if len(existing) > 0 {
+		in.root.known = newTarget(schema.Field{Type: schema.StructOf(existing...)}, "")
+	}
+	return in
+}
+
+// result returns the columns that the files have.
+func (in *inference) result() (schema.Schema, *codec.Fault) {
+	r := resolver{zoned: in.zoned}
+	for _, g := range in.root.fields {
+		if g.seen&sawKinds == sawNumber && g.seen&hasMinutiae != 0 {
+			r.numbers |= g.seen
+		}
+	}
+	found := union(in.declared, r.fields(in.root, ""), true)
+	return withoutVoid(found), r.fault
+}
+
+// union appends to base the fields, at any depth, that only more has. With widen set,
+// a type of base gives way to a wider one.
+func union(base, more schema.Schema, widen bool) schema.Schema {
+	index, merged := indexFields(base), slices.Clone(base)
+	for _, f := range more {
+		i := index.find(f.Name)
+		if i < 0 {
+			merged = append(merged, f)
+			continue
+		}
+		switch t := &merged[i].Type; {
+		case t.Kind == f.Type.Kind && t.Kind.IsNested():
+			t.Fields = union(t.Fields, f.Type.Fields, widen)
+		case widen && (t.Kind == schema.Void || t.WidensTo(f.Type)):
+			*t = f.Type
+		}
+	}
+	return merged
+}
+
+// withoutVoid makes strings of the fields that held only nulls.
+func withoutVoid(fields schema.Schema) schema.Schema {
+	fields = slices.Clone(fields)
+	for i := range fields {
+		if t := &fields[i].Type; t.Kind == schema.Void {
+			*t = stringType
+		} else {
+			t.Fields = withoutVoid(t.Fields)
+		}
+	}
+	return fields
+}
+
+// addCells surveys the columns of delimited text or a sheet that the table lacks, or that could gain fields.
+func (in *inference) addCells(ctx context.Context, f *file, l *layout) error {
+	in.zoned = f.settings.Zone != nil
+	wanted := make([]*guess, l.needed)
+	for i, name := range l.names[:l.needed] {
+		if name == "" {
+			continue
+		}
+		if g, _ := in.root.field(name); g.known == nil || g.known.Type.Contains(schema.Struct) {
+			wanted[i] = g
+		}
+	}
+	if !slices.ContainsFunc(wanted, func(g *guess) bool { return g != nil }) {
+		return nil
+	}
+	return surveyCells(ctx, f.settings, l, wanted, false)
+}
+
+// surveyCells adds each cell of every row to its guess, if it has one. Unless it is to
+// be thorough, it leaves a column alone once that is known to be text.
+func surveyCells(ctx context.Context, settings *codec.Settings, l *layout, wanted []*guess, thorough bool) error {
+	return l.process(ctx, blockSizeFor(len(wanted)/8), func() worker {
+		w := &cellSurveyor{
+			observer: newObserver(settings), rowFilter: rowFilter{layout: l, fault: ignoreFault},
+			wanted: wanted, guesses: make([]guess, len(wanted)), thorough: thorough,
+		}
+		for i, g := range wanted {
+			if g != nil {
+				w.guesses[i].known = g.known
+			}
+		}
+		return w
+	})
+}
+
+// cellSurveyor keeps its guesses from block to block, which is harmless since they only grow.
+type cellSurveyor struct {
+	observer
+	rowFilter
+	wanted   []*guess
+	guesses  []guess
+	thorough bool
+}
+
+func (w *cellSurveyor) take(grid *codec.Grid) {
+	if w.filter(grid); len(w.starts) == 0 {
+		return
+	}
+	for i := range w.guesses {
+		g, cells := &w.guesses[i], grid.Cells[i:]
+		if w.wanted[i] == nil {
+			continue
+		}
+		for _, start := range w.starts {
+			if g.seen&sawText != 0 && !w.thorough {
+				break
+			}
+			if cell := cells[start]; g.known == nil {
+				w.cell(g, grid.Text(cell), cell.Kind)
+			} else {
+				w.document(g, grid.Text(cell))
+			}
+		}
+		g.add(sheetText, w.delimiter == 0 && g.seen&hasPlain != 0)
+	}
+}
+
+func (w *cellSurveyor) deliver() error {
+	if w.limit != nil {
+		return codec.Reject(*w.limit)
+	}
+	for i, g := range w.wanted {
+		if g != nil {
+			g.merge(&w.guesses[i])
+		}
+	}
+	return nil
+}
+
+func (f jsonFile) infer(ctx context.Context, in *inference) error {
+	return f.process(ctx, blockBytes, func() worker { return &jsonSurveyor{inference: in, own: guess{known: in.root.known}} })
+}
+
+type jsonSurveyor struct {
+	observer
+	inference *inference
+	own       guess
+	fault     *codec.Fault // the first line that is not JSON
+}
+
+func (w *jsonSurveyor) reset() {}
+
+func (w *jsonSurveyor) take(g *codec.Grid) {
+	for _, row := range g.Rows {
+		if w.limit != nil {
+			return
+		}
+		text := g.Text(g.Cells[row.First])
+		if w.scanner.start(text); w.scanner.PeekKind() == '{' && w.value(&w.own, 0) {
+			continue
+		}
+		if w.limit != nil {
+			w.limit.Line = row.Line
+		} else if w.fault == nil {
+			w.scanner.start(text)
+			if w.fault = syntaxFault(w.scanner.SkipValue()); w.fault == nil {
+				w.fault = &codec.Fault{Rule: notAnObject}
+			}
+			w.fault.Line, w.fault.Value = row.Line, codec.Shorten(text)
+		}
+	}
+}
+
+// deliver leaves bad lines for loading to list in full, unless they hide every column.
+func (w *jsonSurveyor) deliver() error {
+	in := w.inference
+	switch in.fields += in.root.merge(&w.own); {
+	case w.limit != nil:
+		return codec.Reject(*w.limit)
+	case in.fields > codec.MaxColumns:
+		return codec.TooManyColumns(0)
+	case w.fault != nil && len(in.root.fields) == 0:
+		return codec.Reject(*w.fault)
+	}
+	return nil
+}

@@ -1,0 +1,168 @@
+package input
+
+import (
+	"context"
+
+	"github.com/deltafs/deltafs/engine/batch"
+	"github.com/deltafs/deltafs/internal/codec"
+	"github.com/deltafs/deltafs/internal/codec/jsonl"
+	"github.com/deltafs/deltafs/txlog/schema"
+)
+
+const notAnObject = "each row must be a JSON object"
+
+// jsonFile is JSON objects, one on a line or in an array.
+type jsonFile struct{ *file }
+
+func (jsonFile) name() string { return "json" }
+
+func (f jsonFile) process(ctx context.Context, blockSize int, newWorker func() worker) error {
+	text, done, err := f.openText()
+	if err != nil {
+		return err
+	}
+	defer done()
+	decoder, err := jsonl.NewDecoder(text)
+	if err != nil {
+		return err
+	}
+	return process(ctx, decoder, blockSize, newWorker)
+}
+
+func (f jsonFile) hasRows() (bool, error) {
+	text, done, err := f.openText()
+	if err != nil {
+		return false, err
+	}
+	defer done()
+	decoder, err := jsonl.NewDecoder(text)
+	if err != nil {
+		return false, err
+	}
+	var block codec.Block
+	if err := decoder.Next(&block, sniffBytes); err != nil || !block.Last {
+		return true, err
+	}
+	rows := 0
+	err = decoder.Split(&block, func(g *codec.Grid) { rows += len(g.Rows) })
+	return rows > 0, err
+}
+
+// blockSizeFor shrinks the blocks for a wide table, in which a row of a few bytes can stand
+// for thousands of nulls.
+func blockSizeFor(slots int) int {
+	const slotsAtFullSize = 16
+	return max(1, blockBytes/max(1, slots/slotsAtFullSize))
+}
+
+func (f jsonFile) read(l *load) error {
+	root := newTarget(schema.Field{Type: schema.StructOf(l.Schema...)}, "")
+	return f.process(l.ctx, blockSizeFor(root.slots), func() worker {
+		w := &jsonLoader{load: l, root: root, rows: batch.New(l.Schema), missing: make([][]bool, len(l.Schema))}
+		w.settings = f.settings
+		return w
+	})
+}
+
+// jsonLoader turns a block of objects into a chunk.
+type jsonLoader struct {
+	jsonConverter
+	load    *load
+	root    *target
+	rows    *batch.Batch
+	lines   []int64
+	missing [][]bool
+	out     batch.Batch
+}
+
+func (w *jsonLoader) reset() {
+	w.rows.Reset()
+	w.lines, w.padded = w.lines[:0], 0
+	for i := range w.missing {
+		w.missing[i] = w.missing[i][:0]
+	}
+}
+
+func (w *jsonLoader) take(g *codec.Grid) {
+	for _, row := range g.Rows {
+		if w.members(row.Line, g.Text(g.Cells[row.First])) {
+			w.endRow(row.Line)
+			continue
+		}
+		for _, column := range w.rows.Columns {
+			column.Truncate(w.rows.Len)
+		}
+	}
+}
+
+// members appends the values of one object, and reports whether all were good.
+func (w *jsonLoader) members(line int64, text []byte) (good bool) {
+	broken := func(fault *codec.Fault) bool {
+		if fault != nil {
+			fault.Value = codec.Shorten(text)
+			w.load.fault(line, fault)
+		}
+		return fault != nil
+	}
+	s := &w.scanner
+	s.start(text)
+	if kind := s.PeekKind(); kind != '{' && kind != 0 {
+		return !broken(&codec.Fault{Rule: notAnObject})
+	}
+	if broken(s.token()) {
+		return false
+	}
+	good = true
+	for i := 0; ; i++ {
+		name, more, fault := s.nextName()
+		if !more {
+			return !broken(fault) && !broken(s.finish()) && good
+		}
+		if i, fault = w.member(name, i); fault == nil {
+			continue
+		}
+		if isSyntaxFault(fault) {
+			return !broken(fault)
+		}
+		w.load.fault(line, fault)
+		for good = false; s.StackDepth() > 1; {
+			if broken(s.token()) {
+				return false
+			}
+		}
+	}
+}
+
+// member appends the value that follows name, and returns its column.
+func (w *jsonLoader) member(name []byte, expected int) (int, *codec.Fault) {
+	i, fault := w.root.member(name, expected)
+	if fault == nil && w.rows.Columns[i].Len > w.rows.Len {
+		fault = repeatedName(w.root.children[i].path)
+	}
+	if fault == nil {
+		return i, w.value(w.rows.Columns[i], w.root.children[i])
+	}
+	if err := w.scanner.SkipValue(); err != nil {
+		fault = syntaxFault(err)
+	}
+	return i, fault
+}
+
+func (w *jsonLoader) endRow(line int64) {
+	row := w.rows.Len
+	for i, column := range w.rows.Columns {
+		if absent := column.Len == row; absent {
+			column.AppendNull()
+			w.missing[i] = append(append(w.missing[i], make([]bool, row-len(w.missing[i]))...), true)
+		} else if len(w.missing[i]) > 0 {
+			w.missing[i] = append(w.missing[i], false)
+		}
+	}
+	w.rows.Len++
+	w.lines = append(w.lines, line)
+}
+
+func (w *jsonLoader) deliver() error {
+	w.out = batch.Batch{Schema: w.rows.Schema, Columns: append(w.out.Columns[:0], w.rows.Columns...), Len: w.rows.Len}
+	return w.load.emit(&Chunk{Batch: &w.out, Missing: w.missing, lines: w.lines})
+}

@@ -1,0 +1,351 @@
+package input
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/deltafs/deltafs/engine/batch"
+	"github.com/deltafs/deltafs/internal/codec"
+	"github.com/deltafs/deltafs/internal/scalar"
+	"github.com/deltafs/deltafs/internal/variant"
+	"github.com/deltafs/deltafs/txlog/schema"
+)
+
+// maxImpliedNulls bounds the nulls that one block may stand for, at any depth, so that a
+// list of empty objects cannot fill the memory with the fields that they leave out.
+const maxImpliedNulls = 16 << 20
+
+// target is a field of the table, prepared for JSON values. It is read-only.
+type target struct {
+	schema.Field
+	path     string
+	slots    int // how many values a null takes, with those of its fields
+	children []*target
+	index    fieldIndex
+}
+
+func newTarget(field schema.Field, path string) *target {
+	t := &target{Field: field, path: path, slots: 1, index: indexFields(field.Type.Fields)}
+	for _, f := range field.Type.Fields {
+		child := newTarget(f, joinPath(path, f.Name))
+		if t.children = append(t.children, child); field.Type.Kind == schema.Struct {
+			t.slots += child.slots
+		}
+	}
+	return t
+}
+
+// jsonScanner reads one JSON text after another without allocating.
+type jsonScanner struct {
+	jsontext.Decoder
+	buffer   bytes.Buffer
+	unquoted []byte
+}
+
+// Repeated names are found when they are matched, which also catches other letter cases.
+var allowDuplicates = jsontext.AllowDuplicateNames(true)
+
+func (s *jsonScanner) start(text []byte) {
+	s.buffer = *bytes.NewBuffer(text[:len(text):len(text)])
+	s.Reset(&s.buffer, allowDuplicates)
+}
+
+// finish checks that nothing follows the value.
+func (s *jsonScanner) finish() *codec.Fault {
+	if len(bytes.TrimLeft(s.UnreadBuffer(), " \t\r\n")) > 0 {
+		return &codec.Fault{Rule: invalidJSON + "more text follows the value"}
+	}
+	return nil
+}
+
+// unquote returns the text of a valid JSON string, until the next call.
+func (s *jsonScanner) unquote(raw []byte) []byte {
+	if bytes.IndexByte(raw, '\\') < 0 {
+		return raw[1 : len(raw)-1]
+	}
+	s.unquoted, _ = jsontext.AppendUnquote(s.unquoted[:0], raw)
+	return s.unquoted
+}
+
+// next reports whether an object or an array has another member, and otherwise takes its end.
+func (s *jsonScanner) next() (more bool, fault *codec.Fault) {
+	if kind := s.PeekKind(); kind != '}' && kind != ']' && kind != 0 {
+		return true, nil
+	}
+	return false, s.token()
+}
+
+// nextName is next for an object. It returns the name, until the next call.
+func (s *jsonScanner) nextName() (name []byte, more bool, fault *codec.Fault) {
+	if more, fault = s.next(); !more {
+		return nil, false, fault
+	}
+	raw, err := s.ReadValue()
+	if err != nil {
+		return nil, false, syntaxFault(err)
+	}
+	return s.unquote(raw), true, nil
+}
+
+func (s *jsonScanner) token() *codec.Fault {
+	_, err := s.ReadToken()
+	return syntaxFault(err)
+}
+
+const invalidJSON = "invalid JSON: "
+
+func syntaxFault(err error) *codec.Fault {
+	if err == nil {
+		return nil
+	}
+	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok && syntax.Err != nil {
+		err = syntax.Err
+	}
+	fault := &codec.Fault{Rule: invalidJSON + err.Error()}
+	switch {
+	case errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF):
+		fault.Rule = invalidJSON + "it ends too soon"
+	case strings.Contains(fault.Rule, "'N'") || strings.Contains(fault.Rule, "'I'"):
+		fault.Remedy = `write NaN and Infinity as the strings "NaN" and "Infinity", or as null`
+	}
+	return fault
+}
+
+func isSyntaxFault(fault *codec.Fault) bool { return strings.HasPrefix(fault.Rule, invalidJSON) }
+
+// jsonConverter appends JSON values to columns. After a fault, the column must be truncated.
+type jsonConverter struct {
+	converter
+	scanner jsonScanner
+	padded  int            // nulls in the current block
+	order   []int          // scratch for sorting a map's keys
+	keys    *jsonConverter // for keys that are themselves JSON
+}
+
+// document appends the one value that text holds, or nothing.
+func (c *jsonConverter) document(dst *batch.Column, t *target, text []byte) (fault *codec.Fault) {
+	length := dst.Len
+	if t.Type.Kind == schema.Variant {
+		return appendVariant(dst, text)
+	}
+	c.scanner.start(text)
+	if fault = c.value(dst, t); fault == nil {
+		fault = c.scanner.finish()
+	}
+	if fault != nil {
+		dst.Truncate(length)
+	}
+	return fault
+}
+
+func (c *jsonConverter) value(dst *batch.Column, t *target) *codec.Fault {
+	switch found, kind := c.scanner.PeekKind(), t.Type.Kind; {
+	case found == '{' && kind == schema.Struct:
+		return c.object(dst, t)
+	case found == '{' && kind == schema.Map:
+		return c.entries(dst, t)
+	case found == '[' && kind == schema.Array:
+		return c.elements(dst, t)
+	}
+	raw, err := c.scanner.ReadValue()
+	if err != nil {
+		return syntaxFault(err)
+	}
+	fault := c.leaf(dst, t, raw)
+	if fault != nil {
+		if fault.Column, fault.Value = t.path, codec.Shorten([]byte(raw)); raw[0] == '"' {
+			fault.Value = codec.Shorten(c.scanner.unquote(raw))
+		}
+	}
+	return fault
+}
+
+func (c *jsonConverter) leaf(dst *batch.Column, t *target, raw []byte) *codec.Fault {
+	kind := t.Type.Kind
+	switch first := raw[0]; {
+	case first == 'n' && (kind != schema.Variant || t.Nullable):
+		return c.null(dst, t)
+	case kind == schema.Variant:
+		return appendVariant(dst, raw)
+	case first == '"':
+		return c.text(dst, c.scanner.unquote(raw))
+	case first == '{':
+		return mismatch("an object", t.Type)
+	case first == '[':
+		return mismatch("an array", t.Type)
+	case first == 't' || first == 'f':
+		if kind != schema.Boolean {
+			return mismatch("a boolean", t.Type)
+		}
+		dst.AppendBool(first == 't')
+		return nil
+	case !isNumeric(kind):
+		return mismatch("a number", t.Type)
+	}
+	return c.number(dst, raw, true)
+}
+
+func (c *jsonConverter) null(dst *batch.Column, t *target) *codec.Fault {
+	if c.padded += t.slots; c.padded > maxImpliedNulls {
+		return &codec.Fault{Column: t.path, Rule: fmt.Sprintf("nested values leave out more than the limit of %d fields", maxImpliedNulls)}
+	}
+	dst.AppendNull()
+	return nil
+}
+
+// text appends a JSON string, which also stands for the types that JSON lacks.
+func (c *jsonConverter) text(dst *batch.Column, text []byte) *codec.Fault {
+	switch kind := dst.Type.Kind; {
+	case kind == schema.String:
+		dst.AppendBytes(text)
+		return nil
+	case kind == schema.Binary:
+		return c.binary(dst, text)
+	case kind == schema.Decimal:
+		return c.number(dst, text, true)
+	case isTemporal(kind):
+		return c.moment(dst, text, c.settings.DateFormat, nil)
+	case isFloat(kind):
+		if v, ok := nonFinite(text); ok {
+			dst.AppendFloat(v)
+			return nil
+		}
+	}
+	return mismatch("a string", dst.Type)
+}
+
+func appendVariant(dst *batch.Column, text []byte) *codec.Fault {
+	metadata, value, err := variant.FromJSON(text)
+	if err != nil {
+		return &codec.Fault{Rule: err.Error()}
+	}
+	dst.Children[0].AppendBytes(metadata)
+	dst.Children[1].AppendBytes(value)
+	dst.AppendNested()
+	return nil
+}
+
+// member finds the field of a struct that a name means. Names mostly come in
+// the schema's order, so it tries the expected one first.
+func (t *target) member(name []byte, expected int) (int, *codec.Fault) {
+	if expected < len(t.children) && string(name) == t.children[expected].Name {
+		return expected, nil
+	}
+	for i, child := range t.children[:min(len(t.children), 32)] {
+		if string(name) == child.Name {
+			return i, nil
+		}
+	}
+	text := string(name)
+	if i := t.index.find(text); i >= 0 {
+		return i, nil
+	}
+	text = codec.Shorten(text)
+	return -1, unknownColumn(joinPath(t.path, text), text, t.Type.Fields)
+}
+
+func (c *jsonConverter) object(dst *batch.Column, t *target) *codec.Fault {
+	if fault := c.scanner.token(); fault != nil {
+		return fault
+	}
+	for i := 0; ; i++ {
+		name, more, fault := c.scanner.nextName()
+		if fault != nil {
+			return fault
+		}
+		if !more {
+			break
+		}
+		if i, fault = t.member(name, i); fault != nil {
+			return fault
+		}
+		if dst.Children[i].Len > dst.Len {
+			return repeatedName(t.children[i].path)
+		}
+		if fault = c.value(dst.Children[i], t.children[i]); fault != nil {
+			return fault
+		}
+	}
+	for i, child := range dst.Children {
+		if child.Len == dst.Len {
+			if fault := c.null(child, t.children[i]); fault != nil {
+				return fault
+			}
+		}
+	}
+	dst.AppendNested()
+	return nil
+}
+
+func (c *jsonConverter) elements(dst *batch.Column, t *target) *codec.Fault {
+	for fault := c.scanner.token(); ; fault = c.value(dst.Children[0], t.children[0]) {
+		if fault != nil {
+			return fault
+		}
+		if more, fault := c.scanner.next(); !more {
+			dst.AppendNested()
+			return fault
+		}
+	}
+}
+
+func (c *jsonConverter) entries(dst *batch.Column, t *target) *codec.Fault {
+	keys := dst.Children[0]
+	first := keys.Len
+	for fault := c.scanner.token(); ; fault = c.value(dst.Children[1], t.children[1]) {
+		if fault != nil {
+			return fault
+		}
+		name, more, fault := c.scanner.nextName()
+		if fault != nil {
+			return fault
+		}
+		if !more {
+			dst.AppendNested()
+			return c.checkDistinct(keys, first, t)
+		}
+		if fault = c.key(keys, t.children[0], name); fault != nil {
+			fault.Column, fault.Value = t.children[0].path, codec.Shorten(name)
+			return fault
+		}
+	}
+}
+
+// key appends the key of a map: the name itself if the key's JSON is a string,
+// and otherwise the JSON that the name holds.
+func (c *jsonConverter) key(dst *batch.Column, t *target, name []byte) *codec.Fault {
+	_, special := nonFinite(name)
+	if kind := t.Type.Kind; kind == schema.String || kind == schema.Binary || isTemporal(kind) || special && isFloat(kind) {
+		return c.text(dst, name)
+	}
+	if c.keys == nil {
+		c.keys = &jsonConverter{converter: converter{settings: c.settings}}
+	}
+	before := dst.Len
+	c.keys.padded = c.padded
+	if fault := c.keys.document(dst, t, name); fault != nil || dst.IsNull(before) {
+		return &codec.Fault{Rule: fmt.Sprintf("not a key of the map's type, %s", t.Type)}
+	}
+	c.padded = c.keys.padded
+	return nil
+}
+
+func (c *jsonConverter) checkDistinct(keys *batch.Column, first int, t *target) *codec.Fault {
+	c.order = c.order[:0]
+	for i := first; i < keys.Len; i++ {
+		c.order = append(c.order, i)
+	}
+	slices.SortFunc(c.order, func(a, b int) int { return scalar.Compare(keys, a, keys, b) })
+	for i := 1; i < len(c.order); i++ {
+		if scalar.Compare(keys, c.order[i-1], keys, c.order[i]) == 0 {
+			return &codec.Fault{Column: t.path, Value: fmt.Sprint(keys.Value(c.order[i])), Rule: "the key occurs twice in one map"}
+		}
+	}
+	return nil
+}

@@ -1,0 +1,159 @@
+package input
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/deltafs/deltafs/internal/codec"
+)
+
+// layout says which rows of a candidate are data, and what their cells are called.
+type layout struct {
+	*candidate
+	headerLine int64    // data follows it; 0 if there is no header
+	names      []string // of each cell; empty for one that must hold nothing
+	needed     int      // cells up to the last that has a name
+	padded     int      // a count beyond the header's that every row of the sample has
+	skipped    []string // titles and other sheets
+
+	keepEmptyRows bool
+	dates         codec.DateFormat // how a sheet's numbers count days
+}
+
+// newLayout reads the names in a header.
+func newLayout(h header, table fieldIndex, settings *codec.Settings) (*layout, error) {
+	row := h.row()
+	l := &layout{candidate: h.candidate, headerLine: row.line, names: slices.Clone(row.cells)}
+	seen := make(map[string]bool, len(l.names))
+	for i, name := range l.names {
+		switch at := findColumn(table, name); {
+		case name == "":
+			continue
+		case at >= 0:
+			name = table.fields[at].Name
+		case name == brokenCell:
+			return nil, codec.Reject(codec.Fault{
+				Line: row.line, Rule: fmt.Sprintf("text follows the closing quote in the name of column %d", i+1),
+				Remedy: "fix the quotes, or " + codec.SetProperty("delimiter", "the file's separator"),
+			})
+		case strings.ContainsFunc(name, func(r rune) bool { return r < ' ' && r != '\t' && r != '\n' && r != '\r' }):
+			return nil, notAccepted("not text, and in no accepted format", "")
+		default:
+			name = strings.TrimSpace(name)
+		}
+		if l.names[i] = name; name == "" {
+			continue
+		}
+		if seen[foldName(name)] {
+			fault := repeatedName(row.cells[i])
+			fault.Line = row.line
+			return nil, codec.Reject(*fault)
+		}
+		seen[foldName(name)], l.needed = true, i+1
+	}
+	if below := h.sample[h.at+1:]; len(below) > 1 && l.needed > 1 {
+		width := len(below[0].cells)
+		if width > len(l.names) && !slices.ContainsFunc(below, func(r sampleRow) bool { return len(r.cells) != width }) {
+			l.padded = width
+		}
+	}
+	var err error
+	l.skipped, err = h.titles(l, table, settings)
+	return l, err
+}
+
+// allows reports whether a row may have that many cells. A sheet leaves out empty ones at will.
+func (l *layout) allows(count int) bool {
+	return count >= l.needed && count <= len(l.names) || count == l.padded || l.delimiter == 0
+}
+
+// rowFilter picks the data rows out of grids.
+type rowFilter struct {
+	*layout
+	fault     func(line int64, fault *codec.Fault)
+	starts    []int32 // of the current grid's rows, each of which has the needed cells
+	lines     []int64 // of all the block's rows
+	emptyRows int64   // rows of bare separators that were left out
+}
+
+func (f *rowFilter) reset() { f.lines, f.emptyRows = f.lines[:0], 0 }
+
+func (f *rowFilter) filter(g *codec.Grid) {
+	f.starts = f.starts[:0]
+	simple := int32(-1)
+	if !slices.Contains(f.names[:f.needed], "") {
+		simple = int32(f.needed)
+	}
+	for _, row := range g.Rows {
+		if row.Line <= f.headerLine {
+			continue
+		}
+		if row.Count != simple || !startsWithText(g, row) {
+			if !f.admit(g, row) {
+				continue
+			}
+			if int(row.Count) < f.needed {
+				first := len(g.Cells)
+				g.Cells = append(append(g.Cells, g.CellsOf(row)...), make([]codec.Cell, f.needed-int(row.Count))...)
+				row.First = int32(first)
+			}
+		}
+		f.starts, f.lines = append(f.starts, row.First), append(f.lines, row.Line)
+	}
+}
+
+func startsWithText(g *codec.Grid, row codec.Row) bool {
+	cell := g.Cells[row.First]
+	return cell.Start < cell.End && g.Data[cell.Start] > ' '
+}
+
+// admit decides on a row that is blank, or not as wide as the names.
+func (f *rowFilter) admit(g *codec.Grid, row codec.Row) bool {
+	count := int(row.Count)
+	if isBlank(g, row) {
+		keep := f.allows(count) && (f.keepEmptyRows || f.delimiter != 0 && len(f.names) == 1)
+		if !keep && count > 1 && f.delimiter != 0 {
+			f.emptyRows++
+		}
+		return keep
+	}
+	if !f.allows(count) {
+		f.fault(row.Line, f.wrongWidth(g, row))
+		return false
+	}
+	for i, cell := range g.CellsOf(row) {
+		if (i >= f.needed || f.names[i] == "") && len(trimPadding(g.Text(cell))) > 0 {
+			f.fault(row.Line, &codec.Fault{
+				Value:  codec.Shorten(g.Text(cell)),
+				Rule:   fmt.Sprintf("column %d holds a value but has no name in the header", i+1),
+				Remedy: "name the column, or delete it",
+			})
+			return false
+		}
+	}
+	return true
+}
+
+func (f *rowFilter) wrongWidth(g *codec.Grid, row codec.Row) *codec.Fault {
+	var shown []byte
+	for i, cell := range g.CellsOf(row) {
+		if i > 0 {
+			shown = append(shown, string(f.delimiter)...)
+		}
+		if shown = append(shown, codec.Shorten(g.Text(cell))...); codec.Shorten(shown) != string(shown) {
+			break
+		}
+	}
+	expected, remedy := "the header has", "complete the line, or delete it if it is not a row"
+	if f.headerLine == 0 {
+		expected = "the table has"
+	}
+	if int(row.Count) > len(f.names) {
+		remedy = fmt.Sprintf("put quotes around values that hold %q, or %s", f.delimiter, codec.SetProperty("delimiter", "the file's separator"))
+	}
+	return &codec.Fault{
+		Value: string(shown), Remedy: remedy,
+		Rule: fmt.Sprintf("the row has %d fields where %s %d", row.Count, expected, len(f.names)),
+	}
+}

@@ -1,0 +1,253 @@
+package input
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"strconv"
+
+	"github.com/deltafs/deltafs/internal/codec"
+	"github.com/deltafs/deltafs/internal/scalar"
+	"github.com/deltafs/deltafs/txlog/schema"
+)
+
+// safeDigits is how many digits every double keeps.
+const safeDigits = 15
+
+// observer adds values to guesses. The zero value reads cells with no settings.
+type observer struct {
+	null       string
+	decimal    byte
+	dateFormat codec.DateFormat
+
+	scratch [2][]byte
+	digits  []byte
+	floats  floatChecker
+	scanner jsonScanner
+	added   int          // fields met in JSON
+	limit   *codec.Fault // a limit that JSON has passed
+}
+
+func newObserver(s *codec.Settings) observer {
+	return observer{null: s.Null, decimal: s.Decimal, dateFormat: s.DateFormat}
+}
+
+// cell adds a cell of text or of a sheet.
+func (o *observer) cell(g *guess, text []byte, form codec.CellKind) {
+	switch {
+	case form == codec.Broken || len(text) == 0:
+	case form == codec.Number:
+		g.seen |= sheetNumber
+		o.number(g, text)
+	case o.null != "" && form == codec.Bare && string(trimPadding(text)) == o.null:
+	case !o.strict(g, text):
+		if text = bytes.TrimSpace(text); len(text) > 0 && !o.strict(g, text) && !o.numeral(g, text) && !o.moment(g, text) {
+			g.seen |= sawText
+		}
+	}
+}
+
+// strict adds a value that is written as programs write it.
+func (o *observer) strict(g *guess, text []byte) bool {
+	if len(text) >= isoDateLength && text[4] == '-' {
+		if len(text) == isoDateLength {
+			_, ok := scanDate(text)
+			return g.add(sawDate, ok)
+		}
+		_, zoned, ok := scanTimestamp(text)
+		if zoned {
+			return g.add(sawZonedTime, ok)
+		}
+		return g.add(sawLocalTime, ok)
+	}
+	if text[0] > '9' {
+		_, ok := scanBool(text)
+		return g.add(sawBool, ok)
+	}
+	digits, scale, negative, ok := scanNumber(text)
+	if negative {
+		text = text[1:]
+	}
+	if !ok || len(text) > safeDigits || hasLeadingZero(text) || scale > 0 && o.decimal == ',' {
+		return false
+	}
+	seen, whole := sawNumber|hasPlain, len(text)
+	switch {
+	case couldBeGrouped(digits, scale) && o.decimal == 0:
+		seen, whole = seen|eitherPoint, whole-1
+	case scale > 0:
+		seen, whole = seen|hasFraction|hasMinutiae|showsPoint, whole-1-scale
+	}
+	g.seen, g.whole, g.scale = g.seen|seen, max(g.whole, whole), max(g.scale, scale)
+	return true
+}
+
+func (g *guess) add(seen traits, ok bool) bool {
+	if ok {
+		g.seen |= seen
+	}
+	return ok
+}
+
+// hasLeadingZero is true for a code such as 007, whose zeros a number would lose.
+func hasLeadingZero(digits []byte) bool {
+	return len(digits) > 1 && digits[0] == '0' && digits[1]-'0' <= 9
+}
+
+// numeral adds a number in any spelling.
+func (o *observer) numeral(g *guess, text []byte) bool {
+	if _, ok := nonFinite(text); ok {
+		return g.add(sawNonFinite, true)
+	}
+	plain, withComma, shown := readBothWays(&o.scratch, text)
+	switch {
+	case shown == 0, o.decimal == '.' && shown == showsComma, o.decimal == ',' && shown == showsPoint:
+		return false
+	case o.decimal == ',' || shown == showsComma:
+		plain, shown = withComma, showsComma
+	case o.decimal == '.' && shown != sawNumber:
+		shown = showsPoint
+	}
+	g.seen |= shown
+	if shown == eitherPoint || shown == eitherComma {
+		g.seen, g.whole, g.scale = g.seen|sawNumber, max(g.whole, 6), max(g.scale, 3)
+		return true
+	}
+	exponent := bytes.IndexAny(plain, "eE")
+	hasPoint := bytes.IndexByte(plain, '.') >= 0
+	switch {
+	// These are codes and telephone numbers more often than quantities: 007, +4420, 12E3, and 1. in a list.
+	case hasLeadingZero(bytes.TrimPrefix(plain, []byte("-"))), text[0] == '+' && !hasPoint,
+		exponent >= 0 && !hasPoint && plain[exponent+1]-'0' <= 9, text[len(text)-1] == '.' || text[len(text)-1] == ',':
+		g.seen |= sawText
+	case bytes.Equal(plain, text):
+		g.seen |= hasPlain
+	default:
+		g.seen |= hasOrnate
+	}
+	g.add(hasMinutiae, hasPoint)
+	o.number(g, plain)
+	return true
+}
+
+// number adds a number in plain notation.
+func (o *observer) number(g *guess, plain []byte) {
+	var point int
+	o.digits, point = significant(o.digits[:0], plain)
+	g.seen, g.whole, g.scale = g.seen|sawNumber, max(g.whole, point), max(g.scale, len(o.digits)-point)
+	if bytes.ContainsAny(plain, ".eE") {
+		g.seen |= hasFraction
+	} else if point > maxPlainDigits {
+		_, err := strconv.ParseInt(string(plain), 10, 64)
+		g.add(exceedsLong, err != nil)
+	}
+	const safeExponent = 300
+	if g.seen&exceedsFloat == 0 && (len(o.digits) > safeDigits || point > safeExponent || point < -safeExponent) {
+		v, err := strconv.ParseFloat(string(plain), 64)
+		g.add(exceedsFloat, err != nil || !o.floats.keepsDigits(plain, v, 64))
+	}
+}
+
+// moment adds a date or a time in any spelling. One that is ambiguous counts, so that
+// loading it either settles it or names the property that would.
+func (o *observer) moment(g *guess, text []byte) bool {
+	iso, shown, err := codec.RespellDate(o.scratch[0][:0], text, o.dateFormat)
+	o.scratch[0] = iso
+	if err != nil && !errors.Is(err, codec.ErrDateOrder) {
+		return false
+	}
+	_, zoned, err := scalar.ParseTimestamp(iso)
+	switch {
+	case err != nil:
+		return false
+	case zoned:
+		g.seen |= sawZonedTime
+	case len(iso) > isoDateLength:
+		g.seen |= sawLocalTime
+	default:
+		g.seen |= sawDate
+	}
+	g.add(showsDayFirst, shown == codec.DayFirst)
+	g.add(showsMonthFirst, shown == codec.MonthFirst)
+	return true
+}
+
+// document adds a JSON text. It passes over bad syntax, which loading will report.
+func (o *observer) document(g *guess, text []byte) {
+	o.scanner.start(text)
+	o.value(g, 0)
+}
+
+// value adds the scanner's next value, and reports whether there may be more.
+func (o *observer) value(g *guess, depth int) bool {
+	s := &o.scanner
+	found := s.PeekKind()
+	if g.known != nil && !opens(byte(found), g.known.Type) {
+		return s.SkipValue() == nil
+	}
+	if g.seen |= isTyped; found == '{' || found == '[' {
+		if depth >= schema.MaxDepth {
+			o.limit = &codec.Fault{Rule: fmt.Sprintf("values nest deeper than the limit of %d", schema.MaxDepth)}
+			return false
+		}
+		if s.token() != nil {
+			return false
+		}
+		if found == '{' {
+			return o.members(g, depth+1)
+		}
+		for g.seen |= sawArray; ; {
+			if more, fault := s.next(); !more || !o.value(g.elements(), depth+1) {
+				return !more && fault == nil
+			}
+		}
+	}
+	raw, err := s.ReadValue()
+	switch {
+	case err != nil:
+		return false
+	case found == '0':
+		o.number(g, raw)
+	case found == 't' || found == 'f':
+		g.seen |= sawBool
+	case found != '"':
+	case string(raw) == `"NaN"` || string(raw) == `"Infinity"` || string(raw) == `"-Infinity"`:
+		g.seen |= sawNonFinite
+	default:
+		g.seen |= sawText
+	}
+	return true
+}
+
+// opens reports whether a JSON value that starts so could add fields to a type of the table.
+func opens(found byte, t schema.Type) bool {
+	return (found == '{' && t.Kind != schema.Array || found == '[' && t.Kind == schema.Array) && t.Contains(schema.Struct)
+}
+
+func (o *observer) members(g *guess, depth int) bool {
+	g.seen |= sawObject
+	for i := 0; ; i++ {
+		name, more, fault := o.scanner.nextName()
+		var child *guess
+		switch {
+		case !more:
+			return fault == nil
+		case g.known != nil && g.known.Type.Kind == schema.Map:
+			child = g.elements()
+		case i < len(g.fields) && g.fields[i].name == string(name):
+			child = g.fields[i]
+		default:
+			var added bool
+			if child, added = g.field(string(name)); added {
+				o.added++
+			}
+		}
+		if o.added > codec.MaxColumns {
+			o.limit = &codec.TooManyColumns(0).Faults[0]
+			return false
+		}
+		if !o.value(child, depth) {
+			return false
+		}
+	}
+}

@@ -1,0 +1,206 @@
+package input
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/deltafs/deltafs/engine/batch"
+	"github.com/deltafs/deltafs/internal/codec"
+	"github.com/deltafs/deltafs/internal/parquetio"
+	"github.com/deltafs/deltafs/txlog/schema"
+)
+
+// maxParquetFaults is where counting bad values stops, since each one restarts the reader.
+const maxParquetFaults = 100
+
+// Parquet returns the file if src is uncompressed Parquet with exactly these columns and
+// types, in any order, so that its row groups can be copied. Otherwise it returns nil.
+func Parquet(src Source, fields schema.Schema) *parquetio.File {
+	var magic [4]byte
+	if _, err := src.Data.ReadAt(magic[:], 0); err != nil || string(magic[:]) != "PAR1" {
+		return nil
+	}
+	f, err := parquetio.Open(src.Data, src.Size)
+	if err != nil {
+		return nil
+	}
+	stored, err := f.Schema()
+	if err != nil || len(stored) != len(fields) {
+		return nil
+	}
+	index := indexFields(stored)
+	for _, want := range fields {
+		if i := index.find(want.Name); i < 0 || stored[i].Name != want.Name || !stored[i].Type.Equal(want.Type) {
+			return nil
+		}
+	}
+	return f
+}
+
+type parquetFile struct {
+	*parquetio.File
+	stored schema.Schema
+}
+
+func openParquet(f *file) (format, error) {
+	data, release, err := f.randomAccess()
+	if err != nil {
+		return nil, err
+	}
+	f.release = release
+	p := new(parquetFile)
+	if p.File, err = parquetio.Open(data, data.Size()); err == nil {
+		p.stored, err = p.Schema()
+	}
+	if err != nil {
+		return nil, codec.Reject(codec.Fault{Rule: err.Error()})
+	}
+	if fault := findRepeat(p.stored, ""); fault != nil {
+		return nil, codec.Reject(*fault)
+	}
+	return p, nil
+}
+
+// findRepeat looks at every depth for names that differ only by case.
+func findRepeat(fields schema.Schema, path string) *codec.Fault {
+	seen := make(map[string]bool, len(fields))
+	for _, f := range fields {
+		if seen[foldName(f.Name)] {
+			return repeatedName(joinPath(path, f.Name))
+		}
+		seen[foldName(f.Name)] = true
+		if fault := findRepeat(f.Type.Fields, joinPath(path, f.Name)); fault != nil {
+			return fault
+		}
+	}
+	return nil
+}
+
+func (*parquetFile) name() string { return "parquet" }
+
+func (p *parquetFile) hasRows() (bool, error) { return p.NumRows() > 0, nil }
+
+func (p *parquetFile) infer(_ context.Context, in *inference) error {
+	in.declared = union(in.declared, nullable(p.stored, false), true)
+	return nil
+}
+
+// nullable returns fields that allow null, except as the key of a map, and have no metadata.
+func nullable(fields schema.Schema, ofMap bool) schema.Schema {
+	var relaxed schema.Schema
+	for i, f := range fields {
+		f.Type.Fields = nullable(f.Type.Fields, f.Type.Kind == schema.Map)
+		relaxed = append(relaxed, schema.Field{Name: f.Name, Type: f.Type, Nullable: !ofMap || i > 0})
+	}
+	return relaxed
+}
+
+func (p *parquetFile) read(l *load) error {
+	r := parquetReader{parquetFile: p, load: l}
+	stored := indexFields(p.stored)
+	for i, f := range l.Schema {
+		if at := stored.find(f.Name); at >= 0 {
+			f.Name = p.stored[at].Name
+			r.wanted, r.columns = append(r.wanted, f), append(r.columns, i)
+		}
+	}
+	if reportUnknown(l, p.stored, l.Schema, ""); l.unknown.Load() {
+		return nil
+	}
+	err := r.readRows(0, p.NumRows())
+	if _, ok := errors.AsType[*parquetio.TypeError](err); ok {
+		r.reportTypes()
+		return nil
+	}
+	if err != nil && l.visitErr == nil && l.ctx.Err() == nil {
+		return codec.Reject(codec.Fault{Rule: err.Error()})
+	}
+	return err
+}
+
+func reportUnknown(l *load, stored, table schema.Schema, path string) {
+	index := indexFields(table)
+	for _, f := range stored {
+		if i := index.find(f.Name); i < 0 || path != "" && table.Index(f.Name) < 0 {
+			l.fault(0, unknownColumn(joinPath(path, f.Name), f.Name, table))
+		} else if t := table[i].Type; t.Kind == f.Type.Kind {
+			reportUnknown(l, f.Type.Fields, t.Fields, joinPath(path, f.Name))
+		}
+	}
+}
+
+// parquetReader is the state of one read.
+type parquetReader struct {
+	*parquetFile
+	load    *load
+	wanted  schema.Schema // the table's columns that the file has
+	columns []int         // where each is in the table
+	faults  int
+	out     batch.Batch
+}
+
+// reportTypes records a fault for each column whose type is of another family.
+func (r *parquetReader) reportTypes() {
+	for i := range r.wanted {
+		reader, err := r.Read(parquetio.ReadOptions{Schema: r.wanted[i : i+1], Exact: true})
+		if wrong, ok := errors.AsType[*parquetio.TypeError](err); ok {
+			fault := mismatch(wrong.Stored, wrong.Wanted)
+			fault.Column = wrong.Column
+			r.load.fault(0, fault)
+		} else if err != nil {
+			r.load.fault(0, &codec.Fault{Column: r.wanted[i].Name, Rule: err.Error()})
+		} else {
+			reader.Close()
+		}
+	}
+}
+
+// readRows delivers the good rows from one position up to another, and records the bad.
+func (r *parquetReader) readRows(from, to int64) error {
+	for {
+		reached, err := r.readUntilFault(from, to)
+		bad, ok := errors.AsType[*parquetio.ValueError](err)
+		if !ok || r.load.visitErr != nil {
+			return err
+		}
+		r.load.fault(bad.Row+1, &codec.Fault{Column: bad.Column, Value: bad.Value, Rule: bad.Rule})
+		if r.faults++; r.faults >= maxParquetFaults || bad.Row < reached || bad.Row >= to {
+			return fmt.Errorf("reading stopped after %d bad values, and there may be more", r.faults)
+		}
+		if reached < bad.Row {
+			if err := r.readRows(reached, bad.Row); err != nil {
+				return err
+			}
+		}
+		if from = bad.Row + 1; from == to {
+			return nil
+		}
+	}
+}
+
+func (r *parquetReader) readUntilFault(from, to int64) (reached int64, err error) {
+	reader, err := r.Read(parquetio.ReadOptions{Schema: r.wanted, SkipRows: from, MaxRows: to - from, Exact: true})
+	if err != nil {
+		return from, err
+	}
+	defer reader.Close()
+	for fields := r.load.Schema; r.load.ctx.Err() == nil; {
+		b, err := reader.Next()
+		if err == io.EOF {
+			return from, nil
+		} else if err != nil {
+			return from, err
+		}
+		r.out = batch.Batch{Schema: fields, Columns: append(r.out.Columns[:0], make([]*batch.Column, len(fields))...), Len: b.Len}
+		for i, column := range r.columns {
+			r.out.Columns[column] = b.Columns[i]
+		}
+		if err := r.load.emit(&Chunk{Batch: &r.out, firstLine: from + 1}); err != nil {
+			return from, err
+		}
+		from += int64(b.Len)
+	}
+	return from, r.load.ctx.Err()
+}

@@ -1,0 +1,125 @@
+package input
+
+import (
+	"context"
+	"fmt"
+	"runtime"
+	"sync"
+
+	"github.com/deltafs/deltafs/internal/codec"
+)
+
+const (
+	// blockBytes is how much of a file one worker takes at once.
+	blockBytes = 1 << 20
+	// maxWorkers bounds the memory of one read on a large machine.
+	maxWorkers = 16
+)
+
+// worker handles one block at a time, and is then used again.
+type worker interface {
+	// reset prepares for a block.
+	reset()
+	// take is given the block's records, beside other workers.
+	take(*codec.Grid)
+	// deliver hands over the result. Blocks are delivered in order, on one goroutine.
+	deliver() error
+}
+
+// slot is a worker with its block.
+type slot struct {
+	worker
+	block *codec.Block
+	err   error
+	done  chan struct{}
+}
+
+var blockPool = sync.Pool{New: func() any { return new(codec.Block) }}
+
+func newBlock() *codec.Block { return blockPool.Get().(*codec.Block) }
+
+func freeBlock(b *codec.Block) {
+	if cap(b.Data) <= 2*blockBytes {
+		blockPool.Put(b)
+	}
+}
+
+// process runs every block of a stream through workers. A file of one block starts no goroutine.
+func process(ctx context.Context, stream codec.Stream, blockSize int, newWorker func() worker) error {
+	first := &slot{worker: newWorker(), block: newBlock()}
+	slots := []*slot{first}
+	defer func() {
+		for _, s := range slots {
+			freeBlock(s.block)
+		}
+	}()
+	if first.fill(stream, blockSize); first.err != nil || first.block.Last {
+		first.parse(stream)
+		return first.finish(ctx)
+	}
+
+	count := min(runtime.GOMAXPROCS(0), maxWorkers) + 2
+	free, ordered, stop := make(chan *slot, count), make(chan *slot, count), make(chan struct{})
+	for len(slots) < count {
+		s := &slot{worker: newWorker(), block: newBlock()}
+		slots = append(slots, s)
+		free <- s
+	}
+	var running sync.WaitGroup
+	defer running.Wait()
+	defer close(stop)
+	running.Go(func() {
+		defer close(ordered)
+		for s := first; ; s.fill(stream, blockSize) {
+			current, last := s, s.err != nil || s.block.Last
+			current.done = make(chan struct{})
+			running.Go(func() { defer close(current.done); current.parse(stream) })
+			if ordered <- current; last {
+				return
+			}
+			select {
+			case s = <-free:
+			case <-stop:
+				return
+			}
+		}
+	})
+	for s := range ordered {
+		<-s.done
+		if err := s.finish(ctx); err != nil {
+			return err
+		}
+		free <- s
+	}
+	return nil
+}
+
+func (s *slot) fill(stream codec.Stream, size int) {
+	defer contain(&s.err)
+	s.err = stream.Next(s.block, size)
+}
+
+func (s *slot) parse(stream codec.Stream) {
+	defer contain(&s.err)
+	if s.err == nil {
+		s.reset()
+		s.err = stream.Split(s.block, s.take)
+	}
+}
+
+func (s *slot) finish(ctx context.Context) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	if s.err != nil {
+		return s.err
+	}
+	return s.deliver()
+}
+
+// contain keeps a panic over one file from ending a process that serves many.
+func contain(err *error) {
+	if cause := recover(); cause != nil {
+		*err = fmt.Errorf("internal error while reading the file: %v", cause)
+	}
+}

@@ -1,0 +1,124 @@
+package input
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/deltafs/deltafs/internal/codec"
+)
+
+// The header must lie within the sample, which ends at whichever of these comes first.
+const (
+	sampleRows  = 100
+	sampleLines = 10_000
+	sampleBytes = 32 << 10
+)
+
+// candidate is one way to see a file as rows of cells: by one delimiter, or one sheet.
+type candidate struct {
+	// open is told the line on which data starts, or 0 if that is not yet known.
+	open      func(dataLine int64) (stream codec.Stream, done func(), err error)
+	delimiter rune   // 0 for a sheet
+	sheet     string // its name
+
+	sample   []sampleRow // the first rows that are not blank
+	lastLine int64       // of any row seen, blank or not
+	whole    bool        // the sample reaches the end of the file
+	damage   error       // what ended the sample early
+}
+
+type sampleRow struct {
+	line   int64
+	cells  []string // trimmed unless quoted
+	filled int      // cells that are not empty
+}
+
+func (r sampleRow) String() string {
+	var cells []string
+	for _, cell := range r.cells {
+		if cell != "" {
+			cells = append(cells, cell)
+		}
+	}
+	return codec.Shorten(strings.Join(cells, ", "))
+}
+
+// takeSample reads the first rows. Damage in them is kept for later, as it may
+// only show that the delimiter is the wrong one.
+func (c *candidate) takeSample() error {
+	stream, done, err := c.open(0)
+	if err != nil {
+		return err
+	}
+	defer done()
+	block := newBlock()
+	defer freeBlock(block)
+	const enough = 5 // rows, when each is so long that a block holds few
+	for len(c.sample) < enough && c.lastLine < sampleLines && !c.whole && err == nil {
+		if err = stream.Next(block, sampleBytes); err == nil {
+			c.whole = block.Last
+			err = stream.Split(block, c.addSample)
+		}
+	}
+	if _, ok := errors.AsType[*codec.Rejection](err); ok {
+		c.damage, c.whole, err = err, false, nil
+	}
+	return err
+}
+
+func (c *candidate) addSample(g *codec.Grid) {
+	for _, row := range g.Rows {
+		if len(c.sample) == sampleRows {
+			c.whole = false
+			return
+		}
+		c.lastLine = row.Line
+		if isBlank(g, row) {
+			continue
+		}
+		r := sampleRow{line: row.Line, cells: make([]string, row.Count)}
+		for i, cell := range g.CellsOf(row) {
+			text := g.Text(cell)
+			if cell.Kind == codec.Bare {
+				text = trimPadding(text)
+			}
+			if r.cells[i] = string(text); len(text) > 0 {
+				r.filled++
+			}
+			if cell.Kind == codec.Broken && c.delimiter != 0 {
+				r.cells[i] = brokenCell
+			}
+		}
+		c.sample = append(c.sample, r)
+	}
+}
+
+// brokenCell stands in a sample for a cell with bad quoting. No text file's header can hold it.
+const brokenCell = "\x00\""
+
+// isBlank reports whether a row holds nothing but separators and padding.
+func isBlank(g *codec.Grid, row codec.Row) bool {
+	for _, cell := range g.CellsOf(row) {
+		if cell.Kind != codec.Bare || len(trimPadding(g.Text(cell))) > 0 {
+			return false
+		}
+	}
+	return true
+}
+
+// usualWidth returns the commonest number of cells in a row; among equals, the latest.
+func usualWidth(rows []sampleRow) (width int) {
+	counts, best := map[int]int{}, 0
+	for _, row := range rows {
+		n := len(row.cells)
+		if counts[n]++; counts[n] >= best {
+			width, best = n, counts[n]
+		}
+	}
+	return width
+}
+
+func tooManyBlankLines() error {
+	return codec.Reject(codec.Fault{Rule: fmt.Sprintf("the first %d lines are blank", sampleLines)})
+}

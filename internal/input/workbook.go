@@ -1,0 +1,163 @@
+package input
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/deltafs/deltafs/internal/codec"
+	"github.com/deltafs/deltafs/internal/codec/xlsx"
+	"github.com/deltafs/deltafs/txlog/schema"
+)
+
+// workbook is an XLSX file, one of whose sheets holds the rows.
+type workbook struct {
+	*file
+	book *xlsx.Workbook
+}
+
+func openWorkbook(f *file) (format, error) {
+	data, release, err := f.randomAccess()
+	if err != nil {
+		return nil, err
+	}
+	f.release = release
+	book, err := xlsx.Open(data, data.Size())
+	if err != nil {
+		return nil, err
+	}
+	// The dialect of the table's text views says nothing about a workbook.
+	s := f.settings
+	if s.Null == s.View.Null {
+		s.Null = ""
+	}
+	s.View, s.Header = codec.DefaultDialect(), s.Header || !s.HeaderSet
+	if book.IsView {
+		*s = codec.Settings{View: s.View, Header: true, Zone: time.UTC, EmptyRows: codec.KeepEmptyRows}
+	}
+	return &workbook{file: f, book: book}, nil
+}
+
+func (*workbook) name() string { return "xlsx" }
+
+func (w *workbook) read(l *load) error {
+	layout, err := w.layout(l.Schema)
+	if layout == nil || err != nil {
+		return err
+	}
+	return readCells(l, layout)
+}
+
+func (w *workbook) infer(ctx context.Context, in *inference) error {
+	layout, err := w.layout(in.existing)
+	if layout == nil || err != nil {
+		return err
+	}
+	return in.addCells(ctx, w.file, layout)
+}
+
+func (w *workbook) hasRows() (bool, error) {
+	sheets, err := w.candidates()
+	return slices.ContainsFunc(sheets, func(c *candidate) bool {
+		return len(c.sample) != 1 || !c.whole || !w.settings.Header || w.book.IsView && c.lastLine > 1 ||
+			header{candidate: c}.looksLikeData(fieldIndex{})
+	}), err
+}
+
+// candidates returns the sheet that the table names, or else the visible ones that hold anything.
+func (w *workbook) candidates() (sheets []*candidate, err error) {
+	var names []string
+	named := false
+	for _, sheet := range w.book.Sheets {
+		names = append(names, sheet.Name)
+		if want := w.settings.Sheet; want == "" && sheet.Hidden || want != "" && !strings.EqualFold(want, sheet.Name) {
+			continue
+		}
+		named = true
+		c := &candidate{sheet: sheet.Name, open: func(dataLine int64) (codec.Stream, func(), error) {
+			decoder, err := w.book.Read(sheet, dataLine)
+			return decoder, func() { decoder.Close() }, err
+		}}
+		switch err := c.takeSample(); {
+		case err != nil:
+			return nil, err
+		case c.damage != nil:
+			return nil, c.damage
+		case len(c.sample) > 0:
+			sheets = append(sheets, c)
+		case !c.whole:
+			return nil, tooManyBlankLines()
+		}
+	}
+	if !named {
+		rule := "the workbook has no visible sheet"
+		if w.settings.Sheet != "" {
+			rule = fmt.Sprintf("the workbook has no sheet %q", w.settings.Sheet)
+		}
+		return nil, codec.Reject(codec.Fault{Rule: rule, Remedy: codec.SetProperty("sheet", fmt.Sprintf("one of %q", names))})
+	}
+	return sheets, nil
+}
+
+// layout returns nil for a workbook that holds nothing.
+func (w *workbook) layout(fields schema.Schema) (l *layout, err error) {
+	sheets, err := w.candidates()
+	if len(sheets) == 0 || err != nil {
+		return nil, err
+	}
+	table := indexFields(fields)
+	h, err := chooseSheet(sheets, table)
+	switch {
+	case err != nil:
+	case !w.settings.Header:
+		l, err = positional(h.candidate, table, w.settings)
+	case !w.settings.HeaderSet && !w.book.IsView && h.looksLikeData(table):
+		err = h.missing()
+	default:
+		l, err = newLayout(h, table, w.settings)
+	}
+	if err != nil {
+		return nil, err
+	}
+	l.dates, l.keepEmptyRows = w.book.Dates, w.settings.EmptyRows == codec.KeepEmptyRows
+	for _, other := range w.book.Sheets {
+		if other.Name != l.sheet && (other.Hidden || slices.ContainsFunc(sheets, func(c *candidate) bool { return c.sheet == other.Name })) {
+			l.skipped = append(l.skipped, fmt.Sprintf("sheet %q", other.Name))
+		}
+	}
+	return l, nil
+}
+
+// chooseSheet takes the one sheet that names columns of the table; or, if none does, the one
+// that is more than a column of notes. A sheet with no rows below its header has no claim.
+func chooseSheet(sheets []*candidate, table fieldIndex) (header, error) {
+	var headers []header
+	for _, c := range sheets {
+		headers = append(headers, findHeader(c, table))
+	}
+	for _, claims := range []func(header) bool{
+		func(h header) bool { return h.matches > 0 },
+		func(h header) bool { return 2*h.matches > h.row().filled },
+		func(h header) bool { return h.at+1 < len(h.sample) },
+		func(h header) bool {
+			return h.matches > 0 || h.row().filled > 1 || holdsValues(h.sample[h.at+1:], len(h.row().cells)-1)
+		},
+	} {
+		if slices.ContainsFunc(headers, claims) {
+			headers = slices.DeleteFunc(headers, func(h header) bool { return !claims(h) })
+		}
+	}
+	if len(headers) == 1 {
+		return headers[0], nil
+	}
+	var names []string
+	for _, h := range headers {
+		names = append(names, h.sheet)
+	}
+	return header{}, codec.Reject(codec.Fault{
+		Rule:   fmt.Sprintf("ambiguous workbook: each of the sheets %q could hold the rows", names),
+		Remedy: "save each as a file of its own, or " + codec.SetProperty("sheet", "the name of one"),
+	})
+}
