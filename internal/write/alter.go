@@ -24,7 +24,7 @@ type Alteration struct {
 // Alter makes the whole change in one commit, or none if the table already is as asked.
 func Alter(ctx context.Context, t *table.Table, change Alteration) (result Result, err error) {
 	audit := newAudit(t, change.Progress)
-	err = retry(ctx, t, false, func(snap *txlog.Snapshot) error {
+	err = Retry(ctx, t, func(snap *txlog.Snapshot) error {
 		if snap == nil {
 			return fmt.Errorf("%s: %w", t.URL, txlog.ErrNoTable)
 		}

@@ -17,9 +17,11 @@ import (
 // AppendOptions choose how Append writes. Package engine describes them.
 type AppendOptions struct {
 	MergeSchema, Overwrite, Once bool
-	Create                       *Definition
-	CommitID                     string
-	Progress                     func(done, total int64)
+	// OnlyCreate makes Append do nothing if there is a table.
+	OnlyCreate bool
+	Create     *Definition
+	CommitID   string
+	Progress   func(done, total int64)
 }
 
 // Result reports what an operation did. Package engine describes it.
@@ -93,6 +95,9 @@ func (a *appender) discard() {
 
 // attempt tries to commit on top of snap, with the files of an earlier attempt if they still fit.
 func (a *appender) attempt(ctx context.Context, snap *txlog.Snapshot) (result Result, err error) {
+	if snap != nil && a.opts.OnlyCreate {
+		return Result{Version: snap.Version()}, nil
+	}
 	if snap != nil && a.releaseTurn == nil && hasIdentity(snap.Schema()) {
 		if a.releaseTurn, err = takeTurn(ctx, a.table); err != nil {
 			return result, err

@@ -21,7 +21,7 @@ func (l *loader) copyable(src input.Source) (*parquetio.File, error) {
 	if len(s.partitionBy) > 0 || hasIdentity(s.schema) || l.faults.Total() > 0 {
 		return nil, nil
 	}
-	var file *parquetio.File
+	file := input.Parquet(src, s.schema)
 	if file == nil || file.NumRows() == 0 {
 		return nil, nil
 	}

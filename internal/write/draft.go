@@ -99,6 +99,9 @@ func (d *draft) settleProperties() error {
 	if _, err := codec.ParseDialect(d.properties); err != nil {
 		return err
 	}
+	if _, err := codec.ParseSettings(d.properties); err != nil {
+		return err
+	}
 	if text := d.properties[propStatsColumns]; text != "" && (d.base == nil || text != d.base.Property(propStatsColumns)) {
 		if err := d.checkStatsColumns(text); err != nil {
 			return fmt.Errorf("property %s cannot be %q: %w", propStatsColumns, text, err)

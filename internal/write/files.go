@@ -52,7 +52,7 @@ type Files struct {
 
 	partitions []*series
 	router     router
-	waiting    waitingRoom
+	waiting    *Room
 	syncs      errgroup.Group
 	abort      sync.Once
 }
@@ -64,7 +64,7 @@ func NewFiles(ctx context.Context, t *table.Table, snap *txlog.Snapshot, opts Fi
 }
 
 func newFiles(ctx context.Context, t *table.Table, s shape, opts FilesOptions) *Files {
-	f := &Files{table: t, layout: newLayout(s, opts), waiting: waitingRoom{cache: t.Cache, limit: maxWaitingBytes}}
+	f := &Files{table: t, layout: newLayout(s, opts), waiting: NewRoom(t.Cache)}
 	f.ctx, f.cancel = context.WithCancelCause(ctx)
 	f.syncs.SetLimit(parallelSyncs)
 	return f
@@ -86,7 +86,7 @@ func (f *Files) Write(b *batch.Batch) error {
 	for _, s := range groups {
 		switch {
 		case s != f.partitions[0]:
-			err = f.waiting.add(s, data, s.routed)
+			err = f.waiting.Add(&s.waiting, data, s.routed)
 		case len(s.routed) == b.Len:
 			err = s.write(data)
 		default:
@@ -110,11 +110,11 @@ func (f *Files) whole() *series {
 // Close makes the files durable and returns their actions.
 func (f *Files) Close() ([]*txlog.Add, error) {
 	defer f.cancel(errors.New("the data files are closed"))
-	defer f.waiting.close()
+	defer f.waiting.Close()
 	var encoders errgroup.Group
 	encoders.SetLimit(min(runtime.GOMAXPROCS(0), parallelEncoders))
 	for _, s := range f.partitions {
-		encoders.Go(func() error { return f.failOn(s.drain(&f.waiting)) })
+		encoders.Go(func() error { return f.failOn(s.drain(f.waiting)) })
 	}
 	err := errors.Join(encoders.Wait(), f.syncs.Wait())
 	if cause := context.Cause(f.ctx); cause != nil || err != nil {
@@ -143,7 +143,7 @@ func (f *Files) Abort() {
 	f.abort.Do(func() {
 		f.cancel(errors.New("the data files are discarded"))
 		_ = f.syncs.Wait() // whatever became of the files, they are deleted
-		f.waiting.close()
+		f.waiting.Close()
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(f.ctx), cleanupTimeout)
 		defer cancel()
 		var deletes errgroup.Group

@@ -27,9 +27,14 @@ func latest(ctx context.Context, t *table.Table) (*txlog.Snapshot, error) {
 	return snap, snap.CheckWritable()
 }
 
-// retry runs attempt on the newest snapshot, which is nil if there is no
-// table, until it ends without a conflict. A patient caller goes on for as
-// long as each conflict was another writer's progress.
+// Retry runs attempt on the newest snapshot, which is nil if there is no table,
+// until it ends without a conflict or has had too many.
+func Retry(ctx context.Context, t *table.Table, attempt func(*txlog.Snapshot) error) error {
+	return retry(ctx, t, false, attempt)
+}
+
+// retry is Retry, but a patient caller goes on for as long as each conflict was
+// another writer's progress.
 func retry(ctx context.Context, t *table.Table, patient bool, attempt func(*txlog.Snapshot) error) error {
 	var previous *txlog.Snapshot
 	for losses, strikes := 0, 0; ; losses++ {

@@ -23,9 +23,8 @@ type series struct {
 	open    *openFile
 	written []*dataFile
 
-	routed   []int32   // its rows in the batch being written
-	held     []int32   // its rows in the waiting room's memory
-	segments []segment // its rows in the waiting room's file
+	routed  []int32 // its rows in the batch being written
+	waiting Bin
 }
 
 // dataFile is a file that may exist in the store.
@@ -126,8 +125,8 @@ func (s *series) finish() error {
 }
 
 // drain stores the rows that have waited, and ends the last file.
-func (s *series) drain(room *waitingRoom) error {
-	if err := room.replay(s, s.write); err != nil {
+func (s *series) drain(room *Room) error {
+	if err := room.Replay(&s.waiting, s.write); err != nil {
 		return err
 	}
 	return s.finish()

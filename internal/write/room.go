@@ -15,103 +15,113 @@ import (
 )
 
 const (
-	// maxWaitingBytes is how many bytes of rows wait in memory for their partition's turn.
+	// maxWaitingBytes is how many bytes of rows a Room keeps in memory.
 	maxWaitingBytes = 24 << 20
 	// segmentBytes is about how many bytes of rows are gathered at a time.
 	segmentBytes = 1 << 20
 )
 
-// waitingRoom keeps the rows of many partitions until each can be written in one go.
-type waitingRoom struct {
+// Room sorts rows into bins and keeps them, in memory and then in a temporary
+// file, until each bin can be taken in one go.
+type Room struct {
 	cache   *diskcache.Cache
 	limit   int
 	held    *batch.Batch
-	holders []*series // those with rows in held
+	holders []*Bin // those with rows in held
 	scratch *batch.Batch
 
 	file *os.File
 	size int64
 }
 
-// segment is some rows of one partition in the temporary file.
+// NewRoom returns a room whose temporary file lies in the cache's directory.
+func NewRoom(cache *diskcache.Cache) *Room { return &Room{cache: cache, limit: maxWaitingBytes} }
+
+// Bin is one group of rows in a Room. The zero value is empty.
+type Bin struct {
+	held     []int32   // its rows in memory
+	segments []segment // its rows in the file
+}
+
+// segment is some rows of one bin in the temporary file.
 type segment struct {
 	offset int64
 	size   int32
 }
 
 // gather returns some rows of b, valid until the room is next used.
-func (w *waitingRoom) gather(b *batch.Batch, rows []int32) *batch.Batch {
-	if w.scratch == nil {
-		w.scratch = batch.New(b.Schema)
+func (r *Room) gather(b *batch.Batch, rows []int32) *batch.Batch {
+	if r.scratch == nil {
+		r.scratch = batch.New(b.Schema)
 	}
-	w.scratch.Reset()
-	w.scratch.AppendRows(b, rows)
-	return w.scratch
+	r.scratch.Reset()
+	r.scratch.AppendRows(b, rows)
+	return r.scratch
 }
 
-// add keeps some rows of b for s.
-func (w *waitingRoom) add(s *series, b *batch.Batch, rows []int32) error {
-	if w.held == nil {
-		w.held = batch.New(b.Schema)
+// Add keeps some rows of b in a bin. Every batch must have the same columns.
+func (r *Room) Add(bin *Bin, b *batch.Batch, rows []int32) error {
+	if r.held == nil {
+		r.held = batch.New(b.Schema)
 	}
-	if len(s.held) == 0 {
-		w.holders = append(w.holders, s)
+	if len(bin.held) == 0 {
+		r.holders = append(r.holders, bin)
 	}
 	for i := range rows {
-		s.held = append(s.held, int32(w.held.Len+i))
+		bin.held = append(bin.held, int32(r.held.Len+i))
 	}
-	w.held.AppendRows(b, rows)
-	if w.held.MemorySize()+4*w.held.Len < w.limit {
+	r.held.AppendRows(b, rows)
+	if r.held.MemorySize()+4*r.held.Len < r.limit {
 		return nil
 	}
-	if err := w.spill(); err != nil {
+	if err := r.spill(); err != nil {
 		return fmt.Errorf("setting rows aside in the cache directory: %w", err)
 	}
 	return nil
 }
 
 // segmentRows returns how many held rows make a segment.
-func (w *waitingRoom) segmentRows() int {
-	return max(1, segmentBytes/(1+w.held.MemorySize()/max(1, w.held.Len)))
+func (r *Room) segmentRows() int {
+	return max(1, segmentBytes/(1+r.held.MemorySize()/max(1, r.held.Len)))
 }
 
 // spill moves the held rows to the file.
-func (w *waitingRoom) spill() (err error) {
-	if w.file == nil {
-		if w.file, err = w.cache.TempFile(); err != nil {
+func (r *Room) spill() (err error) {
+	if r.file == nil {
+		if r.file, err = r.cache.TempFile(); err != nil {
 			return err
 		}
 	}
-	out, step := bufio.NewWriterSize(w.file, segmentBytes), w.segmentRows()
+	out, step := bufio.NewWriterSize(r.file, segmentBytes), r.segmentRows()
 	var plain, packed []byte
-	for _, s := range w.holders {
-		for rows := range slices.Chunk(s.held, step) {
-			plain = dumpColumns(plain[:0], w.gather(w.held, rows).Columns)
+	for _, bin := range r.holders {
+		for rows := range slices.Chunk(bin.held, step) {
+			plain = dumpColumns(plain[:0], r.gather(r.held, rows).Columns)
 			packed = s2.Encode(packed[:cap(packed)], plain)
 			if _, err := out.Write(packed); err != nil {
 				return err
 			}
-			s.segments = append(s.segments, segment{w.size, int32(len(packed))})
-			w.size += int64(len(packed))
+			bin.segments = append(bin.segments, segment{r.size, int32(len(packed))})
+			r.size += int64(len(packed))
 		}
-		s.held = nil
+		bin.held = nil
 	}
-	w.holders = w.holders[:0]
-	w.held.Reset()
+	r.holders = r.holders[:0]
+	r.held.Reset()
 	return out.Flush()
 }
 
-// replay passes the rows of s to visit, in the order that they came. Calls for
-// different series may run at once.
-func (w *waitingRoom) replay(s *series, visit func(*batch.Batch) error) error {
-	if len(s.segments) == 0 && len(s.held) == 0 {
+// Replay empties a bin into visit, in the order that its rows came. Calls for
+// different bins may run at once.
+func (r *Room) Replay(bin *Bin, visit func(*batch.Batch) error) error {
+	if len(bin.segments) == 0 && len(bin.held) == 0 {
 		return nil
 	}
-	b := batch.New(w.held.Schema)
+	b := batch.New(r.held.Schema)
 	var plain, packed []byte
-	for _, at := range s.segments {
+	for _, at := range bin.segments {
 		packed = slices.Grow(packed[:0], int(at.size))[:at.size]
-		_, err := w.file.ReadAt(packed, at.offset)
+		_, err := r.file.ReadAt(packed, at.offset)
 		if err == nil {
 			plain, err = s2.Decode(plain[:cap(plain)], packed)
 		}
@@ -124,22 +134,23 @@ func (w *waitingRoom) replay(s *series, visit func(*batch.Batch) error) error {
 			return err
 		}
 	}
-	for rows := range slices.Chunk(s.held, w.segmentRows()) {
+	for rows := range slices.Chunk(bin.held, r.segmentRows()) {
 		b.Reset()
-		b.AppendRows(w.held, rows)
+		b.AppendRows(r.held, rows)
 		if err := visit(b); err != nil {
 			return err
 		}
 	}
-	s.segments, s.held = nil, nil
+	bin.segments, bin.held = nil, nil
 	return nil
 }
 
-func (w *waitingRoom) close() {
-	if w.file != nil {
-		w.file.Close()
+// Close frees the memory and the file.
+func (r *Room) Close() {
+	if r.file != nil {
+		r.file.Close()
 	}
-	*w = waitingRoom{}
+	*r = Room{}
 }
 
 // dumpColumns appends the columns as they lie in memory. Only this process reads them back.
