@@ -57,7 +57,7 @@ func (t *Table) Append(ctx context.Context, inputs []Input, opts AppendOptions) 
 		if opts.MergeSchema || opts.Overwrite || opts.Once {
 			return Result{}, errors.New("an upsert cannot be combined with merge-schema, overwrite or once")
 		}
-		return Result{}, errors.ErrUnsupported
+		return t.upsert(ctx, inputs, opts)
 	}
 	result, err := write.Append(ctx, t.table, sourcesOf(inputs), write.AppendOptions{
 		MergeSchema: opts.MergeSchema,

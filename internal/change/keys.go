@@ -1,0 +1,145 @@
+package change
+
+import (
+	"fmt"
+	"hash/maphash"
+	"slices"
+	"strings"
+
+	"github.com/deltafs/deltafs/engine/batch"
+	"github.com/deltafs/deltafs/internal/codec"
+	"github.com/deltafs/deltafs/internal/expr"
+	"github.com/deltafs/deltafs/internal/scalar"
+	"github.com/deltafs/deltafs/txlog/schema"
+)
+
+const (
+	// MaxKeyBytes limits the memory that an upsert takes for its keys: their
+	// values, and keyOverhead for each row.
+	MaxKeyBytes = 1 << 30
+	keyOverhead = 48
+)
+
+// keySet numbers the keys of an upsert's rows in the order that they come.
+// Once it is built, find may be called concurrently.
+type keySet struct {
+	columns []int // their positions in the table
+	values  *batch.Batch
+	hashes  []uint32
+	slots   []int32 // an open hash table of key numbers plus one
+	seed    maphash.Seed
+}
+
+func newKeySet(s schema.Schema, names []string) (*keySet, error) {
+	k := &keySet{slots: make([]int32, 1024), seed: maphash.MakeSeed()}
+	var fields schema.Schema
+	for _, name := range names {
+		fault := codec.Fault{Column: name, Remedy: "choose the keys from " + strings.Join(s.Names(), ", ")}
+		switch i := s.Index(name); {
+		case i < 0:
+			fault.Rule = "the key is not a column of the table"
+		case slices.Contains(k.columns, i):
+			fault.Rule = "the key is named twice"
+		case s[i].Type.Contains(schema.Map) || s[i].Type.Contains(schema.Variant):
+			fault.Rule = fmt.Sprintf("a key cannot be of type %s", s[i].Type)
+		default:
+			k.columns, fields = append(k.columns, i), append(fields, s[i])
+			continue
+		}
+		return nil, codec.Reject(fault)
+	}
+	k.values = batch.New(fields)
+	return k, nil
+}
+
+// hash uses, and returns, buf as scratch space.
+func (k *keySet) hash(buf []byte, b *batch.Batch, row int) (uint32, []byte) {
+	buf = buf[:0]
+	for _, column := range k.columns {
+		buf = scalar.AppendKey(buf, b.Columns[column], row)
+	}
+	return uint32(maphash.Bytes(k.seed, buf)), buf
+}
+
+// find returns the number of a row's key, or -1 and the slot where it belongs.
+func (k *keySet) find(hash uint32, b *batch.Batch, row int) (key, slot int) {
+	mask := len(k.slots) - 1
+	for slot = int(hash) & mask; k.slots[slot] != 0; slot = (slot + 1) & mask {
+		if key = int(k.slots[slot]) - 1; k.hashes[key] == hash && k.equal(key, b, row) {
+			return key, slot
+		}
+	}
+	return -1, slot
+}
+
+func (k *keySet) equal(key int, b *batch.Batch, row int) bool {
+	for i, column := range k.columns {
+		if scalar.Compare(k.values.Columns[i], key, b.Columns[column], row) != 0 {
+			return false
+		}
+	}
+	return true
+}
+
+// insert adds a row's key. If that was there, it returns its number, and otherwise -1.
+func (k *keySet) insert(hash uint32, b *batch.Batch, row int) (earlier int) {
+	earlier, slot := k.find(hash, b, row)
+	if earlier >= 0 {
+		return earlier
+	}
+	for i, column := range k.columns {
+		k.values.Columns[i].AppendRange(b.Columns[column], row, row+1)
+	}
+	k.values.Len++
+	k.hashes, k.slots[slot] = append(k.hashes, hash), int32(k.values.Len)
+	if 2*k.values.Len > len(k.slots) {
+		k.grow()
+	}
+	return -1
+}
+
+func (k *keySet) grow() {
+	k.slots = make([]int32, 2*len(k.slots))
+	mask := len(k.slots) - 1
+	for key, hash := range k.hashes {
+		slot := int(hash) & mask
+		for k.slots[slot] != 0 {
+			slot = (slot + 1) & mask
+		}
+		k.slots[slot] = int32(key + 1)
+	}
+}
+
+func (k *keySet) checkSize() error {
+	if k.values.MemorySize()+keyOverhead*k.values.Len <= MaxKeyBytes {
+		return nil
+	}
+	return codec.Reject(codec.Fault{
+		Rule:   fmt.Sprintf("the keys of one upsert may take %d MiB of memory, which row %d passes", MaxKeyBytes>>20, k.values.Len),
+		Remedy: "split the input",
+	})
+}
+
+// show spells a key for a message.
+func (k *keySet) show(key int) (names, values string) {
+	parts := make([]string, len(k.columns))
+	for i, c := range k.values.Columns {
+		if c.Type.Kind.IsNested() {
+			parts[i] = fmt.Sprint(c.Value(key))
+		} else {
+			parts[i] = string(scalar.AppendText(nil, c, key))
+		}
+	}
+	return strings.Join(k.values.Schema.Names(), ","), strings.Join(parts, ",")
+}
+
+// mayBeIn returns a test of whether a file with some bounds may hold any of the keys.
+func (k *keySet) mayBeIn() func(bounds func([]string) expr.Bounds) bool {
+	sets := make([]*expr.ValueSet, len(k.columns))
+	for i, c := range k.values.Columns {
+		sets[i] = expr.NewValueSet(k.values.Schema[i].Name, c)
+	}
+	return func(bounds func([]string) expr.Bounds) bool {
+		return !slices.ContainsFunc(sets, func(set *expr.ValueSet) bool { return !set.MayMatch(bounds) })
+	}
+}

@@ -1,0 +1,210 @@
+package change
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+
+	"github.com/google/uuid"
+
+	"github.com/deltafs/deltafs/internal/table"
+	"github.com/deltafs/deltafs/internal/write"
+	"github.com/deltafs/deltafs/txlog"
+	"github.com/deltafs/deltafs/txlog/schema"
+)
+
+// The properties that name the stored columns for row ids and commit versions.
+var trackingProperties = [...]struct{ key, prefix string }{
+	{"delta.rowTracking.materializedRowIdColumnName", "_row-id-col-"},
+	{"delta.rowTracking.materializedRowCommitVersionColumnName", "_row-commit-version-col-"},
+}
+
+// operation stages a change to w.snap and returns its commit, or nil if there
+// is nothing to do. It is called again after a conflict.
+type operation func(ctx context.Context) (*txlog.Transaction, error)
+
+// work is the state of an operation for as long as the table's definition holds.
+type work struct {
+	table    *table.Table
+	snap     *txlog.Snapshot
+	progress *progress
+
+	tracking schema.Schema // the stored columns for row ids and versions, if rows are tracked
+	fields   schema.Schema // the table's columns, then tracking
+	feed     bool          // write change data
+	vectors  bool          // delete rows with deletion vectors
+
+	pieces      []*piece
+	searched    map[fileID]bool // files that have no match, or belong to a piece
+	vectorFiles []string        // of the last attempt
+	rowsAdded   int64           // for the result of the last attempt
+	rowsRemoved int64
+}
+
+// fileID is a logical file: the same path with another vector holds other rows.
+type fileID struct{ path, vector string }
+
+func idOf(add *txlog.Add) fileID { return fileID{add.Path, add.DeletionVector.UniqueID()} }
+
+func newWork(t *table.Table, snap *txlog.Snapshot, report func(done, total int64)) *work {
+	w := &work{
+		table: t, snap: snap, progress: &progress{report: report}, searched: map[fileID]bool{},
+		feed:    hasFeed(snap),
+		vectors: snap.Enabled("delta.enableDeletionVectors") && snap.Supports("deletionVectors"),
+	}
+	if snap.Enabled("delta.enableRowTracking") && snap.Supports("rowTracking") {
+		for _, p := range trackingProperties {
+			name := cmp.Or(snap.Property(p.key), p.prefix+uuid.NewString())
+			w.tracking = append(w.tracking, schema.Field{Name: name, Type: schema.Type{Kind: schema.Long}, Nullable: true})
+		}
+	}
+	w.fields = slices.Concat(snap.Schema(), w.tracking)
+	return w
+}
+
+// hasFeed goes by the property alone, as readers of the feed do.
+func hasFeed(snap *txlog.Snapshot) bool { return snap.Enabled("delta.enableChangeDataFeed") }
+
+// run commits the operation that prepare binds to the table's definition, and
+// removes whatever it wrote unless that may have been committed.
+func run(ctx context.Context, t *table.Table, report func(done, total int64), prepare func(*work) (operation, error)) (write.Result, error) {
+	var (
+		w      *work
+		op     operation
+		result write.Result
+	)
+	err := write.Retry(ctx, t, func(snap *txlog.Snapshot) (err error) {
+		if snap == nil {
+			return fmt.Errorf("%s: %w", t.URL, txlog.ErrNoTable)
+		}
+		if w != nil && sameDefinition(w.snap, snap) {
+			w.advance(ctx, snap)
+		} else {
+			w.discard(ctx)
+			w = newWork(t, snap, report)
+			if op, err = prepare(w); err != nil {
+				return err
+			}
+		}
+		result, err = w.attempt(ctx, op)
+		return err
+	})
+	if !result.Committed && !errors.Is(err, txlog.ErrOutcomeUnknown) {
+		w.discard(ctx)
+	}
+	return result, err
+}
+
+func (w *work) attempt(ctx context.Context, op operation) (write.Result, error) {
+	tx, err := op(ctx)
+	if errors.Is(err, fs.ErrNotExist) {
+		// Another writer may have replaced the file, and vacuumed it.
+		if head, headErr := w.table.Log.Latest(ctx); headErr == nil && head.Version() != w.snap.Version() {
+			err = fmt.Errorf("%w: %w", txlog.ErrConflict, err)
+		}
+	}
+	if err != nil {
+		return write.Result{}, err
+	}
+	if tx == nil {
+		return write.Result{Version: w.snap.Version()}, nil
+	}
+	w.declareTracking(tx)
+	committed, err := w.table.Commit(ctx, w.snap, tx)
+	if err != nil {
+		return write.Result{}, err
+	}
+	return write.Result{
+		Version: committed.Version(), Committed: true, RowsAdded: w.rowsAdded, RowsRemoved: w.rowsRemoved,
+		FilesAdded: int64(len(tx.Adds)), FilesRemoved: int64(len(tx.Removes)),
+	}, nil
+}
+
+// declareTracking says that row ids were kept, and names their columns if the table never has.
+func (w *work) declareTracking(tx *txlog.Transaction) {
+	for i, f := range w.tracking {
+		tx.Extra = map[string]any{"tags": map[string]string{"delta.rowTracking.preserved": "true"}}
+		if key := trackingProperties[i].key; w.snap.Property(key) == "" {
+			tx.Metadata = cmp.Or(tx.Metadata, w.snap.Metadata()).Clone()
+			tx.Metadata.Configuration[key] = f.Name
+		}
+	}
+}
+
+// sameDefinition reports whether files staged for one version suit the other.
+// Identity watermarks, which every append moves, do not matter to them.
+func sameDefinition(a, b *txlog.Snapshot) bool {
+	definition := func(snap *txlog.Snapshot) *txlog.Metadata {
+		metadata, fields := snap.Metadata().Clone(), slices.Clone(snap.Schema())
+		for i, f := range fields {
+			fields[i] = f.With("delta.identity.highWaterMark", nil)
+		}
+		metadata.SchemaString = fields.JSON()
+		return metadata
+	}
+	return a.Identity() == b.Identity() && a.Protocol().Equal(b.Protocol()) && definition(a).Equal(definition(b))
+}
+
+// advance moves to a later version, keeping the finished pieces whose files it still has.
+func (w *work) advance(ctx context.Context, snap *txlog.Snapshot) {
+	w.snap = snap
+	w.discardVectors(ctx)
+	w.pieces = slices.DeleteFunc(w.pieces, func(p *piece) bool {
+		valid := p.finished
+		for _, h := range p.hits {
+			live := snap.File(h.add.Path)
+			if valid = valid && live != nil && idOf(live) == idOf(h.add); valid {
+				h.add = live // its row ids or statistics may be newer
+			}
+		}
+		if !valid {
+			p.abort()
+			for _, h := range p.hits {
+				delete(w.searched, idOf(h.add))
+			}
+		}
+		return !valid
+	})
+}
+
+// discard deletes all that was staged, even if ctx has ended. A nil work has nothing.
+func (w *work) discard(ctx context.Context) {
+	if w == nil {
+		return
+	}
+	for _, p := range w.pieces {
+		p.abort()
+	}
+	w.discardVectors(ctx)
+	w.pieces, w.searched = nil, map[fileID]bool{}
+}
+
+// candidates returns, in the order of rows, the files yet to be searched that mayMatch accepts.
+func (w *work) candidates(mayMatch func(*txlog.Add) bool) []*txlog.Add {
+	var files []*txlog.Add
+	for add := range w.snap.UnorderedFiles() {
+		if !w.searched[idOf(add)] && mayMatch(add) {
+			files = append(files, add)
+		}
+	}
+	slices.SortFunc(files, func(a, b *txlog.Add) int {
+		return cmp.Or(cmp.Compare(a.ModificationTime, b.ModificationTime), cmp.Compare(a.Path, b.Path))
+	})
+	return files
+}
+
+func (w *work) isPartition(column int) bool {
+	s := w.snap.Schema()
+	return slices.ContainsFunc(w.snap.PartitionColumns(), func(name string) bool { return s.Index(name) == column })
+}
+
+// checkChangeable refuses to change the rows of an append-only table.
+func (w *work) checkChangeable() error {
+	if w.snap.Enabled("delta.appendOnly") {
+		return errors.New("the table is append-only (delta.appendOnly), so no row may be changed or removed")
+	}
+	return nil
+}

@@ -1,0 +1,297 @@
+package change
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"sort"
+
+	"github.com/deltafs/deltafs/engine/batch"
+	"github.com/deltafs/deltafs/internal/expr"
+	"github.com/deltafs/deltafs/internal/scalar"
+	"github.com/deltafs/deltafs/internal/scan"
+	"github.com/deltafs/deltafs/internal/write"
+	"github.com/deltafs/deltafs/txlog/schema"
+)
+
+const (
+	// MaxZOrderColumns leaves each column at least 8 bits of a position on the curve.
+	MaxZOrderColumns = 8
+	// maxSortedBytes is the most stored bytes that are sorted together.
+	maxSortedBytes = 8 << 30
+	// sortBytes is the most bytes of rows that are sorted in memory at once.
+	sortBytes = 32 << 20
+
+	sampleRows = 1 << 15
+	// samplePrefix is how many bytes of a string a sample keeps.
+	samplePrefix = 128
+	batchRows    = 8192
+)
+
+// curve sorts rows along a Z-order curve, in bounded memory. A sample of the
+// rows turns each column's values into ranks, whose bits are interleaved. It
+// also cuts the curve into ranges, which wait on disk to be sorted one by one.
+type curve struct {
+	*work
+	axes    []*expr.Expr
+	columns []int // that the axes read
+	memory  int
+}
+
+func newCurve(w *work, names []string) (*curve, error) {
+	if w.snap.Supports("clustering") {
+		return nil, errors.New("a clustered table keeps its own order, and cannot be z-ordered")
+	}
+	if len(names) > MaxZOrderColumns {
+		return nil, fmt.Errorf("a z-order takes at most %d columns", MaxZOrderColumns)
+	}
+	c := &curve{work: w, memory: sortBytes}
+	for _, name := range names {
+		axis, err := expr.Column(name, w.snap.Schema())
+		if err != nil {
+			return nil, fmt.Errorf("z-order: %w", err)
+		}
+		column := axis.Columns()[0]
+		if kind := axis.Type().Kind; kind.IsNested() || kind == schema.Variant || kind == schema.Void {
+			return nil, fmt.Errorf("z-order: the column %q is of type %s, which has no statistics to skip by", name, axis.Type())
+		}
+		if w.isPartition(column) {
+			return nil, fmt.Errorf("z-order: %q is a partition column, so each file has one value of it already", name)
+		}
+		if c.axes = append(c.axes, axis); !slices.Contains(c.columns, column) {
+			c.columns = append(c.columns, column)
+		}
+	}
+	return c, nil
+}
+
+// coordinates returns the values of each axis for the rows of b.
+func (c *curve) coordinates(b *batch.Batch) ([]*batch.Column, error) {
+	values := make([]*batch.Column, len(c.axes))
+	for i, axis := range c.axes {
+		var err error
+		if values[i], err = axis.Eval(b); err != nil {
+			return nil, err
+		}
+	}
+	return values, nil
+}
+
+// sample is rows of the axes, each of a piece's rows being as likely as another.
+type sample struct {
+	values []*batch.Column
+	rows   int64   // seen
+	chance float64 // of being kept
+	random *rand.Rand
+}
+
+func (s *sample) add(values []*batch.Column) {
+	for row := range values[0].Len {
+		if s.random.Float64() >= s.chance {
+			continue
+		}
+		for i, c := range values {
+			if c.Layout() == batch.LayoutBytes && len(c.BytesAt(row)) > samplePrefix {
+				s.values[i].AppendBytes(c.BytesAt(row)[:samplePrefix])
+			} else {
+				s.values[i].AppendRange(c, row, row+1)
+			}
+		}
+		if s.values[0].Len == 2*sampleRows {
+			s.halve()
+		}
+	}
+	s.rows += int64(values[0].Len)
+}
+
+func (s *sample) halve() {
+	kept := make([]int32, sampleRows)
+	for i := range kept {
+		kept[i] = int32(2*i + s.random.IntN(2))
+	}
+	for i, c := range s.values {
+		s.values[i] = batch.NewColumn(c.Type)
+		s.values[i].AppendRows(c, kept)
+	}
+	s.chance /= 2
+}
+
+func (c *curve) sample(ctx context.Context, p *piece) (*sample, error) {
+	s := &sample{chance: 1, random: rand.New(rand.NewPCG(0, 0))} // the same rows give the same order
+	for _, axis := range c.axes {
+		s.values = append(s.values, batch.NewColumn(axis.Type()))
+	}
+	for _, h := range p.hits {
+		file, err := scan.OpenFile(ctx, c.table, c.snap, h.add, scan.Options{Columns: c.project(c.columns)})
+		if err != nil {
+			return nil, err
+		}
+		err = eachBatch(file.ReadAll(), func(b *batch.Batch) error {
+			values, err := c.coordinates(c.spread(b, c.columns))
+			if err == nil {
+				s.add(values)
+			}
+			return err
+		})
+		if err = cmp.Or(err, file.Close()); err != nil {
+			return nil, err
+		}
+	}
+	return s, nil
+}
+
+// ranks holds, for each axis, its sampled values in order.
+type ranks []*batch.Column
+
+func ranksOf(s *sample) ranks {
+	sorted := make(ranks, len(s.values))
+	for i, c := range s.values {
+		order := rowNumbers(c.Len)
+		slices.SortFunc(order, func(a, b int32) int { return scalar.Compare(c, int(a), c, int(b)) })
+		sorted[i] = batch.NewColumn(c.Type)
+		sorted[i].AppendRows(c, order)
+	}
+	return sorted
+}
+
+func rowNumbers(n int) []int32 {
+	rows := make([]int32, n)
+	for i := range rows {
+		rows[i] = int32(i)
+	}
+	return rows
+}
+
+// positions returns where each row lies on the curve.
+func (r ranks) positions(values []*batch.Column) []int64 {
+	bits := min(64/len(r), 16)
+	positions := make([]int64, values[0].Len)
+	for axis, c := range values {
+		sorted := r[axis]
+		plain := c.Layout() == batch.LayoutInts && !sorted.HasNulls()
+		for row := range positions {
+			var below int
+			if plain && !c.IsNull(row) {
+				below, _ = slices.BinarySearch(sorted.Ints, c.Ints[row])
+			} else {
+				below = sort.Search(sorted.Len, func(i int) bool { return scalar.Compare(sorted, i, c, row) >= 0 })
+			}
+			rank := int64(below) << bits / int64(sorted.Len+1)
+			for bit := range bits {
+				positions[row] ^= rank >> bit & 1 << (bit*len(r) + len(r) - 1 - axis)
+			}
+		}
+	}
+	if bits*len(r) == 64 {
+		for row := range positions {
+			positions[row] ^= -1 << 63 // so that signed order is the curve's
+		}
+	}
+	return positions
+}
+
+// sorting is the sort of one piece. Its batches have the work's fields, and last each row's position.
+type sorting struct {
+	*curve
+	ranks  ranks
+	sample *sample
+	fields schema.Schema
+	cuts   []int64 // the first position of each range but the first
+	bins   []write.Bin
+	rows   [][]int32 // for each range, scratch space
+	room   *write.Room
+}
+
+// sort writes the rows of a piece in the curve's order.
+func (c *curve) sort(ctx context.Context, r *rewriter, p *piece) error {
+	sample, err := c.sample(ctx, p)
+	if err != nil {
+		return err
+	}
+	s := &sorting{curve: c, ranks: ranksOf(sample), sample: sample, room: write.NewRoom(c.table.Cache)}
+	defer s.room.Close()
+	s.fields = slices.Concat(c.fields, schema.Schema{{Name: "position", Type: schema.Type{Kind: schema.Long}}})
+	if err := r.stream(ctx, p, func(o *output) error { return s.distribute(o.rows) }); err != nil {
+		return err
+	}
+	held := batch.New(s.fields)
+	for i := range s.bins {
+		err := s.room.Replay(&s.bins[i], func(b *batch.Batch) error {
+			// A range is too large only if its rows are much alike, so it may be sorted in parts.
+			if held.AppendRange(b, 0, b.Len); held.MemorySize() > c.memory {
+				return s.flush(held, p)
+			}
+			return nil
+		})
+		if err = cmp.Or(err, s.flush(held, p)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// cut divides the curve into ranges that fill about half of the memory, going by the rows of b.
+func (s *sorting) cut(b *batch.Batch) {
+	sampled := s.ranks.positions(s.sample.values)
+	slices.Sort(sampled)
+	bytes := s.sample.rows * int64(b.MemorySize()/b.Len+8)
+	ranges := int(min(2*bytes/int64(s.memory)+1, int64(len(sampled))))
+	for i := 1; i < ranges; i++ {
+		s.cuts = append(s.cuts, sampled[i*len(sampled)/ranges])
+	}
+	s.bins, s.rows = make([]write.Bin, len(s.cuts)+1), make([][]int32, len(s.cuts)+1)
+}
+
+func (s *sorting) distribute(b *batch.Batch) error {
+	values, err := s.coordinates(b)
+	if err != nil {
+		return err
+	}
+	if s.bins == nil {
+		s.cut(b)
+	}
+	positions := &batch.Column{Type: schema.Type{Kind: schema.Long}, Len: b.Len, Ints: s.ranks.positions(values)}
+	placed := &batch.Batch{Schema: s.fields, Columns: append(slices.Clip(b.Columns), positions), Len: b.Len}
+	for row, position := range positions.Ints {
+		i := sort.Search(len(s.cuts), func(i int) bool { return s.cuts[i] > position })
+		s.rows[i] = append(s.rows[i], int32(row))
+	}
+	for i, rows := range s.rows {
+		if len(rows) == 0 {
+			continue
+		}
+		if err := s.room.Add(&s.bins[i], placed, rows); err != nil {
+			return err
+		}
+		s.rows[i] = rows[:0]
+	}
+	return nil
+}
+
+// flush sorts and writes the held rows. The first axis orders those at one position.
+func (s *sorting) flush(held *batch.Batch, p *piece) error {
+	defer held.Reset()
+	first, err := s.axes[0].Eval(held)
+	if err != nil {
+		return err
+	}
+	positions, order := held.Columns[len(held.Columns)-1].Ints, rowNumbers(held.Len)
+	slices.SortFunc(order, func(a, b int32) int {
+		if positions[a] != positions[b] {
+			return cmp.Compare(positions[a], positions[b])
+		}
+		return cmp.Or(scalar.Compare(first, int(a), first, int(b)), cmp.Compare(a, b))
+	})
+	out := batch.New(s.work.fields)
+	for rows := range slices.Chunk(order, batchRows) {
+		out.Reset()
+		out.AppendRows(held, rows)
+		if err := p.data.Write(out); err != nil {
+			return err
+		}
+	}
+	return nil
+}
