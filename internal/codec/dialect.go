@@ -1,6 +1,7 @@
 package codec
 
 import (
+	"errors"
 	"fmt"
 	"strconv"
 	"strings"
@@ -66,8 +67,8 @@ func (d *Dialect) set(name, value string) (err error) {
 		d.Charset, err = ParseCharset(value)
 	case "null":
 		d.Null = value
-		if strings.ContainsAny(value, "\"\r\n\t"+string(d.Delimiter)) || !utf8.ValidString(value) {
-			err = fmt.Errorf("it must be UTF-8 without a quote, a line break, a tab or the delimiter %q", d.Delimiter)
+		if strings.ContainsAny(value, "\"\r\n\t"+string(d.Delimiter)) || !utf8.ValidString(value) || strings.TrimSpace(value) != value {
+			err = fmt.Errorf("it must be UTF-8 without a quote, a line break, a tab, outer spaces or the delimiter %q", d.Delimiter)
 		}
 	case "escapeFormulas":
 		d.EscapeFormulas, err = parseSwitch(value)
@@ -96,7 +97,7 @@ func ParseDelimiter(text string) (rune, error) {
 	}
 	r, size := utf8.DecodeRuneInString(text)
 	if r == utf8.RuneError || size != len(text) {
-		return 0, fmt.Errorf("want one character, or tab, comma, semicolon, pipe or space")
+		return 0, errors.New("want one character, or tab, comma, semicolon, pipe or space")
 	}
 	if r == 0 || r == '"' || r == '\r' || r == '\n' || unicode.IsLetter(r) || unicode.IsDigit(r) {
 		return 0, fmt.Errorf("%q cannot separate fields", r)
@@ -131,7 +132,7 @@ func ParseCharset(text string) (Charset, error) {
 		enc, _ = htmlindex.Get(name)
 	}
 	if enc == nil || enc == encoding.Replacement {
-		return Charset{}, fmt.Errorf("unknown encoding; want a name such as utf-8, utf-16, windows-1252 or iso-8859-1")
+		return Charset{}, errors.New("unknown encoding; want a name such as utf-8, utf-16, windows-1252 or iso-8859-1")
 	}
 	if canonical, _ := ianaindex.IANA.Name(enc); strings.HasPrefix(canonical, "UTF-") && strings.ToLower(canonical) != name {
 		return ParseCharset(canonical)
@@ -146,13 +147,13 @@ func parseNewline(text string) (string, error) {
 	case "crlf", "\r\n", `\r\n`:
 		return "\r\n", nil
 	}
-	return "", fmt.Errorf("want lf or crlf")
+	return "", errors.New("want lf or crlf")
 }
 
 func parseSwitch(text string) (bool, error) {
 	on, err := strconv.ParseBool(strings.ToLower(text))
 	if err != nil {
-		return false, fmt.Errorf("want true or false")
+		return false, errors.New("want true or false")
 	}
 	return on, nil
 }

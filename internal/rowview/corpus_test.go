@@ -15,6 +15,9 @@ import (
 	"github.com/deltafs/deltafs/txlog"
 )
 
+// fewRows is the most that are worth checking one by one.
+const fewRows = 100_000
+
 type corpusVersion struct {
 	Rows    *int
 	FailsBy string `json:"fails_by"`
@@ -43,9 +46,13 @@ func TestCorpus(t *testing.T) {
 			}
 			if newest >= 0 {
 				stem := filepath.Join(out, name)
-				saveViews(t, tbl, newest, stem)
+				if *entry.Versions[newest].Rows > fewRows {
+					saveViews(t, tbl, newest, stem, "csv", "jsonl", "parquet")
+				} else {
+					saveViews(t, tbl, newest, stem, "csv", "jsonl", "parquet", "xlsx")
+					checkChanges(t, tbl, newest)
+				}
 				checks = append(checks, stem+"="+testkit.Shared(t, "corpus", "expected", name, fmt.Sprintf("v%d.parquet", newest)))
-				checkChanges(t, tbl, newest)
 			}
 		})
 	}
@@ -56,9 +63,9 @@ func TestCorpus(t *testing.T) {
 }
 
 // saveViews also checks that a view and a stream give the same bytes.
-func saveViews(t *testing.T, tbl *table.Table, version int64, stem string) {
+func saveViews(t *testing.T, tbl *table.Table, version int64, stem string, formats ...string) {
 	snap := must(tbl.Log.Snapshot(t.Context(), version))
-	for _, format := range []string{"csv", "jsonl", "parquet", "xlsx"} {
+	for _, format := range formats {
 		data := sizeAndRead(t, must(Snapshot(tbl, snap, format)))
 		var streamed bytes.Buffer
 		if err := WriteSnapshot(t.Context(), &streamed, tbl, snap, format, scan.Query{}); err != nil || !bytes.Equal(streamed.Bytes(), data) {

@@ -18,10 +18,11 @@ from typing import Any
 
 import openpyxl
 import pyarrow as pa
+import pyarrow.csv
+import pyarrow.json
 import pyarrow.parquet as pq
 
 FIELD = re.compile(r'(?:"((?:[^"]|"")*)"|([^",\n]*))([,\n])')
-MOST_EXCEL_ROWS = 500  # openpyxl is slow
 
 
 def is_variant(kind: Any) -> bool:
@@ -122,15 +123,37 @@ def count(rows: list[dict[str, Any]], schema: Any) -> Counter[Any]:
     return Counter(tuple(canonical(row[name], kind) for name, kind in fields) for row in rows)
 
 
+def check_by_rows(views: str, expected: str) -> None:
+    schema = pq.ParquetFile(expected).schema_arrow
+    want = count(read(expected), schema)
+    for extension in ["csv", "jsonl", "parquet", "xlsx"]:
+        got = count(read(f"{views}.{extension}"), schema)
+        if got != want:
+            print(f"{views}.{extension}: has {list(got - want)[:1]}, lacks {list(want - got)[:1]}")
+
+
+def check_by_columns(views: str, expected: Any) -> None:
+    """Check a large flat table, for which there is no workbook, with Arrow's own readers."""
+    schema, order = expected.schema, [(name, "ascending") for name in expected.column_names]
+    want = expected.sort_by(order)
+    as_csv = pyarrow.csv.ConvertOptions(column_types=schema)
+    as_json = pyarrow.json.ParseOptions(explicit_schema=schema)
+    for extension, got in [
+        ("csv", pyarrow.csv.read_csv(f"{views}.csv", convert_options=as_csv)),
+        ("jsonl", pyarrow.json.read_json(f"{views}.jsonl", parse_options=as_json)),
+        ("parquet", pq.ParquetFile(f"{views}.parquet").read()),
+    ]:
+        if not got.select(schema.names).cast(schema).sort_by(order).equals(want):
+            print(f"{views}.{extension} has other rows")
+
+
 def main() -> None:
     for argument in sys.argv[1:]:
         views, expected = argument.split("=")
-        schema = pq.ParquetFile(expected).schema_arrow
-        want = count(read(expected), schema)
-        for extension in ["csv", "jsonl", "parquet"] + ["xlsx"] * (want.total() <= MOST_EXCEL_ROWS):
-            got = count(read(f"{views}.{extension}"), schema)
-            if got != want:
-                print(f"{views}.{extension}: has {list(got - want)[:1]}, lacks {list(want - got)[:1]}")
+        if Path(f"{views}.xlsx").exists():
+            check_by_rows(views, expected)
+        else:
+            check_by_columns(views, pq.ParquetFile(expected).read())
     print("checked", len(sys.argv) - 1)
 
 
