@@ -59,7 +59,7 @@ func TestNamesThatDifferOnlyByCaseAreRefused(t *testing.T) {
 func TestSkippedTitleLinesAreRecorded(t *testing.T) {
 	f := create(t, "a int, b int")
 	f.append("Monthly report\n\na,b\n1,2\n")
-	wantEqual(t, "skipped", f.lastCommit().Info.Parameters["deltafs.skippedLines"], `["Monthly report"]`)
+	wantEqual(t, "skipped", f.lastCommit().Info.Parameters["deltafs.skippedLines"], `["line 1: Monthly report"]`)
 }
 
 func TestFaultsOfAllFilesAreCounted(t *testing.T) {

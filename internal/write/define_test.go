@@ -19,12 +19,12 @@ func TestNewTablesGetTheLowestProtocol(t *testing.T) {
 		"a int; delta.enableChangeDataFeed=TRUE":      "{1 4 [] []}",
 		"a int, b int generated always as (a)":        "{1 4 [] []}",
 		"a int; delta.columnMapping.mode=name":        "{2 5 [] []}",
-		"a timestamp_ntz":                             "{3 7 [timestampNtz] [timestampNtz]}",
+		"a timestamp_ntz":                             "{3 7 [timestampNtz] [appendOnly invariants timestampNtz]}",
 		"a int; delta.enableDeletionVectors=false":    "{1 2 [] []}",
-		"a int; delta.enableRowTracking=true":         "{1 7 [] [domainMetadata rowTracking]}",
-		"a int; delta.feature.V2CHECKPOINT=supported": "{3 7 [v2Checkpoint] [v2Checkpoint]}",
-		"a int; delta.enableInCommitTimestamps=true":  "{1 7 [] [inCommitTimestamp]}",
-		"a int default 1; delta.minWriterVersion=2":   "{1 7 [] [allowColumnDefaults]}",
+		"a int; delta.enableRowTracking=true":         "{1 7 [] [appendOnly domainMetadata invariants rowTracking]}",
+		"a int; delta.feature.V2CHECKPOINT=supported": "{3 7 [v2Checkpoint] [appendOnly invariants v2Checkpoint]}",
+		"a int; delta.enableInCommitTimestamps=true":  "{1 7 [] [appendOnly inCommitTimestamp invariants]}",
+		"a int default 1; delta.minWriterVersion=2":   "{1 7 [] [allowColumnDefaults appendOnly invariants]}",
 	} {
 		parts := strings.Split(definition, "; ")
 		snap := create(t, parts[0], parts[1:]...).snap()
@@ -86,7 +86,7 @@ func TestSchemasBuiltInCodeAreChecked(t *testing.T) {
 		"needs a name":  {{Name: "\xff", Type: long}},
 		"have one name": {{Name: "s", Type: schema.StructOf(schema.Field{Name: "a", Type: long}, schema.Field{Name: "A", Type: long})}},
 		"with 0 fields": {{Name: "l", Type: schema.Type{Kind: schema.Array}}},
-		"precision":     {{Name: "d", Type: schema.DecimalOf(50, 2)}},
+		"decimal(50,2)": {{Name: "d", Type: schema.DecimalOf(50, 2)}},
 	} {
 		wantError(t, Create(t.Context(), vacant(t).Table, Definition{Schema: s}), want)
 	}
