@@ -16,6 +16,8 @@ const (
 	nearby = 4 << 20
 	// streakBytes of sequential reading start the read-ahead.
 	streakBytes = 256 << 10
+	// maxReadAhead is how many segments are rendered ahead of one reader, which seldom keeps up with more.
+	maxReadAhead = 4
 )
 
 // headSizes are the steps in which the start of a view is rendered for a reader that may want no more.
@@ -37,7 +39,7 @@ type handle struct {
 }
 
 func newHandle(v *view, l *layout) *handle {
-	h := &handle{view: v, layout: l, pins: newPins(2*cap(v.workers) + 4)}
+	h := &handle{view: v, layout: l, pins: newPins(2 * (maxReadAhead + 1))}
 	h.startCached = sync.OnceValue(func() bool {
 		l.mu.Lock()
 		segments := l.segments
@@ -116,7 +118,7 @@ func (h *handle) readSegment(ctx context.Context, p []byte, off int64, sequentia
 		p = p[:min(int64(len(p)), at.end-off)]
 	}
 	if sequential {
-		for i := range cap(h.view.workers) + 1 {
+		for i := range min(cap(h.view.workers), maxReadAhead) + 1 {
 			h.pins.prefetch(at.segment+i, h.loader(at.segment+i))
 		}
 	}

@@ -155,6 +155,7 @@ func (v *view) load(ctx context.Context, l *layout, s *segment) (*os.File, int64
 		return nil, 0, err
 	}
 	if err := l.setSize(s, size); err != nil {
+		v.cache.Remove(s.key) // it may be the entry that is damaged
 		return nil, 0, errors.Join(err, file.Close())
 	}
 	return file, size, nil
