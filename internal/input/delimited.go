@@ -24,7 +24,8 @@ func newDelimited(f *file, head []byte, marked bool) (format, error) {
 	d := &delimited{file: f}
 	view := f.settings.View
 	line, end := codec.CutLine(head)
-	d.likeView = (len(end) == 0 || string(end) == view.Newline) && marked == (view.Charset.Mark != "")
+	newline := firstNewline(head)
+	d.likeView = (newline == "" || newline == view.Newline) && marked == (view.Charset.Mark != "")
 	if hint, ok := strings.CutPrefix(strings.ToLower(string(bytes.Trim(line[:min(len(line), 16)], `"`))), "sep="); ok {
 		if delimiter, err := codec.ParseDelimiter(hint); err == nil {
 			d.delimiters, d.hintLength, d.likeView = []rune{delimiter}, len(line)+len(end), false
@@ -44,6 +45,18 @@ func newDelimited(f *file, head []byte, marked bool) (format, error) {
 		}
 	}
 	return d, nil
+}
+
+// firstNewline returns the first line end that is not in quotes.
+func firstNewline(text []byte) string {
+	quoted := false
+	for i, c := range text {
+		if quoted = quoted != (c == '"'); !quoted && (c == '\r' || c == '\n') {
+			_, end := codec.CutLine(text[i:])
+			return string(end)
+		}
+	}
+	return ""
 }
 
 func (*delimited) name() string { return "csv" }
@@ -170,14 +183,18 @@ func (d *delimited) chooseHeader(table fieldIndex) (header, error) {
 	if best := slices.MaxFunc(headers, func(a, b header) int { return a.matches - b.matches }); best.matches > 0 {
 		return best, nil
 	}
-	return mostRegular(headers)
+	best, err := mostRegular(headers)
+	if err == nil && best.regularity() == 0 { // reading it all as one column must not hide the damage
+		err = damage
+	}
+	return best, err
 }
 
 // regularity rates a delimiter by the grid that it gives.
 func (h header) regularity() int {
 	names, below := h.row().cells, h.sample[h.at+1:]
 	switch {
-	case len(names) < 2 || slices.Contains(names, brokenCell):
+	case len(names) < 2 || h.row().broken != "":
 		return 0
 	case len(below) > 0 && usualWidth(below) != len(names):
 		return 1

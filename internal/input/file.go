@@ -100,6 +100,9 @@ func (f *file) detect() (format, error) {
 	case bytes.HasPrefix(head, []byte("PK\x03\x04")):
 		return openWorkbook(f)
 	}
+	if f.isJSON(head) { // which is Unicode, whatever the table's CSV is
+		f.settings.Charset, f.settings.View.Charset = nil, codec.DefaultDialect().Charset
+	}
 	text, done, err := f.openText()
 	if err != nil {
 		return nil, err
@@ -108,7 +111,7 @@ func (f *file) detect() (format, error) {
 	if head, err = text.Peek(sniffBytes); err != nil {
 		return nil, err
 	}
-	if isJSON(head, f.extension()) {
+	if f.isJSON(head) {
 		return jsonFile{f}, nil
 	}
 	return newDelimited(f, head, text.Marked())
@@ -137,25 +140,32 @@ func isParquet(head []byte, extension string) bool {
 
 // isJSON is true for text that starts as only JSON does. Under a JSON name, a brace or a
 // bracket at the start of any line is enough, so that damaged JSON is not taken for CSV.
-func isJSON(head []byte, extension string) bool {
-	const space = " \t\r\n"
-	if head = bytes.TrimLeft(head, space); len(head) == 0 {
-		return false
-	}
-	rest := bytes.TrimLeft(head[1:], space)
-	if len(rest) > 0 && (head[0] == '{' && (rest[0] == '"' || rest[0] == '}') || head[0] == '[' && (rest[0] == '{' || rest[0] == ']')) &&
-		(head[0] == '{' || rest[0] == '{' || len(bytes.TrimLeft(rest[1:], space)) == 0) {
-		return true
-	}
-	switch extension {
+func (f *file) isJSON(head []byte) bool {
+	switch f.extension() {
 	case ".json", ".jsonl", ".ndjson":
 		for line := range bytes.Lines(head) {
-			if line = bytes.TrimLeft(line, space); len(line) > 0 && (line[0] == '{' || line[0] == '[') {
+			if start := jsonStart(line); start != "" && (start[0] == '{' || start[0] == '[') {
 				return true
 			}
 		}
 	}
-	return false
+	start := jsonStart(head)
+	if strings.HasPrefix(start, `{"`) || start == `[{"` {
+		return true
+	}
+	// Without a header, these can be the first cell of a view.
+	return f.settings.Header && (strings.HasPrefix(start, "{}") || start == "[{}" || start == "[]")
+}
+
+// jsonStart returns the first three bytes of text that are not white space.
+func jsonStart(text []byte) string {
+	start := make([]byte, 0, 3)
+	for i := 0; i < len(text) && len(start) < cap(start); i++ {
+		if text[i] > ' ' {
+			start = append(start, text[i])
+		}
+	}
+	return string(start)
 }
 
 // openText returns the content as text, until done is called.

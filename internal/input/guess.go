@@ -28,6 +28,8 @@ const (
 	isTyped      // from JSON, where text is never a number
 	sheetText    // a number that a sheet stores as text
 	sheetNumber
+	amidCommas     // from a file with commas between its fields
+	amidSemicolons // from one with semicolons
 
 	showsPoint  // 1.5 or 1,234,567
 	showsComma  // 1,5 or 1.234.567
@@ -181,11 +183,13 @@ func (r *resolver) numberType(g *guess) (schema.Type, bool) {
 		marks = r.numbers & (showsPoint | showsComma)
 	}
 	fraction := seen&(hasFraction|sawNonFinite|eitherPoint) != 0 || seen&eitherComma != 0 && marks != showsPoint
-	if seen&(hasFraction|sawNonFinite|eitherComma) == 0 && marks == showsComma {
+	if seen&(hasFraction|sawNonFinite|eitherComma) == 0 && marks == showsComma && seen&(showsComma|amidSemicolons) != 0 {
 		fraction = false // every point separates thousands
 	}
 	switch {
 	case seen&hasOrnate != 0 && seen&(hasPlain|hasMinutiae|eitherPoint|eitherComma) == 0:
+		return schema.Type{}, false
+	case seen&(amidCommas|showsComma) == amidCommas|showsComma: // "1,2" is as likely a list
 		return schema.Type{}, false
 	case seen&(sheetText|sheetNumber) == sheetText && !fraction:
 		return schema.Type{}, false

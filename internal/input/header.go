@@ -81,9 +81,14 @@ func headerByShape(c *candidate) int {
 		return at
 	}
 	// With no blank line below it, a title is narrow or padded, and the names stand above values.
-	isRagged := func(r sampleRow) bool { return r.filled > 1 && len(r.cells) != width && c.delimiter != 0 }
+	isRagged := func(r sampleRow) bool {
+		return r.filled > 1 && len(r.cells) != width && c.delimiter != 0 && !isComment(r)
+	}
+	if slices.ContainsFunc(rows[:at+1], isRagged) {
+		return 0
+	}
 	for i, name := range names.cells {
-		if !slices.ContainsFunc(above, isRagged) && name != "" && holdsValues(rows[at+1:], i) {
+		if name != "" && holdsValues(rows[at+1:], i) {
 			return at
 		}
 	}

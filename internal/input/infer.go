@@ -52,7 +52,7 @@ func newInference(existing schema.Schema) *inference {
 func (in *inference) result() (schema.Schema, *codec.Fault) {
 	r := resolver{zoned: in.zoned}
 	for _, g := range in.root.fields {
-		if g.seen&sawKinds == sawNumber && g.seen&hasMinutiae != 0 {
+		if g.seen&sawKinds == sawNumber && g.seen&hasMinutiae != 0 && g.seen&(amidCommas|showsComma) != amidCommas|showsComma {
 			r.numbers |= g.seen
 		}
 	}
@@ -157,6 +157,8 @@ func (w *cellSurveyor) take(grid *codec.Grid) {
 			}
 		}
 		g.add(sheetText, w.delimiter == 0 && g.seen&hasPlain != 0)
+		g.add(amidCommas, w.delimiter == ',' && w.decimal == 0)
+		g.add(amidSemicolons, w.delimiter == ';')
 	}
 }
 

@@ -24,6 +24,9 @@ type layout struct {
 // newLayout reads the names in a header.
 func newLayout(h header, table fieldIndex, settings *codec.Settings) (*layout, error) {
 	row := h.row()
+	if row.broken != "" {
+		return nil, codec.Reject(codec.Fault{Line: row.line, Rule: "in the header, " + row.broken})
+	}
 	l := &layout{candidate: h.candidate, headerLine: row.line, names: slices.Clone(row.cells)}
 	seen := make(map[string]bool, len(l.names))
 	for i, name := range l.names {
@@ -32,11 +35,6 @@ func newLayout(h header, table fieldIndex, settings *codec.Settings) (*layout, e
 			continue
 		case at >= 0:
 			name = table.fields[at].Name
-		case name == brokenCell:
-			return nil, codec.Reject(codec.Fault{
-				Line: row.line, Rule: fmt.Sprintf("text follows the closing quote in the name of column %d", i+1),
-				Remedy: "fix the quotes, or " + codec.SetProperty("delimiter", "the file's separator"),
-			})
 		case strings.ContainsFunc(name, func(r rune) bool { return r < ' ' && r != '\t' && r != '\n' && r != '\r' }):
 			return nil, notAccepted("not text, and in no accepted format", "")
 		default:

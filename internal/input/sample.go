@@ -32,6 +32,7 @@ type sampleRow struct {
 	line   int64
 	cells  []string // trimmed unless quoted
 	filled int      // cells that are not empty
+	broken string   // why one of the cells has no value
 }
 
 func (r sampleRow) String() string {
@@ -86,16 +87,13 @@ func (c *candidate) addSample(g *codec.Grid) {
 			if r.cells[i] = string(text); len(text) > 0 {
 				r.filled++
 			}
-			if cell.Kind == codec.Broken && c.delimiter != 0 {
-				r.cells[i] = brokenCell
+			if cell.Kind == codec.Broken {
+				r.cells[i], r.broken = "?", r.cells[i]
 			}
 		}
 		c.sample = append(c.sample, r)
 	}
 }
-
-// brokenCell stands in a sample for a cell with bad quoting. No text file's header can hold it.
-const brokenCell = "\x00\""
 
 // isBlank reports whether a row holds nothing but separators and padding.
 func isBlank(g *codec.Grid, row codec.Row) bool {
