@@ -2,6 +2,7 @@ package dataset
 
 import (
 	"encoding/json"
+	"errors"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -56,8 +57,8 @@ func copyCorpusTable(t *testing.T, name string, want corpusTable, out string) {
 			os.RemoveAll(filepath.Join(out, "versions", strconv.FormatInt(version, 10)))
 		}
 	}
-	os.MkdirAll(out, 0o700)
-	if err := os.Symlink("versions/"+strconv.FormatInt(want.Latest, 10), filepath.Join(out, "latest")); err != nil {
+	latest := "versions/" + strconv.FormatInt(want.Latest, 10)
+	if err := errors.Join(os.MkdirAll(out, 0o700), os.Symlink(latest, filepath.Join(out, "latest"))); err != nil {
 		t.Fatal(err)
 	}
 }

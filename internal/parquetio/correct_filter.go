@@ -94,7 +94,7 @@ func (c *chunkFilter) copyDictionary(pages *pageReader) error {
 		return err
 	}
 	if c.hasDictionary || c.pages.chunk.NumValues > 0 || c.leaf.physical == format.Boolean ||
-		p.encoding != format.Plain && p.encoding != format.PlainDictionary {
+		p.encoding != format.Plain && p.encoding != v1Dictionary {
 		return damaged("a chunk has a dictionary page that it may not have")
 	}
 	size, err := c.measure(p.values, p.count)
@@ -170,7 +170,7 @@ func (c *chunkFilter) filterPage(pages *pageReader, plain *transcoder) error {
 func (c *chunkFilter) startPage(in *node, p page, plain *transcoder) (err error) {
 	c.reps.reset(p.rep, levelWidth(in.rep))
 	c.defs.reset(p.def, levelWidth(in.def))
-	c.indexed = p.encoding == format.PlainDictionary || p.encoding == format.RLEDictionary
+	c.indexed = usesDictionary(p.encoding)
 	c.coded.reset(nil, 0)
 	c.plain = nil
 	boolean := c.leaf.physical == format.Boolean
@@ -350,7 +350,7 @@ func (c *chunkFilter) endPage(pages *pageReader) (err error) {
 	c.stats.observe(out.values)
 	encoding := format.Plain
 	if c.indexed {
-		encoding = format.PlainDictionary
+		encoding = v1Dictionary
 	}
 	if !c.lostRows && pages.codec == format.Snappy && isStoredForm(in, pages.leaf) && in.UncompressedPageSize > 0 {
 		data, err := pages.raw()
@@ -380,7 +380,7 @@ func (c *chunkFilter) endPage(pages *pageReader) (err error) {
 func isStoredForm(h *format.PageHeader, leaf *node) bool {
 	data := &h.DataPageHeader.V
 	return h.Type == format.DataPage &&
-		(data.Encoding == format.Plain || data.Encoding == format.PlainDictionary || data.Encoding == format.RLEDictionary) &&
+		(data.Encoding == format.Plain || usesDictionary(data.Encoding)) &&
 		(leaf.def == 0 || data.DefinitionLevelEncoding == format.RLE) &&
 		(leaf.rep == 0 || data.RepetitionLevelEncoding == format.RLE)
 }

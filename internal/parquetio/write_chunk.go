@@ -107,7 +107,7 @@ func (c *chunkWriter) endPage(last bool) error {
 func (c *chunkWriter) encode(e *pageEncoder, last bool) ([]byte, format.Encoding, error) {
 	if !c.plainOnly && c.index(e, last) {
 		body, err := e.indexedBody(c.leaf, &c.page, e.indexes, len(c.dictionary.keys))
-		return body, format.PlainDictionary, err
+		return body, v1Dictionary, err
 	}
 	// Some readers expect no dictionary page to follow a plain one.
 	if err := c.closeDictionary(e); err != nil {

@@ -4,7 +4,10 @@ import (
 	"bufio"
 	"errors"
 	"io"
+	"runtime"
 	"slices"
+	"sync"
+	"sync/atomic"
 
 	"github.com/parquet-go/parquet-go/format"
 
@@ -12,10 +15,14 @@ import (
 	"github.com/deltafs/deltafs/txlog/schema"
 )
 
-// maxCopiedBytes bounds a copied row group, which cannot be split.
-const maxCopiedBytes = 256 << 20
+const (
+	// maxCopiedBytes bounds a copied row group, which cannot be split.
+	maxCopiedBytes = 256 << 20
+	// maxGroupsAhead bounds the row groups that are decoded at once.
+	maxGroupsAhead = 4
+)
 
-// CanCopy reports whether CopyRowGroup is worth using for a row group of f,
+// CanCopy reports whether CopyRowGroups is worth using for a row group of f,
 // whose fields have the Writer's logical names: some chunks look reusable, and
 // the others fit in the Writer's memory.
 func (w *Writer) CanCopy(f *File, group int) bool {
@@ -46,13 +53,13 @@ func (w *Writer) copiableColumns(f *File, group int) ([]*node, error) {
 	for _, n := range w.nodes {
 		source.link(n, bindings[n.position])
 	}
-	columns := make([]*node, len(w.chunks))
-	for i, c := range w.chunks {
-		in := source.storedLeaf(c.leaf, false)
-		if in == nil || in.physical() != c.leaf.physical || in.physical() == format.FixedLenByteArray && in.width() != c.leaf.length {
+	columns := make([]*node, len(w.leaves))
+	for i, leaf := range w.leaves {
+		in := source.storedLeaf(leaf, false)
+		if in == nil || in.physical() != leaf.physical || in.physical() == format.FixedLenByteArray && in.width() != leaf.length {
 			continue
 		}
-		if meta := &f.meta.RowGroups[group].Columns[in.column].MetaData; meta.Codec == c.codec && mayBeStoredForm(meta) {
+		if meta := &f.meta.RowGroups[group].Columns[in.column].MetaData; meta.Codec == w.codec && mayBeStoredForm(meta) {
 			columns[i] = in
 		}
 	}
@@ -65,69 +72,139 @@ func mayBeStoredForm(meta *format.ColumnMetaData) bool {
 		!slices.ContainsFunc(meta.EncodingStats, func(s format.PageEncodingStats) bool { return s.PageType == format.DataPageV2 })
 }
 
-// CopyRowGroup adds a row group of f as a row group of its own. It decodes
-// every value as ReadOptions.Exact does, hands each batch to check, which may
-// be nil, and computes the statistics afresh. Then it copies the chunks that
-// are already in stored form, and encodes only the others.
+// CopyRowGroup is CopyRowGroups for one row group.
 func (w *Writer) CopyRowGroup(f *File, group int, check func(*batch.Batch) error) error {
-	if w.Flush() == nil {
-		w.err = w.copyRowGroup(f, group, check)
-	}
-	return w.err
+	_, err := w.CopyRowGroups(f, group, 0, check)
+	return err
 }
 
-func (w *Writer) copyRowGroup(f *File, group int, check func(*batch.Batch) error) error {
-	columns, err := w.copiableColumns(f, group)
-	if err != nil || f.RowGroupRows(group) == 0 {
-		return err
+// CopyRowGroups adds row groups of f, each as a row group of its own: the one
+// at first, and those after it until the Writer has about size bytes. It returns
+// the next one's number.
+//
+// It decodes every value as ReadOptions.Exact does, several row groups at once,
+// and computes the statistics afresh. Check, which may be nil, gets each batch,
+// one at a time and in no particular order. Then the chunks that are already in
+// stored form are copied, and only the others are encoded.
+func (w *Writer) CopyRowGroups(f *File, first int, size int64, check func(*batch.Batch) error) (next int, err error) {
+	if w.Flush() != nil {
+		return first, w.err
 	}
-	copied := make([]outChunk, len(columns))
-	for i, in := range columns {
-		if in != nil {
-			if copied[i], w.chunks[i].measureOnly, err = f.surveyChunk(group, in, w.chunks[i].leaf); err != nil {
-				return err
-			}
+	room := size - w.written
+	for next = first; next < f.NumRowGroups() && (next == first || room > 0); next++ {
+		for column := range f.leaves {
+			_, stored := f.chunkRange(next, column)
+			room -= stored
 		}
 	}
-	if err := w.decodeRowGroup(f, group, check); err != nil {
-		return err
-	}
-	return w.emit(func(out *bufio.Writer) error {
-		return w.writeChunks(func(i int, c *chunkWriter) (outChunk, error) {
-			if !c.measureOnly {
-				return c.describe(), c.drain(out)
-			}
-			if c.levels != copied[i].NumValues {
-				return outChunk{}, damaged("column %s has more values than its rows hold", columns[i].path())
-			}
-			copied[i].Statistics = c.stats.footer()
-			offset, size := f.chunkRange(group, columns[i].column)
-			return copied[i], copyRange(out, f.r, offset, size)
-		})
-	})
+	c := &copier{writer: w, file: f, check: check}
+	w.err = c.run(first, next)
+	return next, w.err
 }
 
-func (w *Writer) decodeRowGroup(f *File, group int, check func(*batch.Batch) error) error {
-	reader, err := f.Read(ReadOptions{Schema: w.schema, RowGroups: []int{group}, Exact: true})
+// copier decodes row groups ahead of the one being written.
+type copier struct {
+	writer  *Writer
+	file    *File
+	stopped atomic.Bool
+
+	checking sync.Mutex
+	check    func(*batch.Batch) error
+}
+
+// decodedGroup is a row group whose values have passed, ready to be written.
+type decodedGroup struct {
+	index   int
+	chunks  []*chunkWriter // measureOnly where the stored chunk serves
+	columns []*node
+	stored  []outChunk
+	err     error
+}
+
+func (c *copier) run(from, to int) error {
+	var workers sync.WaitGroup
+	defer workers.Wait()
+	defer c.stopped.Store(true)
+	ahead := min(runtime.GOMAXPROCS(0)+1, maxGroupsAhead)
+	var queue []chan *decodedGroup
+	for from < to || len(queue) > 0 {
+		for ; from < to && len(queue) < ahead; from++ {
+			done, g := make(chan *decodedGroup, 1), &decodedGroup{index: from}
+			queue = append(queue, done)
+			workers.Go(func() {
+				g.err = c.decode(g)
+				done <- g
+			})
+		}
+		if err := c.store(<-queue[0]); err != nil {
+			return err
+		}
+		queue = queue[1:]
+	}
+	return nil
+}
+
+func (c *copier) decode(g *decodedGroup) (err error) {
+	if g.columns, err = c.writer.copiableColumns(c.file, g.index); err != nil {
+		return err
+	}
+	g.stored = make([]outChunk, len(g.columns))
+	for i, in := range g.columns {
+		chunk := newChunkWriter(c.writer.leaves[i], c.writer.codec)
+		if g.chunks = append(g.chunks, chunk); in == nil {
+			continue
+		}
+		if g.stored[i], chunk.measureOnly, err = c.file.surveyChunk(g.index, in, chunk.leaf); err != nil {
+			return err
+		}
+	}
+	reader, err := c.file.Read(ReadOptions{Schema: c.writer.schema, RowGroups: []int{g.index}, Exact: true})
 	if err != nil {
 		return err
 	}
 	defer reader.Close()
-	for {
-		b, err := reader.Next()
-		if errors.Is(err, io.EOF) {
-			return nil
+	for err == nil && !c.stopped.Load() {
+		var b *batch.Batch
+		if b, err = reader.Next(); err == nil {
+			err = c.take(g, b)
 		}
-		if err == nil && check != nil {
-			err = check(b)
-		}
-		if err == nil {
-			err = w.encode(b, 0, b.Len, b.MemorySize())
-		}
+	}
+	if !errors.Is(err, io.EOF) {
+		return err
+	}
+	return eachChunk(g.chunks, 0, (*chunkWriter).finish)
+}
+
+func (c *copier) take(g *decodedGroup, b *batch.Batch) error {
+	if c.check != nil {
+		c.checking.Lock()
+		err := c.check(b)
+		c.checking.Unlock()
 		if err != nil {
 			return err
 		}
 	}
+	return encodeRows(g.chunks, b, 0, b.Len, 0)
+}
+
+func (c *copier) store(g *decodedGroup) error {
+	w, f := c.writer, c.file
+	if g.err != nil || f.RowGroupRows(g.index) == 0 {
+		return g.err
+	}
+	return w.emit(func(out *bufio.Writer) error {
+		return w.addRowGroup(g.chunks, f.RowGroupRows(g.index), func(i int, chunk *chunkWriter) (outChunk, error) {
+			if !chunk.measureOnly {
+				return chunk.describe(), chunk.drain(out)
+			}
+			if chunk.levels != g.stored[i].NumValues {
+				return outChunk{}, damaged("column %s has more values than its rows hold", g.columns[i].path())
+			}
+			g.stored[i].Statistics = chunk.stats.footer()
+			offset, size := f.chunkRange(g.index, g.columns[i].column)
+			return g.stored[i], copyRange(out, f.r, offset, size)
+		})
+	})
 }
 
 // surveyChunk describes a chunk from its page headers, trusting nothing that

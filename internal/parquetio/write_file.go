@@ -50,6 +50,8 @@ type Writer struct {
 	schema  schema.Schema
 	options WriteOptions
 	nodes   []*outNode
+	leaves  []*outLeaf
+	codec   format.CompressionCodec
 	chunks  []*chunkWriter
 	totals  []outStats // of the row groups written
 	layout  outLayout
@@ -76,7 +78,10 @@ func NewWriter(w io.Writer, fields schema.Schema, options WriteOptions) (*Writer
 		codec = format.Zstd
 	}
 	leaves := outLeaves(nodes)
-	writer := &Writer{w: w, schema: fields, options: options, nodes: nodes, layout: newOutLayout(nodes, len(leaves))}
+	writer := &Writer{
+		w: w, schema: fields, options: options, nodes: nodes, leaves: leaves, codec: codec,
+		layout: newOutLayout(nodes, len(leaves)),
+	}
 	for _, leaf := range leaves {
 		writer.chunks = append(writer.chunks, newChunkWriter(leaf, codec))
 		writer.totals = append(writer.totals, outStats{leaf: leaf})
@@ -101,9 +106,10 @@ func (w *Writer) write(b *batch.Batch) error {
 	step := max(1, int(w.options.RowGroupBytes/4)/rowBytes)
 	for from := 0; from < b.Len; {
 		to := min(from+step, b.Len, from+maxRowGroupRows-int(w.rows))
-		if err := w.encode(b, from, to, (to-from)*rowBytes); err != nil {
+		if err := encodeRows(w.chunks, b, from, to, (to-from)*rowBytes); err != nil {
 			return err
 		}
+		w.rows += int64(to - from)
 		from = to
 		if w.rows >= maxRowGroupRows || w.Buffered() >= w.options.RowGroupBytes {
 			if err := w.Flush(); err != nil {
@@ -132,24 +138,24 @@ func sameShape(a, b schema.Type) bool {
 		slices.EqualFunc(a.Fields, b.Fields, func(a, b schema.Field) bool { return sameShape(a.Type, b.Type) })
 }
 
-func (w *Writer) encode(b *batch.Batch, from, to, size int) error {
-	w.rows += int64(to - from)
-	return w.eachChunk(size, func(c *chunkWriter) error {
+// encodeRows adds rows from up to to, which take about size bytes, to every chunk.
+func encodeRows(chunks []*chunkWriter, b *batch.Batch, from, to, size int) error {
+	return eachChunk(chunks, size, func(c *chunkWriter) error {
 		return c.write(b.Columns[c.leaf.path[0].position], from, to)
 	})
 }
 
 // eachChunk calls do for every leaf, in parallel if the work covers enough bytes.
-func (w *Writer) eachChunk(size int, do func(*chunkWriter) error) error {
-	errs := make([]error, len(w.chunks))
+func eachChunk(chunks []*chunkWriter, size int, do func(*chunkWriter) error) error {
+	errs := make([]error, len(chunks))
 	var next atomic.Int64
 	work := func() {
-		for i := int(next.Add(1)) - 1; i < len(w.chunks); i = int(next.Add(1)) - 1 {
-			errs[i] = do(w.chunks[i])
+		for i := int(next.Add(1)) - 1; i < len(chunks); i = int(next.Add(1)) - 1 {
+			errs[i] = do(chunks[i])
 		}
 	}
 	var group sync.WaitGroup
-	for range min(runtime.GOMAXPROCS(0), len(w.chunks), size/parallelBytes+1) - 1 {
+	for range min(runtime.GOMAXPROCS(0), len(chunks), size/parallelBytes+1) - 1 {
 		group.Go(work)
 	}
 	work()
@@ -206,28 +212,29 @@ func (w *Writer) emit(write func(*bufio.Writer) error) error {
 }
 
 func (w *Writer) writeRowGroup(out *bufio.Writer) error {
-	return w.writeChunks(func(_ int, c *chunkWriter) (outChunk, error) { return c.describe(), c.drain(out) })
-}
-
-// writeChunks ends the open row group, with store writing each finished chunk.
-func (w *Writer) writeChunks(store func(int, *chunkWriter) (outChunk, error)) error {
 	if w.rows == 0 {
 		return nil
 	}
-	err := w.eachChunk(int(w.Buffered()), (*chunkWriter).finish)
-	if err != nil {
+	if err := eachChunk(w.chunks, int(w.Buffered()), (*chunkWriter).finish); err != nil {
 		return err
 	}
-	chunks := make([]outChunk, len(w.chunks))
-	for i, c := range w.chunks {
-		if chunks[i], err = store(i, c); err != nil {
+	rows := w.rows
+	w.rows = 0
+	return w.addRowGroup(w.chunks, rows, func(_ int, c *chunkWriter) (outChunk, error) { return c.describe(), c.drain(out) })
+}
+
+// addRowGroup has store write each finished chunk, and starts them afresh.
+func (w *Writer) addRowGroup(chunks []*chunkWriter, rows int64, store func(int, *chunkWriter) (outChunk, error)) (err error) {
+	described := make([]outChunk, len(chunks))
+	for i, c := range chunks {
+		if described[i], err = store(i, c); err != nil {
 			return err
 		}
 		w.totals[i].merge(&c.stats)
 		c.start()
 	}
-	w.layout.addRowGroup(w.rows, chunks)
-	w.rows, w.written = 0, w.layout.end
+	w.layout.addRowGroup(rows, described)
+	w.written = w.layout.end
 	return nil
 }
 

@@ -15,6 +15,9 @@ import (
 	"github.com/parquet-go/parquet-go/format"
 )
 
+// v1Dictionary is how version 1 of the format, which all readers know, names dictionary encoding.
+const v1Dictionary = format.PlainDictionary //nolint:staticcheck // deprecated only in version 2
+
 type outPageHeader struct {
 	Type           format.PageType                          `thrift:"1,required"`
 	PlainSize      int32                                    `thrift:"2,required"`
@@ -144,9 +147,9 @@ func (o *outPages) dictionary(e *pageEncoder, body []byte, entries int) (header,
 	if e.page, err = o.compress(e.page, body); err != nil {
 		return nil, nil, err
 	}
-	header, err = o.header(e, format.PlainDictionary, outPageHeader{
+	header, err = o.header(e, v1Dictionary, outPageHeader{
 		Type: format.DictionaryPage, PlainSize: int32(len(body)), CompressedSize: int32(len(e.page)),
-		Dictionary: thrift.New(format.DictionaryPageHeader{NumValues: int32(entries), Encoding: format.PlainDictionary}),
+		Dictionary: thrift.New(format.DictionaryPageHeader{NumValues: int32(entries), Encoding: v1Dictionary}),
 	})
 	o.chunk.DataOffset, o.literal = int64(len(header)+len(e.page)), 0
 	return header, e.page, err

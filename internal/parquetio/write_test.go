@@ -287,9 +287,9 @@ func TestPeersReadWrittenAndCorrectedFiles(t *testing.T) {
 	testkit.Python(t, checkMixedRows, args...)
 }
 
-func TestCopyRowGroupReusesChunksAndRecomputesStatistics(t *testing.T) {
+func TestCopyRowGroupsReusesChunksAndRecomputesStatistics(t *testing.T) {
 	b := orderLike(t, 30_000)
-	data, direct := encodeBatch(t, b, WriteOptions{})
+	data, _ := encodeBatch(t, b, WriteOptions{RowGroupBytes: 300 << 10})
 	f := openEncoded(t, data)
 	f.meta.RowGroups[0].Columns[0].MetaData.Statistics = format.Statistics{MinValue: make([]byte, 8), MaxValue: make([]byte, 8)}
 	wider := slices.Clone(b.Schema)
@@ -301,8 +301,11 @@ func TestCopyRowGroupReusesChunksAndRecomputesStatistics(t *testing.T) {
 		t.Fatal("cannot copy a file in stored form")
 	}
 	checked := 0
-	if err := errors.Join(w.CopyRowGroup(f, 0, func(b *batch.Batch) error { checked += b.Len; return nil }), w.Close()); err != nil {
-		t.Fatal(err)
+	count := func(b *batch.Batch) error { checked += b.Len; return nil }
+	next, _ := w.CopyRowGroups(f, 0, 0, count) // an error comes back from Close
+	last, _ := w.CopyRowGroups(f, next, math.MaxInt64, count)
+	if err := w.Close(); err != nil || next != 1 || last != f.NumRowGroups() {
+		t.Fatalf("copied up to row groups %d and %d: %v", next, last, err)
 	}
 	copied := openEncoded(t, out.Bytes())
 	requireSameRows(t, decodeWhole(t, copied, ReadOptions{Schema: wider}), b)
@@ -310,7 +313,7 @@ func TestCopyRowGroupReusesChunksAndRecomputesStatistics(t *testing.T) {
 	if checked != b.Len || !bytes.Contains(out.Bytes(), data[offset:offset+size]) {
 		t.Errorf("checked %d rows, or did not reuse a chunk", checked)
 	}
-	if got := storedInt(copied.meta.RowGroups[0].Columns[0].MetaData.Statistics.MaxValue); got != 29_999 {
+	if got := storedInt(copied.meta.RowGroups[0].Columns[0].MetaData.Statistics.MaxValue); got != f.RowGroupRows(0)-1 {
 		t.Errorf("the footer's greatest id is %d", got)
 	}
 	for i, stats := range w.Stats() {
@@ -318,24 +321,22 @@ func TestCopyRowGroupReusesChunksAndRecomputesStatistics(t *testing.T) {
 	}
 
 	refusal := errors.New("refused")
-	w, _ = NewWriter(io.Discard, direct.schema, WriteOptions{Zstd: true})
+	w, _ = NewWriter(io.Discard, b.Schema, WriteOptions{Zstd: true})
 	if w.CanCopy(f, 0) {
 		t.Error("can copy chunks of another codec")
 	}
-	if err := w.CopyRowGroup(f, 0, func(*batch.Batch) error { return refusal }); !errors.Is(err, refusal) {
+	if _, err := w.CopyRowGroups(f, 0, math.MaxInt64, func(*batch.Batch) error { return refusal }); !errors.Is(err, refusal) {
 		t.Errorf("got %v, want the check's error", err)
 	}
 }
 
 // Whatever wrote a file, its copy holds the same rows in version 1 pages.
-func TestCopyRowGroupOfEveryWriter(t *testing.T) {
+func TestCopyRowGroupsOfEveryWriter(t *testing.T) {
 	forSampleFiles(t, func(t *testing.T, _ []byte, f *File, want *batch.Batch) {
 		var out bytes.Buffer
 		w, _ := NewWriter(&out, want.Schema, WriteOptions{KeepVoid: true})
-		for group := range f.NumRowGroups() {
-			if err := w.CopyRowGroup(f, group, nil); errors.As(err, new(*ValueError)) {
-				return
-			}
+		if _, err := w.CopyRowGroups(f, 0, math.MaxInt64, nil); errors.As(err, new(*ValueError)) {
+			return
 		}
 		if err := w.Close(); err != nil {
 			t.Fatal(err)
@@ -344,7 +345,7 @@ func TestCopyRowGroupOfEveryWriter(t *testing.T) {
 		requireSameRows(t, decodeWhole(t, copied, ReadOptions{Schema: want.Schema}), want)
 		for group := range copied.NumRowGroups() {
 			for i, in := range copied.leaves {
-				if _, ok, err := copied.surveyChunk(group, in, outLeaves(w.nodes)[i]); !ok {
+				if _, ok, err := copied.surveyChunk(group, in, w.leaves[i]); !ok {
 					t.Errorf("column %s is not in stored form: %v", in.path(), err)
 				}
 			}
@@ -392,14 +393,14 @@ func BenchmarkWriter(b *testing.B) {
 	}
 }
 
-func BenchmarkCopyRowGroup(b *testing.B) {
-	rows := orderLike(b, 400_000)
-	data, _ := encodeBatch(b, rows, WriteOptions{})
+func BenchmarkCopyRowGroups(b *testing.B) {
+	rows := orderLike(b, 500_000)
+	data, _ := encodeBatch(b, rows, WriteOptions{RowGroupBytes: 8 << 20})
 	f := openEncoded(b, data)
 	b.ReportAllocs()
 	for b.Loop() {
 		w, _ := NewWriter(io.Discard, rows.Schema, WriteOptions{})
-		if err := w.CopyRowGroup(f, 0, nil); err != nil {
+		if _, err := w.CopyRowGroups(f, 0, math.MaxInt64, nil); err != nil {
 			b.Fatal(err)
 		}
 	}
