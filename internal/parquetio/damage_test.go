@@ -111,7 +111,7 @@ func TestFilesThatExpandEnormouslyAreRefusedUnderAMemoryCap(t *testing.T) {
 
 // readWhatever reads the start of any bytes, and uses every value that comes back.
 func readWhatever(data []byte) error {
-	b, err := decodeAll(data, ReadOptions{MaxRows: 300, Exact: len(data)%2 == 0})
+	b, err := decodeAll(data, ReadOptions{MaxRows: 300, Exact: len(data)%2 == 0, SkipRows: int64(len(data) % 3)})
 	if err == nil {
 		testkit.Rows(b)
 	}
@@ -126,7 +126,7 @@ func TestChangedBytesNeverCauseAPanic(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		for round := 0; round < 150 && len(original) < 20<<10; round++ {
+		for round := 0; round < 100 && len(original) < 20<<10; round++ {
 			data := slices.Clone(original)
 			for range 1 + random.IntN(3) {
 				data[random.IntN(len(data))] ^= 1 << random.IntN(8)

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io"
 	"strings"
+	"sync"
 
 	"github.com/parquet-go/parquet-go/format"
 
@@ -32,7 +33,8 @@ type File struct {
 	meta    *format.FileMetaData
 	root    *node
 	leaves  []*node
-	starts  []int64 // the first row of each row group, then the number of rows
+	starts  []int64  // the first row of each row group, then the number of rows
+	indexes sync.Map // from chunkKey to *chunkIndex
 }
 
 // Open reads the footer of a file of the given size, in one read unless the

@@ -177,22 +177,6 @@ func (l *leafReader) startValues(p page) (err error) {
 	return err
 }
 
-// skipPages passes over whole pages that hold at most n rows in all, without
-// reading their bodies, and returns how many rows they held.
-func (l *leafReader) skipPages(n int64) (skipped int64, err error) {
-	for skipped < n {
-		if err := l.nextDataPage(); err != nil {
-			return 0, endOfChunk(err)
-		}
-		rows := int64(l.pages.count())
-		if l.node.rep > 0 || rows > n-skipped { // a repeated column's rows may span pages
-			return skipped, l.loadPage()
-		}
-		skipped += rows
-	}
-	return skipped, nil
-}
-
 func endOfChunk(err error) error {
 	if errors.Is(err, io.EOF) {
 		return errShortChunk
@@ -231,13 +215,7 @@ func (l *leafReader) rowsWithin(n, size int) (int, error) {
 		if err := l.lookAhead(); err != nil {
 			return 0, err
 		}
-		rows := 0
-		for _, rep := range l.ahead[:min(levels, len(l.ahead), size/levelBytes)] {
-			if rep == 0 {
-				rows++
-			}
-		}
-		levels = rows
+		levels = countRowStarts(l.ahead[:min(levels, len(l.ahead), size/levelBytes)])
 	}
 	return max(1, min(n, levels)), nil
 }

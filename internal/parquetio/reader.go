@@ -191,7 +191,10 @@ func (r *Reader) startGroup() error {
 	}
 	for i, leaf := range r.leaves {
 		leaf.startGroup(r.file, group)
-		skipped, err := leaf.skipPages(skip)
+		if skip == 0 {
+			continue
+		}
+		skipped, err := leaf.seek(r.file.chunkIndex(group, leaf.node.column), skip)
 		if err != nil {
 			return leaf.annotate(err)
 		}
