@@ -72,12 +72,6 @@ func mayBeStoredForm(meta *format.ColumnMetaData) bool {
 		!slices.ContainsFunc(meta.EncodingStats, func(s format.PageEncodingStats) bool { return s.PageType == format.DataPageV2 })
 }
 
-// CopyRowGroup is CopyRowGroups for one row group.
-func (w *Writer) CopyRowGroup(f *File, group int, check func(*batch.Batch) error) error {
-	_, err := w.CopyRowGroups(f, group, 0, check)
-	return err
-}
-
 // CopyRowGroups adds row groups of f, each as a row group of its own: the one
 // at first, and those after it until the Writer has about size bytes. It returns
 // the next one's number.

@@ -44,24 +44,24 @@ func (l *loader) copyable(src input.Source) (*parquetio.File, error) {
 
 // copyRowGroups stores the row groups of file without encoding them again.
 // Every value is still decoded and checked. It stops at the first fault.
-func (l *loader) copyRowGroups(ctx context.Context, file *parquetio.File, progress func(done, total int64)) error {
+func (l *loader) copyRowGroups(ctx context.Context, file *parquetio.File, progress func(fraction float64)) error {
+	var checked int64
 	check := func(b *batch.Batch) error {
 		var broken error
 		_, err := l.rules.Apply(b, nil, func(int, codec.Fault) { broken = errBrokenRule })
+		checked += int64(b.Len)
+		progress(float64(checked) / float64(file.NumRows()))
 		return errors.Join(err, broken, ctx.Err())
 	}
-	var done int64
-	for group := range file.NumRowGroups() {
-		if file.RowGroupRows(group) == 0 {
-			continue
-		}
-		err := l.files.whole().extend(func(w *parquetio.Writer) error { return w.CopyRowGroup(file, group, check) })
+	for group := 0; group < file.NumRowGroups(); {
+		err := l.files.whole().extend(func(w *parquetio.Writer) (err error) {
+			group, err = w.CopyRowGroups(file, group, l.files.layout.TargetSize, check)
+			return err
+		})
 		if err != nil {
 			return err
 		}
-		done += file.RowGroupBytes(group)
-		progress(done, 0)
 	}
-	l.rows += file.NumRows()
+	l.rows += checked
 	return nil
 }

@@ -56,7 +56,8 @@ func (l *loader) loadFile(ctx context.Context, src input.Source, progress func(d
 	if file == nil {
 		return l.read(ctx, src, progress, l.files.Write)
 	}
-	if err = l.copyRowGroups(ctx, file, progress); err == nil {
+	err = l.copyRowGroups(ctx, file, func(fraction float64) { progress(int64(fraction*float64(src.Size)), src.Size) })
+	if err == nil {
 		return nil
 	}
 	// If the file is to blame, reading it in the ordinary way lists its faults.

@@ -98,6 +98,11 @@ func (s *series) finish() error {
 	if open == nil {
 		return nil
 	}
+	if open.encoder.Rows() == 0 {
+		open.object.Abort()
+		s.open = nil
+		return nil
+	}
 	if err := open.encoder.Close(); err != nil {
 		return err
 	}
