@@ -50,7 +50,7 @@ type fileTracker struct {
 	changed map[string]*txlog.Add // since base, by decoded path; nil for a file that has left
 }
 
-// readChanges lists the commits from first up to the snapshot that change rows.
+// readChanges lists what each commit changed, from first up to the snapshot.
 func readChanges(ctx context.Context, t *table.Table, first int64, last *txlog.Snapshot) (changes []commitChanges, err error) {
 	tracker := &fileTracker{log: t.Log, changed: map[string]*txlog.Add{}}
 	if first > 0 {

@@ -33,8 +33,6 @@ type content struct {
 	key     string // with a piece's key, decides the piece's rows
 	columns schema.Schema
 	pieces  []piece
-	// scan, if not nil, gives all the rows faster than reading the pieces in turn.
-	scan func(context.Context, emitFunc) error
 }
 
 // piece is some consecutive rows.
@@ -57,9 +55,6 @@ type openPiece interface {
 
 // each gives all the rows in order.
 func (c *content) each(ctx context.Context, emit emitFunc) error {
-	if c.scan != nil {
-		return c.scan(ctx, emit)
-	}
 	return eachOpen(ctx, c.pieces, func(_ int, p openPiece) error { return p.read(ctx, allParts, emit) })
 }
 

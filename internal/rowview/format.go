@@ -16,7 +16,7 @@ import (
 )
 
 // rowGroupBytes bounds the memory that rendering Parquet takes, and the wait for its first byte.
-const rowGroupBytes = 16 << 20
+const rowGroupBytes = 8 << 20
 
 // format is a file format, with the dialect of a delimited one.
 type format struct {

@@ -3,6 +3,7 @@ package rowview
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/deltafs/deltafs/engine/batch"
 	"github.com/deltafs/deltafs/internal/expr"
@@ -13,9 +14,9 @@ import (
 var errEnoughRows = errors.New("the limit is reached")
 
 // filters reports whether q may leave out rows.
-func filters(q scan.Query) bool { return q.Where != "" || q.Limit > 0 }
+func filters(q scan.Query) bool { return q.Where != "" || q.Limit != 0 }
 
-// scanPiece is rows that can be read only from start to end. It has no key, and is never cached.
+// scanPiece is rows that can be read only from start to end. It has no key, so only a stream may list it as a piece.
 type scanPiece func(context.Context, emitFunc) error
 
 func (p scanPiece) key() string                             { return "" }
@@ -30,6 +31,9 @@ func (p scanPiece) read(ctx context.Context, _ int, emit emitFunc) error { retur
 func applyQuery(c *content, q scan.Query) (*content, error) {
 	if !filters(q) && len(q.Columns) == 0 {
 		return c, nil
+	}
+	if q.Limit < 0 {
+		return nil, fmt.Errorf("the limit %d is negative", q.Limit)
 	}
 	columns, err := scan.Select(c.columns, q.Columns)
 	if err != nil {

@@ -40,10 +40,7 @@ func snapshotContent(t *table.Table, snap *txlog.Snapshot, q scan.Query, f forma
 	if err != nil {
 		return nil, err
 	}
-	c := &content{
-		key: digest("rows", tableKey(t, snap), schemaKey(snap), q.Columns), columns: columns,
-		scan: func(ctx context.Context, emit emitFunc) error { return scan.Rows(ctx, t, snap, q, emit) },
-	}
+	c := &content{key: digest("rows", tableKey(t, snap), schemaKey(snap), q.Columns), columns: columns}
 	if q.Where != "" {
 		// A bad condition must fail before the header is written.
 		if _, err := scan.NewFilter(snap, q.Where); err != nil {
@@ -51,7 +48,7 @@ func snapshotContent(t *table.Table, snap *txlog.Snapshot, q scan.Query, f forma
 		}
 	}
 	if filters(q) {
-		c.pieces = []piece{scanPiece(c.scan)}
+		c.pieces = []piece{scanPiece(func(ctx context.Context, emit emitFunc) error { return scan.Rows(ctx, t, snap, q, emit) })}
 		return c, nil
 	}
 	if f.name == "xlsx" {

@@ -12,12 +12,20 @@ import (
 	"strconv"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"golang.org/x/sync/errgroup"
 
 	"github.com/deltafs/deltafs/internal/served"
 	"github.com/deltafs/deltafs/internal/storage/diskcache"
 )
+
+// turns bounds the renders of all views together: more than one for each core would only take
+// more memory. A render that lasts longer than longestTurn goes on but gives up its turn, so that
+// a stalled store or a huge commit does not hold up other tables.
+var turns = make(lock, runtime.GOMAXPROCS(0))
+
+const longestTurn = 2 * time.Second
 
 var _ served.File = (*view)(nil)
 
@@ -33,7 +41,7 @@ type view struct {
 	listing lock
 	layout  atomic.Pointer[layout]
 	size    atomic.Int64 // -1 while unknown
-	workers lock         // bounds the renders under way, and so their memory
+	workers lock         // bounds the renders of this view, slow ones included
 }
 
 // newView takes a key that identifies the content.
@@ -187,6 +195,12 @@ func (v *view) render(ctx context.Context, s *segment, w io.Writer) error {
 		return err
 	}
 	defer v.workers.release()
+	if err := turns.acquire(ctx); err != nil {
+		return err
+	}
+	endTurn := sync.OnceFunc(turns.release)
+	defer endTurn()
+	defer time.AfterFunc(longestTurn, endTurn).Stop()
 	return s.render(ctx, w)
 }
 
