@@ -41,7 +41,7 @@ func (w *work) delete(ctx context.Context, filter *scan.Filter) (*txlog.Transact
 		// Readers of the feed take removed files as deleted rows, if a commit has no
 		// change file at all. Not all of them apply the files' vectors.
 		w.discard(ctx)
-		w.feed = slices.ContainsFunc(w.candidates(filter.MayMatch), func(add *txlog.Add) bool { return add.DeletionVector != nil })
+		w.feed = slices.ContainsFunc(w.candidates(filter.MayMatch), hasVector)
 	}
 	tx, sum, err := w.replaceWhere(ctx, "DELETE", filter, nil)
 	if tx != nil {

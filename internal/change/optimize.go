@@ -62,13 +62,18 @@ type optimizer struct {
 }
 
 func optimize(ctx context.Context, t *table.Table, opts OptimizeOptions, auto bool) (write.Result, error) {
-	return run(ctx, t, opts.Progress, func(w *work) (_ operation, err error) {
-		o := &optimizer{work: w, opts: opts, auto: auto, target: write.TargetSize(w.snap.Metadata().Configuration)}
-		if o.filter, err = scan.NewFilter(w.snap, opts.Where); err == nil && len(opts.ZOrderBy) > 0 {
-			o.curve, err = newCurve(w, opts.ZOrderBy)
-		}
+	return run(ctx, t, opts.Progress, func(w *work) (operation, error) {
+		o, err := newOptimizer(w, opts, auto)
 		return o.stage, err
 	})
+}
+
+func newOptimizer(w *work, opts OptimizeOptions, auto bool) (o *optimizer, err error) {
+	o = &optimizer{work: w, opts: opts, auto: auto, target: write.TargetSize(w.snap.Metadata().Configuration)}
+	if o.filter, err = scan.NewFilter(w.snap, opts.Where); err == nil && len(opts.ZOrderBy) > 0 {
+		o.curve, err = newCurve(w, opts.ZOrderBy)
+	}
+	return o, err
 }
 
 func (o *optimizer) stage(ctx context.Context) (*txlog.Transaction, error) {
@@ -92,6 +97,7 @@ func (o *optimizer) stage(ctx context.Context) (*txlog.Transaction, error) {
 	if err != nil {
 		return nil, err
 	}
+	o.dropFutile()
 	tx, _, err := o.transaction(ctx, "OPTIMIZE", false)
 	if tx != nil {
 		tx.Parameters["predicate"], tx.Parameters["zOrderBy"] = parameter(o.opts.Where), parameter(o.opts.ZOrderBy...)
@@ -125,14 +131,28 @@ func (o *optimizer) wants(add *txlog.Add) bool {
 	}
 	// Packing would undo the order that a clustering gave its files.
 	small = small && add.ClusteringProvider == ""
-	return (small || o.curve != nil || !o.auto && add.DeletionVector != nil) && o.filter.MayMatch(add)
+	return (small || o.curve != nil || !o.auto && hasVector(add)) && o.filter.MayMatch(add)
 }
 
-// gains reports whether rewriting a piece leaves fewer files, or fewer vectors.
+// dropFutile gives up the pieces that did not come out as fewer files after all.
+func (o *optimizer) dropFutile() {
+	o.pieces = slices.DeleteFunc(o.pieces, func(p *piece) bool {
+		futile := o.curve == nil && len(p.adds) >= len(p.hits) && !purges(p)
+		if futile {
+			p.abort()
+		}
+		return futile
+	})
+}
+
+func purges(p *piece) bool {
+	return slices.ContainsFunc(p.hits, func(h *hit) bool { return hasVector(h.add) })
+}
+
+// gains reports whether rewriting a piece should leave fewer files, or fewer vectors.
 func (o *optimizer) gains(p *piece) bool {
 	if o.auto {
 		return len(p.hits) >= autoCompactFiles
 	}
-	return int64(len(p.hits)) > (p.bytes()-1)/o.target+1 ||
-		slices.ContainsFunc(p.hits, func(h *hit) bool { return h.add.DeletionVector != nil })
+	return int64(len(p.hits)) > (p.bytes()-1)/o.target+1 || purges(p)
 }

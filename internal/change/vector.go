@@ -19,6 +19,8 @@ const (
 	cleanupTimeout  = time.Minute
 )
 
+func hasVector(add *txlog.Add) bool { return add.DeletionVector != nil }
+
 // storeVectors writes the hits' new vectors, and returns the actions that put
 // their files back with them.
 func (w *work) storeVectors(ctx context.Context, hits []*hit) ([]*txlog.Add, error) {
