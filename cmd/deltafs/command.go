@@ -28,8 +28,8 @@ func commands() []command {
 	return []command{
 		mountCommand(), unmountCommand(), demoCommand(),
 		createCommand(), appendCommand(), catCommand(), historyCommand(), describeCommand(),
-		alterCommand(),
-		vacuumCommand(), checkpointCommand(), verifyCommand(),
+		deleteCommand(), updateCommand(), restoreCommand(), alterCommand(),
+		optimizeCommand(), vacuumCommand(), checkpointCommand(), verifyCommand(),
 		versionCommand(), completionCommand(), helpCommand(),
 	}
 }

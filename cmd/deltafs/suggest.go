@@ -13,7 +13,7 @@ func suggest(typed, prefix string, candidates []string) string {
 		if len(typed) > 2 && strings.Contains(candidate, typed) {
 			distance = min(distance, 1)
 		}
-		if distance < least {
+		if distance < least || distance == least && best != "" && candidate[0] == typed[0] {
 			best, least = candidate, distance
 		}
 	}
