@@ -50,6 +50,8 @@ type filesystem struct {
 	dirs   handleTable[*dirHandle]
 	recent recentErrors
 
+	refusedMoves refusedMoves
+
 	noPassthrough atomic.Bool
 	serial        atomic.Uint64 // numbers loaded versions
 

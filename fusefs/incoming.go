@@ -13,11 +13,11 @@ import (
 var incomingMode = openMode{flags: fuse.FOPEN_DIRECT_IO}
 
 var (
-	_ directory = incomingDir{}
-	_ dirMaker  = incomingDir{}
-	_ remover   = incomingDir{}
-	_ opener    = incomingFile{}
-	_ handle    = incomingHandle{}
+	_ mover    = incomingDir{}
+	_ dirMaker = incomingDir{}
+	_ remover  = incomingDir{}
+	_ opener   = incomingFile{}
+	_ handle   = incomingHandle{}
 )
 
 // inboxNames returns the directories through which a table is written.
@@ -126,6 +126,10 @@ func (d incomingDir) mkdir(r request, name string, mode uint32) (entry, error) {
 }
 
 func (d incomingDir) remove(name string) error { return d.Remove(name) }
+
+func (d incomingDir) move(_ request, name string, to incomingDir, newName string, noReplace bool) error {
+	return d.Rename(name, to.Node, newName, noReplace)
+}
 
 // incomingFile is a file on its way into a table.
 type incomingFile struct{ *spool.Node }

@@ -79,6 +79,12 @@ type remover interface {
 	remove(name string) error
 }
 
+// mover is a directory whose names can be renamed into incoming/.
+type mover interface {
+	directory
+	move(r request, name string, to incomingDir, newName string, noReplace bool) error
+}
+
 // opener is a regular file.
 type opener interface {
 	open(r request, flags int) (handle, openMode, error)

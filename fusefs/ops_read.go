@@ -29,6 +29,9 @@ func (fs *filesystem) Lookup(cancel <-chan struct{}, header *fuse.InHeader, name
 		return fuse.ENOTDIR
 	}
 	e, err := dir.lookup(fs.request(cancel, header), name)
+	if source, refused := fs.refusedMoves.take(moveKey{parent.id, name, header.Pid}); refused && err != nil {
+		e, err = source, nil
+	}
 	if err == nil {
 		err = fs.answerEntry(parent, name, e, out)
 	}

@@ -65,13 +65,16 @@ func (fs *filesystem) Rename(cancel <-chan struct{}, in *fuse.RenameIn, name, ne
 	if in.Flags&^renameNoReplace != 0 {
 		return fuse.EINVAL
 	}
-	noReplace := in.Flags != 0
-	var err error = errReadOnly
-	switch from := fs.inodes.get(in.NodeId).node.(type) {
-	case incomingDir:
-		err = from.Rename(name, to.Node, newName, noReplace)
-	case rejectedDir:
-		err = from.retry(fs.request(cancel, &in.InHeader), name, to, newName, noReplace)
+	from, ok := fs.inodes.get(in.NodeId).node.(mover)
+	if !ok {
+		return fuse.EROFS
+	}
+	r, noReplace := fs.request(cancel, &in.InHeader), in.Flags != 0
+	source, err := from.lookup(r, name)
+	if err == nil {
+		if err = from.move(r, name, to, newName, noReplace); err != nil && noReplace {
+			fs.refusedMoves.add(moveKey{in.NodeId, name, in.Pid}, source)
+		}
 	}
 	return fs.status(err, in.Newdir, newName)
 }

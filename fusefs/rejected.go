@@ -11,10 +11,10 @@ import (
 )
 
 var (
-	_ directory = rejectedDir{}
-	_ remover   = rejectedDir{}
-	_ opener    = (*rejectedFile)(nil)
-	_ handle    = rejectedHandle{}
+	_ mover   = rejectedDir{}
+	_ remover = rejectedDir{}
+	_ opener  = (*rejectedFile)(nil)
+	_ handle  = rejectedHandle{}
 )
 
 // rejectedDir is rejected/, or a refused directory in it. It shows what is in the
@@ -81,7 +81,7 @@ func (d rejectedDir) remove(name string) error {
 	return d.place.openInbox().Discard(path.Join(d.path, name))
 }
 
-func (d rejectedDir) retry(r request, name string, to incomingDir, newName string, noReplace bool) error {
+func (d rejectedDir) move(r request, name string, to incomingDir, newName string, noReplace bool) error {
 	if to.place != d.place {
 		return errno(syscall.EXDEV) // mv then copies
 	}

@@ -73,7 +73,7 @@ func TestKillsUnderDropsLoseAndDoubleNothing(t *testing.T) {
 	e.write("acknowledged", "")
 	for round := range rounds {
 		before := e.sh(`wc -l < acknowledged`)
-		writers := e.command(context.Background(), "bash", "-c", fmt.Sprintf(`for w in 1 2 3; do bash drop.sh $w%d0000 & done; wait`, round))
+		writers := e.command(context.Background(), "bash", "-c", fmt.Sprintf(`for w in 1 2 3; do bash drop.sh ${w}%d0000 & done; wait`, round))
 		must(t, writers.Start())
 		e.await(`test $(wc -l < acknowledged) -gt ` + before)
 		time.Sleep(time.Duration(random.IntN(50)) * time.Millisecond)

@@ -2,7 +2,9 @@ package procs
 
 import (
 	"bytes"
+	"os"
 	"strconv"
+	"sync"
 
 	"golang.org/x/sys/unix"
 )
@@ -14,6 +16,13 @@ const (
 	statFlags    = 6
 	statExitCode = 49
 )
+
+// ownProc reports whether /proc is that of our pid namespace. In another's, the
+// pids of requests would name other processes.
+var ownProc = sync.OnceValue(func() bool {
+	self, _ := os.Readlink("/proc/self")
+	return self == strconv.Itoa(os.Getpid())
+})
 
 // Inspectable reports whether the fate and descriptors of pid can be read.
 func Inspectable(pid int) bool {
@@ -71,7 +80,11 @@ func Doomed(pid int) bool {
 	return pending&(1<<(unix.SIGKILL-1)) != 0
 }
 
+// path returns the name of a file about pid, which does not exist if pid cannot be named.
 func path(pid int, name string) string {
+	if !ownProc() {
+		pid = 0
+	}
 	return "/proc/" + strconv.Itoa(pid) + "/" + name
 }
 

@@ -93,8 +93,7 @@ func (d *drop) writersGone() {
 	if d.state != pending || d.size == 0 || in.closed {
 		return
 	}
-	if d.node.hidden() {
-		d.keep()
+	if d.keep(); d.node.hidden() {
 		return
 	}
 	d.schedule(in.spool.opts.Settle, func() {

@@ -150,6 +150,8 @@ func (h *Handle) Flush(pid int) error {
 		d.abort(errors.New("a signal ended a process that had it open"))
 	case fate == procs.Failed && d.watch.wrote[process]:
 		d.abort(errors.New("its writer exited with a failure while it had it open"))
+	case d.state == pending && in.closed:
+		return errUnmounting
 	case d.state != pending || d.size == 0 || d.node.hidden():
 	case !d.direct():
 		h.secure()

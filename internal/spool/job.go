@@ -74,6 +74,11 @@ func (n *Node) commit(renamed bool) error {
 		return errUnmounting
 	}
 	defer in.spool.commits.Done()
+	for _, m := range j.members {
+		if m.recorded != stageWaiting {
+			m.keep() // it may wait long for its turn
+		}
+	}
 	start := time.Now()
 	var err error
 	in.unlocked(func() { err = j.run(renamed) })

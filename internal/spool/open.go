@@ -120,6 +120,7 @@ func (d *drop) open(opener caller, now procs.Epoch, flags int) (*Handle, error) 
 func (d *drop) refuseBlind() error {
 	reason := refusal(syscall.EPERM, "%s was refused: its writer cannot be inspected (it is outside this pid namespace, "+
 		"or its /proc entry is unreadable), so a cut file would look finished.\n"+
-		"Write to a temporary name, such as NAME.tmp, and rename it; or mount with --settle 5s.", d.node.shownPath())
+		"Write to a temporary name, such as NAME.tmp, and rename it; or mount with --settle 5s.\n"+
+		"The copy kept here ends where the writing was refused.", d.node.shownPath())
 	return d.node.newJob().refuse(reason)
 }
