@@ -24,7 +24,6 @@ const (
 // loadedTable is a table that somebody is looking at.
 type loadedTable struct {
 	*engine.Table
-	readOnlyEngine
 	fs *filesystem
 
 	headMu  sync.Mutex // held while refreshing, so that callers share one refresh
