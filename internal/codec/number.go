@@ -3,13 +3,21 @@ package codec
 import (
 	"bytes"
 	"unicode/utf8"
+
+	"golang.org/x/text/width"
 )
+
+// fullWidthLead is the first byte of every full-width digit and sign.
+const fullWidthLead = 0xef
 
 // RespellNumber reads text as people write a number whose decimal mark is '.'
 // or ',', and appends it in plain notation, such as -1234.5e3. It takes
-// thousands separators, the typographic minus, a trailing minus and an
-// accountant's brackets.
+// thousands separators, full-width digits, the typographic minus, a trailing
+// minus and an accountant's brackets.
 func RespellNumber(dst, text []byte, mark byte) (plain []byte, ok bool) {
+	if bytes.IndexByte(text, fullWidthLead) >= 0 {
+		text = width.Fold.Bytes(text)
+	}
 	text, negative := cutSign(text)
 	if negative {
 		dst = append(dst, '-')

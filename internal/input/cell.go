@@ -166,7 +166,7 @@ func readBothWays(scratch *[2][]byte, text []byte) (withPoint, withComma []byte,
 	case !point:
 	case bytes.Equal(withPoint, withComma):
 		shown = sawNumber
-	case bytes.IndexByte(text, '.') >= 0:
+	case bytes.IndexByte(withPoint, '.') >= 0:
 		shown = eitherPoint
 	default:
 		shown = eitherComma

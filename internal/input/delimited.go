@@ -66,6 +66,7 @@ func (d *delimited) read(l *load) error {
 	if layout == nil || err != nil {
 		return err
 	}
+	layout.emptyRowsUntil = d.emptyRowsUntil(l.ctx, layout, indexFields(l.Schema))
 	return readCells(l, layout)
 }
 
@@ -99,7 +100,7 @@ func (d *delimited) hasRows() (bool, error) {
 
 // hasEmptyRow reports whether a file with nothing else below its header has a row of nulls.
 func (d *delimited) hasEmptyRow(l *layout) bool {
-	l.keepEmptyRows = d.keepsEmptyRows(l, nil)
+	l.emptyRowsUntil = d.emptyRowsUntil(context.Background(), l, fieldIndex{})
 	found, err := hasDataRow(l)
 	return found || err != nil
 }
@@ -120,7 +121,7 @@ func (d *delimited) candidate(delimiter rune) (*candidate, error) {
 }
 
 // layout returns nil for a file that holds nothing.
-func (d *delimited) layout(fields schema.Schema) (l *layout, err error) {
+func (d *delimited) layout(fields schema.Schema) (*layout, error) {
 	table := indexFields(fields)
 	if d.settings.Header {
 		h, err := d.chooseHeader(table)
@@ -130,27 +131,9 @@ func (d *delimited) layout(fields schema.Schema) (l *layout, err error) {
 		if !d.settings.HeaderSet && h.looksLikeData(table) {
 			return nil, h.missing()
 		}
-		l, err = newLayout(h, table, d.settings)
-		if err != nil {
-			return nil, err
-		}
-	} else if l, err = d.headerless(table); l == nil || err != nil {
-		return nil, err
+		return newLayout(h, table, d.settings)
 	}
-	l.keepEmptyRows = d.keepsEmptyRows(l, fields)
-	return l, nil
-}
-
-// keepsEmptyRows is true if the file could be a view of the table, where a row of nulls is
-// written as bare separators. Anywhere else, such a row is a spreadsheet's blank one.
-func (d *delimited) keepsEmptyRows(l *layout, fields schema.Schema) bool {
-	if d.settings.EmptyRows != codec.DetectEmptyRows {
-		return d.settings.EmptyRows == codec.KeepEmptyRows
-	}
-	view := d.settings.View
-	return d.likeView && (l.delimiter == view.Delimiter || l.delimiter == '\t') && view.Null == "" &&
-		l.headerLine <= 1 && l.padded == 0 && !slices.Contains(l.names, "") &&
-		!slices.ContainsFunc(fields, func(f schema.Field) bool { return !f.Nullable })
+	return d.headerless(table)
 }
 
 // chooseHeader takes the delimiter that gives the most names of the table's columns, or

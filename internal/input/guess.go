@@ -191,7 +191,7 @@ func (r *resolver) numberType(g *guess) (schema.Type, bool) {
 		return schema.Type{}, false
 	case seen&(amidCommas|showsComma) == amidCommas|showsComma: // "1,2" is as likely a list
 		return schema.Type{}, false
-	case seen&(sheetText|sheetNumber) == sheetText && !fraction:
+	case seen&(sheetText|sheetNumber|hasOrnate) == sheetText && !fraction:
 		return schema.Type{}, false
 	case !fraction && seen&exceedsLong == 0:
 		return schema.Type{Kind: schema.Long}, true

@@ -198,3 +198,23 @@ func (h header) couldBeData(row sampleRow, l *layout, table fieldIndex, settings
 }
 
 func isAmbiguous(fault *codec.Fault) bool { return strings.HasPrefix(fault.Rule, "ambiguous") }
+
+// checkUnitsRow refuses a first row that holds only text, all of it above the values
+// of new columns. As data it would make strings of them.
+func (l *layout) checkUnitsRow(table fieldIndex) error {
+	at := slices.IndexFunc(l.sample, func(r sampleRow) bool { return r.line > l.headerLine })
+	if at < 1 || len(l.sample)-at < 3 || l.needed == 1 || l.sample[at].filled >= l.sample[at+1].filled && l.sample[at].filled == 1 {
+		return nil
+	}
+	row := l.sample[at]
+	for i, cell := range row.cells {
+		if cell != "" && (i >= l.needed || table.find(l.names[i]) >= 0 || isValue(cell) || !holdsValues(l.sample[at+1:], i)) {
+			return nil
+		}
+	}
+	return codec.Reject(codec.Fault{
+		Line: row.line, Value: row.String(),
+		Rule:   "ambiguous row: it has text only where the other rows have numbers or dates, so it may be units and not data",
+		Remedy: "delete it; or, to load it, create those columns as strings",
+	})
+}

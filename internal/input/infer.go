@@ -95,6 +95,9 @@ func withoutVoid(fields schema.Schema) schema.Schema {
 
 // addCells surveys the columns of delimited text or a sheet that the table lacks, or that could gain fields.
 func (in *inference) addCells(ctx context.Context, f *file, l *layout) error {
+	if err := l.checkUnitsRow(indexFields(in.existing)); err != nil {
+		return err
+	}
 	in.zoned = f.settings.Zone != nil
 	wanted := make([]*guess, l.needed)
 	for i, name := range l.names[:l.needed] {

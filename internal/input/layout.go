@@ -17,8 +17,9 @@ type layout struct {
 	padded     int      // a count beyond the header's that every row of the sample has
 	skipped    []string // titles and other sheets
 
-	keepEmptyRows bool
-	dates         codec.DateFormat // how a sheet's numbers count days
+	// emptyRowsUntil, unless nil, gives the last line on which a row without values is data.
+	emptyRowsUntil func() int64
+	dates          codec.DateFormat // how a sheet's numbers count days
 }
 
 // newLayout reads the names in a header.
@@ -110,7 +111,7 @@ func startsWithText(g *codec.Grid, row codec.Row) bool {
 func (f *rowFilter) admit(g *codec.Grid, row codec.Row) bool {
 	count := int(row.Count)
 	if isBlank(g, row) {
-		keep := f.allows(count) && (f.keepEmptyRows || f.delimiter != 0 && len(f.names) == 1)
+		keep := f.allows(count) && (f.delimiter != 0 && len(f.names) == 1 || f.emptyRowsUntil != nil && row.Line <= f.emptyRowsUntil())
 		if !keep && count > 1 && f.delimiter != 0 {
 			f.emptyRows++
 		}

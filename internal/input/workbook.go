@@ -121,7 +121,9 @@ func (w *workbook) layout(fields schema.Schema) (l *layout, err error) {
 	if err != nil {
 		return nil, err
 	}
-	l.dates, l.keepEmptyRows = w.book.Dates, w.settings.EmptyRows == codec.KeepEmptyRows
+	if l.dates = w.book.Dates; w.settings.EmptyRows == codec.KeepEmptyRows {
+		l.emptyRowsUntil = keepAllEmptyRows
+	}
 	for _, other := range w.book.Sheets {
 		if other.Name != l.sheet && (other.Hidden || slices.ContainsFunc(sheets, func(c *candidate) bool { return c.sheet == other.Name })) {
 			l.skipped = append(l.skipped, fmt.Sprintf("sheet %q", other.Name))
