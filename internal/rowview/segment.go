@@ -113,9 +113,9 @@ func (r *renderer) planRuns(page string, group []piece) (segments []*segment) {
 	for i, p := range group {
 		names[i] = p.key()
 	}
-	for start, end := 0, 0; start < len(group); start = end {
-		size := known.size(names[start])
-		for end = start + 1; end < len(group); end++ {
+	for start := 0; start < len(group); {
+		size, end := known.size(names[start]), start+1
+		for ; end < len(group); end++ {
 			entry, ok := known[names[end]]
 			if ok != (size >= 0) || entry.startsRun {
 				break
@@ -123,6 +123,7 @@ func (r *renderer) planRuns(page string, group []piece) (segments []*segment) {
 			size += entry.size
 		}
 		run, names := group[start:end], names[start:end]
+		start = end
 		segments = append(segments, &segment{key: r.key + "/" + digest(names), size: size, render: func(ctx context.Context, w io.Writer) error {
 			sizes := indexPage{}
 			err := r.renderRun(ctx, w, run, func(i int, size int64) { sizes[names[i]] = indexEntry{size, i == 0} })

@@ -122,7 +122,7 @@ func reusedDeflate() zip.Compressor {
 
 func (e *Encoder) startPart(name string) (err error) {
 	const firstDOSDate = 1<<5 | 1 // 1980-01-01
-	//nolint:staticcheck // Modified would add an extra field, which Excel itself does not write
+	// Setting Modified would add an extra field, which Excel itself does not write
 	if e.sheet, err = e.archive.CreateHeader(&zip.FileHeader{Name: name, Method: zip.Deflate, ModifiedDate: firstDOSDate}); err == nil {
 		_, err = io.WriteString(e.sheet, xmlDeclaration)
 	}
