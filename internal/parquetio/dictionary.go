@@ -8,6 +8,9 @@ import (
 	"github.com/deltafs/deltafs/engine/batch"
 )
 
+// oldDictionaryEncoding is PLAIN_DICTIONARY, which older writers give to both a dictionary and its indexes.
+const oldDictionaryEncoding format.Encoding = 2
+
 var errDictionaryIndex = damaged("a page refers to an entry that its dictionary lacks")
 
 type shortEntry [16]byte
@@ -27,7 +30,7 @@ type dictionary struct {
 
 func (d *dictionary) load(leaf *node, p page, memory *budget) error {
 	d.drop(memory)
-	if p.encoding != format.Plain && p.encoding != format.PlainDictionary {
+	if p.encoding != format.Plain && p.encoding != oldDictionaryEncoding {
 		return notSupported("encoding %d is not supported for a dictionary", p.encoding)
 	}
 	if p.count > 8*len(p.values) {

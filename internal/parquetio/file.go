@@ -175,12 +175,14 @@ func (f *File) RowGroupRows(i int) int64 { return f.starts[i+1] - f.starts[i] }
 // RowGroupStart returns the position in the file of the first row of row group i.
 func (f *File) RowGroupStart(i int) int64 { return f.starts[i] }
 
-// RowGroupBytes returns the stated size of row group i once it is decompressed.
+// RowGroupBytes returns about how large row group i is once decompressed.
 func (f *File) RowGroupBytes(i int) int64 {
+	const plausibleRatio = 1024
 	var total int64
 	columns := f.meta.RowGroups[i].Columns
 	for column := range columns {
-		total += min(max(columns[column].MetaData.TotalUncompressedSize, 0), 1<<40)
+		meta := &columns[column].MetaData
+		total += max(min(meta.TotalUncompressedSize, plausibleRatio*meta.TotalCompressedSize), 0)
 	}
 	return total
 }

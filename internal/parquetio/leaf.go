@@ -113,7 +113,7 @@ func (l *leafReader) fill() error {
 }
 
 func usesDictionary(e format.Encoding) bool {
-	return e == format.RLEDictionary || e == format.PlainDictionary
+	return e == format.RLEDictionary || e == oldDictionaryEncoding
 }
 
 func (l *leafReader) loadPage() error {

@@ -140,7 +140,7 @@ func measureByteArrays(prefixes, suffixes []int64, available, width int) (int, e
 func (t *transcoder) unpackDeltas(into *buffer, src []byte, limit int) (values []int64, rest []byte, err error) {
 	var header [3]uint64
 	for i := range header {
-		n := 0
+		var n int
 		if header[i], n = binary.Uvarint(src); n <= 0 {
 			return nil, nil, errDeltaPage
 		}

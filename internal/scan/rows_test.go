@@ -59,7 +59,7 @@ func TestQueriesReadOnlyTheFilesThatMayMatch(t *testing.T) {
 		"error: the limit -1 is negat": {Limit: -1},
 	} {
 		got, err := collect(t, f.table, f.snap, q)
-		if err != nil && !(want != "" && strings.HasPrefix("error: "+err.Error(), want)) {
+		if err != nil && (want == "" || !strings.HasPrefix("error: "+err.Error(), want)) {
 			t.Errorf("%+v: got %v, want %s", q, err, want)
 		} else if err == nil && strings.Join(testkit.Rows(got), " ") != want {
 			t.Errorf("%+v: got %v, want %s", q, testkit.Rows(got), want)

@@ -10,6 +10,7 @@ import math
 import random
 import struct
 import sys
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -32,7 +33,7 @@ def spell(array: Any) -> list[Any]:
         nested = [list(row) for row in zip(*fields)]
     elif pa.types.is_nested(kind):
         inner, offsets = spell(array.values), array.offsets.to_pylist()
-        nested = [inner[a:b] for a, b in zip(offsets, offsets[1:])]
+        nested = [inner[a:b] for a, b in pairwise(offsets)]
     else:
         stored = pa.int64() if pa.types.is_timestamp(kind) else pa.int32()
         plain = array.view(stored) if pa.types.is_temporal(kind) else array
@@ -83,7 +84,7 @@ def sample() -> Any:
         return maybe([make() for _ in range(rng.choice([0, 1, 2, 5]))])
 
     point = pa.struct([("x", pa.int32()), ("tags", pa.list_(pa.string()))])
-    makers = {
+    makers: dict[str, tuple[Any, Any]] = {
         "bool": (pa.bool_(), lambda: maybe(rng.random() < 0.5)),
         "i8": (pa.int8(), lambda: integer(8)),
         "i32": (pa.int32(), lambda: integer(32)),
@@ -133,7 +134,13 @@ def write(directory: Path) -> None:
         "brotli": {"compression": "brotli", "use_compliant_nested_type": False},
         "lz4": {"compression": "lz4", "use_dictionary": False},
         "delta": encoded(
-            DELTA_BINARY_PACKED=["i8", "i32", "i64", "u64", "grid.list.element.list.element"],
+            DELTA_BINARY_PACKED=[
+                "i8",
+                "i32",
+                "i64",
+                "u64",
+                "grid.list.element.list.element",
+            ],
             DELTA_BYTE_ARRAY=["text", "fixed", "d25"],
             RLE=["bool"],
         ),
