@@ -29,6 +29,7 @@ type contentFile struct {
 	id      string
 	modTime time.Time
 	size    atomic.Int64
+	small   atomic.Pointer[textFile] // the bytes, if they are kept in memory
 	// find makes the engine.File again. Keeping it would keep its snapshot.
 	find func() (*engine.File, error)
 
@@ -99,6 +100,9 @@ func (f *contentFile) measureFile(r request, file *engine.File) error {
 }
 
 func (f *contentFile) open(r request, _ int) (handle, openMode, error) {
+	if kept := f.small.Load(); kept != nil {
+		return kept, cachedMode, nil
+	}
 	file, err := f.engineFile()
 	if err != nil {
 		return nil, openMode{}, err
@@ -106,6 +110,9 @@ func (f *contentFile) open(r request, _ int) (handle, openMode, error) {
 	reader, err := file.Open(r.fs.ctx)
 	if err != nil {
 		return nil, openMode{}, err
+	}
+	if kept := r.fs.keepSmall(f, reader.Backing()); kept != nil {
+		return kept, cachedMode, reader.Close()
 	}
 	h := &contentHandle{fs: r.fs, file: f, reader: reader, size: f.size.Load()}
 	f.mu.Lock()

@@ -53,6 +53,7 @@ type filesystem struct {
 	refusedMoves refusedMoves
 
 	noPassthrough atomic.Bool
+	smallBytes    atomic.Int64  // of the files kept in memory
 	serial        atomic.Uint64 // numbers loaded versions
 
 	mu     sync.Mutex
@@ -135,7 +136,23 @@ func (fs *filesystem) sweep() {
 	for _, p := range places {
 		p.sweep()
 	}
-	fs.evict(fs.inodes.sweep(idleSweeps))
+	var idle []idleName
+	fs.inodes.age(func(in *inode, sweeps int32) {
+		if sweeps > smallFileSweeps {
+			fs.dropSmall(in.node)
+		}
+		if sweeps > idleSweeps && in.opens.Load() == 0 && in.id != fuse.FUSE_ROOT_ID {
+			idle = append(idle, idleName{in.id, in.parent, in.name, in.cache != nil})
+		}
+	})
+	fs.evict(idle)
+}
+
+// idleName is an inode that nobody has asked about for a while.
+type idleName struct {
+	id, parent uint64
+	name       string
+	isDir      bool
 }
 
 func (fs *filesystem) evict(idle []idleName) {

@@ -148,24 +148,13 @@ func (t *inodeTable) path(id uint64, name string) string {
 	return "/" + name
 }
 
-// idleName is an inode that nobody has asked about for a while.
-type idleName struct {
-	id, parent uint64
-	name       string
-	isDir      bool
-}
-
-// sweep ages all inodes, and returns those that have been idle for that many sweeps.
-func (t *inodeTable) sweep(sweeps int32) []idleName {
+// age counts a sweep, and tells visit for how many each inode has been idle.
+func (t *inodeTable) age(visit func(in *inode, sweeps int32)) {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
-	var idle []idleName
-	for id, in := range t.byID {
-		if in.idle.Add(1) > sweeps && in.opens.Load() == 0 && id != fuse.FUSE_ROOT_ID {
-			idle = append(idle, idleName{id, in.parent, in.name, in.cache != nil})
-		}
+	for _, in := range t.byID {
+		visit(in, in.idle.Add(1))
 	}
-	return idle
 }
 
 // handleTable numbers open files or directories.

@@ -30,7 +30,7 @@ func TestIdleTableAndInodesAreGivenBack(t *testing.T) {
 	must(t, os.WriteFile(m.path("t/incoming/.x"), []byte("id\n2\n"), 0o644))
 	m.eventually("all is forgotten", func() bool {
 		m.fs.sweep()
-		return m.fileInodes() == 0 && m.fs.place("t").loaded.Load() == nil
+		return m.fileInodes() == 0 && m.fs.smallBytes.Load() == 0 && m.fs.place("t").loaded.Load() == nil
 	})
 	m.wantContent(name, content)
 	must(t, os.Rename(m.path("t/incoming/.x"), m.path("t/incoming/x")))

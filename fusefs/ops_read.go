@@ -69,7 +69,9 @@ func (fs *filesystem) fillAttr(in *inode, a attributes, out *fuse.Attr) time.Dur
 }
 
 func (fs *filesystem) Forget(id, lookups uint64) {
-	if dir, ok := fs.inodes.forget(id, lookups).(incomingDir); ok {
+	gone := fs.inodes.forget(id, lookups)
+	fs.dropSmall(gone)
+	if dir, ok := gone.(incomingDir); ok {
 		dir.Forget()
 	}
 }

@@ -7,7 +7,7 @@ var (
 	_ handle = textFile{}
 )
 
-// textFile is README, error.txt or a schema, and its own handle.
+// textFile is a file in memory, such as README or a schema, and its own handle.
 type textFile struct {
 	text    string
 	modTime time.Time

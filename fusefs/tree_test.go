@@ -1,6 +1,7 @@
 package fusefs
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"math/rand/v2"
@@ -252,4 +253,22 @@ func TestOpenDataFileOutlivesItsRemoval(t *testing.T) {
 		}
 		m.wantError(errOf(os.ReadFile(m.path(name))), syscall.EIO)
 	}
+}
+
+func TestMissingSmallFileIsEIOOnceItHasLeftMemory(t *testing.T) {
+	m := mount(t)
+	m.table("t").append("id\n1\n")
+	stored, _ := filepath.Glob(m.src + "/t/*.parquet")
+	want, err := os.ReadFile(stored[0])
+	must(t, err)
+	name := "t/latest/" + m.list("t/latest")[0]
+	m.wantContent(name, string(want))
+	must(t, os.Remove(stored[0]))
+	m.wantContent(name, string(want))
+	m.eventually("the file fails", func() bool {
+		for range smallFileSweeps + 1 {
+			m.fs.sweep()
+		}
+		return errors.Is(errOf(os.ReadFile(m.path(name))), syscall.EIO)
+	})
 }

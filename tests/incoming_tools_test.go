@@ -95,7 +95,7 @@ func TestWriterThatDiesCommitsNothing(t *testing.T) {
 	mount := newToolEnv(t)
 	// The writer reads from a pipe that stays open, and is signalled once its rows have arrived.
 	const signalled = `mkfifo pipe.$$; exec 4<> pipe.$$; cat good.csv >&4; set -m
-		WRITER & until test -s $f; do sleep 0.01; done; kill -SIGNAL $!; wait $! || true`
+		WRITER & until test -s $f; do sleep 0.01; done; kill -SIGNAL $!; set +m; wait $! || true`
 	scripts := map[string]string{
 		"exit 1":             python(`f.write(data); os._exit(1)`) + ` || true`,
 		"exit 1 redirected":  `bash -c 'echo "$(cat $a)"; exit 1' > $f || true`,
@@ -115,8 +115,11 @@ func TestWriterThatDiesCommitsNothing(t *testing.T) {
 	for name, script := range scripts {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			e, _ := mount.subtable(t)
-			e.try("export a=good.csv f=$in/f.csv\n" + script)
+			e, table := mount.subtable(t)
+			e.sh("export a=good.csv f=$in/f.csv\n" + script)
+			if name != "interrupted rsync" { // which deletes its temporary file itself
+				e.await(`grep 'discarded an unfinished file' ` + e.daemon.logPath + ` | grep -qw ` + table)
+			}
 			e.await(`test $(ls -A $in | wc -l) = 4`)
 			e.want(`ls -A $rej`)
 			e.sh(`printf 'id\n9\n' > $in/f.csv`) // the name is free again, and comes after anything late
