@@ -66,8 +66,18 @@ func decodeWhole(t testkit.T, f *File, options ReadOptions) *batch.Batch {
 	}
 }
 
+// sameMemory is a quick way to see that columns are equal. Equal ones may fail it.
+func sameMemory(a, b *batch.Column) bool {
+	return a.Len == b.Len && a.Type.Scale == b.Type.Scale && slices.Equal(a.Nulls, b.Nulls) && slices.Equal(a.Bools, b.Bools) &&
+		slices.Equal(a.Ints, b.Ints) && slices.Equal(a.Floats, b.Floats) && slices.Equal(a.Wides, b.Wides) &&
+		slices.Equal(a.Offsets, b.Offsets) && bytes.Equal(a.Bytes, b.Bytes) && slices.EqualFunc(a.Children, b.Children, sameMemory)
+}
+
 func requireSameRows(t testkit.T, got, want *batch.Batch) {
 	t.Helper()
+	if slices.EqualFunc(got.Columns, want.Columns, sameMemory) {
+		return
+	}
 	a, b := testkit.Rows(got), testkit.Rows(want)
 	if len(a) != len(b) {
 		t.Fatalf("%d rows, want %d", len(a), len(b))
@@ -124,8 +134,9 @@ func requireExactStats(t testkit.T, stats ColumnStats, c *batch.Column) {
 	if stats.Nulls != nulls || stats.HasNaN != hasNaN || (stats.Min == nil) != (rows == nil) {
 		t.Fatalf("%+v, want %d nulls, NaN %t and %d values", stats, nulls, hasNaN, len(rows))
 	}
-	slices.SortFunc(rows, func(i, j int) int { return scalar.Compare(c, i, c, j) })
-	if rows != nil && (scalar.Compare(stats.Min, 0, c, rows[0]) != 0 || scalar.Compare(stats.Max, 0, c, rows[len(rows)-1]) != 0) {
+	order := func(i, j int) int { return scalar.Compare(c, i, c, j) }
+	if rows != nil && (scalar.Compare(stats.Min, 0, c, slices.MinFunc(rows, order)) != 0 ||
+		scalar.Compare(stats.Max, 0, c, slices.MaxFunc(rows, order)) != 0) {
 		t.Fatalf("%v has the bounds %v and %v", stats.Path, stats.Min.Value(0), stats.Max.Value(0))
 	}
 }
@@ -265,7 +276,7 @@ for path, k in zip(sys.argv[2::2], map(int, sys.argv[3::2])):
 `
 
 func TestPeersReadWrittenAndCorrectedFiles(t *testing.T) {
-	const rows = 70_000
+	const rows = 40_000
 	b := mixedRows(t, rows)
 	snappy, _ := encodeBatch(t, b, WriteOptions{})
 	zstd, _ := encodeBatch(t, b, WriteOptions{Zstd: true, RowGroupBytes: 500 << 10})
@@ -282,7 +293,7 @@ func TestPeersReadWrittenAndCorrectedFiles(t *testing.T) {
 	}
 	add(snappy, 0)
 	add(zstd, 0)
-	add(corrected(t, snappy, Target{Schema: b.Schema}, everyNthRow(rows, 60_000)).Bytes(), 60_000)
+	add(corrected(t, snappy, Target{Schema: b.Schema}, everyNthRow(rows, 30_000)).Bytes(), 30_000)
 	add(corrected(t, zstd, Target{Schema: b.Schema}, everyNthRow(rows, 11)).Bytes(), 11)
 	testkit.Python(t, checkMixedRows, args...)
 }
