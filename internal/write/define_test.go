@@ -107,6 +107,17 @@ func TestPropertiesAreStoredAsOtherEnginesReadThem(t *testing.T) {
 	wantEqual(t, "properties left", len(f.snap().Metadata().Configuration), 1)
 }
 
+func TestAlterKeepsAnotherEnginesSchemaText(t *testing.T) {
+	f := create(t, "a int")
+	metadata := f.snap().Metadata().Clone()
+	metadata.SchemaString = strings.ReplaceAll(metadata.SchemaString, ",", ", ")
+	_, err := f.Commit(t.Context(), f.snap(), &txlog.Transaction{Metadata: metadata})
+	must(t, err)
+	wantEqual(t, "an empty change commits", f.alter(Alteration{}).Committed, false)
+	f.alter(Alteration{Set: map[string]string{"owner": "me"}})
+	wantEqual(t, "schema", f.snap().Metadata().SchemaString, metadata.SchemaString)
+}
+
 func TestBadAlterationsAreRefused(t *testing.T) {
 	f := create(t, "a int, _commit_version int", "delta.columnMapping.mode=name", "delta.constraints.c=a > 0")
 	f.append("a\n1\n5\n")

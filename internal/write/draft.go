@@ -144,7 +144,11 @@ func (d *draft) commitIn(tx *txlog.Transaction) error {
 	} else {
 		metadata.PartitionColumns = d.partitionBy
 	}
-	metadata.SchemaString, metadata.Configuration = d.schema.JSON(), maps.Clone(d.properties)
+	// An unchanged schema keeps the spelling of the engine that wrote it.
+	if text := d.schema.JSON(); d.base == nil || text != d.base.Schema().JSON() {
+		metadata.SchemaString = text
+	}
+	metadata.Configuration = maps.Clone(d.properties)
 	protocol, err := txlog.RequiredProtocol(current, metadata)
 	if err != nil {
 		return err

@@ -53,6 +53,10 @@ func newLayout(s shape, opts FilesOptions) *layout {
 		l.partitionColumns = append(l.partitionColumns, s.schema.Index(name))
 	}
 	l.encoding = parquetio.WriteOptions{Mapping: s.mapping, Zstd: strings.EqualFold(s.properties[propCodec], "zstd")}
+	if len(s.partitionBy) > 0 {
+		// Several partitions are encoded at once, each holding a row group.
+		l.encoding.RowGroupBytes = parquetio.DefaultRowGroupBytes / 2
+	}
 	if l.TargetSize <= 0 {
 		l.TargetSize = TargetSize(s.properties)
 	}
