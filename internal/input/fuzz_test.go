@@ -60,7 +60,7 @@ func FuzzXLSX(f *testing.F) {
 
 func FuzzStrictScannersAgreeWithTheConverter(f *testing.F) {
 	for _, seed := range []string{
-		"", "0", "-0", "-128", "1.234", "999999.99", "123456789012345678", "0.000000000001", "TRUE", "falsE", " x", "2024-02-29",
+		"", "0", "-0", "12345678", "123456789", "1234567.8", "12345678.", "1.2.3", ".5", "-128", "1.234", "999999.99", "123456789012345678", "0.000000000001", "TRUE", "falsE", " x", "2024-02-29",
 		"2024-02-29 23:59:59", "0001-01-01T00:00:00.5Z", "2024-01-31 10:00:00.000758-05:30", "2024-01-31T10:00:00+18",
 	} {
 		f.Add([]byte(seed))
@@ -69,9 +69,15 @@ func FuzzStrictScannersAgreeWithTheConverter(f *testing.F) {
 		"h date, i timestamp, j timestamp_ntz, k string")
 	settings := &codec.Settings{Decimal: '.'}
 	f.Fuzz(func(t *testing.T, text []byte) {
+		text = slices.Clip(text)
+		roomy := append(text, "1.3456789"...)[:len(text)]
+		digits, scale, negative, ok := scanNumber(text)
+		if d, s, n, byWords := scanNumber(roomy); ok != byWords || ok && (d != digits || s != scale || n != negative) {
+			t.Fatalf("%q is %d at scale %d by bytes, and %d at scale %d by words", text, digits, scale, d, s)
+		}
 		for _, field := range fields {
 			fast, slow := batch.New(fields[fields.Index(field.Name):][:1]), batch.NewColumn(field.Type)
-			s := &strip{data: text, cells: []codec.Cell{{End: uint32(len(text))}}, starts: []int32{0}}
+			s := &strip{data: roomy, cells: []codec.Cell{{End: uint32(len(text))}}, starts: []int32{0}}
 			if fast.Len = runFor(field.Type, settings, trustAll)(fast.Columns[0], s); fast.Len == 0 {
 				continue
 			}

@@ -68,22 +68,28 @@ func process(ctx context.Context, stream codec.Stream, blockSize int, newWorker 
 	var running sync.WaitGroup
 	defer running.Wait()
 	defer close(stop)
-	running.Go(func() {
-		defer close(ordered)
-		for s := first; ; s.fill(stream, blockSize) {
-			current, last := s, s.err != nil || s.block.Last
-			current.done = make(chan struct{})
-			running.Go(func() { defer close(current.done); current.parse(stream) })
-			if ordered <- current; last {
-				return
-			}
-			select {
-			case s = <-free:
-			case <-stop:
-				return
-			}
+	// The goroutine that read a block parses it, while it is still in that processor's
+	// cache, and leaves the reading of the next to another.
+	var handle func(*slot)
+	handle = func(s *slot) {
+		s.done = make(chan struct{})
+		defer close(s.done)
+		last := s.err != nil || s.block.Last
+		if ordered <- s; last {
+			close(ordered)
+		} else {
+			running.Go(func() {
+				select {
+				case next := <-free:
+					next.fill(stream, blockSize)
+					handle(next)
+				case <-stop:
+				}
+			})
 		}
-	})
+		s.parse(stream)
+	}
+	running.Go(func() { handle(first) })
 	for s := range ordered {
 		<-s.done
 		if err := s.finish(ctx); err != nil {

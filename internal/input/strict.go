@@ -2,6 +2,7 @@ package input
 
 import (
 	"encoding/binary"
+	"math/bits"
 
 	"github.com/deltafs/deltafs/internal/scalar"
 )
@@ -21,6 +22,13 @@ var powersOfTen = [maxPlainDigits + 1]int64{
 func scanNumber(text []byte) (digits int64, scale int, negative, ok bool) {
 	if len(text) > 0 && text[0] == '-' {
 		text, negative = text[1:], true
+	}
+	if n := len(text); n > 0 && n <= 9 && cap(text) >= 9 {
+		digits, scale, ok = scanShort(text)
+		if ok || n < 9 {
+			return digits, scale, negative, ok
+		}
+		digits = 0
 	}
 	i := 0
 	for ; i < len(text) && text[i]-'0' <= 9; i++ {
@@ -42,6 +50,32 @@ func scanNumber(text []byte) (digits int64, scale int, negative, ok bool) {
 	return digits, len(fraction), negative, len(fraction) > 0
 }
 
+// scanShort is scanNumber for up to eight digits, taken as one word so that it does not branch
+// on their count. It looks at nine bytes, whatever the length.
+func scanShort(text []byte) (digits int64, scale int, ok bool) {
+	const ones = 0x0101010101010101
+	count, room := len(text), text[:9]
+	word := binary.LittleEndian.Uint64(room) ^ '0'*ones
+	point := bits.TrailingZeros64(nonDigits(word)) / 8
+	if point < count {
+		if count--; point == 0 || point == count || room[point] != '.' {
+			return 0, 0, false
+		}
+		before := uint64(1)<<(8*point&63) - 1
+		word, scale = word&before|(binary.LittleEndian.Uint64(room[1:])^'0'*ones)&^before, count-point
+	}
+	word <<= 8 * (8 - count) & 63
+	ok = nonDigits(word) == 0
+	word = (word*10 + word>>8) & 0x00ff00ff00ff00ff
+	word = (word*100 + word>>16) & 0x0000ffff0000ffff
+	return int64(uint32(word*10000 + word>>32)), scale, ok
+}
+
+// nonDigits sets the top bit of the first byte of values that is over 9, and perhaps of later ones.
+func nonDigits(values uint64) uint64 {
+	return (values | (values + 0x7676767676767676)) & 0x8080808080808080
+}
+
 // couldBeGrouped reports whether a scanned number, such as 1.234, might be thousands.
 func couldBeGrouped(digits int64, scale int) bool { return scale == 3 && digits >= 1e3 && digits < 1e6 }
 
@@ -61,9 +95,8 @@ func scanBool(text []byte) (value, ok bool) {
 // digitValues checks eight bytes against a pattern, in which 0 stands for any
 // digit and marks has 0xff at every other place. It returns the digits' values.
 func digitValues(text []byte, pattern, marks uint64) (values uint64, ok bool) {
-	const ones = 0x0101010101010101
 	values = binary.LittleEndian.Uint64(text) ^ pattern
-	return values, (values|(values+0x76*ones))&(0x80*ones)|values&marks == 0
+	return values, nonDigits(values)|values&marks == 0
 }
 
 // pairAt returns the two-digit number at byte i of digit values.

@@ -15,7 +15,7 @@ import (
 
 const (
 	sampleStrings = `<sst><si><t>a</t></si><si><r><t>b</t></r><rPh><t>guide</t></rPh></si>` +
-		`<si><r><rPr><b/></rPr><t>x_x000D_</t></r><r><t xml:space="preserve"> &amp; _x005F_x0041_</t></r></si></sst>`
+		`<si><r><rPr><b/></rPr><t>x_x000D_</t></r><r><!-- <t>no</t> --><t a='>' xml:space="preserve"> &amp;&#x20;<![CDATA[_x005F_]]>x0041&#95;</t></r></si></sst>`
 	sampleStyles = `<styleSheet><numFmts><numFmt numFmtId="164" formatCode="[$-409]d\-mmm\-yy;@"/></numFmts>` +
 		`<cellStyleXfs><xf numFmtId="14"/></cellStyleXfs><cellXfs><xf numFmtId="0"/><xf numFmtId="164"/></cellXfs></styleSheet>`
 	sampleSheet = `<x:worksheet><x:sheetData><x:row><x:c t="s"><x:v>0</x:v></x:c><x:c t="s"><x:v>1</x:v></x:c>` +
@@ -66,6 +66,8 @@ func TestDamagedWorkbooksAreRefused(t *testing.T) {
 		"does not exist":       sheet("<x:v>1<", "<x:v>9<"),
 		"in place of a number": sheet("45322", "NaN"),
 		"but 60 is not one":    sheet("45322", "60"),
+		"unknown entity":       sheet(">d<", ">&nbsp;<"),
+		"not valid UTF-8":      sheet(">d<", ">\xff<"),
 		"limit of 1 MiB":       sheet("1+1", strings.Repeat("1", 2<<20)),
 		"not an XLSX workbook": {"xl/workbook.xml": ""},
 	} {

@@ -2,7 +2,6 @@ package xlsx
 
 import (
 	"bytes"
-	"encoding/xml"
 	"errors"
 	"fmt"
 	"math"
@@ -21,6 +20,10 @@ type Decoder struct {
 	dataLine int64
 	line     int64
 	ended    bool // the end of sheetData has been seen
+
+	// The current cell.
+	cellType []byte
+	style    numberStyle
 	value    []byte
 	scratch  []byte
 }
@@ -39,7 +42,7 @@ func (w *Workbook) Read(sheet Sheet, dataLine int64) (*Decoder, error) {
 }
 
 // Close releases the decoder.
-func (d *Decoder) Close() error { return d.xml.part.Close() }
+func (d *Decoder) Close() error { return d.xml.Close() }
 
 // Split implements codec.Stream. Next has done the work, since XML cannot be entered midway.
 func (d *Decoder) Split(b *codec.Block, visit func(*codec.Grid)) error {
@@ -52,22 +55,20 @@ func (d *Decoder) Next(b *codec.Block, size int) error {
 	const weight = 16 // of a row or a cell, in bytes
 	b.Clear()
 	b.Data, b.Last = b.Data[:0], false
-	for len(b.Data)+weight*(len(b.Cells)+len(b.Rows)) < size {
-		token, err := d.xml.next()
-		switch t := token.(type) {
-		case nil:
-			if b.Last = true; err == nil && !d.ended {
-				err = damagedPart(d.xml.name, errors.New("the rows are cut short"))
+	for x := d.xml; len(b.Data)+weight*(len(b.Cells)+len(b.Rows)) < size; {
+		var err error
+		switch {
+		case !x.next():
+			if b.Last = true; x.err == nil && !d.ended {
+				return damagedPart(x.part, errors.New("the rows are cut short"))
 			}
-			return err
-		case xml.StartElement:
-			if t.Name.Local == "row" && !d.ended {
-				err = d.row(&b.Grid, t)
-			} else if t.Name.Local == "mergeCell" {
-				err = d.checkMerge(attribute(t, "ref"))
-			}
-		case xml.EndElement:
-			d.ended = d.ended || t.Name.Local == "sheetData"
+			return x.err
+		case x.starts("row") && !d.ended:
+			err = d.row(&b.Grid)
+		case x.starts("mergeCell"):
+			err = d.checkMerge(x.attribute("ref"))
+		case x.ends("sheetData"):
+			d.ended = true
 		}
 		if err != nil {
 			return err
@@ -76,66 +77,80 @@ func (d *Decoder) Next(b *codec.Block, size int) error {
 	return nil
 }
 
-func (d *Decoder) row(g *codec.Grid, start xml.StartElement) error {
-	previous := d.line
-	if d.line++; attribute(start, "r") != "" {
-		d.line, _ = strconv.ParseInt(attribute(start, "r"), 10, 32)
+func (d *Decoder) row(g *codec.Grid) error {
+	x, previous := d.xml, d.line
+	d.line++
+	for name, value := range x.attributes {
+		if string(name) == "r" {
+			d.line, _ = strconv.ParseInt(string(value), 10, 32)
+			break
+		}
 	}
 	if d.line <= previous {
-		return damagedPart(d.xml.name, fmt.Errorf("the row after row %d is out of order", previous))
+		return damagedPart(x.part, fmt.Errorf("the row after row %d is out of order", previous))
 	}
 	first, offset := len(g.Cells), len(g.Data)
-	for column := -1; ; {
-		token, err := d.xml.inside()
-		switch t := token.(type) {
-		case xml.StartElement:
-			if t.Name.Local == "c" {
-				if column, err = d.column(t, column); err == nil {
-					err = d.cell(g, t, first+column)
-				}
-			}
-		case xml.EndElement:
-			if t.Name.Local == "row" {
-				g.Rows = append(g.Rows, codec.Row{Line: d.line, First: int32(first), Count: int32(len(g.Cells) - first)})
-				return nil
-			}
+	for column := -1; x.inside(); {
+		if x.ends("row") {
+			g.Rows = append(g.Rows, codec.Row{Line: d.line, First: int32(first), Count: int32(len(g.Cells) - first)})
+			return nil
 		}
-		if err != nil {
+		if !x.starts("c") {
+			continue
+		}
+		previous := column
+		if column = d.cellTag(column + 1); column >= codec.MaxColumns {
+			return codec.TooManyColumns(d.line)
+		} else if column <= previous {
+			return damagedPart(x.part, fmt.Errorf("the cells of row %d are out of order", d.line))
+		}
+		if err := d.cell(g, first+column); err != nil {
 			return err
 		} else if len(g.Data)-offset > codec.MaxRecordBytes {
 			return codec.TooLong(d.line)
 		}
 	}
+	return x.err
 }
 
-func (d *Decoder) column(cell xml.StartElement, previous int) (int, error) {
-	column := previous + 1
-	if reference := attribute(cell, "r"); reference != "" {
-		column, _ = splitReference(reference)
+// cellTag notes a cell's type and style, and returns its column, which it need not state.
+func (d *Decoder) cellTag(column int) int {
+	d.cellType, d.style = d.cellType[:0], numberStyle{}
+	for name, value := range d.xml.attributes {
+		switch string(name) {
+		case "r":
+			column, _ = splitReference(value)
+		case "t":
+			d.cellType = append(d.cellType, value...)
+		case "s":
+			if i, _ := strconv.Atoi(string(value)); i >= 0 && i < len(d.book.styles) {
+				d.style = d.book.styles[i]
+			}
+		}
 	}
-	if column >= codec.MaxColumns {
-		return 0, codec.TooManyColumns(d.line)
-	} else if column <= previous {
-		return 0, damagedPart(d.xml.name, fmt.Errorf("the cells of row %d are out of order", d.line))
-	}
-	return column, nil
+	return column
 }
 
-// splitReference reads B7 as column 1 and row 7.
-func splitReference(reference string) (column int, row int64) {
+// splitReference reads B7 as column 1 and the row's digits.
+func splitReference[T string | []byte](reference T) (column int, row T) {
 	i := 0
 	for ; i < len(reference) && reference[i]|0x20-'a' < 26 && column <= codec.MaxColumns; i++ {
 		column = column*26 + int(reference[i]|0x20-'a') + 1
 	}
-	row, _ = strconv.ParseInt(reference[i:], 10, 32)
-	return column - 1, row
+	return column - 1, reference[i:]
+}
+
+func rowOf(reference string) int64 {
+	_, digits := splitReference(reference)
+	row, _ := strconv.ParseInt(digits, 10, 32)
+	return row
 }
 
 // checkMerge refuses data that is merged down a column, where only the first row holds the value.
 func (d *Decoder) checkMerge(span string) error {
 	from, to, _ := strings.Cut(span, ":")
-	_, top := splitReference(from)
-	if _, bottom := splitReference(to); bottom <= top || d.dataLine == 0 || top < d.dataLine {
+	top := rowOf(from)
+	if rowOf(to) <= top || d.dataLine == 0 || top < d.dataLine {
 		return nil
 	}
 	return codec.Reject(codec.Fault{
@@ -146,36 +161,34 @@ func (d *Decoder) checkMerge(span string) error {
 }
 
 // cell reads a cell, and unless it is empty puts it at the given place in the grid.
-func (d *Decoder) cell(g *codec.Grid, start xml.StartElement, place int) (err error) {
+func (d *Decoder) cell(g *codec.Grid, place int) (err error) {
 	var hasValue, hasFormula bool
 	d.value = d.value[:0]
-	for open := true; open; {
-		var token xml.Token
-		switch token, err = d.xml.inside(); t := token.(type) {
-		case xml.StartElement:
-			if name := t.Name.Local; name == "v" || name == "is" {
-				d.value, err = d.xml.appendText(d.value[:0], name)
-				hasValue = true
-			} else if name == "f" {
-				hasFormula = true
-			}
-		case xml.EndElement:
-			open = t.Name.Local != "c"
-		}
-		if err != nil {
-			return err
+	for x := d.xml; !x.ends("c") && err == nil; {
+		switch {
+		case !x.inside():
+			err = x.err
+		case x.starts("v"):
+			d.value, err = x.appendText(d.value[:0], "v")
+			hasValue = true
+		case x.starts("is"):
+			d.value, err = x.appendText(d.value[:0], "is")
+			hasValue = true
+		case x.starts("f"):
+			hasFormula = true
 		}
 	}
-	cellType := attribute(start, "t")
-	isText := cellType == "str" || cellType == "inlineStr"
-	text, kind := []byte("the formula has no saved result; open the workbook in a spreadsheet and save it"), codec.Broken
-	switch {
+	var text []byte
+	var kind codec.CellKind
+	switch isText := string(d.cellType) == "str" || string(d.cellType) == "inlineStr"; {
+	case err != nil:
+		return err
 	case len(d.value) > 0 || hasValue && isText:
-		if text, kind, err = d.content(cellType, attribute(start, "s")); err != nil {
-			return damagedPart(d.xml.name, fmt.Errorf("row %d: %w", d.line, err))
+		if text, kind, err = d.content(); err != nil {
+			return damagedPart(d.xml.part, fmt.Errorf("row %d: %w", d.line, err))
 		}
-	case !hasFormula:
-		return nil
+	case hasFormula:
+		text, kind = []byte("the formula has no saved result; open the workbook in a spreadsheet and save it"), codec.Broken
 	}
 	if len(text) > 0 || kind == codec.Quoted {
 		g.Cells = append(g.Cells, make([]codec.Cell, place-len(g.Cells))...)
@@ -185,11 +198,11 @@ func (d *Decoder) cell(g *codec.Grid, start xml.StartElement, place int) (err er
 }
 
 // content interprets the value that was just read.
-func (d *Decoder) content(cellType, styleNumber string) (text []byte, kind codec.CellKind, err error) {
+func (d *Decoder) content() (text []byte, kind codec.CellKind, err error) {
 	if kind = codec.Bare; d.book.IsView {
 		kind = codec.Quoted
 	}
-	switch cellType {
+	switch string(d.cellType) {
 	case "str", "inlineStr":
 		return d.value, kind, nil
 	case "s":
@@ -206,24 +219,25 @@ func (d *Decoder) content(cellType, styleNumber string) (text []byte, kind codec
 	case "e":
 		return fmt.Appendf(nil, "the cell holds the error %s; correct it or clear it", codec.Shorten(d.value)), codec.Broken, nil
 	case "", "n":
-		var style numberStyle
-		if i, _ := strconv.Atoi(styleNumber); i >= 0 && i < len(d.book.styles) {
-			style = d.book.styles[i]
-		}
-		d.scratch, kind = d.number(d.scratch[:0], bytes.TrimSpace(d.value), style)
+		d.scratch, kind = d.number(d.scratch[:0], bytes.TrimSpace(d.value), d.style)
 		return d.scratch, kind, nil
 	}
-	return nil, 0, fmt.Errorf("a cell has the unknown type %q", codec.Shorten(cellType))
+	return nil, 0, fmt.Errorf("a cell has the unknown type %q", codec.Shorten(d.cellType))
 }
 
 // number appends a number as its style means it.
 func (d *Decoder) number(dst, text []byte, style numberStyle) ([]byte, codec.CellKind) {
+	isInteger, isNumber := true, true
+	for _, c := range text {
+		if c-'0' > 9 && c != '-' {
+			isInteger, isNumber = false, isNumber && (c == '.' || c == '+' || c|0x20 == 'e')
+		}
+	}
 	v, err := strconv.ParseFloat(string(text), 64)
-	if err != nil || len(bytes.Trim(text, "0123456789+-.eE")) > 0 || bytes.ContainsAny(text, "xX_") {
+	if err != nil || !isNumber {
 		return fmt.Appendf(dst, "the cell holds %q in place of a number", codec.Shorten(text)), codec.Broken
 	}
 	const longestDuration = 1e6 // days
-	isInteger := !bytes.ContainsAny(text, ".eE+")
 	switch meaning := style.meaning; {
 	case meaning == meansDuration && v >= 0 && v < longestDuration, meaning == meansClock && v >= 0 && v < 1,
 		meaning == meansDate && v > 0 && v < 1 && d.book.Dates == codec.Serial1900:

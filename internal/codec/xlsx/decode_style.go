@@ -1,7 +1,6 @@
 package xlsx
 
 import (
-	"encoding/xml"
 	"strconv"
 	"strings"
 )
@@ -25,15 +24,15 @@ const (
 func (w *Workbook) loadStyles(part string) error {
 	custom := map[int]numberStyle{}
 	section := ""
-	return w.walk(part, func(r *xmlReader, e xml.StartElement) error {
-		id, _ := strconv.Atoi(attribute(e, "numFmtId"))
-		switch name := e.Name.Local; {
+	return w.walk(part, func(r *xmlReader) error {
+		id, _ := strconv.Atoi(r.attribute("numFmtId"))
+		switch name := string(r.name); {
 		case len(custom)+len(w.styles) > maxEntries:
-			return damagedPart(r.name, errTooManyEntries)
+			return damagedPart(r.part, errTooManyEntries)
 		case name == "numFmts" || name == "cellStyleXfs" || name == "cellXfs" || name == "dxfs":
 			section = name
 		case name == "numFmt" && section == "numFmts":
-			custom[id] = styleOfCode(attribute(e, "formatCode"))
+			custom[id] = styleOfCode(r.attribute("formatCode"))
 		case name == "xf" && section == "cellXfs":
 			style, ok := custom[id]
 			if !ok {

@@ -2,12 +2,13 @@ package xlsx
 
 import (
 	"archive/zip"
-	"encoding/xml"
 	"errors"
 	"fmt"
 	"io"
 	"path"
 	"strings"
+
+	"github.com/klauspost/compress/flate"
 
 	"github.com/deltafs/deltafs/internal/codec"
 )
@@ -46,6 +47,7 @@ func Open(r io.ReaderAt, size int64) (*Workbook, error) {
 	if err != nil && !errors.Is(err, zip.ErrInsecurePath) {
 		return nil, codec.Reject(codec.Fault{Rule: "the workbook is damaged or cut short: " + err.Error()})
 	}
+	archive.RegisterDecompressor(zip.Deflate, flate.NewReader)
 	w := &Workbook{Dates: codec.Serial1900, parts: make(map[string]*zip.File, len(archive.File))}
 	room := uint64(codec.ExpansionLimit(size))
 	for _, f := range archive.File {
@@ -92,7 +94,7 @@ func (w *Workbook) load() error {
 }
 
 // walk visits the start of each element of a part, if there is such a part.
-func (w *Workbook) walk(name string, visit func(*xmlReader, xml.StartElement) error) error {
+func (w *Workbook) walk(name string, visit func(*xmlReader) error) error {
 	if w.parts[name] == nil {
 		return nil
 	}
@@ -100,16 +102,15 @@ func (w *Workbook) walk(name string, visit func(*xmlReader, xml.StartElement) er
 	if err != nil {
 		return err
 	}
-	defer r.part.Close()
-	for {
-		token, err := r.next()
-		if start, ok := token.(xml.StartElement); ok {
-			err = visit(r, start)
-		}
-		if token == nil || err != nil {
-			return err
+	defer r.Close()
+	for r.next() {
+		if r.kind == startTag {
+			if err := visit(r); err != nil {
+				return err
+			}
 		}
 	}
+	return r.err
 }
 
 var errTooManyEntries = fmt.Errorf("more than the limit of %d entries, or too long a name", maxEntries)
@@ -121,16 +122,16 @@ func (w *Workbook) relations(part string) (relations, error) {
 	found := relations{ofKind: map[string]string{}, worksheets: map[string]string{}}
 	dir, base := path.Split(part)
 	count := 0
-	return found, w.walk(dir+"_rels/"+base+".rels", func(r *xmlReader, e xml.StartElement) error {
-		id, kind, target := attribute(e, "Id"), path.Base(attribute(e, "Type")), attribute(e, "Target")
+	return found, w.walk(dir+"_rels/"+base+".rels", func(r *xmlReader) error {
+		id, kind, target := r.attribute("Id"), path.Base(r.attribute("Type")), r.attribute("Target")
 		if count++; count > maxEntries || len(id)+len(kind)+len(target) > maxNameBytes {
-			return damagedPart(r.name, errTooManyEntries)
+			return damagedPart(r.part, errTooManyEntries)
 		}
 		if !strings.HasPrefix(target, "/") {
 			target = dir + target
 		}
 		target = strings.ToLower(strings.TrimPrefix(path.Clean(target), "/"))
-		if found.ofKind[strings.Clone(kind)] = target; kind == "worksheet" {
+		if found.ofKind[kind] = target; kind == "worksheet" {
 			found.worksheets[id] = target
 		}
 		return nil
@@ -138,17 +139,17 @@ func (w *Workbook) relations(part string) (relations, error) {
 }
 
 func (w *Workbook) loadSheets(main string, related relations) error {
-	return w.walk(main, func(r *xmlReader, e xml.StartElement) error {
-		switch e.Name.Local {
+	return w.walk(main, func(r *xmlReader) error {
+		switch string(r.name) {
 		case "workbookPr":
-			if on := attribute(e, "date1904"); on == "1" || on == "true" {
+			if on := r.attribute("date1904"); on == "1" || on == "true" {
 				w.Dates = codec.Serial1904
 			}
 		case "sheet":
-			id, name, state := attribute(e, "id"), attribute(e, "name"), attribute(e, "state")
+			id, name, state := r.attribute("id"), r.attribute("name"), r.attribute("state")
 			part, isWorksheet := related.worksheets[id]
 			if len(name) > maxNameBytes {
-				return damagedPart(r.name, errTooManyEntries)
+				return damagedPart(r.part, errTooManyEntries)
 			}
 			if isWorksheet {
 				delete(related.worksheets, id)
@@ -160,11 +161,11 @@ func (w *Workbook) loadSheets(main string, related relations) error {
 }
 
 func (w *Workbook) loadProducer() error {
-	return w.walk("docprops/app.xml", func(r *xmlReader, e xml.StartElement) error {
-		if e.Name.Local != "Application" {
+	return w.walk("docprops/app.xml", func(r *xmlReader) error {
+		if !r.starts("Application") {
 			return nil
 		}
-		name, err := r.appendText(nil, e.Name.Local)
+		name, err := r.appendText(nil, "Application")
 		w.IsView = string(name) == "deltafs"
 		return err
 	})
@@ -174,11 +175,11 @@ func (w *Workbook) loadShared(part string) error {
 	if f := w.parts[part]; f != nil { // its size bounds the text, so that the buffer need never be copied
 		w.shared = make([]byte, 0, min(f.UncompressedSize64, MaxSharedBytes+2*maxTokenBytes))
 	}
-	return w.walk(part, func(r *xmlReader, e xml.StartElement) (err error) {
-		if e.Name.Local != "si" {
+	return w.walk(part, func(r *xmlReader) (err error) {
+		if !r.starts("si") {
 			return nil
 		}
-		w.shared, err = r.appendText(w.shared, e.Name.Local)
+		w.shared, err = r.appendText(w.shared, "si")
 		w.sharedEnds = append(w.sharedEnds, uint32(len(w.shared)))
 		if len(w.shared)+8*len(w.sharedEnds) > MaxSharedBytes {
 			return codec.Reject(codec.Fault{

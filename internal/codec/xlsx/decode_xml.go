@@ -4,27 +4,41 @@ import (
 	"archive/zip"
 	"bufio"
 	"bytes"
-	"encoding/xml"
 	"errors"
 	"fmt"
 	"io"
-	"strconv"
-	"unicode/utf16"
-	"unicode/utf8"
 
 	"github.com/deltafs/deltafs/internal/codec"
 )
 
-// maxTokenBytes bounds one tag or one run of text. A cell holds 32,767 characters at most.
+// maxTokenBytes bounds one tag or one text. A cell holds 32,767 characters at most.
 const maxTokenBytes = 1 << 20
 
-// xmlReader streams one part of a workbook. It drops namespace prefixes, and keeps no
-// stack, so its memory does not depend on the part.
+var errTokenTooLong = fmt.Errorf("a tag or a text is longer than the limit of %d MiB", maxTokenBytes>>20)
+
+type tokenKind uint8
+
+const (
+	otherToken tokenKind = iota // a comment or a declaration
+	startTag
+	endTag
+	escapedText
+	literalText
+)
+
+// xmlReader streams one part of a workbook. Unlike encoding/xml it allocates nothing for a
+// token, of which a sheet has tens of millions. It drops namespace prefixes and keeps no stack.
 type xmlReader struct {
-	name    string
-	part    io.ReadCloser
-	decoder *xml.Decoder
-	pending int // bytes read since the last token
+	io.Closer
+	part    string
+	scanner *bufio.Scanner
+	err     error
+
+	// The current token, valid until the next.
+	kind   tokenKind
+	name   []byte
+	body   []byte // a tag's attributes, or text
+	closed bool   // a start tag that is also its end
 }
 
 func newXMLReader(f *zip.File) (*xmlReader, error) {
@@ -32,109 +46,151 @@ func newXMLReader(f *zip.File) (*xmlReader, error) {
 	if err != nil {
 		return nil, damagedPart(f.Name, err)
 	}
-	r := &xmlReader{name: f.Name, part: part}
-	r.decoder = xml.NewDecoder(bufio.NewReaderSize(r, int(min(f.UncompressedSize64, 32<<10))))
-	return r, nil
+	scanner := bufio.NewScanner(part)
+	scanner.Buffer(make([]byte, min(f.UncompressedSize64, 64<<10)+1), maxTokenBytes)
+	scanner.Split(splitXML)
+	return &xmlReader{Closer: part, part: f.Name, scanner: scanner}, nil
 }
 
 func damagedPart(name string, cause error) error {
 	return codec.Reject(codec.Fault{Rule: fmt.Sprintf("the workbook is damaged: %s: %v", name, cause)})
 }
 
-// Read feeds the decoder.
-func (r *xmlReader) Read(p []byte) (int, error) {
-	if r.pending > maxTokenBytes {
-		return 0, fmt.Errorf("a tag or a text is longer than the limit of %d MiB", maxTokenBytes>>20)
+const cdataStart, cdataEnd = "<![CDATA[", "]]>"
+
+// splitXML is a bufio.SplitFunc for tags and the text between them.
+func splitXML(data []byte, atEOF bool) (length int, token []byte, err error) {
+	through := func(end string) int {
+		if i := bytes.Index(data, []byte(end)); i >= 0 {
+			return i + len(end)
+		}
+		return 0
 	}
-	n, err := r.part.Read(p)
-	r.pending += n
-	return n, err
+	switch {
+	case len(data) == 0:
+		return 0, nil, nil
+	case data[0] != '<':
+		if length = max(0, bytes.IndexByte(data, '<')); length == 0 && atEOF {
+			length = len(data)
+		}
+	case len(data) < 2 || data[1] != '!':
+		length = tagLength(data)
+	case bytes.HasPrefix(data, []byte("<!--")):
+		length = through("-->")
+	case bytes.HasPrefix(data, []byte(cdataStart)):
+		length = through(cdataEnd)
+	default:
+		length = through(">")
+	}
+	if length > 0 {
+		return length, data[:length], nil
+	}
+	if atEOF {
+		err = io.ErrUnexpectedEOF
+	}
+	return 0, nil, err
 }
 
-// next returns a token that is valid until the next call, or nil at the end.
-func (r *xmlReader) next() (xml.Token, error) {
-	token, err := r.decoder.RawToken()
-	if r.pending = 0; err == io.EOF {
-		return nil, nil
-	} else if err != nil {
-		return nil, damagedPart(r.name, err)
-	}
-	return token, nil
-}
-
-// inside is next for a token that must come before the end.
-func (r *xmlReader) inside() (xml.Token, error) {
-	token, err := r.next()
-	if token == nil && err == nil {
-		err = damagedPart(r.name, io.ErrUnexpectedEOF)
-	}
-	return token, err
-}
-
-// appendText appends the text of the element that has just started, up to its end. Of rich
-// text it takes only the runs, and not their formats or the phonetic guides.
-func (r *xmlReader) appendText(dst []byte, element string) ([]byte, error) {
-	start := len(dst)
-	rich := element == "si" || element == "is"
-	wanted, guide := !rich, false
-	for {
-		token, err := r.inside()
-		switch t := token.(type) {
-		case nil:
-			return dst, err
-		case xml.CharData:
-			if wanted && !guide {
-				dst = append(dst, t...)
+// tagLength returns 0 if the tag does not end within data.
+func tagLength(data []byte) int {
+	for i := 1; i < len(data); i++ {
+		switch c := data[i]; c {
+		case '>':
+			return i + 1
+		case '"', '\'':
+			for i++; i < len(data) && data[i] != c; {
+				i++
 			}
-			if len(dst)-start > maxTokenBytes {
-				return dst, damagedPart(r.name, errors.New("a cell is longer than any spreadsheet allows"))
+		}
+	}
+	return 0
+}
+
+// next moves to the next token. At the end, or on an error that it leaves in err, it returns false.
+func (r *xmlReader) next() bool {
+	if r.closed {
+		r.kind, r.closed = endTag, false
+		return true
+	}
+	if !r.scanner.Scan() {
+		if err := r.scanner.Err(); errors.Is(err, bufio.ErrTooLong) {
+			r.err = damagedPart(r.part, errTokenTooLong)
+		} else if err != nil {
+			r.err = damagedPart(r.part, err)
+		}
+		return false
+	}
+	switch token := r.scanner.Bytes(); {
+	case token[0] != '<':
+		r.kind, r.body = escapedText, token
+	case token[1] == '/':
+		r.setTag(endTag, token[2:len(token)-1])
+	case token[1] != '!' && token[1] != '?':
+		r.setTag(startTag, token[1:len(token)-1])
+		r.closed = token[len(token)-2] == '/'
+	case bytes.HasPrefix(token, []byte(cdataStart)):
+		r.kind, r.body = literalText, token[len(cdataStart):len(token)-len(cdataEnd)]
+	default:
+		r.kind = otherToken
+	}
+	return true
+}
+
+func (r *xmlReader) setTag(kind tokenKind, tag []byte) {
+	start, end := 0, 0
+	for ; end < len(tag) && tag[end] > ' ' && tag[end] != '/'; end++ {
+		if tag[end] == ':' {
+			start = end + 1
+		}
+	}
+	r.kind, r.name, r.body = kind, tag[start:end], tag[end:]
+}
+
+// inside is next where the part may not end.
+func (r *xmlReader) inside() bool {
+	more := r.next()
+	if !more && r.err == nil {
+		r.err = damagedPart(r.part, io.ErrUnexpectedEOF)
+	}
+	return more
+}
+
+func (r *xmlReader) starts(name string) bool { return r.kind == startTag && string(r.name) == name }
+
+func (r *xmlReader) ends(name string) bool { return r.kind == endTag && string(r.name) == name }
+
+// attributes yields the current tag's attributes, whose values are still escaped.
+func (r *xmlReader) attributes(yield func(name, value []byte) bool) {
+	for tag, i := r.body, 0; i < len(tag); i++ {
+		for i < len(tag) && tag[i] <= ' ' {
+			i++
+		}
+		first, local := i, i
+		for ; i < len(tag) && tag[i] > ' ' && tag[i] != '='; i++ {
+			if tag[i] == ':' {
+				local = i + 1
 			}
-		case xml.StartElement:
-			wanted, guide = t.Name.Local == "t" || !rich, guide || t.Name.Local == "rPh"
-		case xml.EndElement:
-			if t.Name.Local == element {
-				return dst[:start+len(unescapeText(dst[start:]))], nil
-			}
-			wanted, guide = !rich, guide && t.Name.Local != "rPh"
+		}
+		name, declares := tag[local:i], string(tag[first:local]) == "xmlns:"
+		for i < len(tag) && tag[i] != '"' && tag[i] != '\'' {
+			i++
+		}
+		opening := i
+		for i++; i < len(tag) && tag[i] != tag[opening]; {
+			i++
+		}
+		if i >= len(tag) || !declares && !yield(name, tag[opening+1:i]) {
+			return
 		}
 	}
 }
 
-// unescapeText decodes, in place, the _x000D_ by which workbooks carry what XML cannot.
-func unescapeText(text []byte) []byte {
-	if !bytes.Contains(text, []byte("_x")) {
-		return text
-	}
-	const length = len("_x0000_")
-	unit := func(at int) (rune, bool) {
-		if len(text)-at < length || text[at] != '_' || text[at+1] != 'x' || text[at+length-1] != '_' {
-			return 0, false
-		}
-		n, err := strconv.ParseUint(string(text[at+2:at+length-1]), 16, 16)
-		return rune(n), err == nil
-	}
-	out := text[:0]
-	for i := 0; i < len(text); {
-		r, ok := unit(i)
-		size := length
-		if ok && utf16.IsSurrogate(r) {
-			low, _ := unit(i + length)
-			r, size = utf16.DecodeRune(r, low), 2*length
-			ok = r != utf8.RuneError
-		}
-		if ok {
-			out, i = utf8.AppendRune(out, r), i+size
-		} else {
-			out, i = append(out, text[i]), i+1
-		}
-	}
-	return out
-}
-
-func attribute(element xml.StartElement, name string) string {
-	for _, a := range element.Attr {
-		if a.Name.Local == name && a.Name.Space != "xmlns" {
-			return a.Value
+// attribute returns the value of one of the current tag's attributes, or "".
+func (r *xmlReader) attribute(want string) string {
+	for name, value := range r.attributes {
+		if string(name) == want {
+			text, _ := appendCharacters(nil, value)
+			return string(text)
 		}
 	}
 	return ""
