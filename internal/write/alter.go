@@ -44,7 +44,8 @@ func Alter(ctx context.Context, t *table.Table, change Alteration) (result Resul
 				return err
 			}
 		}
-		if d.enabled(propRowTracking) && !(snap.Enabled(propRowTracking) && snap.Supports("rowTracking")) {
+		tx.Extra = d.trackingTags()
+		if tracked := snap.Enabled(propRowTracking) && snap.Supports("rowTracking"); !tracked && d.enabled(propRowTracking) {
 			if err := backfillRowIDs(ctx, t, snap, tx); err != nil {
 				return err
 			}

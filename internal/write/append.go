@@ -225,6 +225,7 @@ func (a *appender) transaction(ctx context.Context, d *draft, sources []input.So
 		ID:         a.opts.CommitID,
 		Operation:  "WRITE",
 		Parameters: map[string]string{"mode": "Append", "partitionBy": asJSON(append([]string{}, d.partitionBy...))},
+		Extra:      d.trackingTags(),
 		Adds:       s.adds,
 	}
 	Describe(tx, sources, s.skippedLines)

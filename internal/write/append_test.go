@@ -172,7 +172,7 @@ func TestCopiedRowGroupsAreChecked(t *testing.T) {
 	}
 	l.files.Abort()
 
-	wantEqual(t, "faults", f.refuse(plain, src, "line 12000", "small").Total, 1)
+	wantEqual(t, "faults", f.refuse(plain, src, "line 12000", "small"), 1)
 	f.alter(Alteration{DropConstraints: []string{"small"}})
 	wantEqual(t, "rows", f.load(plain, src, text("n\n-1\n")).RowsAdded, 12001)
 	wantEqual(t, "found", strings.Join(f.rows(scan.Query{Columns: []string{"n"}, Where: "n < 1 or n > 11998"}), " "), "[0] [11999] [-1]")

@@ -99,6 +99,7 @@ func TestCreateRefusesAnExistingTable(t *testing.T) {
 
 func TestPropertiesAreStoredAsOtherEnginesReadThem(t *testing.T) {
 	f := create(t, "a int", "DELTA.APPENDONLY=True", "delta.targetFileSize=1 MiB", "delta.logRetentionDuration=2 Days", "Owner=Me")
+	create(t, "a int", "deltafs.csv.trim=false", "deltafs.csv.emptyRows=keep", "deltafs.csv.sheet=Two", "deltafs.view.null=NA")
 	wantEqual(t, "properties", asJSON(f.snap().Metadata().Configuration),
 		`{"Owner":"Me","delta.appendOnly":"true","delta.logRetentionDuration":"interval 2 days","delta.targetFileSize":"1048576"}`)
 	same := Alteration{Set: map[string]string{"delta.appendOnly": "true"}, Unset: []string{"never.set"}}
@@ -186,6 +187,7 @@ func TestSwitchingOnRowTrackingNumbersExistingFiles(t *testing.T) {
 		ids = append(ids, *add.BaseRowID, *add.DefaultRowCommitVersion)
 	}
 	wantEqual(t, "ids and versions", fmt.Sprint(ids), "[0 4 2 4 3 5]")
+	wantEqual(t, "tags", string(f.lastCommit().Info.Extra["tags"]), `{"delta.rowTracking.preserved":"true"}`)
 	_, err = Alter(t.Context(), f.Table, Alteration{AddColumns: definitionOf(t, "`"+f.snap().Property(propRowIDColumn)+"` int").Schema})
 	wantError(t, err, "row tracking reserves")
 }

@@ -116,7 +116,7 @@ func (f *fixture) append(content string) Result {
 }
 
 // refuse wants a rejection that holds each phrase, and the table as it was.
-func (f *fixture) refuse(opts AppendOptions, src input.Source, phrases ...string) *codec.Rejection {
+func (f *fixture) refuse(opts AppendOptions, src input.Source, phrases ...string) (faults int64) {
 	f.t.Helper()
 	_, err := f.try(opts, src)
 	rejection, ok := errors.AsType[*codec.Rejection](err)
@@ -125,7 +125,7 @@ func (f *fixture) refuse(opts AppendOptions, src input.Source, phrases ...string
 	}
 	wantError(f.t, err, phrases...)
 	f.wantNoOrphans()
-	return rejection
+	return rejection.Total
 }
 
 func (f *fixture) alter(change Alteration) Result {

@@ -79,11 +79,22 @@ var knownProperties = map[string]valueParser{
 	propMinWriter:      integer(1, 7),
 
 	// Package codec checks these together.
-	"deltafs.csv.dateFormat": anyText, "deltafs.csv.decimal": anyText, "deltafs.csv.delimiter": anyText,
-	"deltafs.csv.encoding": anyText, "deltafs.csv.header": anyText, "deltafs.csv.null": anyText,
-	"deltafs.csv.timezone": anyText, "deltafs.view.delimiter": anyText, "deltafs.view.encoding": anyText,
-	"deltafs.view.escapeFormulas": anyText, "deltafs.view.header": anyText, "deltafs.view.newline": anyText,
-	"deltafs.view.null": anyText,
+	"deltafs.csv.dateFormat":      anyText,
+	"deltafs.csv.decimal":         anyText,
+	"deltafs.csv.delimiter":       anyText,
+	"deltafs.csv.emptyRows":       anyText,
+	"deltafs.csv.encoding":        anyText,
+	"deltafs.csv.header":          anyText,
+	"deltafs.csv.null":            anyText,
+	"deltafs.csv.sheet":           anyText,
+	"deltafs.csv.timezone":        anyText,
+	"deltafs.csv.trim":            anyText,
+	"deltafs.view.delimiter":      anyText,
+	"deltafs.view.encoding":       anyText,
+	"deltafs.view.escapeFormulas": anyText,
+	"deltafs.view.header":         anyText,
+	"deltafs.view.newline":        anyText,
+	"deltafs.view.null":           anyText,
 }
 
 // managedProperties are kept by writers, and are not for users to change.

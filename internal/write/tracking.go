@@ -32,6 +32,15 @@ func backfillRowIDs(ctx context.Context, t *table.Table, snap *txlog.Snapshot, t
 	return nil
 }
 
+// trackingTags returns the commitInfo fields by which a commit that copies no
+// row tells readers that it kept every row id.
+func (s shape) trackingTags() map[string]any {
+	if !s.enabled(propRowTracking) {
+		return nil
+	}
+	return map[string]any{"tags": map[string]string{"delta.rowTracking.preserved": "true"}}
+}
+
 // storedRows returns the rows in a file, deleted ones included, from the log or else the footer.
 func storedRows(ctx context.Context, t *table.Table, snap *txlog.Snapshot, add *txlog.Add) (int64, error) {
 	if rows, ok := add.NumRecords(); ok {
