@@ -6,6 +6,7 @@ import (
 	"math"
 	"math/big"
 
+	"github.com/deltafs/deltafs/engine/batch"
 	"github.com/deltafs/deltafs/txlog/schema"
 )
 
@@ -122,24 +123,41 @@ func (op operator) build(args []*node) (*node, error) {
 	if err != nil {
 		return nil, err
 	}
-	var fn rowFunc
 	switch {
 	case t.Kind == schema.Decimal && (left.isNull() || right.isNull()):
 		return nullOf(t), nil
 	case t.Kind == schema.Decimal:
 		return rowwise(boundedDecimal(op.digits(operandDecimal(left), operandDecimal(right))), op.guard(op.decimals), args...), nil
-	case t.Kind.IsInteger() && op.ints != nil:
-		fn = func(r *row) error { return r.putChecked(op.ints(r.int(0), r.int(1))) }
-	default:
-		if t.Kind != schema.Float || op.ints == nil {
-			t = doubleType
-		}
-		fn = func(r *row) error { return r.putFloat(op.floats(r.float(0), r.float(1))) }
+	case op.ints == nil:
+		t = doubleType
 	}
 	if err := coerceEach(args, t); err != nil {
 		return nil, err
 	}
-	return rowwise(t, op.guard(fn), args...), nil
+	if t.Kind.IsInteger() {
+		return apply(node{typ: t, args: args}, op.integerKernel), nil
+	}
+	return rowwise(t, op.guard(func(r *row) error { return r.putFloat(op.floats(r.float(0), r.float(1))) }), args...), nil
+}
+
+func (op operator) integerKernel(args []*batch.Column) (*batch.Column, error) {
+	a, b, n := args[0], args[1], rowCount(args)
+	out := &batch.Column{Type: a.Type, Len: n, Ints: make([]int64, n), Nulls: eitherNull(n, a, b)}
+	least, most := intRange(a.Type.Kind)
+	for i, ma, mb := 0, mask(a), mask(b); i < n; i++ {
+		if out.IsNull(i) {
+			continue
+		}
+		if op.divides && b.Ints[i&mb] == 0 {
+			return nil, &RowError{Row: i, Err: errDivisionByZero}
+		}
+		v, ok := op.ints(a.Ints[i&ma], b.Ints[i&mb])
+		if !ok || v < least || v > most {
+			return nil, &RowError{Row: i, Err: overflow(a.Type)}
+		}
+		out.Ints[i] = v
+	}
+	return out, nil
 }
 
 // operandType returns the kind of number in which two operands meet.
@@ -159,12 +177,18 @@ func (op operator) guard(fn rowFunc) rowFunc {
 		return fn
 	}
 	return func(r *row) error {
-		c, i := r.at(1)
-		if len(c.Floats) > 0 && c.Floats[i] == 0 || len(c.Ints) > 0 && c.Ints[i] == 0 || len(c.Wides) > 0 && c.Wides[i].Hi == 0 && c.Wides[i].Lo == 0 {
+		if isZero(r.at(1)) {
 			return errDivisionByZero
 		}
 		return fn(r)
 	}
+}
+
+func isZero(c *batch.Column, i int) bool {
+	if isFloat(c.Type.Kind) {
+		return c.Floats[i] == 0
+	}
+	return c.DecimalAt(i) == batch.Int128{}
 }
 
 // operandDecimal gives an integer literal just the digits that it has.

@@ -178,7 +178,7 @@ func castFromExact(from, to schema.Kind) rowFunc {
 	case from.IsInteger() && isNumber(to):
 		return func(r *row) error { return r.putNumber(r.int(0), 0) }
 	case to == schema.Boolean:
-		return func(r *row) error { return r.putBool(r.large(&r.x, 0, r.scale(0)).Sign() != 0) }
+		return func(r *row) error { return r.putBool(!isZero(r.at(0))) }
 	case isFloat(to):
 		return func(r *row) error { return r.putFloat(r.decimalFloat(0, floatSize(to))) }
 	case to == schema.Decimal:

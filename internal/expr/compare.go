@@ -140,21 +140,27 @@ func toInt(b bool) int {
 
 // truthColumn returns the values, made null wherever one of the operands is.
 func truthColumn(values []bool, operands ...*batch.Column) *batch.Column {
-	out := &batch.Column{Type: booleanType, Len: len(values), Bools: values}
+	nulls := eitherNull(len(values), operands...)
+	for i, isNull := range nulls {
+		values[i] = values[i] && !isNull
+	}
+	return &batch.Column{Type: booleanType, Len: len(values), Bools: values, Nulls: nulls}
+}
+
+// eitherNull marks which of n rows are null in any operand. It is nil if none is.
+func eitherNull(n int, operands ...*batch.Column) (nulls []bool) {
 	for _, c := range operands {
 		if !c.HasNulls() {
 			continue
 		}
-		if out.Nulls == nil {
-			out.Nulls = make([]bool, len(values))
+		if nulls == nil {
+			nulls = make([]bool, n)
 		}
-		for i, m := 0, mask(c); i < len(values); i++ {
-			if c.Nulls[i&m] {
-				values[i], out.Nulls[i] = false, true
-			}
+		for i, m := 0, mask(c); i < n; i++ {
+			nulls[i] = nulls[i] || c.Nulls[i&m]
 		}
 	}
-	return out
+	return nulls
 }
 
 func nullSafeEqual(args []*node) (*node, error) {

@@ -3,15 +3,19 @@ package expr
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"math"
+	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/deltafs/deltafs/engine/batch"
+	"github.com/deltafs/deltafs/internal/scalar"
 	"github.com/deltafs/deltafs/internal/testkit"
 )
 
@@ -185,31 +189,71 @@ func TestLimits(t *testing.T) {
 	}
 }
 
-// FuzzExpression also checks that a row's value does not depend on the rows beside it.
+// checkConsistent wants no panic, values that the result's type can hold, and
+// each row's value to be the same without the rows beside it.
+func checkConsistent(t *testing.T, text string, b *batch.Batch) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			t.Errorf("%s: panic: %v", text, cause)
+		}
+	}()
+	e, err := Compile(text, b.Schema)
+	if err != nil {
+		return
+	}
+	e.MayMatch(boundsOf(b))
+	all, allErr := e.Eval(b)
+	for row := range b.Len {
+		one := batch.New(b.Schema)
+		one.AppendRange(b, row, row+1)
+		alone, err := e.Eval(one)
+		if allErr == nil && (err != nil || scalar.Compare(alone, 0, all, row) != 0) {
+			t.Errorf("%s: row %d alone gives another value, or %v", text, row, err)
+		}
+		if err == nil {
+			if err := batch.NewColumn(e.Type()).AppendValue(alone.Value(0)); err != nil {
+				t.Errorf("%s: %v", text, err)
+			}
+		}
+	}
+}
+
+func TestEveryFunctionTakesOddArguments(t *testing.T) {
+	b, random := fixture(t), rand.New(rand.NewPCG(1, 1))
+	pool := []string{
+		"i", "x", "m", "s", "b", "d", "ts", "`odd name`", "p", "tags", "kv", "null", "int(null)", "string(null)", "0", "-1", "-128Y", "2147483647",
+		"-9223372036854775808", "1e308", "4.9e-324", "1.5f", "99999999999999999999999999999999999999", ".00000000000000000000000000000000000001",
+		"''", "'é%'", "'month'", "'yyyy-MM'", "X'FF'", "array()", "map()", "array(null)", "INTERVAL 1 MONTH", "INTERVAL 106751991 DAYS",
+		"timestamp_micros(-9223372036854775808)", "date_from_unix_date(2147483647)",
+	}
+	for _, name := range slices.Sorted(maps.Keys(functions)) {
+		fn := functions[name]
+		for range 200 {
+			args := make([]string, fn.least+random.IntN(min(fn.most-fn.least, 2)+1))
+			for i := range args {
+				args[i] = pool[random.IntN(len(pool))]
+			}
+			text := name + "(" + strings.Join(args, ", ") + ")"
+			if wordLength(name) == 0 && len(args) == 2 {
+				text = args[0] + " " + name + " " + args[1]
+			}
+			checkConsistent(t, text, b)
+		}
+	}
+	for _, from := range pool {
+		for _, to := range []string{"boolean", "byte", "long", "float", "decimal(38,38)", "decimal(5,2)", "string", "binary", "date", "timestamp", "array<int>", "map<int,string>"} {
+			checkConsistent(t, "CAST("+from+" AS "+to+")", b)
+			checkConsistent(t, "TRY_CAST("+from+" AS "+to+")", b)
+		}
+	}
+}
+
 func FuzzExpression(f *testing.F) {
 	for _, c := range textCases(f) {
 		f.Add(c[0])
 	}
 	b := fixture(f)
-	f.Fuzz(func(t *testing.T, text string) {
-		e, err := Compile(text, b.Schema)
-		if err != nil {
-			return
-		}
-		e.MayMatch(boundsOf(b))
-		all, err := e.Eval(b)
-		if err != nil {
-			return
-		}
-		for row := range b.Len {
-			one := batch.New(b.Schema)
-			one.AppendRange(b, row, row+1)
-			alone, err := e.Eval(one)
-			if err != nil || string(appendText(nil, alone, 0)) != string(appendText(nil, all, row)) {
-				t.Errorf("row %d alone gives another value, or %v", row, err)
-			}
-		}
-	})
+	f.Fuzz(func(t *testing.T, text string) { checkConsistent(t, text, b) })
 }
 
 func BenchmarkMatches(b *testing.B) {
@@ -229,5 +273,23 @@ func BenchmarkMatches(b *testing.B) {
 				b.Fatal(err)
 			}
 		})
+	}
+}
+
+func TestEveryDocumentedFunctionExists(t *testing.T) {
+	page, err := os.ReadFile(filepath.Join(testkit.Root(), "docs", "expressions.md"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	_, section, _ := strings.Cut(string(page), "## Functions")
+	table, _, _ := strings.Cut(section, "Time formats")
+	names := regexp.MustCompile("`(\\w+)`").FindAllStringSubmatch(table, -1)
+	if len(names) == 0 {
+		t.Fatal("the page lists no function")
+	}
+	for _, name := range names {
+		if _, err := Compile(name[1]+"()", nil); err != nil && name[1] != "extract" && strings.Contains(err.Error(), "unknown function") {
+			t.Error(err)
+		}
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math/big"
+	"slices"
 
 	"github.com/deltafs/deltafs/engine/batch"
 	"github.com/deltafs/deltafs/txlog/schema"
@@ -202,9 +203,10 @@ func apply(n node, k kernel) *node {
 
 // row is the state of a kernel that works a row at a time.
 type row struct {
-	args []*batch.Column
-	i    int
-	out  *batch.Column
+	args     []*batch.Column
+	i        int
+	out      *batch.Column
+	hasNulls bool // in any argument
 
 	// Scratch space, kept from row to row.
 	buf     []byte
@@ -266,14 +268,35 @@ func (r *row) putFloat(v float64) error {
 	return nil
 }
 
-func (r *row) overflow() error { return fmt.Errorf("the result overflows type %s", r.out.Type) }
+func (r *row) overflow() error { return overflow(r.out.Type) }
+
+func overflow(t schema.Type) error { return fmt.Errorf("the result overflows type %s", t) }
+
+// reserve returns an empty column with room for n values.
+func reserve(t schema.Type, n int) *batch.Column {
+	c := batch.NewColumn(t)
+	switch c.Layout() {
+	case batch.LayoutBools:
+		c.Bools = make([]bool, 0, n)
+	case batch.LayoutInts:
+		c.Ints = make([]int64, 0, n)
+	case batch.LayoutFloats:
+		c.Floats = make([]float64, 0, n)
+	case batch.LayoutWides:
+		c.Wides = make([]batch.Int128, 0, n)
+	case batch.LayoutBytes, batch.LayoutList:
+		c.Offsets = slices.Grow(c.Offsets, n)
+	}
+	return c
+}
 
 // eachRow makes a kernel that calls fn for every row, nulls included.
 func eachRow(t schema.Type, fn rowFunc) kernel {
 	return func(args []*batch.Column) (*batch.Column, error) {
-		r := &row{args: args, out: batch.NewColumn(t)}
+		n := rowCount(args)
+		r := &row{args: args, out: reserve(t, n), hasNulls: slices.ContainsFunc(args, (*batch.Column).HasNulls)}
 		grows := r.out.Layout() >= batch.LayoutBytes
-		for n := rowCount(args); r.i < n; r.i++ {
+		for ; r.i < n; r.i++ {
 			err := fn(r)
 			if err == nil && grows && r.out.MemorySize() > MaxColumnSize {
 				err = errColumnSize
@@ -289,7 +312,7 @@ func eachRow(t schema.Type, fn rowFunc) kernel {
 // strict makes fn give null wherever an argument is null.
 func strict(fn rowFunc) rowFunc {
 	return func(r *row) error {
-		for arg := range r.args {
+		for arg := 0; r.hasNulls && arg < len(r.args); arg++ {
 			if r.isNull(arg) {
 				return r.putNull()
 			}
