@@ -111,6 +111,9 @@ func (f *Files) whole() *series {
 func (f *Files) Close() ([]*txlog.Add, error) {
 	defer f.cancel(errors.New("the data files are closed"))
 	defer f.waiting.Close()
+	if err := f.waiting.shrink(); err != nil {
+		return nil, err
+	}
 	var encoders errgroup.Group
 	encoders.SetLimit(min(runtime.GOMAXPROCS(0), parallelEncoders))
 	for _, s := range f.partitions {

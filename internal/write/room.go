@@ -74,10 +74,7 @@ func (r *Room) Add(bin *Bin, b *batch.Batch, rows []int32) error {
 	if r.held.MemorySize()+4*r.held.Len < r.limit {
 		return nil
 	}
-	if err := r.spill(); err != nil {
-		return fmt.Errorf("setting rows aside in the cache directory: %w", err)
-	}
-	return nil
+	return r.spill()
 }
 
 // segmentRows returns how many held rows make a segment.
@@ -87,6 +84,11 @@ func (r *Room) segmentRows() int {
 
 // spill moves the held rows to the file.
 func (r *Room) spill() (err error) {
+	defer func() {
+		if err != nil {
+			err = fmt.Errorf("setting rows aside in the cache directory: %w", err)
+		}
+	}()
 	if r.file == nil {
 		if r.file, err = r.cache.TempFile(); err != nil {
 			return err
@@ -109,6 +111,16 @@ func (r *Room) spill() (err error) {
 	r.holders = r.holders[:0]
 	r.held.Reset()
 	return out.Flush()
+}
+
+// shrink gives back the room's memory if it has a file anyway.
+func (r *Room) shrink() error {
+	if r.file == nil {
+		return nil
+	}
+	err := r.spill()
+	r.held, r.scratch = batch.New(r.held.Schema), nil
+	return err
 }
 
 // Replay empties a bin into visit, in the order that its rows came. Calls for
