@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"github.com/deltafs/deltafs/engine/batch"
+	"github.com/deltafs/deltafs/internal/slab"
 	"github.com/deltafs/deltafs/txlog"
 	"github.com/deltafs/deltafs/txlog/schema"
 )
@@ -36,13 +37,16 @@ type partitionSet struct{ byKey sync.Map }
 type decoder struct {
 	out        *txlog.Actions
 	scratch    []byte
+	adds       slab.Values[txlog.Add]
+	texts      slab.Texts
 	partitions *partitionSet
 	seen       map[string]map[string]string // spares the lock on partitions
 }
 
 func (d *decoder) add(c []*batch.Column, row int) error {
-	add := &txlog.Add{
-		Path:                    text(c[0], row),
+	add := d.adds.New()
+	*add = txlog.Add{
+		Path:                    d.texts.New(c[0].BytesAt(row)),
 		PartitionValues:         d.partitionValues(c[1], row),
 		Size:                    c[2].Ints[row],
 		ModificationTime:        c[3].Ints[row],

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io/fs"
 	"slices"
 )
 
@@ -75,7 +74,7 @@ func (c *checker) report(f logFile, problem error) {
 func (c *checker) note(err error) error {
 	if fault, ok := errors.AsType[*fileError](err); ok {
 		c.report(fault.file, fault.err)
-	} else if !errors.Is(err, fs.ErrNotExist) { // cleaned away meanwhile
+	} else if !errors.Is(err, errOutdated) { // cleaned away meanwhile
 		return err
 	}
 	return nil
@@ -85,8 +84,7 @@ func (c *checker) note(err error) error {
 func (c *checker) advance(version int64) {
 	if version > c.version+1 {
 		if cleaned := c.version < 0 && len(c.listing.checkpoints) > 0; !cleaned {
-			c.report(logFile{name: commitName(c.version + 1)},
-				fmt.Errorf("missing: the log has a gap from version %d to %d", c.version+1, version-1))
+			c.report(logFile{name: commitName(c.version + 1)}, fmt.Errorf("missing: the log has a gap until version %d", version))
 		}
 		c.state = nil
 	}

@@ -38,7 +38,7 @@ type (
 // encodeCommit writes a commit file. The commitInfo comes first, as in-commit timestamps require.
 func encodeCommit(w io.Writer, info json.RawMessage, actions *Actions) error {
 	buffered := bufio.NewWriter(w)
-	encoder := json.NewEncoder(buffered)
+	encoder := json.NewEncoder(lineLimiter{buffered})
 	encoder.SetEscapeHTML(false)
 	var err error
 	line := func(name string, action any) {
@@ -76,4 +76,14 @@ func encodeCommit(w io.Writer, info json.RawMessage, actions *Actions) error {
 		return err
 	}
 	return buffered.Flush()
+}
+
+// A lineLimiter refuses an action that could not be read back. Each Write is one line.
+type lineLimiter struct{ w io.Writer }
+
+func (l lineLimiter) Write(line []byte) (int, error) {
+	if len(line) > maxActionBytes {
+		return 0, errLongLine
+	}
+	return l.w.Write(line)
 }

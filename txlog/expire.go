@@ -29,12 +29,12 @@ func (l *Log) Expired(ctx context.Context, cutoff time.Time) ([]string, error) {
 	if err != nil {
 		return nil, err
 	}
-	l.noteNextToExpire(ls, max(keep, ls.oldest()))
 	files := slices.Concat(ls.commits, ls.checksums, ls.compactions, slices.Concat(ls.checkpoints...), slices.Concat(ls.incomplete...))
 	files = slices.DeleteFunc(files, func(f logFile) bool {
 		return f.version > keep || f.version == keep && f.kind != kindCompaction
 	})
 	if len(files) == 0 {
+		l.noteNextToExpire(ls, max(keep, ls.oldest()))
 		return nil, nil
 	}
 	slices.SortFunc(files, func(a, b logFile) int { return cmp.Compare(a.name, b.name) })

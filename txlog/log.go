@@ -3,7 +3,6 @@ package txlog
 import (
 	"context"
 	"errors"
-	"io/fs"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -83,8 +82,8 @@ func (l *Log) Latest(ctx context.Context) (*Snapshot, error) {
 	return snapshot, nil
 }
 
-// outdated reports whether a file went or changed between listing and reading, as during log cleanup.
-func outdated(err error) bool { return errors.Is(err, fs.ErrNotExist) || errors.Is(err, errReplaced) }
+// outdated reports whether a fresh listing may cure an error.
+func outdated(err error) bool { return errors.Is(err, errOutdated) || errors.Is(err, errMissing) }
 
 // refreshedSince returns the latest snapshot if a refresh that began after t has confirmed it.
 func (l *Log) refreshedSince(t time.Time) *Snapshot {

@@ -69,11 +69,11 @@ func (l *Log) readChunk(ctx context.Context, f logFile, start, length int64, par
 	}
 	r, err := l.store.Open(ctx, f.path(), f.size)
 	if err != nil {
-		return nil, fmt.Errorf("read %s: %w", f.path(), err)
+		return nil, readError(f, err)
 	}
 	defer r.Close()
 	if r.Size() != f.size {
-		return nil, fmt.Errorf("read %s: %w", f.path(), errReplaced)
+		return nil, readError(f, errOutdated)
 	}
 	buffer := chunkBuffers.Get().(*[]byte)
 	defer func() {
@@ -85,7 +85,7 @@ func (l *Log) readChunk(ctx context.Context, f logFile, start, length int64, par
 	if errors.Is(err, errLongLine) {
 		return nil, &fileError{f, err}
 	} else if err != nil {
-		return nil, fmt.Errorf("read %s: %w", f.path(), err)
+		return nil, readError(f, err)
 	}
 	actions, err := decodeActions(lines, offset, partitions)
 	if err != nil {
@@ -96,8 +96,17 @@ func (l *Log) readChunk(ctx context.Context, f logFile, start, length int64, par
 
 var (
 	errLongLine = fmt.Errorf("an action is longer than the limit of %d MiB", maxActionBytes>>20)
-	errReplaced = errors.New("the file changed after it was listed")
+	// errOutdated is what log cleanup, or replacing the table, does to a reader.
+	errOutdated = errors.New("the file went or changed after it was listed")
 )
+
+// readError does not pass on fs.ErrNotExist, which callers would take to be about the table.
+func readError(f logFile, err error) error {
+	if errors.Is(err, fs.ErrNotExist) {
+		err = errOutdated
+	}
+	return fmt.Errorf("read %s: %w", f.path(), err)
+}
 
 // readLines returns the whole lines that begin at or after start and before end, and their offset.
 func readLines(r ObjectReader, buffer *[]byte, start, end int64) (lines []byte, offset int64, err error) {
@@ -126,10 +135,10 @@ func readLines(r ObjectReader, buffer *[]byte, start, end int64) (lines []byte, 
 		switch last = len(data); {
 		case base+int64(last) == r.Size():
 			return data[first:], base + int64(first), nil
-		case last > maxActionBytes:
+		case last > maxActionBytes+chunkBytes:
 			return nil, 0, errLongLine
 		}
-		if err := readTo(base + min(2*int64(last), maxActionBytes+1)); err != nil {
+		if err := readTo(base + min(2*int64(last), maxActionBytes+chunkBytes+1)); err != nil {
 			return nil, 0, err
 		}
 	}

@@ -4,9 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
-	"io/fs"
 	"net/url"
 	"path"
 	"strings"
@@ -18,6 +16,8 @@ import (
 
 // checkpointWidth is how many files of one checkpoint are read at once.
 const checkpointWidth = 4
+
+var errMissing = errors.New("this part of a checkpoint is missing")
 
 // readHint returns the version that _last_checkpoint names, or -1.
 func (l *Log) readHint(ctx context.Context) (int64, error) {
@@ -78,8 +78,8 @@ func (l *Log) readCheckpointFiles(ctx context.Context, files []logFile, apply fu
 	for _, f := range files {
 		group.Go(func() error {
 			err := l.readCheckpointFile(ctx, f, apply)
-			if errors.Is(err, fs.ErrNotExist) {
-				return &fileError{f, fs.ErrNotExist}
+			if errors.Is(err, errOutdated) {
+				return &fileError{f, errMissing}
 			}
 			return err
 		})
@@ -99,7 +99,7 @@ func (l *Log) readCheckpointFile(ctx context.Context, f logFile, apply func(*Act
 	}
 	r, err := l.store.Open(ctx, f.path(), f.size)
 	if err != nil {
-		return fmt.Errorf("read %s: %w", f.path(), err)
+		return readError(f, err)
 	}
 	defer r.Close()
 	watched := &watchedReader{ObjectReader: r}
@@ -110,7 +110,7 @@ func (l *Log) readCheckpointFile(ctx context.Context, f logFile, apply func(*Act
 	case ctx.Err() != nil:
 		return ctx.Err()
 	case failure != nil:
-		return fmt.Errorf("read %s: %w", f.path(), *failure)
+		return readError(f, *failure)
 	}
 	return &fileError{f, err}
 }

@@ -9,9 +9,13 @@ import (
 	"time"
 )
 
-// cachedHeadStart is how many more commits it is worth replaying in order to
-// start from a snapshot in memory, and not from a checkpoint.
-const cachedHeadStart = 100
+const (
+	// cachedHeadStart is how many more commits it is worth replaying in order to
+	// start from a snapshot in memory, and not from a checkpoint.
+	cachedHeadStart = 100
+	// pruneEvery is the number of versions between sweeps for expired tombstones.
+	pruneEvery = 1024
+)
 
 // A start is a state to replay commits onto: a snapshot, a checkpoint, or the
 // empty table before version 0.
@@ -167,11 +171,30 @@ func newSnapshot(s state, base *Snapshot, anchor logFile, epoch string) (*Snapsh
 	snapshot := &Snapshot{state: s, version: anchor.version, anchor: anchor, epoch: epoch}
 	if base != nil && base.metadata == s.metadata && base.protocol == s.protocol {
 		snapshot.definition = base.definition
+		if base.version/pruneEvery != anchor.version/pruneEvery {
+			snapshot.pruneTombstones()
+		}
 		return snapshot, nil
 	}
 	var err error
 	snapshot.definition, err = define(s.protocol, s.metadata)
 	return snapshot, err
+}
+
+// pruneTombstones drops what a checkpoint would have, since a Log that is kept
+// up to date never goes back to one. It keeps a week's at least.
+func (s *Snapshot) pruneTombstones() {
+	retention, err := s.FileRetention()
+	if err != nil {
+		return
+	}
+	cutoff, b := time.Now().Add(-max(retention, 7*day)).UnixMilli(), newBuilder(s.state)
+	for tombstone := range s.tombstones.all {
+		if tombstone.DeletionTimestamp < cutoff {
+			b.tombstones.delete(b.owner, tombstone.key())
+		}
+	}
+	s.state = b.state
 }
 
 func (s *state) hasCommitTimestamps() bool {

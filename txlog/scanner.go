@@ -5,6 +5,8 @@ import (
 	"encoding/json"
 	"sync"
 	"unicode/utf8"
+
+	"github.com/deltafs/deltafs/internal/slab"
 )
 
 // A scanner parses add and remove actions as writers usually spell them. Its
@@ -14,6 +16,8 @@ type scanner struct {
 	data       []byte
 	pos        int
 	scratch    []byte
+	adds       slab.Values[Add]
+	texts      slab.Texts
 	partitions *partitionSet
 	seen       map[string]map[string]string // spares the lock on partitions
 }
@@ -28,7 +32,7 @@ func (s *scanner) fileAction(actions *Actions) bool {
 	key, _ := s.key()
 	switch string(key) {
 	case "add":
-		add := new(Add)
+		add := s.adds.New()
 		if !s.object(func(key []byte) bool { return s.addField(add, key) }) || add.Path == "" || !s.eat('}') {
 			return false
 		}
@@ -48,7 +52,9 @@ func (s *scanner) fileAction(actions *Actions) bool {
 func (s *scanner) addField(a *Add, key []byte) bool {
 	switch string(key) {
 	case "path":
-		return s.text(&a.Path)
+		path, ok := s.quoted()
+		a.Path = s.texts.New(path)
+		return ok
 	case "partitionValues":
 		return s.partitionValues(&a.PartitionValues)
 	case "size":

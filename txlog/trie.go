@@ -6,9 +6,9 @@ import (
 )
 
 const (
-	trieBits     = 5
+	trieBits     = 3
 	trieFanout   = 1 << trieBits
-	trieLeafSize = 64
+	trieLeafSize = 128
 	trieMaxShift = 32 - trieBits
 )
 
@@ -120,7 +120,7 @@ func (n *trieNode[V]) find(hash uint32, key string) int {
 }
 
 func (n *trieNode[V]) split(shift int) {
-	const room = 4 * trieLeafSize / trieFanout
+	const room = 2 * trieLeafSize / trieFanout
 	n.children = new([trieFanout]*trieNode[V])
 	for i, hash := range n.hashes {
 		slot := &n.children[hash>>shift%trieFanout]

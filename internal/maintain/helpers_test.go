@@ -1,0 +1,167 @@
+package maintain
+
+import (
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/RoaringBitmap/roaring/v2/roaring64"
+
+	"github.com/deltafs/deltafs/engine/batch"
+	"github.com/deltafs/deltafs/internal/dv"
+	"github.com/deltafs/deltafs/internal/scan"
+	"github.com/deltafs/deltafs/internal/table"
+	"github.com/deltafs/deltafs/internal/testkit"
+	"github.com/deltafs/deltafs/internal/write"
+	"github.com/deltafs/deltafs/txlog"
+)
+
+const week = 7 * 24 * time.Hour
+
+var now = VacuumOptions{Retain: new(time.Duration(0)), Force: true}
+
+// A fixture is a table of (id, name) in a temporary directory.
+type fixture struct {
+	*testing.T
+	dir   string
+	table *table.Table
+}
+
+func openFixture(t *testing.T, dir string) *fixture {
+	f := &fixture{T: t}
+	var err error
+	f.table, err = table.OpenDir(dir)
+	f.check(err)
+	f.dir = f.table.URL
+	return f
+}
+
+func newFixture(t *testing.T, properties map[string]string) *fixture {
+	f := openFixture(t, t.TempDir())
+	metadata := &txlog.Metadata{SchemaString: testkit.Schema(t, "id bigint, name string").JSON(), Configuration: properties}
+	_, err := f.table.Commit(t.Context(), nil, &txlog.Transaction{Metadata: metadata})
+	f.check(err)
+	return f
+}
+
+func (f *fixture) check(err error) {
+	f.Helper()
+	if err != nil {
+		f.Fatal(err)
+	}
+}
+
+func (f *fixture) latest() *txlog.Snapshot {
+	f.Helper()
+	snap, err := f.table.Log.Latest(f.Context())
+	f.check(err)
+	return snap
+}
+
+func (f *fixture) commit(tx *txlog.Transaction) {
+	f.Helper()
+	_, err := f.table.Commit(f.Context(), f.latest(), tx)
+	f.check(err)
+}
+
+// put makes a file of one byte, last modified some time ago.
+func (f *fixture) put(name string, age time.Duration) {
+	f.Helper()
+	path := filepath.Join(f.dir, name)
+	f.check(os.MkdirAll(filepath.Dir(path), 0o777))
+	f.check(os.WriteFile(path, []byte{0}, 0o666))
+	f.age(name, age)
+}
+
+func (f *fixture) age(name string, age time.Duration) {
+	f.check(os.Chtimes(filepath.Join(f.dir, name), time.Time{}, time.Now().Add(-age)))
+}
+
+// appendRows commits one real data file.
+func (f *fixture) appendRows(rows ...[]any) *txlog.Add {
+	f.Helper()
+	files := write.NewFiles(f.Context(), f.table, f.latest(), write.FilesOptions{DataChange: true})
+	f.check(files.Write(testkit.Batch(f, f.latest().Schema(), rows...)))
+	adds, err := files.Close()
+	f.check(err)
+	f.commit(&txlog.Transaction{Adds: adds})
+	return f.latest().File(adds[0].Path)
+}
+
+// deleteRows gives a live file a new deletion vector, and returns the vector's file.
+func (f *fixture) deleteRows(path string, rows ...uint64) string {
+	f.Helper()
+	w := dv.NewWriter()
+	d, err := w.Add(roaring64.BitmapOf(rows...))
+	f.check(err)
+	f.check(os.WriteFile(filepath.Join(f.dir, w.Name()), w.Bytes(), 0o666))
+	old := f.latest().File(path)
+	add := *old
+	add.DeletionVector = &txlog.DeletionVector{
+		StorageType: d.StorageType, PathOrInlineDv: d.PathOrInline, Offset: new(int32(d.Offset)), SizeInBytes: int32(d.Size), Cardinality: d.Cardinality,
+	}
+	f.commit(&txlog.Transaction{Adds: []*txlog.Add{&add}, Removes: []*txlog.Remove{old.Remove(time.Now(), true)}})
+	return w.Name()
+}
+
+func (f *fixture) rows(snap *txlog.Snapshot) (rows []string) {
+	f.Helper()
+	f.check(scan.Rows(f.Context(), f.table, snap, scan.Query{}, func(b *batch.Batch) error {
+		rows = append(rows, testkit.Rows(b)...)
+		return nil
+	}))
+	return rows
+}
+
+// stored lists everything in the table's directory but its log.
+func (f *fixture) stored() (names []string) {
+	f.check(fs.WalkDir(os.DirFS(f.dir), ".", func(name string, _ fs.DirEntry, err error) error {
+		if name != "." && !strings.HasPrefix(name, logDir) {
+			names = append(names, name)
+		}
+		return err
+	}))
+	return names
+}
+
+// vacuum checks that exactly the given files go.
+func (f *fixture) vacuum(opts VacuumOptions, want ...string) {
+	f.Helper()
+	got, err := Vacuum(f.Context(), f.table, opts)
+	f.check(err)
+	if slices.Sort(want); !slices.Equal(got.Files, want) {
+		f.Fatalf("vacuum took %q, want %q", got.Files, want)
+	}
+	for _, name := range want {
+		if _, err := os.Lstat(filepath.Join(f.dir, name)); (err == nil) != opts.DryRun {
+			f.Fatalf("%s after the vacuum: %v", name, err)
+		}
+	}
+}
+
+func (f *fixture) wantError(err error, part string) {
+	f.Helper()
+	if err == nil || !strings.Contains(err.Error(), part) {
+		f.Fatalf("got %v, want an error with %q", err, part)
+	}
+}
+
+func adds(paths ...string) *txlog.Transaction {
+	tx := &txlog.Transaction{}
+	for _, path := range paths {
+		tx.Adds = append(tx.Adds, &txlog.Add{Path: path, Size: 1, DataChange: true})
+	}
+	return tx
+}
+
+func removes(ago time.Duration, paths ...string) *txlog.Transaction {
+	tx := &txlog.Transaction{}
+	for _, add := range adds(paths...).Adds {
+		tx.Removes = append(tx.Removes, add.Remove(time.Now().Add(-ago), true))
+	}
+	return tx
+}
