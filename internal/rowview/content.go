@@ -97,7 +97,9 @@ func eachOpen(ctx context.Context, pieces []piece, visit func(int, openPiece) er
 }
 
 // digest makes a short key from strings, numbers, and slices and maps of them.
-func digest(facts ...any) string {
-	sum := sha256.Sum256(fmt.Appendf(nil, "%#v", facts))
+func digest(facts ...any) string { return shortHash(fmt.Appendf(nil, "%#v", facts)) }
+
+func shortHash(data []byte) string {
+	sum := sha256.Sum256(data)
 	return hex.EncodeToString(sum[:16])
 }

@@ -2,8 +2,11 @@ package rowview
 
 import (
 	"context"
+	"encoding/binary"
 	"errors"
 	"io"
+	"maps"
+	"slices"
 
 	"github.com/deltafs/deltafs/engine/batch"
 	"github.com/deltafs/deltafs/internal/scan"
@@ -33,8 +36,19 @@ func (p filePiece) open(ctx context.Context) (openPiece, error) {
 	return openFile{file}, err
 }
 
+// fileKey avoids the reflection of digest, since each version's view needs the key of every file.
 func fileKey(add *txlog.Add) string {
-	return digest(add.Path, add.Size, add.ModificationTime, add.DeletionVector.UniqueID(), add.PartitionValues)
+	facts := binary.AppendVarint(binary.AppendVarint(make([]byte, 0, 256), add.Size), add.ModificationTime)
+	texts := append(make([]string, 0, 8), add.Path, add.DeletionVector.UniqueID())
+	if len(add.PartitionValues) > 0 {
+		for _, column := range slices.Sorted(maps.Keys(add.PartitionValues)) {
+			texts = append(texts, column, add.PartitionValues[column])
+		}
+	}
+	for _, text := range texts {
+		facts = append(binary.AppendUvarint(facts, uint64(len(text))), text...)
+	}
+	return shortHash(facts)
 }
 
 // schemaKey covers all that the metadata decides about the rows of a file.

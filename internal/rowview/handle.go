@@ -21,7 +21,7 @@ const (
 )
 
 // headSizes are the steps in which the start of a view is rendered for a reader that may want no more.
-var headSizes = [...]int64{16 << 10, 128 << 10, 1 << 20}
+var headSizes = []int64{16 << 10, 128 << 10, 1 << 20}
 
 var _ served.Handle = (*handle)(nil)
 
@@ -30,6 +30,7 @@ type handle struct {
 	view   *view
 	layout *layout
 	pins   *pins
+	heads  []int64
 	// startCached reports whether the first segment could be read without rendering it.
 	startCached func() bool
 
@@ -39,7 +40,10 @@ type handle struct {
 }
 
 func newHandle(v *view, l *layout) *handle {
-	h := &handle{view: v, layout: l, pins: newPins(2 * (maxReadAhead + 1))}
+	h := &handle{view: v, layout: l, pins: newPins(2 * (maxReadAhead + 1)), heads: headSizes}
+	if l.format.isText() && len(l.pieces) > 0 && l.pieces[0].weight() <= smallWeight {
+		h.heads = headSizes[:1] // runs of small pieces come quickly too, and later versions reuse them
+	}
 	h.startCached = sync.OnceValue(func() bool {
 		l.mu.Lock()
 		segments := l.segments
@@ -69,7 +73,7 @@ func (h *handle) ReadAt(ctx context.Context, p []byte, off int64) (n int, err er
 		return 0, io.EOF
 	}
 	sequential := h.noteRead(off, len(p))
-	for step, limit := range headSizes {
+	for step, limit := range h.heads {
 		if off <= limit-int64(len(p)) && !h.startCached() {
 			return h.pins.readAt(ctx, -1-step, p, off, func(ctx context.Context) (*os.File, error) {
 				file, _, err := h.view.loadHead(ctx, h.layout, limit)

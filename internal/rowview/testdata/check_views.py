@@ -22,14 +22,16 @@ import pyarrow.csv
 import pyarrow.json
 import pyarrow.parquet as pq
 
+Value = Any  # of any column, as some reader gives it
+
 FIELD = re.compile(r'(?:"((?:[^"]|"")*)"|([^",\n]*))([,\n])')
 
 
-def is_variant(kind: Any) -> bool:
+def is_variant(kind: pa.DataType) -> bool:
     return pa.types.is_struct(kind) and {f.name for f in kind} == {"metadata", "value"}
 
 
-def parse_json(text: str) -> Any:
+def parse_json(text: str) -> Value:
     return json.loads(text, parse_float=Decimal)
 
 
@@ -44,7 +46,7 @@ def variant_name(metadata: bytes, field: int) -> str:
     return names[start:end].decode()
 
 
-def variant(metadata: bytes, data: bytes) -> Any:
+def variant(metadata: bytes, data: bytes) -> Value:
     """Decode the kinds of variant that the corpus has: small objects, short strings and integers."""
     basic, header = data[0] & 3, data[0] >> 2
     if basic == 1:
@@ -56,7 +58,7 @@ def variant(metadata: bytes, data: bytes) -> Any:
     return {variant_name(metadata, field): variant(metadata, children[offsets[i] :]) for i, field in enumerate(ids)}
 
 
-def canonical(value: Any, kind: Any) -> Any:
+def canonical(value: Value, kind: pa.DataType) -> Value:
     """Give one hashable form to a value, whether Arrow, JSON, text or a cell held it."""
     if value is None or pa.types.is_null(kind):
         return None  # a null type also stands for a shredded variant, which has no expected bytes
@@ -75,7 +77,7 @@ def canonical(value: Any, kind: Any) -> Any:
     return value
 
 
-def canonical_nested(value: Any, kind: Any) -> Any:
+def canonical_nested(value: Value, kind: pa.DataType) -> Value:
     if is_variant(kind):
         encoded = isinstance(value, dict) and isinstance(value.get("metadata"), bytes)
         return json.dumps(variant(value["metadata"], value["value"]) if encoded else value, sort_keys=True)
@@ -117,7 +119,7 @@ def read(path: str) -> list[dict[str, Any]]:
     return [dict(zip(header, row, strict=True)) for row in rows]
 
 
-def count(rows: list[dict[str, Any]], schema: Any) -> Counter[Any]:
+def count(rows: list[dict[str, Any]], schema: pa.Schema) -> Counter[Any]:
     fields = [(f.name, f.type) for f in schema]
     assert all(len(row) == len(fields) for row in rows), "the columns differ"
     return Counter(tuple(canonical(row[name], kind) for name, kind in fields) for row in rows)
@@ -132,7 +134,7 @@ def check_by_rows(views: str, expected: str) -> None:
             print(f"{views}.{extension}: has {list(got - want)[:1]}, lacks {list(want - got)[:1]}")
 
 
-def check_by_columns(views: str, expected: Any) -> None:
+def check_by_columns(views: str, expected: pa.Table) -> None:
     """Check a large flat table, for which there is no workbook, with Arrow's own readers."""
     schema, order = expected.schema, [(name, "ascending") for name in expected.column_names]
     want = expected.sort_by(order)
