@@ -225,10 +225,9 @@ func (r *row) int(arg int) int64     { c, i := r.at(arg); return c.Ints[i] }
 func (r *row) float(arg int) float64 { c, i := r.at(arg); return c.Floats[i] }
 func (r *row) bytes(arg int) []byte  { c, i := r.at(arg); return c.BytesAt(i) }
 
-func (r *row) putNull() error           { r.out.AppendNull(); return nil }
-func (r *row) putBool(v bool) error     { r.out.AppendBool(v); return nil }
-func (r *row) putBytes(v []byte) error  { r.out.AppendBytes(v); return nil }
-func (r *row) putString(v string) error { r.out.AppendString(v); return nil }
+func (r *row) putNull() error          { r.out.AppendNull(); return nil }
+func (r *row) putBool(v bool) error    { r.out.AppendBool(v); return nil }
+func (r *row) putBytes(v []byte) error { r.out.AppendBytes(v); return nil }
 
 // putBuilt appends a value that was built on r.buf[:0], and keeps its memory.
 func (r *row) putBuilt(v []byte) error {
