@@ -144,6 +144,15 @@ func (w *cellSurveyor) take(grid *codec.Grid) {
 	if w.filter(grid); len(w.starts) == 0 {
 		return
 	}
+	for row, start := range w.starts {
+		if w.refusal == nil && !w.thorough && w.repeatsHeader(grid, grid.Cells[start:]) {
+			w.refusal = &codec.Fault{
+				Line:   w.lines[len(w.lines)-len(w.starts)+row],
+				Rule:   "ambiguous row: it repeats the header, as where two files were joined",
+				Remedy: "delete it; or, to load it, create the columns as strings",
+			}
+		}
+	}
 	for i := range w.guesses {
 		g, cells := &w.guesses[i], grid.Cells[i:]
 		if w.wanted[i] == nil {
@@ -166,8 +175,8 @@ func (w *cellSurveyor) take(grid *codec.Grid) {
 }
 
 func (w *cellSurveyor) deliver() error {
-	if w.limit != nil {
-		return codec.Reject(*w.limit)
+	if w.refusal != nil {
+		return codec.Reject(*w.refusal)
 	}
 	for i, g := range w.wanted {
 		if g != nil {
@@ -192,15 +201,15 @@ func (w *jsonSurveyor) reset() {}
 
 func (w *jsonSurveyor) take(g *codec.Grid) {
 	for _, row := range g.Rows {
-		if w.limit != nil {
+		if w.refusal != nil {
 			return
 		}
 		text := g.Text(g.Cells[row.First])
 		if w.scanner.start(text); w.scanner.PeekKind() == '{' && w.value(&w.own, 0) {
 			continue
 		}
-		if w.limit != nil {
-			w.limit.Line = row.Line
+		if w.refusal != nil {
+			w.refusal.Line = row.Line
 		} else if w.fault == nil {
 			w.scanner.start(text)
 			if w.fault = syntaxFault(w.scanner.SkipValue()); w.fault == nil {
@@ -215,8 +224,8 @@ func (w *jsonSurveyor) take(g *codec.Grid) {
 func (w *jsonSurveyor) deliver() error {
 	in := w.inference
 	switch in.fields += in.root.merge(&w.own); {
-	case w.limit != nil:
-		return codec.Reject(*w.limit)
+	case w.refusal != nil:
+		return codec.Reject(*w.refusal)
 	case in.fields > codec.MaxColumns:
 		return codec.TooManyColumns(0)
 	case w.fault != nil && len(in.root.fields) == 0:

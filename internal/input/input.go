@@ -106,12 +106,16 @@ func Read(ctx context.Context, src Source, opts Options, visit func(*Chunk) erro
 // HasRows reports false for a file that is empty or holds only a header. A
 // damaged file counts as having rows, so that it gets its refusal.
 func HasRows(src Source, properties map[string]string) bool {
+	const surelyHasRows = 16 << 20
+	if src.Size == 0 || src.Size > surelyHasRows {
+		return src.Size > 0
+	}
 	has := true
 	err := withFile(src, properties, func(f *file) (err error) {
 		has, err = f.format.hasRows()
 		return err
 	})
-	return src.Size > 0 && (has || err != nil)
+	return has || err != nil
 }
 
 // load is the state of one Read.

@@ -1,6 +1,7 @@
 package input
 
 import (
+	"bytes"
 	"fmt"
 	"slices"
 	"strings"
@@ -155,4 +156,18 @@ func (f *rowFilter) wrongWidth(g *codec.Grid, row codec.Row) *codec.Fault {
 		Value: string(shown), Remedy: remedy,
 		Rule: fmt.Sprintf("the row has %d fields where %s %d", row.Count, expected, len(f.names)),
 	}
+}
+
+// repeatsHeader reports whether a row of several cells spells the names of the columns.
+func (l *layout) repeatsHeader(g *codec.Grid, cells []codec.Cell) bool {
+	for i := l.needed - 1; i >= 0; i-- {
+		text := g.Text(cells[i])
+		if i == 0 {
+			text = bytes.TrimPrefix(text, []byte("\ufeff"))
+		}
+		if string(text) != l.names[i] {
+			return false
+		}
+	}
+	return l.needed > 1
 }

@@ -25,7 +25,7 @@ type observer struct {
 	floats  floatChecker
 	scanner jsonScanner
 	added   int          // fields met in JSON
-	limit   *codec.Fault // a limit that JSON has passed
+	refusal *codec.Fault // why no schema can be inferred
 }
 
 func newObserver(s *codec.Settings) observer {
@@ -158,7 +158,7 @@ func (o *observer) moment(g *guess, text []byte) bool {
 	}
 	_, zoned, err := scalar.ParseTimestamp(iso)
 	switch {
-	case err != nil:
+	case err != nil, !isLikelyDate(text, iso):
 		return false
 	case zoned:
 		g.seen |= sawZonedTime
@@ -170,6 +170,12 @@ func (o *observer) moment(g *guess, text []byte) bool {
 	g.add(showsDayFirst, shown == codec.DayFirst)
 	g.add(showsMonthFirst, shown == codec.MonthFirst)
 	return true
+}
+
+// isLikelyDate tells a date from a code such as 1234.5.6. The year 9999 commonly stands for never.
+func isLikelyDate(text, iso []byte) bool {
+	year := string(iso[:4])
+	return isYear(year) || year == "9999" || bytes.HasPrefix(text, iso[:isoDateLength])
 }
 
 // document adds a JSON text. It passes over bad syntax, which loading will report.
@@ -187,7 +193,7 @@ func (o *observer) value(g *guess, depth int) bool {
 	}
 	if g.seen |= isTyped; found == '{' || found == '[' {
 		if depth >= schema.MaxDepth {
-			o.limit = &codec.Fault{Rule: fmt.Sprintf("values nest deeper than the limit of %d", schema.MaxDepth)}
+			o.refusal = &codec.Fault{Rule: fmt.Sprintf("values nest deeper than the limit of %d", schema.MaxDepth)}
 			return false
 		}
 		if s.token() != nil {
@@ -243,7 +249,7 @@ func (o *observer) members(g *guess, depth int) bool {
 			}
 		}
 		if o.added > codec.MaxColumns {
-			o.limit = &codec.TooManyColumns(0).Faults[0]
+			o.refusal = &codec.TooManyColumns(0).Faults[0]
 			return false
 		}
 		if !o.value(child, depth) {

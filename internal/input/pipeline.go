@@ -11,7 +11,7 @@ import (
 
 const (
 	// blockBytes is how much of a file one worker takes at once.
-	blockBytes = 1 << 20
+	blockBytes = 512 << 10
 	// maxWorkers bounds the memory of one read on a large machine.
 	maxWorkers = 16
 )

@@ -80,6 +80,9 @@ func (d *Decoder) Split(b *codec.Block, visit func(*codec.Grid)) error {
 	if err := d.text.Decode(b); err != nil || len(b.Data) == 0 {
 		return err
 	}
+	if b.Last && bytes.HasSuffix(b.Data, []byte("\n\x1a")) { // the end-of-file mark of DOS
+		b.Data = b.Data[:len(b.Data)-1]
+	}
 	if last := b.Data[len(b.Data)-1]; last != '\n' && last != '\r' {
 		b.Data = append(b.Data, '\n')
 	}
