@@ -143,7 +143,11 @@ def small_files(rig: Rig, files: int) -> Path:
 
 
 def many_tables(rig: Rig, tables: int) -> Path:
-    return cached(rig, f"tables-{tables}", lambda path: [write_small_files(path / f"t{n}", 1) for n in range(tables)])
+    def make(path: Path) -> None:
+        for n in range(tables):
+            write_small_files(path / f"t{n}", 1)
+
+    return cached(rig, f"tables-{tables}", make)
 
 
 def many_files(rig: Rig, files: int, checkpoint: bool = False) -> Path:
