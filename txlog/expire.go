@@ -46,26 +46,37 @@ func (l *Log) Expired(ctx context.Context, cutoff time.Time) ([]string, error) {
 	return append(names, sidecars...), err
 }
 
-// nothingExpired spares a listing while the commit of the next checkpoint that would free files is young.
+// nothingExpired spares a whole listing while the next commit to expire is young.
 func (l *Log) nothingExpired(ctx context.Context, cutoff time.Time) bool {
 	l.mu.Lock()
 	next := l.nextToExpire
 	l.mu.Unlock()
-	if next.name == "" {
-		return false
+	if next.name != "" {
+		if now, ok, _ := l.stat(ctx, next.name); ok && next.sameObject(now) {
+			return now.time().After(cutoff)
+		}
 	}
-	now, ok, _ := l.stat(ctx, next.name)
-	return ok && next.sameObject(now) && now.time().After(cutoff)
+	for info, err := range l.store.List(ctx, logDir, "") {
+		if f, ok := parseLogFile(info); err == nil && ok && f.kind == kindCommit {
+			l.setNextToExpire(f)
+			return f.time().After(cutoff)
+		}
+	}
+	return false
 }
 
+// noteNextToExpire remembers the commit of the first checkpoint that could free files.
 func (l *Log) noteNextToExpire(ls *listing, oldest int64) {
-	var next logFile
 	if later := ls.checkpoints[len(ls.checkpointsUpTo(oldest)):]; len(later) > 0 {
-		next, _ = ls.anchor(later[0].version())
+		next, _ := ls.anchor(later[0].version())
+		l.setNextToExpire(next)
 	}
+}
+
+func (l *Log) setNextToExpire(f logFile) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.nextToExpire = next
+	l.nextToExpire = f
 }
 
 // oldestToKeep returns the version of the checkpoint that the log may start at, or -1.

@@ -1,6 +1,7 @@
 package txlog
 
 import (
+	"cmp"
 	"context"
 	"runtime"
 	"sync"
@@ -29,27 +30,29 @@ func inOrder[T any](ctx context.Context, n, width int, produce func(context.Cont
 	defer running.Wait()
 	defer cancel()
 
-	slots := make([]chan result, min(n, width))
-	start := func(i int) {
+	// Worker w makes results w, w+width and so on.
+	results := make([]chan result, min(n, width))
+	for w := range results {
+		results[w] = make(chan result)
 		running.Go(func() {
-			value, err := produce(ctx, i)
-			slots[i%width] <- result{value, err}
+			for i := w; i < n; i += width {
+				value, err := produce(ctx, i)
+				select {
+				case results[w] <- result{value, err}:
+				case <-ctx.Done():
+					return
+				}
+			}
 		})
 	}
-	for i := range slots {
-		slots[i] = make(chan result, 1)
-		start(i)
-	}
 	for i := range n {
-		r := <-slots[i%width]
-		if r.err != nil {
-			return r.err
+		var r result
+		select {
+		case r = <-results[i%width]:
+		case <-ctx.Done():
 		}
-		if err := ctx.Err(); err != nil {
+		if err := cmp.Or(ctx.Err(), r.err); err != nil {
 			return err
-		}
-		if i+width < n {
-			start(i + width)
 		}
 		if err := consume(i, r.value); err != nil {
 			return err

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/deltafs/deltafs/internal/dv"
+	"github.com/deltafs/deltafs/internal/partition"
 	"github.com/deltafs/deltafs/internal/storage"
 	"github.com/deltafs/deltafs/internal/table"
 	"github.com/deltafs/deltafs/txlog"
@@ -43,6 +44,8 @@ type inventory struct {
 	*tree
 	table    *table.Table
 	logBytes int64
+	// elsewhere holds the base names of live files outside the directory.
+	elsewhere map[string]bool
 }
 
 // takeInventory lists a table. Every file starts as an orphan.
@@ -51,7 +54,7 @@ func takeInventory(ctx context.Context, t *table.Table) (*inventory, error) {
 	if err != nil {
 		return nil, err
 	}
-	inv := &inventory{tree: files, table: t}
+	inv := &inventory{tree: files, table: t, elsewhere: map[string]bool{}}
 	for _, dir := range []string{logDir, logDir + "/_sidecars"} {
 		for entry, err := range t.Store.List(ctx, dir, "") {
 			switch {
@@ -96,6 +99,12 @@ func (inv *inventory) claimLive(snap *txlog.Snapshot, unlisted func(name string,
 			return err
 		}
 	}
+	// An absolute path may reach this very directory by another route, as after a move.
+	for name, f := range inv.files {
+		if inv.elsewhere[path.Base(name)] {
+			f.role = live
+		}
+	}
 	return nil
 }
 
@@ -110,10 +119,11 @@ func (inv *inventory) claimFile(add *txlog.Add, unlisted func(name string, err e
 		name, err := inv.resolve(logPath)
 		if f := inv.files[name]; f != nil {
 			f.role = live
-		} else if name != "" || err != nil {
-			if err := unlisted(name, err); err != nil {
-				return err
-			}
+		} else if name == "" && err == nil {
+			decoded, _ := partition.DecodePath(logPath) // resolve has decoded it once
+			inv.elsewhere[path.Base(decoded)] = true
+		} else if err := unlisted(name, err); err != nil {
+			return err
 		}
 	}
 	return nil

@@ -42,10 +42,10 @@ func TestVacuumGoesByRemovalTimeAndOrphansByAge(t *testing.T) {
 
 func TestVacuumComparesEscapedAbsoluteAndVectorPathsDecoded(t *testing.T) {
 	f := newFixture(t, map[string]string{"delta.enableDeletionVectors": "true"})
-	for _, name := range []string{"p=a%2Fb/x y+é", "absolute", "uri", "dotted", "_p=1/hidden", "gone y"} {
+	for _, name := range []string{"p=a%2Fb/x y+é", "absolute", "uri", "dotted", "_p=1/hidden", "gone y", "moved here"} {
 		f.put(name, 5*week)
 	}
-	f.commit(adds("p=a%252Fb/x%20y+%C3%A9", f.dir+"/absolute", "file://"+f.dir+"/uri", "./dotted", "_p=1/hidden", "gone%20y", "s3://bucket/elsewhere"))
+	f.commit(adds("p=a%252Fb/x%20y+%C3%A9", f.dir+"/absolute", "file://"+f.dir+"/uri", "./dotted", "_p=1/hidden", "gone%20y", "s3://bucket/moved%20here"))
 	f.commit(removes(0, "gone y"))
 	replaced := f.deleteRows("./dotted", 0)
 	f.age(f.deleteRows("./dotted", 0, 1), 5*week)
