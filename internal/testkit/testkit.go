@@ -84,3 +84,11 @@ func UnpackCorpusTable(t testing.TB, name, dir string) {
 		t.Fatalf("unpack %s: %v\n%s", name, err, out)
 	}
 }
+
+// Scale returns how much a test should do: long under DELTAFS_TEST_LONG=1, and otherwise quick.
+func Scale(quick, long int) int {
+	if os.Getenv("DELTAFS_TEST_LONG") == "1" {
+		return long
+	}
+	return quick
+}
