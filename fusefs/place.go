@@ -152,7 +152,11 @@ func (p *place) access() access {
 			return access{0o700, p.fs.user}
 		}
 		st := info.Sys().(*syscall.Stat_t)
-		return access{uint32(st.Mode) & 0o1777, owner{st.Uid, st.Gid}}
+		a := access{uint32(info.Mode().Perm()), owner{st.Uid, st.Gid}}
+		if info.Mode()&fs.ModeSticky != 0 {
+			a.perm |= syscall.S_ISVTX
+		}
+		return a
 	}
 	return access{0o755, p.fs.user}
 }

@@ -4,6 +4,8 @@ import (
 	"os"
 	"strings"
 	"testing"
+
+	"github.com/deltafs/deltafs/internal/testkit"
 )
 
 // What a dropEnv's files hold: good.csv fits the table, and bad.csv does not.
@@ -20,7 +22,11 @@ type dropEnv struct {
 
 func newDropEnv(t *testing.T, flags ...string) dropEnv {
 	t.Helper()
-	e := newEnv(t)
+	return dropEnvIn(newEnv(t), flags...)
+}
+
+func dropEnvIn(e *env, flags ...string) dropEnv {
+	e.t.Helper()
 	e.write("good.csv", goodRows)
 	e.write("bad.csv", badRows)
 	e.sh(`deltafs create --schema 'id long, name string' empty && cp -r empty src/t`)
@@ -194,6 +200,28 @@ func TestSpoolLimitIsENOSPC(t *testing.T) {
 	wantPhrases(t, e.daemon.log(), "--spool-size")
 	// Committed files take no room from the next.
 	e.want(`for i in 1 2 3; do cp half.csv $in/$i.csv; done; readlink $in/../at/now`, "../versions/3")
+}
+
+func TestFullDiskIsENOSPC(t *testing.T) {
+	t.Parallel()
+	for _, full := range []string{"src", ".local"} {
+		t.Run(full, func(t *testing.T) {
+			t.Parallel()
+			plain := newEnv(t)
+			if o := plain.try(`mkdir -p ` + full + `; mount -t tmpfs -o size=256k tmpfs ` + full); o.status != 0 {
+				testkit.Skip(t, "needs the right to mount a tmpfs: %s", o.stderr)
+			}
+			t.Cleanup(func() { plain.sh(`umount -l ` + full) })
+			e := dropEnvIn(plain)
+			e.sh(`(echo id,name; head -c 600000 /dev/urandom | base64 | sed 's/^/1,x/') > big.csv`)
+			e.wantFailure(`cp big.csv $in/`, "No space left on device")
+			e.sh(`deltafs verify src/t; cp good.csv $in/`)
+			e.wantTable("1", "1,one", "2,two")
+			if full == "src" {
+				e.sh(`cmp big.csv $rej/big.csv`)
+			}
+		})
+	}
 }
 
 func TestConcurrentDropsEachGetTheirOwnAnswer(t *testing.T) {

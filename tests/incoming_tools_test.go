@@ -147,6 +147,20 @@ f.write(data); f.close(); signal.setitimer(0, 0)`))
 	e.want(`wc -l < $in/../latest.csv`, "200001")
 }
 
+func TestDropsOfAnOrdinaryUser(t *testing.T) {
+	t.Parallel()
+	e := dropEnvIn(newUserEnv(t))
+	e.wantFailure(`cp bad.csv $in/`, "Bad message")
+	e.sh(`bash -c 'echo "$(cat good.csv)"; kill -9 $$' > $in/killed.csv || true`)
+	e.sh(`bash -c 'echo "$(cat good.csv)"; exit 1' > $in/failed.csv || true`)
+	// A program that its user may not read is not dumpable, and so cannot be inspected.
+	e.wantFailure(`install -m 111 /bin/cp cp; ./cp good.csv $in/`, "Operation not permitted")
+	e.wantTable("0")
+	e.sh(`./cp good.csv $in/.f; mv $in/.f $in/f.csv; cat good.csv > $in/g.csv`)
+	e.wantTable("2", "1,one", "2,two", "1,one", "2,two")
+	e.want(`ls $rej`, "bad.csv", "bad.csv.error", "good.csv", "good.csv.error")
+}
+
 func needPidNamespaces(e *env) {
 	e.t.Helper()
 	if o := e.try(`unshare -pf --mount-proc true`); o.status != 0 {

@@ -222,7 +222,11 @@ func (n *Node) prune() {
 // vacant reports whether dir holds nothing but what is about to go by itself.
 func (dir *Node) vacant() bool {
 	for _, child := range dir.children {
-		if child.IsDir() && !((dir.spent || child.spent) && child.vacant()) || !child.IsDir() && child.drop.state != committed {
+		going := child.drop != nil && child.drop.state == committed
+		if child.IsDir() {
+			going = (dir.spent || child.spent) && child.vacant()
+		}
+		if !going {
 			return false
 		}
 	}
