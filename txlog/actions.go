@@ -195,11 +195,6 @@ type Commit struct {
 	Actions
 }
 
-// count is the number of actions of which there may be many.
-func (a *Actions) count() int {
-	return len(a.Adds) + len(a.Removes) + len(a.CDC) + len(a.Txns) + len(a.Domains)
-}
-
 // extend appends a later part of the same file.
 func (a *Actions) extend(more *Actions) {
 	if a.Info == nil {
