@@ -116,13 +116,6 @@ func (fs *Faults) Add(f Fault) {
 	}
 }
 
-// Count records n more faults without describing them.
-func (fs *Faults) Count(n int64) {
-	fs.mu.Lock()
-	defer fs.mu.Unlock()
-	fs.total += n
-}
-
 // Total returns the number of faults so far.
 func (fs *Faults) Total() int64 {
 	fs.mu.Lock()

@@ -162,6 +162,7 @@ func TestLimitsAreRefusedByName(t *testing.T) {
 		"16384 columns":          repeated("", "{\"k%d\":1}\n", codec.MaxColumns+1, ""),
 		"deeper than the limit":  []byte(strings.Repeat(`{"a":`, 100_000)),
 		"decompresses to more":   slices.Concat(zstded([]byte("a\n")), bytes.Repeat(megabyte, 257)),
+		"limit of 4096 bytes":    []byte(strings.Repeat("x", 5000) + ",b\n1,2\n"),
 		"lines are blank":        append(bytes.Repeat([]byte("\n"), 100_000), "a\n1\n"...),
 	} {
 		_, err := Infer(t.Context(), []Source{sourceOf("f", data)}, nil, nil)
@@ -170,6 +171,15 @@ func TestLimitsAreRefusedByName(t *testing.T) {
 	fields := testkit.Schema(t, string(repeated("a array<struct<z int", ", f%d int", 2000, ">>")))
 	_, err := readAll(sourceOf("f", []byte(`{"a":[`+strings.Repeat("null,", 10_000)+`null]}`)), fields, nil)
 	requireRefusal(t, err, "leave out more than the limit")
+}
+
+func TestHugeRecordsLoadAmongSmallOnes(t *testing.T) {
+	huge := "1," + strings.Repeat("x", hugeBlockBytes+1) + "\n"
+	small := strings.Repeat("2,"+strings.Repeat("y", 1000)+"\n", 3000)
+	rows, err := readAll(sourceOf("f", []byte("a,b\n"+small+huge+huge+small+small+small)), testkit.Schema(t, "a int, b string"), nil)
+	if err != nil || rows.Len != 12_002 || len(rows.Columns[1].BytesAt(3001)) != hugeBlockBytes+1 {
+		t.Fatal(rows.Len, err)
+	}
 }
 
 func TestTheWidestFileLoads(t *testing.T) {

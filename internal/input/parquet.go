@@ -188,7 +188,7 @@ func (r *parquetReader) readUntilFault(from, to int64) (reached int64, err error
 	defer reader.Close()
 	for fields := r.load.Schema; r.load.ctx.Err() == nil; {
 		b, err := reader.Next()
-		if err == io.EOF {
+		if errors.Is(err, io.EOF) {
 			return from, nil
 		} else if err != nil {
 			return from, err

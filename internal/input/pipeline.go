@@ -12,6 +12,8 @@ import (
 const (
 	// blockBytes is how much of a file one worker takes at once.
 	blockBytes = 512 << 10
+	// hugeBlockBytes is a size that only a very long record gives a block.
+	hugeBlockBytes = 8 * blockBytes
 	// maxWorkers bounds the memory of one read on a large machine.
 	maxWorkers = 16
 )
@@ -74,16 +76,14 @@ func process(ctx context.Context, stream codec.Stream, blockSize int, newWorker 
 	handle = func(s *slot) {
 		s.done = make(chan struct{})
 		defer close(s.done)
-		last := s.err != nil || s.block.Last
+		last, huge := s.err != nil || s.block.Last, len(s.block.Data) > hugeBlockBytes
 		if ordered <- s; last {
 			close(ordered)
 		} else {
 			running.Go(func() {
-				select {
-				case next := <-free:
+				if next := takeSlot(free, stop, s, huge); next != nil {
 					next.fill(stream, blockSize)
 					handle(next)
-				case <-stop:
 				}
 			})
 		}
@@ -98,6 +98,22 @@ func process(ctx context.Context, stream codec.Stream, blockSize int, newWorker 
 		free <- s
 	}
 	return nil
+}
+
+// takeSlot waits for a free slot, or returns nil once stopped. After a huge block it waits
+// for that same slot, so that a run of huge records grows the buffers of only one.
+func takeSlot(free chan *slot, stop <-chan struct{}, previous *slot, huge bool) *slot {
+	for {
+		select {
+		case s := <-free:
+			if !huge || s == previous {
+				return s
+			}
+			defer func() { free <- s }()
+		case <-stop:
+			return nil
+		}
+	}
 }
 
 func (s *slot) fill(stream codec.Stream, size int) {

@@ -15,6 +15,9 @@ const (
 	sampleBytes = 32 << 10
 )
 
+// maxNameBytes bounds a name in a header, and so what a sample keeps of any cell.
+const maxNameBytes = 4096
+
 // candidate is one way to see a file as rows of cells: by one delimiter, or one sheet.
 type candidate struct {
 	// open is told the line on which data starts, or 0 if that is not yet known.
@@ -23,6 +26,7 @@ type candidate struct {
 	sheet     string // its name
 
 	sample   []sampleRow // the first rows that are not blank
+	size     int         // of the sample in memory
 	lastLine int64       // of any row seen, blank or not
 	whole    bool        // the sample reaches the end of the file
 	damage   error       // what ended the sample early
@@ -61,6 +65,9 @@ func (c *candidate) takeSample() error {
 			c.whole = block.Last
 			err = stream.Split(block, c.addSample)
 		}
+		if len(block.Data) > hugeBlockBytes && len(c.sample) > 1 {
+			break
+		}
 	}
 	if _, ok := errors.AsType[*codec.Rejection](err); ok {
 		c.damage, c.whole, err = err, false, nil
@@ -84,14 +91,21 @@ func (c *candidate) addSample(g *codec.Grid) {
 			if cell.Kind == codec.Bare {
 				text = trimPadding(text)
 			}
-			if r.cells[i] = string(text); len(text) > 0 {
-				r.filled++
+			switch {
+			case len(text) == 0:
+				continue
+			case cell.Kind == codec.Broken:
+				r.cells[i], r.broken = "?", string(text)
+			case len(text) > maxNameBytes:
+				r.cells[i], r.broken = codec.Shorten(text), fmt.Sprintf("a name is longer than the limit of %d bytes", maxNameBytes)
+			default:
+				r.cells[i] = string(text)
 			}
-			if cell.Kind == codec.Broken {
-				r.cells[i], r.broken = "?", r.cells[i]
-			}
+			r.filled++
+			c.size += len(r.cells[i])
 		}
-		c.sample = append(c.sample, r)
+		const cellOverhead = 16
+		c.sample, c.size = append(c.sample, r), c.size+cellOverhead*len(r.cells)
 	}
 }
 

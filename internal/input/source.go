@@ -97,7 +97,7 @@ func (c *content) head() ([]byte, error) {
 	defer r.Close()
 	head := make([]byte, headBytes)
 	n, err := io.ReadFull(r, head)
-	if err == io.EOF || errors.Is(err, io.ErrUnexpectedEOF) {
+	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
 		err = nil
 	}
 	return head[:n], err

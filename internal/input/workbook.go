@@ -12,6 +12,9 @@ import (
 	"github.com/deltafs/deltafs/txlog/schema"
 )
 
+// maxSampledBytes bounds the first rows of all the sheets together.
+const maxSampledBytes = 64 << 20
+
 // workbook is an XLSX file, one of whose sheets holds the rows.
 type workbook struct {
 	*file
@@ -69,7 +72,7 @@ func (w *workbook) hasRows() (bool, error) {
 // candidates returns the sheet that the table names, or else the visible ones that hold anything.
 func (w *workbook) candidates() (sheets []*candidate, err error) {
 	var names []string
-	named := false
+	named, size := false, 0
 	for _, sheet := range w.book.Sheets {
 		names = append(names, sheet.Name)
 		if want := w.settings.Sheet; want == "" && sheet.Hidden || want != "" && !strings.EqualFold(want, sheet.Name) {
@@ -80,11 +83,17 @@ func (w *workbook) candidates() (sheets []*candidate, err error) {
 			decoder, err := w.book.Read(sheet, dataLine)
 			return decoder, func() { decoder.Close() }, err
 		}}
-		switch err := c.takeSample(); {
+		err := c.takeSample()
+		switch size += c.size; {
 		case err != nil:
 			return nil, err
 		case c.damage != nil:
 			return nil, c.damage
+		case size > maxSampledBytes:
+			return nil, codec.Reject(codec.Fault{
+				Rule:   "the workbook has too many large sheets to search for the rows",
+				Remedy: codec.SetProperty("sheet", "the name of one"),
+			})
 		case len(c.sample) > 0:
 			sheets = append(sheets, c)
 		case !c.whole:

@@ -69,9 +69,14 @@ func TestDamagedWorkbooksAreRefused(t *testing.T) {
 		"unknown entity":       sheet(">d<", ">&nbsp;<"),
 		"not valid UTF-8":      sheet(">d<", ">\xff<"),
 		"limit of 1 MiB":       sheet("1+1", strings.Repeat("1", 2<<20)),
+		"decompresses to more": {
+			"xl/strings.xml": strings.Replace(sampleStrings, "x_x000D_", strings.Repeat("x", 500_000), 1),
+			"xl/sheet.xml":   strings.Replace(sampleSheet, "</x:sheetData>", strings.Repeat(`<row><c/><c t="s"><v>2</v></c></row>`, 600)+"</x:sheetData>", 1),
+		},
 		"not an XLSX workbook": {"xl/workbook.xml": ""},
 	} {
-		_, err := readAll(archive(t, parts), testkit.Schema(t, "a int, b string, d date"), nil)
+		opts := Options{Schema: testkit.Schema(t, "a int, b string, d date")}
+		_, err := Read(t.Context(), archive(t, parts), opts, func(*Chunk) error { return nil })
 		requireRefusal(t, err, want)
 	}
 }

@@ -19,7 +19,8 @@ type Decoder struct {
 	xml      *xmlReader
 	dataLine int64
 	line     int64
-	ended    bool // the end of sheetData has been seen
+	text     int64 // bytes in the cells so far
+	ended    bool  // the end of sheetData has been seen
 
 	// The current cell.
 	cellType []byte
@@ -52,7 +53,10 @@ func (d *Decoder) Split(b *codec.Block, visit func(*codec.Grid)) error {
 
 // Next implements codec.Stream. It reads to the end of the part, so that its checksum is verified.
 func (d *Decoder) Next(b *codec.Block, size int) error {
-	const weight = 16 // of a row or a cell, in bytes
+	const weight = 16          // of a row or a cell, in bytes
+	if d.text > d.book.limit { // by naming a long shared string again and again
+		return codec.ExpandsTooFar(d.book.limit)
+	}
 	b.Clear()
 	b.Data, b.Last = b.Data[:0], false
 	for x := d.xml; len(b.Data)+weight*(len(b.Cells)+len(b.Rows)) < size; {
@@ -193,6 +197,7 @@ func (d *Decoder) cell(g *codec.Grid, place int) (err error) {
 	if len(text) > 0 || kind == codec.Quoted {
 		g.Cells = append(g.Cells, make([]codec.Cell, place-len(g.Cells))...)
 		g.AddCell(text, kind)
+		d.text += int64(len(text))
 	}
 	return nil
 }

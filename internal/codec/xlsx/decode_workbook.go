@@ -29,6 +29,7 @@ type Workbook struct {
 	IsView bool             // deltafs wrote it, so that empty rows and padding are data
 
 	parts      map[string]*zip.File // by name in lower case
+	limit      int64                // on what its parts, or the text of one sheet, may expand to
 	styles     []numberStyle
 	shared     []byte
 	sharedEnds []uint32
@@ -48,12 +49,12 @@ func Open(r io.ReaderAt, size int64) (*Workbook, error) {
 		return nil, codec.Reject(codec.Fault{Rule: "the workbook is damaged or cut short: " + err.Error()})
 	}
 	archive.RegisterDecompressor(zip.Deflate, flate.NewReader)
-	w := &Workbook{Dates: codec.Serial1900, parts: make(map[string]*zip.File, len(archive.File))}
-	room := uint64(codec.ExpansionLimit(size))
+	w := &Workbook{Dates: codec.Serial1900, limit: codec.ExpansionLimit(size), parts: make(map[string]*zip.File, len(archive.File))}
+	room := uint64(w.limit)
 	for _, f := range archive.File {
 		// The zip reader fails on a part that is longer than it says.
 		if f.UncompressedSize64 > room {
-			return nil, codec.ExpandsTooFar(codec.ExpansionLimit(size))
+			return nil, codec.ExpandsTooFar(w.limit)
 		}
 		room -= f.UncompressedSize64
 		w.parts[strings.ToLower(strings.TrimPrefix(strings.ReplaceAll(f.Name, `\`, "/"), "/"))] = f

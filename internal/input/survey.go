@@ -1,0 +1,124 @@
+package input
+
+import (
+	"context"
+
+	"github.com/deltafs/deltafs/internal/codec"
+)
+
+// surveyCells adds each cell of every row to its guess, if it has one. Unless it is to
+// be thorough, it leaves a column alone once that is known to be text.
+func surveyCells(ctx context.Context, settings *codec.Settings, l *layout, wanted []*guess, thorough bool) error {
+	return l.process(ctx, blockSizeFor(len(wanted)/8), func() worker {
+		w := &cellSurveyor{
+			observer: newObserver(settings), rowFilter: rowFilter{layout: l, fault: ignoreFault},
+			wanted: wanted, guesses: make([]guess, len(wanted)), thorough: thorough,
+		}
+		for i, g := range wanted {
+			if g != nil {
+				w.guesses[i].known = g.known
+			}
+		}
+		return w
+	})
+}
+
+// cellSurveyor keeps its guesses from block to block, which is harmless since they only grow.
+type cellSurveyor struct {
+	observer
+	rowFilter
+	wanted   []*guess
+	guesses  []guess
+	thorough bool
+}
+
+func (w *cellSurveyor) take(grid *codec.Grid) {
+	if w.filter(grid); len(w.starts) == 0 {
+		return
+	}
+	for row, start := range w.starts {
+		if w.refusal == nil && !w.thorough && w.repeatsHeader(grid, grid.Cells[start:]) {
+			w.refusal = &codec.Fault{
+				Line:   w.lines[len(w.lines)-len(w.starts)+row],
+				Rule:   "ambiguous row: it repeats the header, as where two files were joined",
+				Remedy: "delete it; or, to load it, create the columns as strings",
+			}
+		}
+	}
+	for i := range w.guesses {
+		g, cells := &w.guesses[i], grid.Cells[i:]
+		if w.wanted[i] == nil {
+			continue
+		}
+		for _, start := range w.starts {
+			if g.seen&sawText != 0 && !w.thorough {
+				break
+			}
+			if cell := cells[start]; g.known == nil {
+				w.cell(g, grid.Text(cell), cell.Kind)
+			} else {
+				w.document(g, grid.Text(cell))
+			}
+		}
+		g.add(sheetText, w.delimiter == 0 && g.seen&hasPlain != 0)
+		g.add(amidCommas, w.delimiter == ',' && w.decimal == 0)
+		g.add(amidSemicolons, w.delimiter == ';')
+	}
+}
+
+func (w *cellSurveyor) deliver() error {
+	if w.refusal != nil {
+		return codec.Reject(*w.refusal)
+	}
+	for i, g := range w.wanted {
+		if g != nil {
+			g.merge(&w.guesses[i])
+		}
+	}
+	return nil
+}
+
+// jsonSurveyor adds objects to a guess of its own, and that to the inference.
+type jsonSurveyor struct {
+	observer
+	inference *inference
+	own       guess
+	fault     *codec.Fault // the first line that is not JSON
+}
+
+func (w *jsonSurveyor) reset() {}
+
+func (w *jsonSurveyor) take(g *codec.Grid) {
+	for _, row := range g.Rows {
+		if w.refusal != nil {
+			return
+		}
+		text := g.Text(g.Cells[row.First])
+		if w.scanner.start(text); w.scanner.PeekKind() == '{' && w.value(&w.own, 0) {
+			continue
+		}
+		if w.refusal != nil {
+			w.refusal.Line = row.Line
+		} else if w.fault == nil {
+			w.scanner.start(text)
+			if w.fault = syntaxFault(w.scanner.SkipValue()); w.fault == nil {
+				w.fault = &codec.Fault{Rule: notAnObject}
+			}
+			w.fault.Line, w.fault.Value = row.Line, codec.Shorten(text)
+		}
+	}
+}
+
+// deliver leaves bad lines for loading to list in full, unless they hide every column.
+func (w *jsonSurveyor) deliver() error {
+	in := w.inference
+	switch in.fields += in.root.merge(&w.own); {
+	case w.refusal != nil:
+		return codec.Reject(*w.refusal)
+	case in.fields > codec.MaxColumns:
+		return codec.TooManyColumns(0)
+	case w.fault != nil && len(in.root.fields) == 0:
+		return codec.Reject(*w.fault)
+	}
+	return nil
+}
