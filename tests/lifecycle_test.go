@@ -70,7 +70,7 @@ func TestFstab(t *testing.T) {
 	// mount(8) clears the environment, so the helper must be where it looks, in a private namespace.
 	script := `mount --bind $(dirname $(command -v deltafs)) /usr/local/bin
 		mount --fstab fstab mnt; cat mnt/t/latest.csv; test ! -e mnt/t/incoming; umount mnt
-		mount -t fuse.deltafs -o read_onyl src mnt 2>&1 | grep -o 'did you mean.*'`
+		mount -t fuse.deltafs -o readonly src mnt 2>&1 | grep -o 'did you mean.*'`
 	e.write("script", script)
 	e.want("unshare --mount bash -e script", "n", "1", "did you mean read-only?")
 }
