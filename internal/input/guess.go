@@ -187,7 +187,7 @@ func (r *resolver) numberType(g *guess) (schema.Type, bool) {
 		fraction = false // every point separates thousands
 	}
 	switch {
-	case seen&hasOrnate != 0 && seen&(hasPlain|hasMinutiae|eitherPoint|eitherComma) == 0:
+	case seen&hasOrnate != 0 && seen&(hasPlain|sheetNumber|hasMinutiae|eitherPoint|eitherComma) == 0:
 		return schema.Type{}, false
 	case seen&(amidCommas|showsComma) == amidCommas|showsComma: // "1,2" is as likely a list
 		return schema.Type{}, false

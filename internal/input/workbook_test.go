@@ -110,6 +110,7 @@ book(("Data", [["a", "b"], ["=1+1", "#DIV/0!"], [45322, "x"]])).save("broken.xls
 b = book(("Data", [["a", "b"], [1, "x"], [2]]))
 b.active.merge_cells("B2:B3")
 b.save("merged.xlsx")
+book(("Data", [["a", "b"], [3, "x"], ["1 200", "y"]])).save("mixed.xlsx")
 book(("Data", data[:1])).save("header.xlsx")
 `
 
@@ -131,6 +132,7 @@ func TestWorkbooksFromAnotherWriter(t *testing.T) {
 		{"broken", "a int, b string", "", `line 2, column "b": the cell holds the error #DIV/0!`},
 		{"broken", "a date, b string", "", "not formatted as a date"},
 		{"merged", "", "", "B2:B3 are merged"},
+		{"mixed", "", "", `[1200,"y"]`},
 		{"header", "", "", "no rows yet"},
 	} {
 		data, err := os.ReadFile(filepath.Join(dir, c.file+".xlsx"))
