@@ -1,0 +1,230 @@
+package tests
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"github.com/deltafs/deltafs/engine"
+)
+
+// modelRow is a row of a model table. Note is null while the table lacks that column.
+type modelRow struct {
+	ID   int64   `json:"id"`
+	Part *string `json:"part"`
+	V    *int64  `json:"v"`
+	Note *string `json:"note,omitempty"`
+}
+
+const modelColumns = "id long, part string, v long"
+
+func (r modelRow) String() string {
+	text, _ := json.Marshal(r)
+	return string(text)
+}
+
+// modelState is what a version must hold.
+type modelState struct {
+	rows    []modelRow
+	hasNote bool
+}
+
+// modelKinds are the operations that delta-rs has too.
+var modelKinds = []string{"append", "upsert", "delete", "update", "overwrite", "restore", "optimize", "vacuum", "checkpoint"}
+
+// modelOp is an operation, both as a writer is told it and as its effect on a list of rows.
+type modelOp struct {
+	Kind    string            `json:"kind"`
+	Rows    []modelRow        `json:"rows,omitempty"`
+	Where   string            `json:"where,omitempty"`
+	Set     map[string]string `json:"set,omitempty"` // by column, or by property for alter
+	Version int64             `json:"version"`
+	ZOrder  []string          `json:"zorder,omitempty"`
+	Retain  *time.Duration    `json:"retain,omitempty"`
+
+	withNote bool // the input has that column
+	byPeer   bool
+	matches  func(modelRow) bool
+	assign   func(modelRow) modelRow
+}
+
+func (op modelOp) String() string {
+	text, _ := json.Marshal(op)
+	return string(text)
+}
+
+// apply returns the state after op. history has the versions that a restore may name.
+func (op modelOp) apply(s modelState, history []modelState) modelState {
+	rows := slices.Clone(s.rows)
+	switch op.Kind {
+	case "append":
+		rows = append(rows, op.Rows...)
+	case "merge-schema":
+		rows, s.hasNote = append(rows, op.Rows...), true
+	case "overwrite":
+		rows = op.Rows
+	case "upsert":
+		for _, in := range op.Rows {
+			others := slices.DeleteFunc(rows, func(r modelRow) bool { return r.ID == in.ID })
+			copies := 1
+			if op.byPeer { // SQL's MERGE updates each row of a key
+				copies = max(1, len(rows)-len(others))
+			}
+			rows = append(others, slices.Repeat([]modelRow{in}, copies)...)
+		}
+	case "delete":
+		rows = slices.DeleteFunc(rows, op.matches)
+	case "update":
+		for i, r := range rows {
+			if op.matches(r) {
+				rows[i] = op.assign(r)
+			}
+		}
+	case "restore":
+		return history[op.Version]
+	}
+	return modelState{rows, s.hasNote}
+}
+
+// run performs op. Operations that report progress tell it to progress, which may be nil.
+func (op modelOp) run(ctx context.Context, table *engine.Table, progress func(done, total int64)) (result engine.Result, err error) {
+	switch op.Kind {
+	case "delete":
+		return table.Delete(ctx, engine.DeleteOptions{Where: op.Where, Progress: progress})
+	case "update":
+		var set []string
+		for column, value := range op.Set {
+			set = append(set, column+" = "+value)
+		}
+		return table.Update(ctx, engine.UpdateOptions{Set: set, Where: op.Where, Progress: progress})
+	case "restore":
+		return table.Restore(ctx, op.Version)
+	case "optimize":
+		return table.Optimize(ctx, engine.OptimizeOptions{Where: op.Where, ZOrderBy: op.ZOrder, Progress: progress})
+	case "alter":
+		return table.Alter(ctx, engine.Alteration{Set: op.Set})
+	case "vacuum":
+		_, err = table.Vacuum(ctx, engine.VacuumOptions{Retain: op.Retain, Force: true, Progress: progress})
+	case "checkpoint":
+		_, err = table.Checkpoint(ctx)
+	default:
+		opts := engine.AppendOptions{Overwrite: op.Kind == "overwrite", MergeSchema: op.Kind == "merge-schema", Progress: progress}
+		if op.Kind == "upsert" {
+			opts.UpsertKeys = []string{"id"}
+		}
+		return table.Append(ctx, []engine.Input{op.input()}, opts)
+	}
+	return result, err
+}
+
+func (op modelOp) input() engine.Input {
+	var text bytes.Buffer
+	for _, r := range op.Rows {
+		fields := map[string]any{"id": r.ID, "part": r.Part, "v": r.V}
+		if op.withNote {
+			fields["note"] = r.Note
+		}
+		_ = json.NewEncoder(&text).Encode(fields)
+	}
+	return engine.Input{Name: "rows.jsonl", Data: bytes.NewReader(text.Bytes()), Size: int64(text.Len())}
+}
+
+// modelDice draws operations. Ids are few, so that operations meet on the same rows.
+type modelDice struct{ *rand.Rand }
+
+const modelIDs = 40
+
+var modelParts = []*string{new("a"), new("b"), new("x y/%20é"), nil}
+
+func newModelDice(seed uint64) modelDice { return modelDice{rand.New(rand.NewPCG(seed, 0))} }
+
+func drawOne[T any](d modelDice, choices ...T) T { return choices[d.IntN(len(choices))] }
+
+// op draws an operation for a table in state s. A restore's Version and a
+// vacuum's Retain are left to the caller.
+func (d modelDice) op(kind string, s modelState) modelOp {
+	op := modelOp{Kind: kind, withNote: s.hasNote || kind == "merge-schema"}
+	switch kind {
+	case "append", "merge-schema", "overwrite", "upsert":
+		op.Rows = d.rows(drawOne(d, 1, 3, 8, 8, 25), op.withNote)
+	case "delete":
+		op.Where, op.matches = d.condition()
+	case "update":
+		op.Where, op.matches = d.condition()
+		op.Set, op.assign = d.assignment()
+	case "optimize":
+		if d.IntN(4) == 0 {
+			op.Where, _ = d.condition()
+		}
+		op.ZOrder = drawOne(d, nil, nil, []string{"id"}, []string{"v", "id"})
+	case "alter":
+		property := drawOne(d, "delta.enableDeletionVectors", "delta.enableChangeDataFeed", "delta.enableRowTracking")
+		op.Set = drawOne(d, map[string]string{property: "true"}, map[string]string{property: "false"},
+			map[string]string{"delta.checkpointPolicy": drawOne(d, "classic", "v2")})
+	}
+	return op
+}
+
+// rows draws n rows with distinct ids, often close ones so that statistics can rule their file out.
+func (d modelDice) rows(n int, withNote bool) []modelRow {
+	span := drawOne(d, n, modelIDs)
+	first := d.IntN(modelIDs - span + 1)
+	rows := make([]modelRow, n)
+	for i, offset := range d.Perm(span)[:n] {
+		rows[i] = modelRow{ID: int64(first + offset), Part: drawOne(d, modelParts...)}
+		if d.IntN(5) > 0 {
+			rows[i].V = new(d.Int64N(100))
+		}
+		if withNote && (i == 0 || d.IntN(2) == 0) {
+			rows[i].Note = new(drawOne(d, "n", "a \"note\",\nwrapped"))
+		}
+	}
+	return rows
+}
+
+// condition returns SQL, and the rows for which it is true: not false, and not null.
+func (d modelDice) condition() (string, func(modelRow) bool) {
+	id, v, part := d.Int64N(modelIDs), d.Int64N(100), *drawOne(d, modelParts[:3]...)
+	inPart := func(r modelRow) bool { return r.Part != nil && *r.Part == part }
+	switch d.IntN(9) {
+	case 0:
+		return fmt.Sprintf("id IN (%d, %d)", id, v), func(r modelRow) bool { return r.ID == id || r.ID == v }
+	case 1:
+		return fmt.Sprintf("id BETWEEN %d AND %d", id, id+9), func(r modelRow) bool { return id <= r.ID && r.ID <= id+9 }
+	case 2:
+		return fmt.Sprintf("part = '%s'", part), inPart
+	case 3:
+		return fmt.Sprintf("part IS NULL OR id = %d", id), func(r modelRow) bool { return r.Part == nil || r.ID == id }
+	case 4:
+		return fmt.Sprintf("part <> '%s' AND v < %d", part, v),
+			func(r modelRow) bool { return r.Part != nil && !inPart(r) && r.V != nil && *r.V < v }
+	case 5:
+		return fmt.Sprintf("NOT (v <= %d)", v), func(r modelRow) bool { return r.V != nil && *r.V > v }
+	case 6:
+		return "v IS NULL", func(r modelRow) bool { return r.V == nil }
+	case 7:
+		return fmt.Sprintf("v IS NOT NULL AND id >= %d", id), func(r modelRow) bool { return r.V != nil && r.ID >= id }
+	}
+	return fmt.Sprintf("id %% 3 = %d", id%3), func(r modelRow) bool { return r.ID%3 == id%3 }
+}
+
+func (d modelDice) assignment() (map[string]string, func(modelRow) modelRow) {
+	switch part := drawOne(d, modelParts[:3]...); d.IntN(5) {
+	case 0:
+		return map[string]string{"part": "'" + *part + "'"}, func(r modelRow) modelRow { r.Part = part; return r }
+	case 1:
+		return map[string]string{"part": "NULL", "v": "NULL"}, func(r modelRow) modelRow { r.Part, r.V = nil, nil; return r }
+	case 2:
+		return map[string]string{"id": "id + 1", "v": "id"}, func(r modelRow) modelRow { r.ID, r.V = r.ID+1, new(r.ID); return r }
+	}
+	return map[string]string{"v": "v + 7"}, func(r modelRow) modelRow {
+		if r.V != nil {
+			r.V = new(*r.V + 7)
+		}
+		return r
+	}
+}
