@@ -17,7 +17,7 @@ import (
 
 	"github.com/deltafs/deltafs/checkpoint"
 	"github.com/deltafs/deltafs/internal/testkit"
-	"github.com/deltafs/deltafs/internal/txlogtest"
+	"github.com/deltafs/deltafs/internal/testkit/txlogtest"
 	"github.com/deltafs/deltafs/txlog"
 )
 
@@ -25,7 +25,7 @@ func newLog(store txlog.Store) *txlog.Log {
 	return txlog.New(store, checkpoint.Reader{}, txlog.Options{})
 }
 
-func create(t fataler, store txlog.Store, properties map[string]string, adds ...*txlog.Add) *txlog.Snapshot {
+func create(t testkit.T, store txlog.Store, properties map[string]string, adds ...*txlog.Add) *txlog.Snapshot {
 	t.Helper()
 	columns := testkit.Schema(t, "p int, n bigint, d decimal(18,0), s struct<at:timestamp, day:date, text:string>, f float, a array<int>")
 	s, err := newLog(store).Commit(context.Background(), nil, &txlog.Transaction{

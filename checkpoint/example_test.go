@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"github.com/deltafs/deltafs/checkpoint"
-	"github.com/deltafs/deltafs/internal/txlogtest"
+	"github.com/deltafs/deltafs/internal/testkit/txlogtest"
 	"github.com/deltafs/deltafs/txlog"
 	"github.com/deltafs/deltafs/txlog/schema"
 )

@@ -10,21 +10,12 @@ import (
 
 	"github.com/deltafs/deltafs/checkpoint"
 	"github.com/deltafs/deltafs/internal/storage/local"
-	"github.com/deltafs/deltafs/internal/txlogtest"
+	"github.com/deltafs/deltafs/internal/testkit"
+	"github.com/deltafs/deltafs/internal/testkit/txlogtest"
 	"github.com/deltafs/deltafs/txlog"
 )
 
-type fataler interface {
-	Helper()
-	Fatalf(string, ...any)
-}
-
-func check(t fataler, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatalf("%v", err)
-	}
-}
+var check = testkit.Must
 
 func openLog(t testing.TB, dir string) (*txlog.Log, *local.Store) {
 	t.Helper()
@@ -34,7 +25,7 @@ func openLog(t testing.TB, dir string) (*txlog.Log, *local.Store) {
 }
 
 // throughCheckpoint returns the snapshot that a log of nothing but our checkpoint of s gives.
-func throughCheckpoint(t fataler, s *txlog.Snapshot) *txlog.Snapshot {
+func throughCheckpoint(t testkit.T, s *txlog.Snapshot) *txlog.Snapshot {
 	t.Helper()
 	store := txlogtest.NewStore()
 	check(t, checkpoint.Write(context.Background(), store, s))
@@ -44,7 +35,7 @@ func throughCheckpoint(t fataler, s *txlog.Snapshot) *txlog.Snapshot {
 }
 
 // stateLines spells all that a checkpoint must keep, one action a line.
-func stateLines(t fataler, s *txlog.Snapshot) []string {
+func stateLines(t testkit.T, s *txlog.Snapshot) []string {
 	var lines []string
 	line := func(action any) {
 		data, err := json.Marshal(action)
@@ -79,7 +70,7 @@ func stateLines(t fataler, s *txlog.Snapshot) []string {
 	return lines
 }
 
-func sameState(t fataler, got, want *txlog.Snapshot) {
+func sameState(t testkit.T, got, want *txlog.Snapshot) {
 	t.Helper()
 	if g, w := stateLines(t, got), stateLines(t, want); !slices.Equal(g, w) {
 		t.Fatalf("state:\n%s\nwant:\n%s", strings.Join(g, "\n"), strings.Join(w, "\n"))

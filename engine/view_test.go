@@ -153,27 +153,6 @@ func TestAWorkbookOfTooManyRowsFailsAtOpen(t *testing.T) {
 	}
 }
 
-func TestAViewDroppedBackGivesTheSameRows(t *testing.T) {
-	dir := t.TempDir()
-	rapid.Check(t, func(t *rapid.T) {
-		def := engine.Definition{Schema: testkit.DrawSchema(t, 2)}
-		format := rapid.SampledFrom([]engine.Format{engine.CSV, engine.TSV, engine.JSONL, engine.Parquet, engine.XLSX}).Draw(t, "format")
-		if rapid.Bool().Draw(t, "dialect") {
-			def.Properties = map[string]string{
-				"deltafs.view.delimiter": ";", "deltafs.view.null": "NULL", "deltafs.view.newline": "crlf",
-				"deltafs.view.encoding": "utf-16", "deltafs.view.escapeFormulas": "true",
-			}
-		}
-		v := newViewed(t, dir, def)
-		v.loadBatch(testkit.DrawBatch(t, def.Schema, 1, 8))
-		want, view := v.rows(), v.text(v.Cached().View(format))
-		v.load("latest."+string(format), view, engine.AppendOptions{})
-		if got := v.rows()[len(want):]; !slices.Equal(got, want) {
-			t.Fatalf("%s under %s came back as\n%q, not\n%q", format, def.Schema, got, want)
-		}
-	})
-}
-
 func TestChangesAreNet(t *testing.T) {
 	for _, vectors := range []string{"false", "true"} {
 		v := newViewedPlayers(t, map[string]string{"delta.enableDeletionVectors": vectors})

@@ -19,12 +19,7 @@ import (
 // These tests serve and use a mount in one process. So they neither map its
 // files nor start programs, either of which could stall the server's runtime.
 
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = testkit.Must
 
 func testOptions(dir string) Options {
 	return Options{StateDir: dir + "/state", Engine: engine.Options{CacheDir: dir + "/cache"}, Refresh: -1}

@@ -6,7 +6,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/deltafs/deltafs/internal/txlogtest"
+	"github.com/deltafs/deltafs/internal/testkit/txlogtest"
 )
 
 var actionSeeds = []string{

@@ -6,7 +6,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/deltafs/deltafs/internal/txlogtest"
+	"github.com/deltafs/deltafs/internal/testkit/txlogtest"
 	"github.com/deltafs/deltafs/txlog"
 	"github.com/deltafs/deltafs/txlog/schema"
 )

@@ -8,7 +8,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/deltafs/deltafs/internal/txlogtest"
+	"github.com/deltafs/deltafs/internal/testkit"
+	"github.com/deltafs/deltafs/internal/testkit/txlogtest"
 )
 
 const (
@@ -17,20 +18,10 @@ const (
 {"metaData":{"id":"t","schemaString":"{\"type\":\"struct\",\"fields\":[{\"name\":\"id\",\"type\":\"long\",\"nullable\":true}]}"}}`
 )
 
-type fataler interface {
-	Helper()
-	Fatalf(string, ...any)
-}
+var check = testkit.Must
 
-func check(t fataler, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatalf("%v", err)
-	}
-}
-
-func must[T any](value T, err error) func(fataler) T {
-	return func(t fataler) T {
+func must[T any](value T, err error) func(testkit.T) T {
+	return func(t testkit.T) T {
 		t.Helper()
 		check(t, err)
 		return value
@@ -119,7 +110,7 @@ func create(t testing.TB, opts Options, properties map[string]string) (*txlogtes
 }
 
 // reopen reads the latest version from the store alone.
-func reopen(t fataler, store Store) *Snapshot {
+func reopen(t testkit.T, store Store) *Snapshot {
 	t.Helper()
 	return must(New(store, nil, Options{}).Latest(context.Background()))(t)
 }

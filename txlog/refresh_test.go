@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/deltafs/deltafs/internal/txlogtest"
+	"github.com/deltafs/deltafs/internal/testkit/txlogtest"
 )
 
 func TestAnUnchangedRefreshIsOneRequestRemotelyAndNoListingLocally(t *testing.T) {

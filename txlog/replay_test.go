@@ -15,7 +15,7 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/deltafs/deltafs/internal/txlogtest"
+	"github.com/deltafs/deltafs/internal/testkit/txlogtest"
 )
 
 func TestReplayCases(t *testing.T) {

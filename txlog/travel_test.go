@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/deltafs/deltafs/internal/txlogtest"
+	"github.com/deltafs/deltafs/internal/testkit/txlogtest"
 )
 
 func wantVersionsAt(t *testing.T, log *Log, want map[int64]int64) {

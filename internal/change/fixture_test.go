@@ -15,6 +15,7 @@ import (
 	"github.com/deltafs/deltafs/internal/scan"
 	"github.com/deltafs/deltafs/internal/table"
 	"github.com/deltafs/deltafs/internal/testkit"
+	"github.com/deltafs/deltafs/internal/testkit/tabletest"
 	"github.com/deltafs/deltafs/internal/write"
 	"github.com/deltafs/deltafs/txlog"
 	"github.com/deltafs/deltafs/txlog/schema"
@@ -32,12 +33,7 @@ type fixture struct {
 	t testing.TB
 }
 
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = testkit.Must
 
 func want[T comparable](t testing.TB, what string, got, wanted T) {
 	t.Helper()
@@ -48,9 +44,7 @@ func want[T comparable](t testing.TB, what string, got, wanted T) {
 
 func open(t testing.TB, dir string) *fixture {
 	t.Helper()
-	tbl, err := table.OpenDir(dir)
-	must(t, err)
-	return &fixture{tbl, t}
+	return &fixture{tabletest.Open(t, dir), t}
 }
 
 // newTable takes settings of the form KEY=VALUE as properties, and others as partition columns.

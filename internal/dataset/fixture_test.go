@@ -19,6 +19,7 @@ import (
 	"github.com/deltafs/deltafs/internal/served"
 	"github.com/deltafs/deltafs/internal/table"
 	"github.com/deltafs/deltafs/internal/testkit"
+	"github.com/deltafs/deltafs/internal/testkit/tabletest"
 	"github.com/deltafs/deltafs/txlog"
 )
 
@@ -43,8 +44,7 @@ type fixture struct {
 }
 
 func openFixture(t testing.TB, dir string) *fixture {
-	f := &fixture{TB: t, dir: dir, table: must(table.OpenDir(dir))(t), memory: new(Memory)}
-	t.Cleanup(f.table.Cache.Close)
+	f := &fixture{TB: t, dir: dir, table: tabletest.Open(t, dir), memory: new(Memory)}
 	f.snap, _ = f.table.Log.Latest(t.Context()) // nil while there is no table
 	return f
 }

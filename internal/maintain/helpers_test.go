@@ -16,6 +16,7 @@ import (
 	"github.com/deltafs/deltafs/internal/scan"
 	"github.com/deltafs/deltafs/internal/table"
 	"github.com/deltafs/deltafs/internal/testkit"
+	"github.com/deltafs/deltafs/internal/testkit/tabletest"
 	"github.com/deltafs/deltafs/internal/write"
 	"github.com/deltafs/deltafs/txlog"
 )
@@ -32,10 +33,7 @@ type fixture struct {
 }
 
 func openFixture(t *testing.T, dir string) *fixture {
-	f := &fixture{T: t}
-	var err error
-	f.table, err = table.OpenDir(dir)
-	f.check(err)
+	f := &fixture{T: t, table: tabletest.Open(t, dir)}
 	f.dir = f.table.URL
 	return f
 }

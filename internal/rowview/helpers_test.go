@@ -13,6 +13,7 @@ import (
 	"github.com/deltafs/deltafs/internal/served"
 	"github.com/deltafs/deltafs/internal/table"
 	"github.com/deltafs/deltafs/internal/testkit"
+	"github.com/deltafs/deltafs/internal/testkit/tabletest"
 )
 
 func must[T any](value T, err error) T {
@@ -55,9 +56,7 @@ func sizeAndRead(t testkit.T, file served.File) []byte {
 }
 
 func openCorpusTable(t *testing.T, name string) *table.Table {
-	tbl := must(table.OpenDir(testkit.CorpusTable(t, name)))
-	t.Cleanup(tbl.Cache.Close)
-	return tbl
+	return tabletest.Open(t, testkit.CorpusTable(t, name))
 }
 
 // rowBag counts the rows of JSON lines. It leaves out nulls, so a new column changes no old row.

@@ -16,6 +16,7 @@ import (
 	"github.com/deltafs/deltafs/internal/scalar"
 	"github.com/deltafs/deltafs/internal/table"
 	"github.com/deltafs/deltafs/internal/testkit"
+	"github.com/deltafs/deltafs/internal/testkit/tabletest"
 	"github.com/deltafs/deltafs/internal/variant"
 	"github.com/deltafs/deltafs/txlog"
 	"github.com/deltafs/deltafs/txlog/schema"
@@ -37,8 +38,7 @@ func TestCorpusTablesGiveTheirRows(t *testing.T) {
 	for name, entry := range manifest.Tables {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			tbl, err := table.OpenDir(testkit.CorpusTable(t, name))
-			must(t, err)
+			tbl := tabletest.Open(t, testkit.CorpusTable(t, name))
 			for number, want := range entry.Versions {
 				version, _ := strconv.ParseInt(number, 10, 64)
 				switch {

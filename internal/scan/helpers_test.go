@@ -16,16 +16,12 @@ import (
 	"github.com/deltafs/deltafs/internal/parquetio"
 	"github.com/deltafs/deltafs/internal/table"
 	"github.com/deltafs/deltafs/internal/testkit"
+	"github.com/deltafs/deltafs/internal/testkit/tabletest"
 	"github.com/deltafs/deltafs/txlog"
 	"github.com/deltafs/deltafs/txlog/schema"
 )
 
-func must(t testing.TB, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = testkit.Must
 
 func collect(t testing.TB, tbl *table.Table, snap *txlog.Snapshot, q Query) (*batch.Batch, error) {
 	columns, err := Select(snap.Schema(), q.Columns)
@@ -70,9 +66,7 @@ type fixture struct {
 func newFixture(t testing.TB, s schema.Schema, partitionBy []string, properties map[string]string) *fixture {
 	f := &fixture{t: t, dir: filepath.Join(t.TempDir(), "table")}
 	must(t, os.Mkdir(f.dir, 0o755))
-	var err error
-	f.table, err = table.OpenDir(f.dir)
-	must(t, err)
+	f.table = tabletest.Open(t, f.dir)
 	f.commit(&txlog.Transaction{Metadata: &txlog.Metadata{SchemaString: s.JSON(), PartitionColumns: partitionBy, Configuration: properties}})
 	return f
 }

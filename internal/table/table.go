@@ -4,12 +4,10 @@ package table
 
 import (
 	"log/slog"
-	"path/filepath"
 
 	"github.com/deltafs/deltafs/checkpoint"
 	"github.com/deltafs/deltafs/internal/storage"
 	"github.com/deltafs/deltafs/internal/storage/diskcache"
-	"github.com/deltafs/deltafs/internal/storage/local"
 	"github.com/deltafs/deltafs/txlog"
 )
 
@@ -44,14 +42,4 @@ func (s *Source) Table(dir string) *Table {
 		Logger: s.Logger.With("table", store.URL()),
 		source: s,
 	}
-}
-
-// OpenDir returns the table in a local directory, with a cache beside it and no logging.
-func OpenDir(dir string) (*Table, error) {
-	store, err := local.New(dir, local.Options{})
-	if err != nil {
-		return nil, err
-	}
-	cache := diskcache.New(filepath.Clean(dir)+".cache", 1<<30)
-	return (&Source{Store: store, Cache: cache, Logger: slog.New(slog.DiscardHandler)}).Table(""), nil
 }

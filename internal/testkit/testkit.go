@@ -92,3 +92,11 @@ func Scale(quick, long int) int {
 	}
 	return quick
 }
+
+// Must fails the test if err is not nil.
+func Must(t T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatalf("%v", err)
+	}
+}

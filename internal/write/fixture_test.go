@@ -17,6 +17,7 @@ import (
 	"github.com/deltafs/deltafs/internal/scan"
 	"github.com/deltafs/deltafs/internal/table"
 	"github.com/deltafs/deltafs/internal/testkit"
+	"github.com/deltafs/deltafs/internal/testkit/tabletest"
 	"github.com/deltafs/deltafs/txlog"
 )
 
@@ -26,18 +27,11 @@ type fixture struct {
 	t testing.TB
 }
 
-func must(t testkit.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatalf("%v", err)
-	}
-}
+var must = testkit.Must
 
 func open(t testing.TB, dir string) *fixture {
 	t.Helper()
-	tbl, err := table.OpenDir(dir)
-	must(t, err)
-	return &fixture{tbl, t}
+	return &fixture{tabletest.Open(t, dir), t}
 }
 
 func vacant(t testing.TB) *fixture { return open(t, filepath.Join(t.TempDir(), "table")) }

@@ -13,14 +13,10 @@ import (
 	"github.com/deltafs/deltafs/internal/storage"
 	"github.com/deltafs/deltafs/internal/storage/local"
 	"github.com/deltafs/deltafs/internal/storage/storagetest"
+	"github.com/deltafs/deltafs/internal/testkit"
 )
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = testkit.Must
 
 func newStore(t *testing.T, root string, opts local.Options) *local.Store {
 	t.Helper()
