@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/deltafs/deltafs/engine/batch"
+	"github.com/deltafs/deltafs/internal/deltakey"
 	"github.com/deltafs/deltafs/internal/partition"
 	"github.com/deltafs/deltafs/txlog"
 	"github.com/deltafs/deltafs/txlog/schema"
@@ -17,10 +18,10 @@ const parsedPartitionsName = "partitionValues_parsed"
 // addColumnFor returns the add column with the forms of statistics that the table asks for.
 func addColumnFor(snapshot *txlog.Snapshot) schema.Field {
 	fields := slices.Clone(addColumn.Type.Fields)
-	if strings.EqualFold(snapshot.Property("delta.checkpoint.writeStatsAsJson"), "false") {
+	if strings.EqualFold(snapshot.Property(deltakey.StatsAsJSON), "false") {
 		fields = fields[:fields.Index("stats")]
 	}
-	if !snapshot.Enabled("delta.checkpoint.writeStatsAsStruct") {
+	if !snapshot.Enabled(deltakey.StatsAsStruct) {
 		return withFields(addColumn, fields...)
 	}
 	var partitions schema.Schema

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/deltafs/deltafs/engine/batch"
+	"github.com/deltafs/deltafs/internal/deltakey"
 	"github.com/deltafs/deltafs/internal/parquetio"
 	"github.com/deltafs/deltafs/txlog"
 	"github.com/deltafs/deltafs/txlog/schema"
@@ -184,7 +185,7 @@ func liveTombstones(snapshot *txlog.Snapshot) iter.Seq[*txlog.Remove] {
 }
 
 func liveTxns(snapshot *txlog.Snapshot) iter.Seq[*txlog.Txn] {
-	cutoff := expiry(txlog.ParseInterval(snapshot.Property("delta.setTransactionRetentionDuration")))
+	cutoff := expiry(txlog.ParseInterval(snapshot.Property(deltakey.TxnRetention)))
 	live := slices.DeleteFunc(slices.Collect(snapshot.Txns()), func(t *txlog.Txn) bool { return t.LastUpdated != 0 && t.LastUpdated < cutoff })
 	slices.SortFunc(live, func(a, b *txlog.Txn) int { return cmp.Compare(a.AppID, b.AppID) })
 	return slices.Values(live)

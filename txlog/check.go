@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+
+	"github.com/deltafs/deltafs/internal/parallel"
 )
 
 var (
@@ -44,7 +46,7 @@ func (l *Log) Check(ctx context.Context) ([]Fault, error) {
 		actions *Actions
 		err     error
 	}
-	err = inOrder(ctx, len(ls.commits), checkpointWidth,
+	err = parallel.InOrder(ctx, len(ls.commits), checkpointWidth,
 		func(ctx context.Context, i int) (r result, _ error) {
 			r.actions, r.err = l.readWhole(ctx, ls.commits[i])
 			return r, nil

@@ -11,6 +11,8 @@ import (
 	"sync"
 	"testing"
 	"time"
+
+	"github.com/deltafs/deltafs/internal/deltakey"
 )
 
 func TestCommitFileLeavesOutAbsentFields(t *testing.T) {
@@ -72,7 +74,7 @@ func TestConflictRules(t *testing.T) {
 		{name: "new metadata", winner: &Transaction{Metadata: &Metadata{SchemaString: testSchema}}, loser: appending("d"), want: ErrMetadataChanged},
 	} {
 		t.Run(test.name, func(t *testing.T) {
-			store, log, base := create(t, Options{}, map[string]string{propIsolationLevel: test.isolation, "delta.feature.domainMetadata": "supported"})
+			store, log, base := create(t, Options{}, map[string]string{deltakey.IsolationLevel: test.isolation, "delta.feature.domainMetadata": "supported"})
 			must(New(store, nil, Options{}).Commit(t.Context(), base, test.winner))(t)
 			_, err := log.Commit(t.Context(), base, test.loser)
 			if !errors.Is(err, test.want) || (reopen(t, store).Version() == 2) != (test.want == nil) {
@@ -93,7 +95,7 @@ func TestCreatingAnExistingTableIsAChangeOfMetadata(t *testing.T) {
 func TestRacingAppendsAllLandWithDistinctRowIDsAndRisingTimes(t *testing.T) {
 	const logs, each = 3, 20
 	onBothStores(t, func(t *testing.T, opts Options) {
-		store, _, base := create(t, opts, map[string]string{"delta.enableRowTracking": "true", propInCommitTimestamps: "true"})
+		store, _, base := create(t, opts, map[string]string{"delta.enableRowTracking": "true", deltakey.InCommitTimestamps: "true"})
 		var writers sync.WaitGroup
 		for l := range logs {
 			log := New(store, nil, opts)
@@ -115,8 +117,8 @@ func TestRacingAppendsAllLandWithDistinctRowIDsAndRisingTimes(t *testing.T) {
 				t.Fatalf("file %d has row id %d and version %d", i, *add.BaseRowID, *add.DefaultRowCommitVersion)
 			}
 		}
-		if want := fmt.Sprintf(`{"rowIdHighWaterMark":%d}`, 10*(2+logs*each)-1); s.Domain(rowTrackingDomain).Configuration != want {
-			t.Errorf("watermark %s, want %s", s.Domain(rowTrackingDomain).Configuration, want)
+		if want := fmt.Sprintf(`{"rowIdHighWaterMark":%d}`, 10*(2+logs*each)-1); s.Domain(deltakey.RowTrackingDomain).Configuration != want {
+			t.Errorf("watermark %s, want %s", s.Domain(deltakey.RowTrackingDomain).Configuration, want)
 		}
 		versions := must(New(store, nil, opts).Versions(t.Context()))(t)
 		for i, v := range versions[1:] {
@@ -235,14 +237,14 @@ func TestEnablingInCommitTimestampsIsRecorded(t *testing.T) {
 	_, log, s := create(t, Options{}, nil)
 	set := func(value string) {
 		s = must(log.Commit(t.Context(), s, &Transaction{Metadata: &Metadata{
-			SchemaString: testSchema, Configuration: map[string]string{propInCommitTimestamps: value},
+			SchemaString: testSchema, Configuration: map[string]string{deltakey.InCommitTimestamps: value},
 		}}))(t)
 	}
 	created := s.Timestamp()
 	set("true")
 	enabled := s.Timestamp()
 	set("true")
-	if !enabled.After(created) || s.Property(propTimestampsSince) != "1" || s.Property(propTimestampsSinceTime) != fmt.Sprint(enabled.UnixMilli()) {
+	if !enabled.After(created) || s.Property(deltakey.TimestampsSinceVersion) != "1" || s.Property(deltakey.TimestampsSinceTime) != fmt.Sprint(enabled.UnixMilli()) {
 		t.Errorf("enabled at %v: %v", enabled, s.Metadata().Configuration)
 	}
 	if set("false"); len(s.Metadata().Configuration) != 1 || must(log.ReadCommit(t.Context(), 3))(t).Info.InCommitTimestamp != 0 {
@@ -256,7 +258,7 @@ func TestUnsoundCommitsAreRefused(t *testing.T) {
 		property, want string
 		tx             *Transaction
 	}{
-		{propAppendOnly, "append-only", &Transaction{Removes: []*Remove{{Path: "a", DataChange: true}}}},
+		{deltakey.AppendOnly, "append-only", &Transaction{Removes: []*Remove{{Path: "a", DataChange: true}}}},
 		{"delta.enableRowTracking", "numRecords", &Transaction{Adds: []*Add{{Path: "c"}}}},
 		{"delta.enableDeletionVectors", "without removing", &Transaction{Adds: []*Add{{Path: "a", DeletionVector: vector}}}},
 		{"delta.enableChangeDataFeed", "lower", &Transaction{Protocol: &Protocol{MinReaderVersion: 1, MinWriterVersion: 2}}},

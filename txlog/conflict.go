@@ -5,6 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+
+	"github.com/deltafs/deltafs/internal/deltakey"
+	"github.com/deltafs/deltafs/internal/parallel"
 )
 
 // checkConflicts reports whether tx, which is sound on top of base, is still so
@@ -62,7 +65,7 @@ func sameAction[T comparable](a, b *T) bool { return a == b || a != nil && b != 
 // checkNewRows looks for added rows that tx would have read.
 func (l *Log) checkNewRows(ctx context.Context, tx *Transaction, base, head *Snapshot) error {
 	ignoreAppends := isolationLevel(base.metadata) == writeSerializable && tx.Metadata == nil
-	return inOrder(ctx, int(head.version-base.version), l.width(),
+	return parallel.InOrder(ctx, int(head.version-base.version), l.width(),
 		func(ctx context.Context, i int) (*Commit, error) {
 			winner, err := l.ReadCommit(ctx, base.version+1+int64(i))
 			if errors.Is(err, ErrNoVersion) {
@@ -89,7 +92,7 @@ const (
 )
 
 func isolationLevel(m *Metadata) string {
-	if strings.EqualFold(m.Configuration[propIsolationLevel], writeSerializable) {
+	if strings.EqualFold(m.Configuration[deltakey.IsolationLevel], writeSerializable) {
 		return writeSerializable
 	}
 	return serializable

@@ -13,9 +13,9 @@ import (
 	"unicode/utf8"
 
 	"github.com/google/uuid"
-)
 
-const rowTrackingDomain = "delta.rowTracking"
+	"github.com/deltafs/deltafs/internal/deltakey"
+)
 
 // A draft is a transaction made ready for one version. What depends on the
 // version before it, such as row ids and times, is settled here on each attempt.
@@ -117,13 +117,13 @@ type rowTracking struct {
 }
 
 func (d *draft) assignRowIDs() error {
-	if !d.protocol.Supports("rowTracking") || d.metadata.enabled(propRowTrackingSuspended) {
+	if !d.protocol.Supports("rowTracking") || d.metadata.enabled(deltakey.RowTrackingSuspended) {
 		return nil
 	}
 	tracking := rowTracking{HighWaterMark: -1}
-	if domain := d.head.Domain(rowTrackingDomain); domain != nil {
+	if domain := d.head.Domain(deltakey.RowTrackingDomain); domain != nil {
 		if err := json.Unmarshal([]byte(domain.Configuration), &tracking); err != nil {
-			return corruptf("domain %s: %w", rowTrackingDomain, err)
+			return corruptf("domain %s: %w", deltakey.RowTrackingDomain, err)
 		}
 	}
 	before := tracking
@@ -145,7 +145,7 @@ func (d *draft) assignRowIDs() error {
 	}
 	if tracking != before {
 		configuration := fmt.Sprintf(`{"rowIdHighWaterMark":%d}`, tracking.HighWaterMark)
-		d.Domains = append(slices.Clip(d.Domains), &DomainMetadata{Domain: rowTrackingDomain, Configuration: configuration})
+		d.Domains = append(slices.Clip(d.Domains), &DomainMetadata{Domain: deltakey.RowTrackingDomain, Configuration: configuration})
 	}
 	return nil
 }
@@ -158,11 +158,11 @@ func (d *draft) validate() error {
 	if len(d.Domains) > 0 && !d.protocol.Supports("domainMetadata") {
 		return errors.New("the table's protocol lacks the feature domainMetadata")
 	}
-	appendOnly := d.head.metadata != nil && d.head.Enabled(propAppendOnly)
+	appendOnly := d.head.metadata != nil && d.head.Enabled(deltakey.AppendOnly)
 	removed := make(map[string]bool, len(d.Removes))
 	for _, remove := range d.Removes {
 		if appendOnly && remove.DataChange {
-			return fmt.Errorf("the table is append-only (%s), so no row may be changed or removed", propAppendOnly)
+			return fmt.Errorf("the table is append-only (%s), so no row may be changed or removed", deltakey.AppendOnly)
 		}
 		removed[remove.key()] = true
 	}
@@ -228,7 +228,7 @@ func (d *draft) stamp() (millis int64) {
 	if d.Metadata == nil {
 		return millis
 	}
-	for key, value := range map[string]int64{propTimestampsSince: d.version, propTimestampsSinceTime: millis} {
+	for key, value := range map[string]int64{deltakey.TimestampsSinceVersion: d.version, deltakey.TimestampsSinceTime: millis} {
 		switch {
 		case enabling:
 			d.Metadata.Configuration[key] = strconv.FormatInt(value, 10)

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/deltafs/deltafs/internal/deltakey"
 	"github.com/deltafs/deltafs/txlog/schema"
 )
 
@@ -35,32 +36,32 @@ func Features() []Feature { return slices.Clone(features) }
 const catalogRefusal = "a catalog holds this table's state, so its files alone do not give it"
 
 var features = []Feature{
-	{Name: "appendOnly", Read: true, Write: true, legacyWriter: 2, usedBy: flag(propAppendOnly)},
+	{Name: "appendOnly", Read: true, Write: true, legacyWriter: 2, usedBy: flag(deltakey.AppendOnly)},
 	{Name: "invariants", Read: true, Write: true, legacyWriter: 2, usedBy: usesInvariants},
 	{Name: "checkConstraints", Read: true, Write: true, legacyWriter: 3, usedBy: usesConstraints},
-	{Name: "changeDataFeed", Read: true, Write: true, legacyWriter: 4, usedBy: flag("delta.enableChangeDataFeed")},
-	{Name: "generatedColumns", Read: true, Write: true, legacyWriter: 4, usedBy: annotation("delta.generationExpression")},
+	{Name: "changeDataFeed", Read: true, Write: true, legacyWriter: 4, usedBy: flag(deltakey.ChangeFeed)},
+	{Name: "generatedColumns", Read: true, Write: true, legacyWriter: 4, usedBy: annotation(deltakey.Generated)},
 	{Name: "columnMapping", ForReaders: true, Read: true, Write: true, legacyWriter: 5, usedBy: usesMapping},
-	{Name: "identityColumns", Read: true, Write: true, legacyWriter: 6, usedBy: annotation("delta.identity.start")},
-	{Name: "allowColumnDefaults", Read: true, Write: true, usedBy: annotation("CURRENT_DEFAULT")},
-	{Name: "deletionVectors", ForReaders: true, Read: true, Write: true, usedBy: flag("delta.enableDeletionVectors")},
+	{Name: "identityColumns", Read: true, Write: true, legacyWriter: 6, usedBy: annotation(deltakey.IdentityStart)},
+	{Name: "allowColumnDefaults", Read: true, Write: true, usedBy: annotation(deltakey.Default)},
+	{Name: "deletionVectors", ForReaders: true, Read: true, Write: true, usedBy: flag(deltakey.DeletionVectors)},
 	{Name: "domainMetadata", Read: true, Write: true},
-	{Name: "rowTracking", Read: true, Write: true, requires: "domainMetadata", usedBy: flag("delta.enableRowTracking")},
+	{Name: "rowTracking", Read: true, Write: true, requires: "domainMetadata", usedBy: flag(deltakey.RowTracking)},
 	{Name: "clustering", Read: true, Write: true, requires: "domainMetadata"},
-	{Name: "inCommitTimestamp", Read: true, Write: true, usedBy: flag(propInCommitTimestamps)},
+	{Name: "inCommitTimestamp", Read: true, Write: true, usedBy: flag(deltakey.InCommitTimestamps)},
 	{Name: "timestampNtz", ForReaders: true, Read: true, Write: true, usedBy: kind(schema.TimestampNTZ)},
-	{Name: "typeWidening", ForReaders: true, Read: true, Write: true, alias: "typeWidening-preview", usedBy: flag("delta.enableTypeWidening")},
+	{Name: "typeWidening", ForReaders: true, Read: true, Write: true, alias: "typeWidening-preview", usedBy: flag(deltakey.TypeWidening)},
 	{Name: "typeWidening-preview", ForReaders: true, Read: true, Write: true},
 	{Name: "variantType", ForReaders: true, Read: true, Write: true, alias: "variantType-preview", usedBy: kind(schema.Variant)},
 	{Name: "variantType-preview", ForReaders: true, Read: true, Write: true},
 	{Name: "v2Checkpoint", ForReaders: true, Read: true, Write: true, usedBy: usesV2Checkpoints},
 	{Name: "vacuumProtocolCheck", ForReaders: true, Read: true, Write: true},
 
-	{Name: "variantShredding", ForReaders: true, Read: true, alias: "variantShredding-preview", usedBy: flag("delta.enableVariantShredding")},
+	{Name: "variantShredding", ForReaders: true, Read: true, alias: "variantShredding-preview", usedBy: flag(deltakey.VariantShredding)},
 	{Name: "variantShredding-preview", ForReaders: true, Read: true},
 	{Name: "timestampWithoutTimezone", ForReaders: true, Read: true},
-	{Name: "icebergCompatV1", Read: true, usedBy: flag("delta.enableIcebergCompatV1")},
-	{Name: "icebergCompatV2", Read: true, usedBy: flag("delta.enableIcebergCompatV2")},
+	{Name: "icebergCompatV1", Read: true, usedBy: flag(deltakey.IcebergCompatV1)},
+	{Name: "icebergCompatV2", Read: true, usedBy: flag(deltakey.IcebergCompatV2)},
 	{Name: "materializePartitionColumns", Read: true},
 	{Name: "checkpointProtection", Read: true},
 	{Name: "collations", Read: true},
@@ -96,13 +97,13 @@ func kind(k schema.Kind) usage {
 }
 
 func usesInvariants(m *Metadata, columns schema.Schema) bool {
-	return annotation("delta.invariants")(m, columns) ||
+	return annotation(deltakey.Invariants)(m, columns) ||
 		slices.ContainsFunc(columns, func(f schema.Field) bool { return !f.Nullable })
 }
 
 func usesConstraints(m *Metadata, _ schema.Schema) bool {
 	for key := range m.Configuration {
-		if strings.HasPrefix(key, "delta.constraints.") {
+		if strings.HasPrefix(key, deltakey.ConstraintPrefix) {
 			return true
 		}
 	}
@@ -110,12 +111,12 @@ func usesConstraints(m *Metadata, _ schema.Schema) bool {
 }
 
 func usesMapping(m *Metadata, _ schema.Schema) bool {
-	mode := m.Configuration[propMappingMode]
+	mode := m.Configuration[deltakey.MappingMode]
 	return mode != "" && !strings.EqualFold(mode, "none")
 }
 
 func usesV2Checkpoints(m *Metadata, _ schema.Schema) bool {
-	return strings.EqualFold(m.Configuration["delta.checkpointPolicy"], "v2")
+	return strings.EqualFold(m.Configuration[deltakey.CheckpointPolicy], "v2")
 }
 
 func anyField(fields schema.Schema, match func(schema.Field) bool) bool {

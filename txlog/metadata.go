@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/deltafs/deltafs/internal/deltakey"
 	"github.com/deltafs/deltafs/txlog/schema"
 )
 
@@ -68,7 +69,7 @@ func define(protocol *Protocol, metadata *Metadata) (*definition, error) {
 		d.partitionColumns = append(d.partitionColumns, columns[i].Name)
 	}
 	if protocol.Supports("columnMapping") {
-		d.mapping, err = parseMapping(metadata.Configuration[propMappingMode])
+		d.mapping, err = parseMapping(metadata.Configuration[deltakey.MappingMode])
 	}
 	return d, err
 }

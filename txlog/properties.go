@@ -6,17 +6,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
-)
 
-// Table properties that this package acts on.
-const (
-	propAppendOnly           = "delta.appendOnly"
-	propMappingMode          = "delta.columnMapping.mode"
-	propIsolationLevel       = "delta.isolationLevel"
-	propRowTrackingSuspended = "delta.rowTrackingSuspended"
-	propInCommitTimestamps   = "delta.enableInCommitTimestamps"
-	propTimestampsSince      = "delta.inCommitTimestampEnablementVersion"
-	propTimestampsSinceTime  = "delta.inCommitTimestampEnablementTimestamp"
+	"github.com/deltafs/deltafs/internal/deltakey"
 )
 
 const day = 24 * time.Hour
@@ -53,12 +44,12 @@ func ParseInterval(text string) (time.Duration, error) {
 // FileRetention returns how long removed data files are kept:
 // delta.deletedFileRetentionDuration, or 7 days.
 func (s *Snapshot) FileRetention() (time.Duration, error) {
-	return s.interval("delta.deletedFileRetentionDuration", 7*day)
+	return s.interval(deltakey.FileRetention, 7*day)
 }
 
 // LogRetention returns how long log entries are kept: delta.logRetentionDuration, or 30 days.
 func (s *Snapshot) LogRetention() (time.Duration, error) {
-	return s.interval("delta.logRetentionDuration", 30*day)
+	return s.interval(deltakey.LogRetention, 30*day)
 }
 
 func (s *Snapshot) interval(key string, fallback time.Duration) (time.Duration, error) {

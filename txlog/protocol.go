@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/deltafs/deltafs/internal/deltakey"
 	"github.com/deltafs/deltafs/txlog/schema"
 )
 
@@ -108,7 +109,7 @@ func RequiredProtocol(current *Protocol, metadata *Metadata) (*Protocol, error) 
 		}
 	}
 	for _, key := range slices.Sorted(maps.Keys(metadata.Configuration)) {
-		if name, ok := strings.CutPrefix(key, "delta.feature."); ok {
+		if name, ok := strings.CutPrefix(key, deltakey.FeaturePrefix); ok {
 			if value := strings.ToLower(metadata.Configuration[key]); value != "supported" && value != "enabled" {
 				return nil, fmt.Errorf(`property %s must be "supported"`, key)
 			}
@@ -128,7 +129,7 @@ func RequiredProtocol(current *Protocol, metadata *Metadata) (*Protocol, error) 
 // withVersions raises p to the versions that the table's properties ask for.
 func (p *Protocol) withVersions(metadata *Metadata) (*Protocol, error) {
 	reader, writer := p.MinReaderVersion, p.MinWriterVersion
-	for key, version := range map[string]*int{"delta.minReaderVersion": &reader, "delta.minWriterVersion": &writer} {
+	for key, version := range map[string]*int{deltakey.MinReaderVersion: &reader, deltakey.MinWriterVersion: &writer} {
 		if text, ok := metadata.Configuration[key]; ok {
 			asked, err := strconv.Atoi(text)
 			if err != nil {

@@ -9,6 +9,8 @@ import (
 	"io/fs"
 	"slices"
 	"sync"
+
+	"github.com/deltafs/deltafs/internal/parallel"
 )
 
 const (
@@ -52,7 +54,7 @@ func (l *Log) readJSON(ctx context.Context, files []logFile, consume func(f logF
 		}
 	}
 	partitions := new(partitionSet)
-	return inOrder(ctx, len(chunks), l.width(),
+	return parallel.InOrder(ctx, len(chunks), l.width(),
 		func(ctx context.Context, i int) (*Actions, error) {
 			return l.readChunk(ctx, *chunks[i].file, chunks[i].start, chunkBytes, partitions)
 		},

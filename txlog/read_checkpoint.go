@@ -11,7 +11,7 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"golang.org/x/sync/errgroup"
+	"github.com/deltafs/deltafs/internal/parallel"
 )
 
 // checkpointWidth is how many files of one checkpoint are read at once.
@@ -73,18 +73,13 @@ func (s *Sidecar) file(version int64) logFile {
 }
 
 func (l *Log) readCheckpointFiles(ctx context.Context, files []logFile, apply func(*Actions)) error {
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(checkpointWidth)
-	for _, f := range files {
-		group.Go(func() error {
-			err := l.readCheckpointFile(ctx, f, apply)
-			if errors.Is(err, errOutdated) {
-				return &fileError{f, errMissing}
-			}
-			return err
-		})
-	}
-	return group.Wait()
+	return parallel.ForEach(ctx, len(files), checkpointWidth, func(ctx context.Context, i int) error {
+		err := l.readCheckpointFile(ctx, files[i], apply)
+		if errors.Is(err, errOutdated) {
+			return &fileError{files[i], errMissing}
+		}
+		return err
+	})
 }
 
 func (l *Log) readCheckpointFile(ctx context.Context, f logFile, apply func(*Actions)) error {

@@ -7,6 +7,8 @@ import (
 	"iter"
 	"slices"
 	"time"
+
+	"github.com/deltafs/deltafs/internal/deltakey"
 )
 
 const (
@@ -198,7 +200,7 @@ func (s *Snapshot) pruneTombstones() {
 }
 
 func (s *state) hasCommitTimestamps() bool {
-	return s.metadata != nil && s.metadata.enabled(propInCommitTimestamps) && s.protocol.Supports("inCommitTimestamp")
+	return s.metadata != nil && s.metadata.enabled(deltakey.InCommitTimestamps) && s.protocol.Supports("inCommitTimestamp")
 }
 
 func timeOf(f logFile, info *CommitInfo) time.Time {

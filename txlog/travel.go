@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"time"
+
+	"github.com/deltafs/deltafs/internal/parallel"
 )
 
 const (
@@ -196,7 +198,7 @@ func (l *Log) FindCommit(ctx context.Context, id string, since int64) (version i
 		return 0, false, err
 	}
 	errFound := errors.New("found")
-	err = inOrder(ctx, len(ls.commits), l.width(),
+	err = parallel.InOrder(ctx, len(ls.commits), l.width(),
 		func(ctx context.Context, i int) (*CommitInfo, error) {
 			info, err := l.readInfo(ctx, ls.commits[i])
 			if errors.Is(err, ErrCorrupt) {

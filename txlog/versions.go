@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"time"
+
+	"github.com/deltafs/deltafs/internal/parallel"
 )
 
 // Version is a version that the log can rebuild.
@@ -33,7 +35,7 @@ func (l *Log) Versions(ctx context.Context) ([]Version, error) {
 			versions[i].Timestamp = time.UnixMilli(millis).UTC()
 		}
 	}
-	err = inOrder(ctx, len(unread), l.width(), func(ctx context.Context, i int) (struct{}, error) {
+	err = parallel.InOrder(ctx, len(unread), l.width(), func(ctx context.Context, i int) (struct{}, error) {
 		t, inCommit, err := l.commitTime(ctx, anchors[unread[i]])
 		if inCommit {
 			versions[unread[i]].Timestamp = t

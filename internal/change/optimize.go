@@ -9,6 +9,7 @@ import (
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 
+	"github.com/deltafs/deltafs/internal/deltakey"
 	"github.com/deltafs/deltafs/internal/scan"
 	"github.com/deltafs/deltafs/internal/table"
 	"github.com/deltafs/deltafs/internal/write"
@@ -44,7 +45,7 @@ func AutoCompact(ctx context.Context, t *table.Table) (write.Result, error) {
 	if err != nil {
 		return write.Result{}, err
 	}
-	asked := slices.Contains([]string{"true", "auto", "legacy"}, strings.ToLower(snap.Property("delta.autoOptimize.autoCompact")))
+	asked := slices.Contains([]string{"true", "auto", "legacy"}, strings.ToLower(snap.Property(deltakey.AutoCompact)))
 	if !asked || snap.NumFiles() < autoCompactFiles {
 		return write.Result{Version: snap.Version()}, nil
 	}

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/deltafs/deltafs/engine/batch"
+	"github.com/deltafs/deltafs/internal/deltakey"
 	"github.com/deltafs/deltafs/internal/scalar"
 	"github.com/deltafs/deltafs/internal/scan"
 	"github.com/deltafs/deltafs/internal/write"
@@ -35,7 +36,7 @@ const (
 	changePostimage = "update_postimage"
 )
 
-var changeTypeField = schema.Field{Name: "_change_type", Type: schema.Type{Kind: schema.String}, Nullable: true}
+var changeTypeField = schema.Field{Name: deltakey.ChangeType, Type: schema.Type{Kind: schema.String}, Nullable: true}
 
 // piece is some old files, and the new files that stand for their changes.
 type piece struct {

@@ -14,6 +14,7 @@ import (
 
 	"github.com/deltafs/deltafs/engine/batch"
 	"github.com/deltafs/deltafs/internal/expr"
+	"github.com/deltafs/deltafs/internal/parallel"
 	"github.com/deltafs/deltafs/internal/scan"
 	"github.com/deltafs/deltafs/txlog"
 	"github.com/deltafs/deltafs/txlog/schema"
@@ -160,27 +161,22 @@ func (w *work) readers() int {
 func (w *work) find(ctx context.Context, files []*txlog.Add, s search) ([]*hit, error) {
 	hits := make([]*hit, len(files))
 	slots := make(chan struct{}, w.readers())
-	group, groupCtx := errgroup.WithContext(ctx)
-	group.SetLimit(w.readers())
-	for i := 0; i < len(files) && groupCtx.Err() == nil; i++ {
+	err := parallel.ForEach(ctx, len(files), w.readers(), func(ctx context.Context, i int) (err error) {
 		hits[i] = &hit{add: files[i]}
-		group.Go(func() error {
-			var err error
-			if s.whole != nil {
-				err = w.judge(groupCtx, hits[i], s)
-			} else {
-				err = w.searchFile(groupCtx, i, hits[i], s, slots)
-			}
-			if err == nil && hits[i].count == 0 {
-				w.progress.add(files[i].Size)
-			}
-			return nameFile(err, files[i])
-		})
-	}
-	if err := group.Wait(); err != nil {
+		if s.whole != nil {
+			err = w.judge(ctx, hits[i], s)
+		} else {
+			err = w.searchFile(ctx, i, hits[i], s, slots)
+		}
+		if err == nil && hits[i].count == 0 {
+			w.progress.add(files[i].Size)
+		}
+		return nameFile(err, files[i])
+	})
+	if err != nil {
 		return nil, err
 	}
-	return hits, ctx.Err()
+	return hits, nil
 }
 
 // judge settles a file by the log, and opens it only if that lacks its number of rows.

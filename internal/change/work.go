@@ -10,6 +10,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/deltafs/deltafs/internal/deltakey"
 	"github.com/deltafs/deltafs/internal/table"
 	"github.com/deltafs/deltafs/internal/write"
 	"github.com/deltafs/deltafs/txlog"
@@ -18,8 +19,8 @@ import (
 
 // The properties that name the stored columns for row ids and commit versions.
 var trackingProperties = [...]struct{ key, prefix string }{
-	{"delta.rowTracking.materializedRowIdColumnName", "_row-id-col-"},
-	{"delta.rowTracking.materializedRowCommitVersionColumnName", "_row-commit-version-col-"},
+	{deltakey.RowIDColumn, "_row-id-col-"},
+	{deltakey.RowVersionColumn, "_row-commit-version-col-"},
 }
 
 // operation stages a change to w.snap and returns its commit, or nil if there
@@ -53,9 +54,9 @@ func newWork(t *table.Table, snap *txlog.Snapshot, report func(done, total int64
 	w := &work{
 		table: t, snap: snap, progress: &progress{report: report}, searched: map[fileID]bool{},
 		feed:    hasFeed(snap),
-		vectors: snap.Enabled("delta.enableDeletionVectors") && snap.Supports("deletionVectors"),
+		vectors: snap.Enabled(deltakey.DeletionVectors) && snap.Supports("deletionVectors"),
 	}
-	if snap.Enabled("delta.enableRowTracking") && snap.Supports("rowTracking") {
+	if snap.Enabled(deltakey.RowTracking) && snap.Supports("rowTracking") {
 		for _, p := range trackingProperties {
 			name := cmp.Or(snap.Property(p.key), p.prefix+uuid.NewString())
 			w.tracking = append(w.tracking, schema.Field{Name: name, Type: schema.Type{Kind: schema.Long}, Nullable: true})
@@ -66,7 +67,7 @@ func newWork(t *table.Table, snap *txlog.Snapshot, report func(done, total int64
 }
 
 // hasFeed goes by the property alone, as readers of the feed do.
-func hasFeed(snap *txlog.Snapshot) bool { return snap.Enabled("delta.enableChangeDataFeed") }
+func hasFeed(snap *txlog.Snapshot) bool { return snap.Enabled(deltakey.ChangeFeed) }
 
 // run commits the operation that prepare binds to the table's definition, and
 // removes whatever it wrote unless that may have been committed.
@@ -126,7 +127,7 @@ func (w *work) attempt(ctx context.Context, op operation) (write.Result, error) 
 // declareTracking says that row ids were kept, and names their columns if the table never has.
 func (w *work) declareTracking(tx *txlog.Transaction) {
 	for i, f := range w.tracking {
-		tx.Extra = map[string]any{"tags": map[string]string{"delta.rowTracking.preserved": "true"}}
+		tx.Extra = map[string]any{"tags": map[string]string{deltakey.RowTrackingPreserved: "true"}}
 		if key := trackingProperties[i].key; w.snap.Property(key) == "" {
 			tx.Metadata = cmp.Or(tx.Metadata, w.snap.Metadata()).Clone()
 			tx.Metadata.Configuration[key] = f.Name
@@ -140,7 +141,7 @@ func sameDefinition(a, b *txlog.Snapshot) bool {
 	definition := func(snap *txlog.Snapshot) *txlog.Metadata {
 		metadata, fields := snap.Metadata().Clone(), slices.Clone(snap.Schema())
 		for i, f := range fields {
-			fields[i] = f.With("delta.identity.highWaterMark", nil)
+			fields[i] = f.With(deltakey.IdentityWatermark, nil)
 		}
 		metadata.SchemaString = fields.JSON()
 		return metadata
@@ -203,7 +204,7 @@ func (w *work) isPartition(column int) bool {
 
 // checkChangeable refuses to change the rows of an append-only table.
 func (w *work) checkChangeable() error {
-	if w.snap.Enabled("delta.appendOnly") {
+	if w.snap.Enabled(deltakey.AppendOnly) {
 		return errors.New("the table is append-only (delta.appendOnly), so no row may be changed or removed")
 	}
 	return nil

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/deltafs/deltafs/internal/dv"
+	"github.com/deltafs/deltafs/internal/parallel"
 	"github.com/deltafs/deltafs/internal/partition"
 	"github.com/deltafs/deltafs/internal/storage"
 	"github.com/deltafs/deltafs/internal/table"
@@ -160,7 +161,7 @@ func (inv *inventory) claimHistory(ctx context.Context, snap *txlog.Snapshot) er
 		return err
 	}
 	var mu sync.Mutex
-	return forEach(ctx, len(versions), storeWidth, func(ctx context.Context, i int) error {
+	return parallel.ForEach(ctx, len(versions), storeWidth, func(ctx context.Context, i int) error {
 		commit, err := inv.table.Log.ReadCommit(ctx, versions[i].Number)
 		if errors.Is(err, txlog.ErrNoVersion) || errors.Is(err, txlog.ErrCorrupt) {
 			return nil // no reader can learn of its files either

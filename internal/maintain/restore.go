@@ -9,6 +9,8 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/deltafs/deltafs/internal/deltakey"
+	"github.com/deltafs/deltafs/internal/parallel"
 	"github.com/deltafs/deltafs/internal/table"
 	"github.com/deltafs/deltafs/txlog"
 	"github.com/deltafs/deltafs/txlog/schema"
@@ -16,10 +18,7 @@ import (
 
 const (
 	// restoreAttempts bounds how often a restore is planned again after a conflict.
-	restoreAttempts  = 10
-	clusteringDomain = "delta.clustering"
-	propMaxColumnID  = "delta.columnMapping.maxColumnId"
-	identityMark     = "delta.identity.highWaterMark"
+	restoreAttempts = 10
 )
 
 // Restored is what a restore committed. Rows count only where statistics give them.
@@ -56,7 +55,7 @@ func restoreOnce(ctx context.Context, t *table.Table, version int64) (Restored, 
 		return Restored{}, err
 	}
 	tx := planRestore(latest, target)
-	err = forEach(ctx, len(tx.Adds), storeWidth, func(ctx context.Context, i int) error { return checkStored(ctx, t, tx.Adds[i]) })
+	err = parallel.ForEach(ctx, len(tx.Adds), storeWidth, func(ctx context.Context, i int) error { return checkStored(ctx, t, tx.Adds[i]) })
 	if err != nil {
 		return Restored{}, fmt.Errorf("cannot restore version %d: %w", version, err)
 	}
@@ -116,20 +115,20 @@ func holds(snap *txlog.Snapshot, add *txlog.Add) bool {
 func restoredMetadata(latest, target *txlog.Snapshot) *txlog.Metadata {
 	metadata := target.Metadata().Clone()
 	metadata.ID, metadata.CreatedTime = latest.Metadata().ID, latest.Metadata().CreatedTime
-	newest, _ := strconv.ParseInt(latest.Property(propMaxColumnID), 10, 64)
-	if old, err := strconv.ParseInt(target.Property(propMaxColumnID), 10, 64); err == nil && newest > old {
-		metadata.Configuration[propMaxColumnID] = strconv.FormatInt(newest, 10)
+	newest, _ := strconv.ParseInt(latest.Property(deltakey.MaxColumnID), 10, 64)
+	if old, err := strconv.ParseInt(target.Property(deltakey.MaxColumnID), 10, 64); err == nil && newest > old {
+		metadata.Configuration[deltakey.MaxColumnID] = strconv.FormatInt(newest, 10)
 	}
 	columns := slices.Clone(target.Schema())
 	for i, column := range columns {
 		j := slices.IndexFunc(latest.Schema(), func(f schema.Field) bool { return f.PhysicalName() == column.PhysicalName() })
-		step, isIdentity := column.Int("delta.identity.step")
+		step, isIdentity := column.Int(deltakey.IdentityStep)
 		if j < 0 || !isIdentity {
 			continue
 		}
-		mark, moved := latest.Schema()[j].Int(identityMark)
-		if old, ok := column.Int(identityMark); moved && (!ok || step > 0 && mark > old || step < 0 && mark < old) {
-			columns[i] = column.With(identityMark, mark)
+		mark, moved := latest.Schema()[j].Int(deltakey.IdentityWatermark)
+		if old, ok := column.Int(deltakey.IdentityWatermark); moved && (!ok || step > 0 && mark > old || step < 0 && mark < old) {
+			columns[i] = column.With(deltakey.IdentityWatermark, mark)
 			metadata.SchemaString = columns.JSON()
 		}
 	}
@@ -138,9 +137,9 @@ func restoredMetadata(latest, target *txlog.Snapshot) *txlog.Metadata {
 
 // restoredDomains brings back the clustering columns, which follow the schema.
 func restoredDomains(latest, target *txlog.Snapshot) []*txlog.DomainMetadata {
-	now, then := latest.Domain(clusteringDomain), target.Domain(clusteringDomain)
+	now, then := latest.Domain(deltakey.ClusteringDomain), target.Domain(deltakey.ClusteringDomain)
 	if now != nil && then == nil {
-		then = &txlog.DomainMetadata{Domain: clusteringDomain, Configuration: `{"clusteringColumns":[]}`}
+		then = &txlog.DomainMetadata{Domain: deltakey.ClusteringDomain, Configuration: `{"clusteringColumns":[]}`}
 	}
 	if then == nil || now != nil && *now == *then {
 		return nil

@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/deltafs/deltafs/internal/parallel"
 	"github.com/deltafs/deltafs/internal/table"
 	"github.com/deltafs/deltafs/txlog"
 )
@@ -145,7 +146,7 @@ func (v *vacuum) sweep(ctx context.Context) error {
 		if err := v.claimNewCommits(ctx); err != nil {
 			return err
 		}
-		err := forEach(ctx, len(batch), storeWidth, func(ctx context.Context, i int) error {
+		err := parallel.ForEach(ctx, len(batch), storeWidth, func(ctx context.Context, i int) error {
 			f := v.files[batch[i]]
 			if f.role == live {
 				return nil

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/deltafs/deltafs/internal/parallel"
 	"github.com/deltafs/deltafs/internal/scan"
 	"github.com/deltafs/deltafs/internal/table"
 	"github.com/deltafs/deltafs/txlog"
@@ -49,7 +50,7 @@ func Verify(ctx context.Context, t *table.Table, opts VerifyOptions) (Verified, 
 	}
 	found := make([][]txlog.Fault, len(adds))
 	var mu sync.Mutex
-	err = forEach(ctx, len(adds), width, func(ctx context.Context, i int) error {
+	err = parallel.ForEach(ctx, len(adds), width, func(ctx context.Context, i int) error {
 		check := &fileCheck{table: t, snap: snap, add: adds[i]}
 		check.run(ctx, opts.Deep)
 		if ctx.Err() != nil {

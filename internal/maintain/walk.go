@@ -9,8 +9,7 @@ import (
 	"strings"
 	"sync"
 
-	"golang.org/x/sync/errgroup"
-
+	"github.com/deltafs/deltafs/internal/parallel"
 	"github.com/deltafs/deltafs/internal/storage"
 )
 
@@ -34,7 +33,7 @@ func walk(ctx context.Context, store storage.Store) (*tree, error) {
 	t := &tree{files: map[string]*storedFile{}, foreign: map[string]bool{}}
 	for level := []string{""}; len(level) > 0; {
 		below := make([][]string, len(level))
-		err := forEach(ctx, len(level), storeWidth, func(ctx context.Context, i int) (err error) {
+		err := parallel.ForEach(ctx, len(level), storeWidth, func(ctx context.Context, i int) (err error) {
 			below[i], err = t.visit(ctx, store, level[i])
 			return err
 		})
@@ -113,17 +112,4 @@ func listAll(ctx context.Context, store storage.Store, dir string) ([]storage.In
 		entries = append(entries, entry)
 	}
 	return entries, nil
-}
-
-// forEach calls do for 0 to n-1, at most width at a time, until one fails.
-func forEach(ctx context.Context, n, width int, do func(ctx context.Context, i int) error) error {
-	group, groupCtx := errgroup.WithContext(ctx)
-	group.SetLimit(width)
-	for i := 0; i < n && groupCtx.Err() == nil; i++ {
-		group.Go(func() error { return do(groupCtx, i) })
-	}
-	if err := group.Wait(); err != nil {
-		return err
-	}
-	return ctx.Err()
 }

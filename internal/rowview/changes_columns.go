@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/deltafs/deltafs/internal/deltakey"
 	"github.com/deltafs/deltafs/internal/table"
 	"github.com/deltafs/deltafs/txlog"
 	"github.com/deltafs/deltafs/txlog/schema"
@@ -11,9 +12,9 @@ import (
 
 // changeFields end each row of changes.
 var changeFields = schema.Schema{
-	{Name: "_change_type", Type: schema.Type{Kind: schema.String}, Nullable: true},
-	{Name: "_commit_version", Type: schema.Type{Kind: schema.Long}},
-	{Name: "_commit_timestamp", Type: schema.Type{Kind: schema.Timestamp}},
+	{Name: deltakey.ChangeType, Type: schema.Type{Kind: schema.String}, Nullable: true},
+	{Name: deltakey.CommitVersion, Type: schema.Type{Kind: schema.Long}},
+	{Name: deltakey.CommitTimestamp, Type: schema.Type{Kind: schema.Timestamp}},
 }
 
 // changeColumns fits rows of several schemas under one header: the last version's columns, then

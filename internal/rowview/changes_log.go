@@ -9,8 +9,7 @@ import (
 	"net/url"
 	"slices"
 
-	"golang.org/x/sync/errgroup"
-
+	"github.com/deltafs/deltafs/internal/parallel"
 	"github.com/deltafs/deltafs/internal/table"
 	"github.com/deltafs/deltafs/txlog"
 )
@@ -76,14 +75,11 @@ func readChanges(ctx context.Context, t *table.Table, first int64, last *txlog.S
 
 func readCommits(ctx context.Context, log *txlog.Log, first, count int64) ([]*txlog.Commit, error) {
 	commits := make([]*txlog.Commit, count)
-	group, ctx := errgroup.WithContext(ctx)
-	for i := range commits {
-		group.Go(func() (err error) {
-			commits[i], err = log.ReadCommit(ctx, first+int64(i))
-			return err
-		})
-	}
-	return commits, group.Wait()
+	err := parallel.ForEach(ctx, len(commits), len(commits), func(ctx context.Context, i int) (err error) {
+		commits[i], err = log.ReadCommit(ctx, first+int64(i))
+		return err
+	})
+	return commits, err
 }
 
 // step moves past a commit, and returns the files that hold its changes.

@@ -8,9 +8,8 @@ import (
 	"slices"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/deltafs/deltafs/engine/batch"
+	"github.com/deltafs/deltafs/internal/parallel"
 	"github.com/deltafs/deltafs/internal/served"
 	"github.com/deltafs/deltafs/internal/table"
 	"github.com/deltafs/deltafs/txlog"
@@ -65,15 +64,11 @@ func History(ctx context.Context, t *table.Table, limit int) ([]Summary, error) 
 		versions = versions[len(versions)-limit:]
 	}
 	summaries := make([]Summary, len(versions))
-	group, ctx := errgroup.WithContext(ctx)
-	group.SetLimit(openAhead)
-	for i, version := range versions {
-		group.Go(func() (err error) {
-			summaries[len(versions)-1-i], err = readSummary(ctx, t.Log, version)
-			return err
-		})
-	}
-	if err := group.Wait(); err != nil {
+	err = parallel.ForEach(ctx, len(versions), openAhead, func(ctx context.Context, i int) (err error) {
+		summaries[len(versions)-1-i], err = readSummary(ctx, t.Log, versions[i])
+		return err
+	})
+	if err != nil {
 		return nil, err
 	}
 	return summaries, nil

@@ -13,6 +13,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/deltafs/deltafs/engine/batch"
+	"github.com/deltafs/deltafs/internal/deltakey"
 	"github.com/deltafs/deltafs/internal/expr"
 	"github.com/deltafs/deltafs/internal/scalar"
 	"github.com/deltafs/deltafs/txlog"
@@ -207,10 +208,10 @@ func parseBound(field schema.Field, value []byte, outward int64) *batch.Column {
 			c.AppendInt(n)
 		}
 	case kind == schema.Float, kind == schema.Double:
-		appendFloatBound(c, text, outward, field.Metadata["delta.typeChanges"] != nil)
+		appendFloatBound(c, text, outward, field.Metadata[deltakey.TypeChanges] != nil)
 	case kind == schema.Decimal && !quoted:
 		appendDecimalBound(c, text, outward)
-	case kind == schema.String && quoted && field.Metadata["__COLLATIONS"] == nil:
+	case kind == schema.String && quoted && field.Metadata[deltakey.Collations] == nil:
 		// Spark has ended a cut maximum with U+FFFD, which sorts below emoji, and
 		// the same character marks a cut inside one. What comes before it is sound.
 		text, _, _ = bytes.Cut(text, []byte(string(utf8.RuneError)))

@@ -12,6 +12,7 @@ import (
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 
 	"github.com/deltafs/deltafs/engine/batch"
+	"github.com/deltafs/deltafs/internal/deltakey"
 	"github.com/deltafs/deltafs/internal/dv"
 	"github.com/deltafs/deltafs/internal/parquetio"
 	"github.com/deltafs/deltafs/internal/partition"
@@ -108,8 +109,8 @@ func (f *File) planColumns(snap *txlog.Snapshot, opts Options) error {
 		}
 	}
 	if opts.RowIDs {
-		f.planTracking("_row_id", snap.Property("delta.rowTracking.materializedRowIdColumnName"))
-		f.planTracking("_row_commit_version", snap.Property("delta.rowTracking.materializedRowCommitVersionColumnName"))
+		f.planTracking("_row_id", snap.Property(deltakey.RowIDColumn))
+		f.planTracking("_row_commit_version", snap.Property(deltakey.RowVersionColumn))
 	}
 	return nil
 }

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/deltafs/deltafs/checkpoint"
+	"github.com/deltafs/deltafs/internal/deltakey"
 	"github.com/deltafs/deltafs/internal/metrics"
 	"github.com/deltafs/deltafs/txlog"
 )
@@ -47,7 +48,7 @@ func (t *Table) Commit(ctx context.Context, base *txlog.Snapshot, tx *txlog.Tran
 }
 
 func checkpointDue(snap *txlog.Snapshot) bool {
-	interval, err := strconv.ParseInt(snap.Property("delta.checkpointInterval"), 10, 64)
+	interval, err := strconv.ParseInt(snap.Property(deltakey.CheckpointInterval), 10, 64)
 	if err != nil || interval < 1 {
 		interval = defaultCheckpointInterval
 	}
@@ -57,7 +58,7 @@ func checkpointDue(snap *txlog.Snapshot) bool {
 // CleanLog deletes up to limit files of the log that have passed the table's
 // retention, oldest first, and returns their number.
 func (t *Table) CleanLog(ctx context.Context, snap *txlog.Snapshot, limit int) (int, error) {
-	if strings.EqualFold(snap.Property("delta.enableExpiredLogCleanup"), "false") {
+	if strings.EqualFold(snap.Property(deltakey.LogCleanup), "false") {
 		return 0, nil
 	}
 	retention, err := snap.LogRetention()

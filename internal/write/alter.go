@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/deltafs/deltafs/internal/deltakey"
 	"github.com/deltafs/deltafs/internal/table"
 	"github.com/deltafs/deltafs/txlog"
 	"github.com/deltafs/deltafs/txlog/schema"
@@ -45,7 +46,7 @@ func Alter(ctx context.Context, t *table.Table, change Alteration) (result Resul
 			}
 		}
 		tx.Extra = d.trackingTags()
-		if tracked := snap.Enabled(propRowTracking) && snap.Supports("rowTracking"); !tracked && d.enabled(propRowTracking) {
+		if tracked := snap.Enabled(deltakey.RowTracking) && snap.Supports("rowTracking"); !tracked && d.enabled(deltakey.RowTracking) {
 			if err := backfillRowIDs(ctx, t, snap, tx); err != nil {
 				return err
 			}
@@ -62,7 +63,7 @@ func Alter(ctx context.Context, t *table.Table, change Alteration) (result Resul
 // alter applies a change, removals first, and returns the constraints that it added.
 func (d *draft) alter(change Alteration) ([]check, error) {
 	for _, name := range change.DropConstraints {
-		if !d.unset(constraintPrefix + name) {
+		if !d.unset(deltakey.ConstraintPrefix + name) {
 			return nil, fmt.Errorf("the table has no constraint %q", name)
 		}
 	}
@@ -114,7 +115,7 @@ func (d *draft) addColumns(columns schema.Schema) error {
 			return fmt.Errorf("the table has a column %q already", f.Name)
 		case len(path) == 1 && !f.Nullable:
 			return fmt.Errorf("the added column %q cannot be NOT NULL, since it is null in existing rows", f.Name)
-		case len(valueSources(f)) > 0 || f.Metadata[keyInvariant] != nil:
+		case len(valueSources(f)) > 0 || f.Metadata[deltakey.Invariants] != nil:
 			return fmt.Errorf("the added column %q cannot have a default, an invariant or generated values, since it is null in existing rows", dotted(path))
 		}
 		_, err := limitsOf(f)

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/deltafs/deltafs/internal/codec"
+	"github.com/deltafs/deltafs/internal/deltakey"
 	"github.com/deltafs/deltafs/internal/input"
 	"github.com/deltafs/deltafs/internal/table"
 	"github.com/deltafs/deltafs/txlog"
@@ -157,7 +158,7 @@ func (a *appender) plan(ctx context.Context, snap *txlog.Snapshot, sources []inp
 			return nil, err
 		}
 	}
-	if snap != nil && a.opts.Overwrite && d.enabled("delta.appendOnly") {
+	if snap != nil && a.opts.Overwrite && d.enabled(deltakey.AppendOnly) {
 		return nil, codec.Reject(codec.Fault{
 			Rule:   "the table is append-only (delta.appendOnly), so its rows cannot be overwritten",
 			Remedy: "append instead, or unset the property",

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/deltafs/deltafs/engine/batch"
+	"github.com/deltafs/deltafs/internal/deltakey"
 	"github.com/deltafs/deltafs/internal/input"
 	"github.com/deltafs/deltafs/internal/scan"
 	"github.com/deltafs/deltafs/internal/testkit"
@@ -79,7 +80,7 @@ func TestMergeSchemaAddsNestedFields(t *testing.T) {
 		f.load(merge, wider)
 		f.wantRows(`[1,[1,null],[[1,null]],null] [2,[null,"new"],[[null,true]],["v"]]`)
 		if mode != "none" {
-			wantEqual(t, "last id", f.snap().Property(propMaxColumnID), "9")
+			wantEqual(t, "last id", f.snap().Property(deltakey.MaxColumnID), "9")
 			wantEqual(t, "physical names", strings.Count(f.snap().Metadata().SchemaString, `"col-`), 9)
 		}
 		if f.load(merge, wider); f.lastCommit().Metadata != nil {

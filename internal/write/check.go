@@ -9,6 +9,7 @@ import (
 
 	"github.com/deltafs/deltafs/engine/batch"
 	"github.com/deltafs/deltafs/internal/codec"
+	"github.com/deltafs/deltafs/internal/deltakey"
 	"github.com/deltafs/deltafs/internal/expr"
 	"github.com/deltafs/deltafs/txlog/schema"
 )
@@ -28,11 +29,11 @@ func compileChecks(s shape) ([]check, error) {
 		return err
 	}
 	err := walk(s.schema, func(path []string, _ schema.Kind, f schema.Field) error {
-		if _, ok := f.Metadata[keyInvariant]; !ok {
+		if _, ok := f.Metadata[deltakey.Invariants]; !ok {
 			return nil
 		}
 		var invariant struct{ Expression struct{ Expression string } }
-		text, _ := f.Text(keyInvariant)
+		text, _ := f.Text(deltakey.Invariants)
 		if err := json.Unmarshal([]byte(text), &invariant); err != nil {
 			return fmt.Errorf("the invariant of %q cannot be read: %w", dotted(path), err)
 		}
@@ -48,7 +49,7 @@ func compileChecks(s shape) ([]check, error) {
 
 // constraintName returns the name of the constraint that a property defines, if it does.
 func constraintName(property string) (string, bool) {
-	return cutPrefixFold(property, constraintPrefix)
+	return cutPrefixFold(property, deltakey.ConstraintPrefix)
 }
 
 func cutPrefixFold(text, prefix string) (rest string, ok bool) {

@@ -10,31 +10,32 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/deltafs/deltafs/internal/deltakey"
 	"github.com/deltafs/deltafs/txlog/schema"
 )
 
 // changeColumns are the names that the change data feed adds to a table's own.
-var changeColumns = []string{"_change_type", "_commit_version", "_commit_timestamp"}
+var changeColumns = []string{deltakey.ChangeType, deltakey.CommitVersion, deltakey.CommitTimestamp}
 
 // settleMapping brings column mapping into line with its property. Switching
 // it on keeps the names that existing files use.
 func (d *draft) settleMapping() error {
 	modes := []string{schema.MapNone: "none", schema.MapByName: "name", schema.MapByID: "id"}
 	from := d.mapping
-	d.mapping = schema.Mapping(max(0, slices.Index(modes, strings.ToLower(d.properties[propMapping]))))
+	d.mapping = schema.Mapping(max(0, slices.Index(modes, strings.ToLower(d.properties[deltakey.MappingMode]))))
 	switch {
 	case d.base == nil || d.mapping == from:
 		return nil
 	case from != schema.MapNone || d.mapping != schema.MapByName:
 		return fmt.Errorf("%s cannot change from %s to %s, since the existing files could not be read; only none to name is possible",
-			propMapping, modes[from], modes[d.mapping])
+			deltakey.MappingMode, modes[from], modes[d.mapping])
 	}
 	lastID := d.lastColumnID()
 	d.schema = mapFields(d.schema, func(f schema.Field) schema.Field {
 		lastID++
-		return f.With(keyFieldID, lastID).With(keyPhysicalName, f.Name)
+		return f.With(deltakey.FieldID, lastID).With(deltakey.PhysicalName, f.Name)
 	})
-	d.properties[propMaxColumnID] = strconv.FormatInt(lastID, 10)
+	d.properties[deltakey.MaxColumnID] = strconv.FormatInt(lastID, 10)
 	return nil
 }
 
@@ -56,7 +57,7 @@ func mapInside(t schema.Type, change func(schema.Field) schema.Field) schema.Typ
 }
 
 func (d *draft) lastColumnID() int64 {
-	last, _ := strconv.ParseInt(d.properties[propMaxColumnID], 10, 64) // absent or damaged, it is the schema's
+	last, _ := strconv.ParseInt(d.properties[deltakey.MaxColumnID], 10, 64) // absent or damaged, it is the schema's
 	mapFields(d.schema, func(f schema.Field) schema.Field {
 		id, _ := f.ID()
 		last = max(last, id)
@@ -73,16 +74,16 @@ func (d *draft) extend(wider schema.Schema) error {
 	lastID := d.lastColumnID()
 	introduce := func(f schema.Field) schema.Field {
 		// A field copied from another table brings that table's history, which is not this one's.
-		f = f.With(keyFieldID, nil).With(keyPhysicalName, nil).With(keyWatermark, nil).With("delta.typeChanges", nil)
+		f = f.With(deltakey.FieldID, nil).With(deltakey.PhysicalName, nil).With(deltakey.IdentityWatermark, nil).With(deltakey.TypeChanges, nil)
 		if d.mapping != schema.MapNone {
 			lastID++
-			f = f.With(keyFieldID, lastID).With(keyPhysicalName, "col-"+uuid.NewString())
+			f = f.With(deltakey.FieldID, lastID).With(deltakey.PhysicalName, "col-"+uuid.NewString())
 		}
 		return f
 	}
 	d.schema, d.extended = graft(d.schema, wider, introduce), true
 	if d.mapping != schema.MapNone {
-		d.properties[propMaxColumnID] = strconv.FormatInt(lastID, 10)
+		d.properties[deltakey.MaxColumnID] = strconv.FormatInt(lastID, 10)
 	}
 	return d.checkReservedNames()
 }
@@ -99,8 +100,8 @@ func graft(old, wider schema.Schema, introduce func(schema.Field) schema.Field) 
 			continue
 		}
 		out[i].Type.Fields = graft(f.Type.Fields, wider[i].Type.Fields, introduce)
-		if l, err := limitsOf(f); err == nil && f.Metadata[keySizedType] != nil {
-			out[i] = out[i].With(keySizedType, l.spell(out[i].Type))
+		if l, err := limitsOf(f); err == nil && f.Metadata[deltakey.SizedType] != nil {
+			out[i] = out[i].With(deltakey.SizedType, l.spell(out[i].Type))
 		}
 	}
 	return append(out, mapFields(wider[len(old):], introduce)...)
@@ -136,11 +137,11 @@ func checkSchema(s schema.Schema) error {
 
 func (d *draft) checkReservedNames() error {
 	for _, name := range changeColumns {
-		if i := d.schema.Index(name); i >= 0 && d.enabled(propChangeFeed) {
-			return fmt.Errorf("a table with %s cannot have a column named %q", propChangeFeed, d.schema[i].Name)
+		if i := d.schema.Index(name); i >= 0 && d.enabled(deltakey.ChangeFeed) {
+			return fmt.Errorf("a table with %s cannot have a column named %q", deltakey.ChangeFeed, d.schema[i].Name)
 		}
 	}
-	for _, key := range []string{propRowIDColumn, propRowVersionColumn} {
+	for _, key := range []string{deltakey.RowIDColumn, deltakey.RowVersionColumn} {
 		if name := d.properties[key]; name != "" && d.schema.Index(name) >= 0 {
 			return fmt.Errorf("row tracking reserves the column name %q", name)
 		}

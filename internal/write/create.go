@@ -10,6 +10,7 @@ import (
 
 	"github.com/deltafs/deltafs/engine/batch"
 	"github.com/deltafs/deltafs/internal/codec"
+	"github.com/deltafs/deltafs/internal/deltakey"
 	"github.com/deltafs/deltafs/internal/table"
 	"github.com/deltafs/deltafs/txlog"
 	"github.com/deltafs/deltafs/txlog/schema"
@@ -85,7 +86,7 @@ func (d *draft) partition(names []string) error {
 			return fmt.Errorf("cannot partition by %q twice", f.Name)
 		case kind.IsNested() || kind == schema.Variant || kind == schema.Void:
 			return fmt.Errorf("cannot partition by %q, whose type is %s", f.Name, f.Type)
-		case f.Metadata[keyStep] != nil:
+		case f.Metadata[deltakey.IdentityStep] != nil:
 			return fmt.Errorf("cannot partition by the identity column %q", f.Name)
 		}
 		d.partitionBy = append(d.partitionBy, f.Name)
@@ -98,7 +99,7 @@ func (d *draft) partition(names []string) error {
 
 // valueSources returns the ways in which a field is declared to get its values.
 func valueSources(f schema.Field) (ways []string) {
-	for key, way := range map[string]string{keyDefault: "a default", keyGenerated: "generated", keyStep: "an identity"} {
+	for key, way := range map[string]string{deltakey.Default: "a default", deltakey.Generated: "generated", deltakey.IdentityStep: "an identity"} {
 		if f.Metadata[key] != nil {
 			ways = append(ways, way)
 		}
@@ -115,7 +116,7 @@ func (d *draft) checkColumnRules() error {
 			return fmt.Errorf("column %q cannot be both %s and %s", dotted(path), ways[0], ways[1])
 		case len(ways) > 0 && len(path) > 1:
 			return fmt.Errorf("field %q is nested, so it cannot have a default or be generated", dotted(path))
-		case f.Type.Kind == schema.Variant && f.Metadata[keyGenerated] != nil:
+		case f.Type.Kind == schema.Variant && f.Metadata[deltakey.Generated] != nil:
 			return fmt.Errorf("column %q is a variant, so it cannot be generated", f.Name)
 		case f.Type.Kind == schema.Void && !f.Nullable:
 			return fmt.Errorf("column %q is void, so it cannot be NOT NULL", dotted(path))

@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/deltafs/deltafs/internal/deltakey"
 	"github.com/deltafs/deltafs/txlog"
 	"github.com/deltafs/deltafs/txlog/schema"
 )
@@ -104,7 +105,7 @@ func TestPropertiesAreStoredAsOtherEnginesReadThem(t *testing.T) {
 		`{"Owner":"Me","delta.appendOnly":"true","delta.logRetentionDuration":"interval 2 days","delta.targetFileSize":"1048576"}`)
 	same := Alteration{Set: map[string]string{"delta.appendOnly": "true"}, Unset: []string{"never.set"}}
 	wantEqual(t, "a change that changes nothing", f.alter(same).Committed, false)
-	f.alter(Alteration{Unset: []string{"delta.appendonly", "Owner", propTargetSize}})
+	f.alter(Alteration{Unset: []string{"delta.appendonly", "Owner", deltakey.TargetFileSize}})
 	wantEqual(t, "properties left", len(f.snap().Metadata().Configuration), 1)
 }
 
@@ -125,12 +126,12 @@ func TestBadAlterationsAreRefused(t *testing.T) {
 	set := func(key, value string) Alteration { return Alteration{Set: map[string]string{key: value}} }
 	add := func(ddl string) Alteration { return Alteration{AddColumns: definitionOf(t, ddl).Schema} }
 	for want, change := range map[string]Alteration{
-		"from name to id":           set(propMapping, "id"),
-		"from name to none":         {Unset: []string{propMapping}},
-		"cannot be changed":         {Unset: []string{propMaxColumnID}},
+		"from name to id":           set(deltakey.MappingMode, "id"),
+		"from name to none":         {Unset: []string{deltakey.MappingMode}},
+		"cannot be changed":         {Unset: []string{deltakey.MaxColumnID}},
 		"never lowered":             {Unset: []string{"delta.feature.columnMapping"}},
 		"did you mean":              {Unset: []string{"delta.appendOny"}},
-		"_commit_version":           set(propChangeFeed, "true"),
+		"_commit_version":           set(deltakey.ChangeFeed, "true"),
 		`has a column "A" already`:  add("A long"),
 		"cannot be NOT NULL":        add("b int not null"),
 		"cannot have a default":     add("b int default 1"),
@@ -144,7 +145,7 @@ func TestBadAlterationsAreRefused(t *testing.T) {
 		wantError(t, err, want)
 	}
 	wantEqual(t, "version", f.snap().Version(), 1)
-	_, err := Alter(t.Context(), create(t, "a int").Table, set(propMapping, "id"))
+	_, err := Alter(t.Context(), create(t, "a int").Table, set(deltakey.MappingMode, "id"))
 	wantError(t, err, "from none to id")
 }
 
@@ -164,10 +165,10 @@ func TestAlterReplacesAConstraintAndAddsAColumn(t *testing.T) {
 func TestSwitchingOnColumnMappingKeepsOldFilesReadable(t *testing.T) {
 	f := create(t, "p int, s struct<a int>", "p")
 	f.append(`{"p":1,"s":{"a":2}}`)
-	f.alter(Alteration{Set: map[string]string{propMapping: "name"}, AddColumns: definitionOf(t, "b int").Schema})
+	f.alter(Alteration{Set: map[string]string{deltakey.MappingMode: "name"}, AddColumns: definitionOf(t, "b int").Schema})
 	f.append(`{"p":3,"s":{"a":4},"b":5}`)
 	f.wantRows("[1,[2],null] [3,[4],5]")
-	wantEqual(t, "last id", f.snap().Property(propMaxColumnID), "4")
+	wantEqual(t, "last id", f.snap().Property(deltakey.MaxColumnID), "4")
 	wantEqual(t, "new name", strings.HasPrefix(f.snap().Schema()[2].PhysicalName(), "col-"), true)
 }
 
@@ -179,7 +180,7 @@ func TestSwitchingOnRowTrackingNumbersExistingFiles(t *testing.T) {
 	_, err := f.Commit(t.Context(), f.snap(), &txlog.Transaction{Adds: []*txlog.Add{&bare}})
 	must(t, err)
 	f.append("n\n3\n")
-	f.alter(Alteration{Set: map[string]string{propRowTracking: "true"}})
+	f.alter(Alteration{Set: map[string]string{deltakey.RowTracking: "true"}})
 	f.append("n\n4\n")
 	f.wantRows("[1] [2] [3] [4]")
 	var ids []int64
@@ -188,7 +189,7 @@ func TestSwitchingOnRowTrackingNumbersExistingFiles(t *testing.T) {
 	}
 	wantEqual(t, "ids and versions", fmt.Sprint(ids), "[0 4 2 4 3 5]")
 	wantEqual(t, "tags", string(f.lastCommit().Info.Extra["tags"]), `{"delta.rowTracking.preserved":"true"}`)
-	_, err = Alter(t.Context(), f.Table, Alteration{AddColumns: definitionOf(t, "`"+f.snap().Property(propRowIDColumn)+"` int").Schema})
+	_, err = Alter(t.Context(), f.Table, Alteration{AddColumns: definitionOf(t, "`"+f.snap().Property(deltakey.RowIDColumn)+"` int").Schema})
 	wantError(t, err, "row tracking reserves")
 }
 
@@ -212,6 +213,6 @@ func FuzzDefinitionText(f *testing.F) {
 		if size, err := parseSize(text); err == nil && size <= 0 {
 			t.Errorf("size %d", size)
 		}
-		_, _ = limitsOf(schema.Field{Type: schema.Type{Kind: schema.String}}.With(keySizedType, text))
+		_, _ = limitsOf(schema.Field{Type: schema.Type{Kind: schema.String}}.With(deltakey.SizedType, text))
 	})
 }

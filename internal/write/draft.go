@@ -9,6 +9,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/deltafs/deltafs/internal/codec"
+	"github.com/deltafs/deltafs/internal/deltakey"
 	"github.com/deltafs/deltafs/txlog"
 	"github.com/deltafs/deltafs/txlog/schema"
 )
@@ -85,11 +86,11 @@ func (d *draft) addConstraint(name, condition string) (check, error) {
 		return check{}, fmt.Errorf("constraint name %q may hold only letters, digits and underscores", name)
 	}
 	for key, existing := range d.properties {
-		if strings.EqualFold(key, constraintPrefix+name) {
+		if strings.EqualFold(key, deltakey.ConstraintPrefix+name) {
 			return check{}, fmt.Errorf("constraint %s (%s) exists already; drop it first", name, existing)
 		}
 	}
-	d.properties[constraintPrefix+name] = condition
+	d.properties[deltakey.ConstraintPrefix+name] = condition
 	return compileConstraint(name, condition, d.schema)
 }
 
@@ -102,16 +103,16 @@ func (d *draft) settleProperties() error {
 	if _, err := codec.ParseSettings(d.properties); err != nil {
 		return err
 	}
-	if text := d.properties[propStatsColumns]; text != "" && (d.base == nil || text != d.base.Property(propStatsColumns)) {
+	if text := d.properties[deltakey.StatsColumns]; text != "" && (d.base == nil || text != d.base.Property(deltakey.StatsColumns)) {
 		if err := d.checkStatsColumns(text); err != nil {
-			return fmt.Errorf("property %s cannot be %q: %w", propStatsColumns, text, err)
+			return fmt.Errorf("property %s cannot be %q: %w", deltakey.StatsColumns, text, err)
 		}
 	}
-	if d.enabled(propRowTracking) {
-		if d.enabled(propRowsSuspended) {
-			return fmt.Errorf("%s and %s cannot both be true", propRowTracking, propRowsSuspended)
+	if d.enabled(deltakey.RowTracking) {
+		if d.enabled(deltakey.RowTrackingSuspended) {
+			return fmt.Errorf("%s and %s cannot both be true", deltakey.RowTracking, deltakey.RowTrackingSuspended)
 		}
-		for key, prefix := range map[string]string{propRowIDColumn: "_row-id-col-", propRowVersionColumn: "_row-commit-version-col-"} {
+		for key, prefix := range map[string]string{deltakey.RowIDColumn: "_row-id-col-", deltakey.RowVersionColumn: "_row-commit-version-col-"} {
 			if d.properties[key] == "" {
 				d.properties[key] = prefix + uuid.NewString()
 			}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/deltafs/deltafs/engine/batch"
 	"github.com/deltafs/deltafs/internal/codec"
+	"github.com/deltafs/deltafs/internal/deltakey"
 	"github.com/deltafs/deltafs/txlog"
 	"github.com/deltafs/deltafs/txlog/schema"
 )
@@ -28,11 +29,11 @@ const noValue = math.MaxUint64
 
 // sequenceOf returns nil for a field that is not an identity column.
 func sequenceOf(f schema.Field) (*sequence, error) {
-	if f.Metadata[keyStart] == nil && f.Metadata[keyStep] == nil {
+	if f.Metadata[deltakey.IdentityStart] == nil && f.Metadata[deltakey.IdentityStep] == nil {
 		return nil, nil
 	}
-	start, hasStart := f.Int(keyStart)
-	step, hasStep := f.Int(keyStep)
+	start, hasStart := f.Int(deltakey.IdentityStart)
+	step, hasStep := f.Int(deltakey.IdentityStep)
 	switch {
 	case f.Type.Kind != schema.Long:
 		return nil, fmt.Errorf("an identity column must be long, not %s", f.Type)
@@ -40,11 +41,11 @@ func sequenceOf(f schema.Field) (*sequence, error) {
 		return nil, errors.New("an identity column needs an integer start, and a step that is not 0")
 	}
 	s := &sequence{name: f.Name, start: start, step: step, first: noValue}
-	s.allowsExplicit = string(f.Metadata[keyExplicit]) == "true"
-	if watermark, ok := f.Int(keyWatermark); ok {
+	s.allowsExplicit = string(f.Metadata[deltakey.IdentityExplicit]) == "true"
+	if watermark, ok := f.Int(deltakey.IdentityWatermark); ok {
 		s.next = s.after(watermark)
-	} else if f.Metadata[keyWatermark] != nil {
-		return nil, fmt.Errorf("the identity watermark %s is not an integer", f.Metadata[keyWatermark])
+	} else if f.Metadata[deltakey.IdentityWatermark] != nil {
+		return nil, fmt.Errorf("the identity watermark %s is not an integer", f.Metadata[deltakey.IdentityWatermark])
 	}
 	return s, nil
 }
@@ -138,8 +139,8 @@ func (r *Rules) raiseWatermarks(s schema.Schema) (raised schema.Schema, moved bo
 		if c.identity == nil || !c.identity.moved {
 			continue
 		}
-		if watermark, ok := s[i].Int(keyWatermark); !ok || c.identity.after(watermark) < c.identity.next {
-			raised[i], moved = s[i].With(keyWatermark, c.identity.value(c.identity.next-1)), true
+		if watermark, ok := s[i].Int(deltakey.IdentityWatermark); !ok || c.identity.after(watermark) < c.identity.next {
+			raised[i], moved = s[i].With(deltakey.IdentityWatermark, c.identity.value(c.identity.next-1)), true
 		}
 	}
 	return raised, moved
@@ -152,7 +153,7 @@ func (r *Rules) overtaken(s schema.Schema) bool {
 		if c.identity == nil {
 			continue
 		}
-		if watermark, ok := s[i].Int(keyWatermark); ok && c.identity.after(watermark) > c.identity.first {
+		if watermark, ok := s[i].Int(deltakey.IdentityWatermark); ok && c.identity.after(watermark) > c.identity.first {
 			return true
 		}
 	}
@@ -169,5 +170,5 @@ func (r *Rules) skipIdentities(n uint64) {
 }
 
 func hasIdentity(s schema.Schema) bool {
-	return slices.ContainsFunc(s, func(f schema.Field) bool { return f.Metadata[keyStep] != nil })
+	return slices.ContainsFunc(s, func(f schema.Field) bool { return f.Metadata[deltakey.IdentityStep] != nil })
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/deltafs/deltafs/internal/deltakey"
 	"github.com/deltafs/deltafs/internal/input"
 	"github.com/deltafs/deltafs/internal/scan"
 	"github.com/deltafs/deltafs/internal/testkit"
@@ -77,10 +78,10 @@ func TestOtherImplementationsReadWhatIsWritten(t *testing.T) {
 		all, "[1,7,8,1] [2,7,9,2]")
 	ask("zero values keep their place and are not null", rows(create(t, "z int, b boolean, a string, n int"), `{"z":0,"b":false,"a":""}`),
 		"dataset", `[0,false,"",null]`)
-	ask("zstd and field ids", rows(create(t, "z int, a string", "delta.columnMapping.mode=id", propCodec+"=zstd"), "z,a\n1,x\n"),
+	ask("zstd and field ids", rows(create(t, "z int, a string", "delta.columnMapping.mode=id", deltakey.Codec+"=zstd"), "z,a\n1,x\n"),
 		"files", `ZSTD [1, 2] [1,"x"]`)
 
-	feed := rows(create(t, "id int", propChangeFeed+"=true"), "id\n1\n")
+	feed := rows(create(t, "id int", deltakey.ChangeFeed+"=true"), "id\n1\n")
 	feed.load(overwrite, text("id\n2\n"))
 	ask("change feed of an overwrite", feed, "changes", `[1,"insert",1] [2,"delete",1] [2,"insert",2]`)
 

@@ -13,6 +13,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/deltafs/deltafs/engine/batch"
+	"github.com/deltafs/deltafs/internal/deltakey"
 	"github.com/deltafs/deltafs/internal/parquetio"
 	"github.com/deltafs/deltafs/internal/partition"
 	"github.com/deltafs/deltafs/txlog/schema"
@@ -52,7 +53,7 @@ func newLayout(s shape, opts FilesOptions) *layout {
 	for _, name := range s.partitionBy {
 		l.partitionColumns = append(l.partitionColumns, s.schema.Index(name))
 	}
-	l.encoding = parquetio.WriteOptions{Mapping: s.mapping, Zstd: strings.EqualFold(s.properties[propCodec], "zstd")}
+	l.encoding = parquetio.WriteOptions{Mapping: s.mapping, Zstd: strings.EqualFold(s.properties[deltakey.Codec], "zstd")}
 	if len(s.partitionBy) > 0 {
 		// Several partitions are encoded at once, each holding a row group.
 		l.encoding.RowGroupBytes = parquetio.DefaultRowGroupBytes / 2
@@ -60,9 +61,9 @@ func newLayout(s shape, opts FilesOptions) *layout {
 	if l.TargetSize <= 0 {
 		l.TargetSize = TargetSize(s.properties)
 	}
-	if s.enabled(propRandomPrefixes) {
+	if s.enabled(deltakey.RandomPrefixes) {
 		l.prefixLength = defaultPrefixLength
-		if n, err := strconv.Atoi(s.properties[propPrefixLength]); err == nil && n > 0 {
+		if n, err := strconv.Atoi(s.properties[deltakey.RandomPrefixLength]); err == nil && n > 0 {
 			l.prefixLength = min(n, maxPrefixLength)
 		}
 	}
@@ -71,7 +72,7 @@ func newLayout(s shape, opts FilesOptions) *layout {
 
 // TargetSize returns the size that a table wants its data files to have.
 func TargetSize(properties map[string]string) int64 {
-	if size, err := parseSize(properties[propTargetSize]); err == nil {
+	if size, err := parseSize(properties[deltakey.TargetFileSize]); err == nil {
 		return size
 	}
 	return defaultTargetSize

@@ -10,6 +10,7 @@ import (
 
 	"github.com/deltafs/deltafs/engine/batch"
 	"github.com/deltafs/deltafs/internal/codec"
+	"github.com/deltafs/deltafs/internal/deltakey"
 	"github.com/deltafs/deltafs/txlog/schema"
 )
 
@@ -43,7 +44,7 @@ func describeLimits(f schema.Field, path string) (*limits, error) {
 		}
 		l.children = append(l.children, child)
 	}
-	declared, ok := f.Text(keySizedType)
+	declared, ok := f.Text(deltakey.SizedType)
 	if !ok {
 		return l, nil
 	}

@@ -11,29 +11,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/deltafs/deltafs/internal/deltakey"
 	"github.com/deltafs/deltafs/txlog"
-)
-
-// The table properties that this package acts on.
-const (
-	propChangeFeed       = "delta.enableChangeDataFeed"
-	propCodec            = "delta.parquet.compression.codec"
-	propIndexedColumns   = "delta.dataSkippingNumIndexedCols"
-	propStatsColumns     = "delta.dataSkippingStatsColumns"
-	propMapping          = "delta.columnMapping.mode"
-	propMaxColumnID      = "delta.columnMapping.maxColumnId"
-	propRandomPrefixes   = "delta.randomizeFilePrefixes"
-	propPrefixLength     = "delta.randomPrefixLength"
-	propRowTracking      = "delta.enableRowTracking"
-	propRowsSuspended    = "delta.rowTrackingSuspended"
-	propRowIDColumn      = "delta.rowTracking.materializedRowIdColumnName"
-	propRowVersionColumn = "delta.rowTracking.materializedRowCommitVersionColumnName"
-	propTargetSize       = "delta.targetFileSize"
-	propMinReader        = "delta.minReaderVersion"
-	propMinWriter        = "delta.minWriterVersion"
-
-	constraintPrefix = "delta.constraints."
-	featurePrefix    = "delta.feature."
 )
 
 // valueParser checks the value of a property, and returns the spelling to store.
@@ -42,41 +21,41 @@ type valueParser func(string) (string, error)
 // knownProperties holds every name under delta. and deltafs. that a user may
 // set. A misspelt one would silently do nothing, so others are refused.
 var knownProperties = map[string]valueParser{
-	"delta.appendOnly":                                  boolean,
-	"delta.autoOptimize.autoCompact":                    oneOf("true", "false", "auto", "legacy"),
-	"delta.autoOptimize.optimizeWrite":                  boolean,
-	"delta.checkpoint.writeStatsAsJson":                 boolean,
-	"delta.checkpoint.writeStatsAsStruct":               boolean,
-	"delta.checkpointInterval":                          integer(1, math.MaxInt32),
-	"delta.checkpointPolicy":                            oneOf("classic", "v2"),
-	"delta.checkpointRetentionDuration":                 interval,
-	"delta.deletedFileRetentionDuration":                interval,
-	"delta.enableDeletionVectors":                       boolean,
-	"delta.enableExpiredLogCleanup":                     boolean,
-	"delta.enableInCommitTimestamps":                    boolean,
-	"delta.enableTypeWidening":                          boolean,
-	"delta.isolationLevel":                              oneOf("Serializable", "WriteSerializable"),
-	"delta.logRetentionDuration":                        interval,
-	"delta.parquet.format.version":                      oneOf("1.0.0"),
-	"delta.setTransactionRetentionDuration":             interval,
-	"delta.tuneFileSizesForRewrites":                    boolean,
-	"delta.enableVariantShredding":                      onlyOff,
-	"delta.enableIcebergCompatV1":                       onlyOff,
-	"delta.enableIcebergCompatV2":                       onlyOff,
-	"delta.compatibility.symlinkFormatManifest.enabled": onlyOff,
+	deltakey.AppendOnly:           boolean,
+	deltakey.AutoCompact:          oneOf("true", "false", "auto", "legacy"),
+	deltakey.ChangeFeed:           boolean,
+	deltakey.CheckpointInterval:   integer(1, math.MaxInt32),
+	deltakey.CheckpointPolicy:     oneOf("classic", "v2"),
+	deltakey.Codec:                oneOf("snappy", "zstd"),
+	deltakey.DeletionVectors:      boolean,
+	deltakey.FileRetention:        interval,
+	deltakey.IcebergCompatV1:      onlyOff,
+	deltakey.IcebergCompatV2:      onlyOff,
+	deltakey.InCommitTimestamps:   boolean,
+	deltakey.IndexedColumns:       integer(-1, math.MaxInt32),
+	deltakey.IsolationLevel:       oneOf("Serializable", "WriteSerializable"),
+	deltakey.LogCleanup:           boolean,
+	deltakey.LogRetention:         interval,
+	deltakey.MappingMode:          oneOf("none", "name", "id"),
+	deltakey.MinReaderVersion:     integer(1, 3),
+	deltakey.MinWriterVersion:     integer(1, 7),
+	deltakey.RandomPrefixLength:   integer(1, maxPrefixLength),
+	deltakey.RandomPrefixes:       boolean,
+	deltakey.RowTracking:          boolean,
+	deltakey.RowTrackingSuspended: boolean,
+	deltakey.StatsAsJSON:          boolean,
+	deltakey.StatsAsStruct:        boolean,
+	deltakey.StatsColumns:         anyText,
+	deltakey.TargetFileSize:       byteCount,
+	deltakey.TxnRetention:         interval,
+	deltakey.TypeWidening:         boolean,
+	deltakey.VariantShredding:     onlyOff,
 
-	propChangeFeed:     boolean,
-	propCodec:          oneOf("snappy", "zstd"),
-	propIndexedColumns: integer(-1, math.MaxInt32),
-	propStatsColumns:   anyText,
-	propMapping:        oneOf("none", "name", "id"),
-	propRandomPrefixes: boolean,
-	propPrefixLength:   integer(1, maxPrefixLength),
-	propRowTracking:    boolean,
-	propRowsSuspended:  boolean,
-	propTargetSize:     byteCount,
-	propMinReader:      integer(1, 3),
-	propMinWriter:      integer(1, 7),
+	"delta.autoOptimize.optimizeWrite":                  boolean,
+	"delta.checkpointRetentionDuration":                 interval,
+	"delta.parquet.format.version":                      oneOf("1.0.0"),
+	"delta.tuneFileSizesForRewrites":                    boolean,
+	"delta.compatibility.symlinkFormatManifest.enabled": onlyOff,
 
 	// Package codec checks these together.
 	"deltafs.csv.dateFormat":      anyText,
@@ -99,8 +78,8 @@ var knownProperties = map[string]valueParser{
 
 // managedProperties are kept by writers, and are not for users to change.
 var managedProperties = []string{
-	propMaxColumnID, propRowIDColumn, propRowVersionColumn,
-	"delta.inCommitTimestampEnablementVersion", "delta.inCommitTimestampEnablementTimestamp",
+	deltakey.MaxColumnID, deltakey.RowIDColumn, deltakey.RowVersionColumn,
+	deltakey.TimestampsSinceVersion, deltakey.TimestampsSinceTime,
 }
 
 // checkProperty returns the key and value to store for a property that a user sets.
@@ -131,7 +110,7 @@ func checkUnmanaged(key string) error {
 
 // lookUpProperty finds a property in any letter case.
 func lookUpProperty(key string) (canonical string, parse valueParser, err error) {
-	if name, ok := cutPrefixFold(key, featurePrefix); ok {
+	if name, ok := cutPrefixFold(key, deltakey.FeaturePrefix); ok {
 		return lookUpFeature(name)
 	}
 	namespace, _, _ := strings.Cut(strings.ToLower(key), ".")
@@ -171,7 +150,7 @@ func lookUpFeature(name string) (string, valueParser, error) {
 	}
 	for _, feature := range txlog.Features() {
 		if strings.EqualFold(feature.Name, name) && feature.Write {
-			return featurePrefix + feature.Name, oneOf("supported", "enabled"), nil
+			return deltakey.FeaturePrefix + feature.Name, oneOf("supported", "enabled"), nil
 		}
 	}
 	return "", nil, fmt.Errorf("%w: deltafs cannot write tables with the feature %q", errors.ErrUnsupported, name)
@@ -179,7 +158,7 @@ func lookUpFeature(name string) (string, valueParser, error) {
 
 // asksForProtocol reports whether a property only asks for a protocol, and so is not stored.
 func asksForProtocol(key, _ string) bool {
-	return key == propMinReader || key == propMinWriter || strings.HasPrefix(key, featurePrefix)
+	return key == deltakey.MinReaderVersion || key == deltakey.MinWriterVersion || strings.HasPrefix(key, deltakey.FeaturePrefix)
 }
 
 func anyText(value string) (string, error) { return value, nil }

@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"github.com/deltafs/deltafs/checkpoint"
+	"github.com/deltafs/deltafs/internal/deltakey"
 	"github.com/deltafs/deltafs/internal/scan"
 	"github.com/deltafs/deltafs/internal/storage"
 	"github.com/deltafs/deltafs/txlog"
@@ -36,7 +37,7 @@ func TestAConcurrentChangeRevalidatesTheFile(t *testing.T) {
 	f := create(t, "n int")
 	positive := Alteration{AddConstraints: map[string]string{"positive": "n > 0"}}
 	f.refuse(racing(plain, func() { f.rival().alter(positive) }), text("n\n-1\n"), "positive")
-	mapped := Alteration{Set: map[string]string{propMapping: "name"}, AddColumns: definitionOf(t, "m int").Schema}
+	mapped := Alteration{Set: map[string]string{deltakey.MappingMode: "name"}, AddColumns: definitionOf(t, "m int").Schema}
 	f.load(racing(plain, func() { f.rival().alter(mapped) }), text("n\n1\n"))
 	f.wantRows("[1,null]")
 	f.wantNoOrphans()

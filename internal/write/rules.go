@@ -9,6 +9,7 @@ import (
 
 	"github.com/deltafs/deltafs/engine/batch"
 	"github.com/deltafs/deltafs/internal/codec"
+	"github.com/deltafs/deltafs/internal/deltakey"
 	"github.com/deltafs/deltafs/internal/expr"
 	"github.com/deltafs/deltafs/internal/scalar"
 	"github.com/deltafs/deltafs/txlog"
@@ -75,10 +76,10 @@ func (c *columnRules) compile(s shape, f schema.Field) (err error) {
 	if c.identity, err = sequenceOf(f); err != nil {
 		return err
 	}
-	if text, ok := f.Text(keyDefault); ok {
+	if text, ok := f.Text(deltakey.Default); ok {
 		c.initial, c.initialErr = compileFormula("DEFAULT "+text, text, nil, f.Type)
 	}
-	text, ok := f.Text(keyGenerated)
+	text, ok := f.Text(deltakey.Generated)
 	if !ok {
 		return nil
 	}
@@ -86,7 +87,7 @@ func (c *columnRules) compile(s shape, f schema.Field) (err error) {
 		return err
 	}
 	for _, used := range c.generated.Columns() {
-		if _, ok := s.schema[used].Text(keyGenerated); ok {
+		if _, ok := s.schema[used].Text(deltakey.Generated); ok {
 			return fmt.Errorf("%s uses %q, which is generated too", c.generated.text, s.schema[used].Name)
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/deltafs/deltafs/internal/deltakey"
 	"github.com/deltafs/deltafs/internal/testkit"
 	"github.com/deltafs/deltafs/txlog"
 )
@@ -52,7 +53,7 @@ func TestColumnRules(t *testing.T) {
 func TestInvariants(t *testing.T) {
 	def := definitionOf(t, "s struct<x int>")
 	inner := def.Schema[0].Type.Fields
-	inner[0] = inner[0].With(keyInvariant, `{"expression":{"expression":"s.x > 3"}}`)
+	inner[0] = inner[0].With(deltakey.Invariants, `{"expression":{"expression":"s.x > 3"}}`)
 	f := createFrom(t, def)
 	f.append(`{"s":{"x":4}}`)
 	f.refuse(plain, text(`{"s":{"x":3}}`), `value "{x: 3}": the invariant of s.x (s.x > 3) is false`)
@@ -60,7 +61,7 @@ func TestInvariants(t *testing.T) {
 
 func TestLengthsDeclaredOnAnOuterTypeSurviveAMerge(t *testing.T) {
 	def := definitionOf(t, "s struct<string int, a string, m map<string, array<string>>>")
-	def.Schema[0] = def.Schema[0].With(keySizedType, "struct<string:int,a:string,m:map<char(1),array<varchar(3)>>>")
+	def.Schema[0] = def.Schema[0].With(deltakey.SizedType, "struct<string:int,a:string,m:map<char(1),array<varchar(3)>>>")
 	f := createFrom(t, def)
 	f.load(merge, text(`{"s":{"a":"long enough","m":{"k":["abc"]},"new":"also long"}}`))
 	f.refuse(plain, text(`{"s":{"m":{"kk":["abcd"]}}}`), `"s.m.key"`, "char(1)", `"s.m.value.element"`, "varchar(3)")
@@ -89,7 +90,7 @@ func TestIdentityWatermarkCarriesOn(t *testing.T) {
 		watermark int64
 	}{{"v\n1\n2\n", -1}, {"id\n-100\n", -1}, {"id\n6\n", 5}, {"v\n3\n", 8}} {
 		f.append(step.input)
-		watermark, _ := f.snap().Schema()[0].Int(keyWatermark)
+		watermark, _ := f.snap().Schema()[0].Int(deltakey.IdentityWatermark)
 		wantEqual(t, "watermark", watermark, step.watermark)
 	}
 	f.wantRows("[-4,1] [-1,2] [-100,null] [6,null] [8,3]")

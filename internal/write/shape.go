@@ -6,25 +6,10 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/deltafs/deltafs/internal/deltakey"
 	"github.com/deltafs/deltafs/txlog"
 	"github.com/deltafs/deltafs/txlog/schema"
 )
-
-// Keys of a field's metadata.
-const (
-	keyDefault      = "CURRENT_DEFAULT"
-	keyGenerated    = "delta.generationExpression"
-	keyInvariant    = "delta.invariants"
-	keySizedType    = "__CHAR_VARCHAR_TYPE_STRING"
-	keyFieldID      = "delta.columnMapping.id"
-	keyPhysicalName = "delta.columnMapping.physicalName"
-	keyStart        = "delta.identity.start"
-	keyStep         = "delta.identity.step"
-	keyWatermark    = "delta.identity.highWaterMark"
-	keyExplicit     = "delta.identity.allowExplicitInsert"
-)
-
-const clusteringDomain = "delta.clustering"
 
 // shape is all that decides which rows a table takes and how they are stored.
 // It belongs to a snapshot, or to a version that is yet to be committed.
@@ -43,7 +28,7 @@ func shapeOf(snap *txlog.Snapshot) shape {
 		properties:  snap.Metadata().Configuration,
 		mapping:     snap.Mapping(),
 	}
-	if domain := snap.Domain(clusteringDomain); domain != nil {
+	if domain := snap.Domain(deltakey.ClusteringDomain); domain != nil {
 		s.clustering = domain.Configuration
 	}
 	return s
@@ -93,7 +78,7 @@ func (s shape) sameAs(other shape) bool {
 func withoutWatermarks(s schema.Schema) schema.Schema {
 	s = slices.Clone(s)
 	for i, f := range s {
-		s[i] = f.With(keyWatermark, nil)
+		s[i] = f.With(deltakey.IdentityWatermark, nil)
 	}
 	return s
 }

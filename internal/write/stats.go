@@ -9,6 +9,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/deltafs/deltafs/internal/deltakey"
 	"github.com/deltafs/deltafs/internal/parquetio"
 	"github.com/deltafs/deltafs/txlog/schema"
 )
@@ -28,13 +29,13 @@ func pathKey(path []string) string { return strings.Join(path, "\x00") }
 // else the first delta.dataSkippingNumIndexedCols leaves, and in either case
 // the clustering columns.
 func chooseStats(s shape) []statsField {
-	remaining, err := strconv.Atoi(s.properties[propIndexedColumns])
+	remaining, err := strconv.Atoi(s.properties[deltakey.IndexedColumns])
 	if err != nil {
 		remaining = defaultIndexedColumns
 	} else if remaining < 0 {
 		remaining = math.MaxInt
 	}
-	named, err := parseColumnList(s.properties[propStatsColumns])
+	named, err := parseColumnList(s.properties[deltakey.StatsColumns])
 	if err == nil {
 		remaining = 0
 	}

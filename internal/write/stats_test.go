@@ -7,6 +7,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/deltafs/deltafs/internal/deltakey"
 	"github.com/deltafs/deltafs/txlog"
 )
 
@@ -66,17 +67,17 @@ func TestWhichColumnsGetStatistics(t *testing.T) {
 	const ddl = "p int, l array<int>, s struct<a int, `b.c` int>, z int"
 	for _, c := range []struct{ setting, clustering, want string }{
 		{"owner=me", "", `"s":{"a":0,"b.c":1},"z":1`},
-		{propIndexedColumns + "=2", "", `"s":{"a":0}`},
-		{propIndexedColumns + "=0", "", ""},
-		{propIndexedColumns + "=-1", "", `"s":{"a":0,"b.c":1},"z":1`},
-		{propStatsColumns + "=Z, s.`b.c`", "", `"s":{"b.c":1},"z":1`},
-		{propStatsColumns + "=s", "", `"s":{"a":0,"b.c":1}`},
-		{propIndexedColumns + "=0", `[["s","a"]]`, `"s":{"a":0}`},
-		{propIndexedColumns + "=0", `["z"]`, `"z":1`},
+		{deltakey.IndexedColumns + "=2", "", `"s":{"a":0}`},
+		{deltakey.IndexedColumns + "=0", "", ""},
+		{deltakey.IndexedColumns + "=-1", "", `"s":{"a":0,"b.c":1},"z":1`},
+		{deltakey.StatsColumns + "=Z, s.`b.c`", "", `"s":{"b.c":1},"z":1`},
+		{deltakey.StatsColumns + "=s", "", `"s":{"a":0,"b.c":1}`},
+		{deltakey.IndexedColumns + "=0", `[["s","a"]]`, `"s":{"a":0}`},
+		{deltakey.IndexedColumns + "=0", `["z"]`, `"z":1`},
 	} {
 		f := create(t, ddl, "p", c.setting, "delta.feature.domainMetadata=supported")
 		if c.clustering != "" {
-			domain := &txlog.DomainMetadata{Domain: clusteringDomain, Configuration: `{"clusteringColumns":` + c.clustering + "}"}
+			domain := &txlog.DomainMetadata{Domain: deltakey.ClusteringDomain, Configuration: `{"clusteringColumns":` + c.clustering + "}"}
 			_, err := f.Commit(t.Context(), f.snap(), &txlog.Transaction{Domains: []*txlog.DomainMetadata{domain}})
 			must(t, err)
 		}
@@ -87,7 +88,7 @@ func TestWhichColumnsGetStatistics(t *testing.T) {
 }
 
 func TestTheLogUsesPhysicalNames(t *testing.T) {
-	f := create(t, "p int, v int", "p", propMapping+"=name")
+	f := create(t, "p int, v int", "p", deltakey.MappingMode+"=name")
 	f.append("p,v\n1,2\n")
 	add, s := f.adds()[0], f.snap().Schema()
 	wantEqual(t, "partition", add.PartitionValues[s[0].PhysicalName()], "1")

@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 
+	"github.com/deltafs/deltafs/internal/deltakey"
 	"github.com/deltafs/deltafs/internal/parquetio"
 	"github.com/deltafs/deltafs/internal/table"
 	"github.com/deltafs/deltafs/txlog"
@@ -35,10 +36,10 @@ func backfillRowIDs(ctx context.Context, t *table.Table, snap *txlog.Snapshot, t
 // trackingTags returns the commitInfo fields by which a commit that copies no
 // row tells readers that it kept every row id.
 func (s shape) trackingTags() map[string]any {
-	if !s.enabled(propRowTracking) {
+	if !s.enabled(deltakey.RowTracking) {
 		return nil
 	}
-	return map[string]any{"tags": map[string]string{"delta.rowTracking.preserved": "true"}}
+	return map[string]any{"tags": map[string]string{deltakey.RowTrackingPreserved: "true"}}
 }
 
 // storedRows returns the rows in a file, deleted ones included, from the log or else the footer.

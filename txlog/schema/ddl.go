@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/deltafs/deltafs/internal/deltakey"
 )
 
 // sqlKinds holds SQL's other names for the primitive kinds.
@@ -59,7 +61,7 @@ func (p *ddlParser) fields(depth int) Schema {
 		p.accept(":")
 		var sized string
 		if f.Type, sized = p.sqlType(depth + 1); sized != "" {
-			f = f.With("__CHAR_VARCHAR_TYPE_STRING", sized)
+			f = f.With(deltakey.SizedType, sized)
 		}
 		fields = append(fields, p.options(f))
 	}
@@ -146,7 +148,7 @@ func (p *ddlParser) options(f Field) Field {
 		case p.accept("comment"):
 			f = f.With("comment", p.quoted('\''))
 		case p.accept("default"):
-			f = f.With("CURRENT_DEFAULT", p.expression(",", ">", "not", "comment", "generated"))
+			f = f.With(deltakey.Default, p.expression(",", ">", "not", "comment", "generated"))
 		case p.accept("generated"):
 			f = p.generated(f)
 		default:
@@ -163,7 +165,7 @@ func (p *ddlParser) generated(f Field) Field {
 	}
 	p.expect("as")
 	if always && p.accept("(") {
-		f = f.With("delta.generationExpression", p.expression(")"))
+		f = f.With(deltakey.Generated, p.expression(")"))
 		p.expect(")")
 		return f
 	}
@@ -180,6 +182,6 @@ func (p *ddlParser) generated(f Field) Field {
 		}
 		p.expect(")")
 	}
-	return f.With("delta.identity.start", start).With("delta.identity.step", step).
-		With("delta.identity.allowExplicitInsert", !always)
+	return f.With(deltakey.IdentityStart, start).With(deltakey.IdentityStep, step).
+		With(deltakey.IdentityExplicit, !always)
 }

@@ -6,11 +6,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-)
 
-const (
-	physicalNameKey = "delta.columnMapping.physicalName"
-	fieldIDKey      = "delta.columnMapping.id"
+	"github.com/deltafs/deltafs/internal/deltakey"
 )
 
 // Mapping says how a table's fields are found in its data files.
@@ -63,7 +60,7 @@ func (f Field) With(key string, value any) Field {
 
 // PhysicalName returns the name that column mapping gave the field, or else its name.
 func (f Field) PhysicalName() string {
-	if name, ok := f.Text(physicalNameKey); ok {
+	if name, ok := f.Text(deltakey.PhysicalName); ok {
 		return name
 	}
 	return f.Name
@@ -78,7 +75,7 @@ func (f Field) StoredName(mapping Mapping) string {
 }
 
 // ID returns the id that column mapping gave the field.
-func (f Field) ID() (int64, bool) { return f.Int(fieldIDKey) }
+func (f Field) ID() (int64, bool) { return f.Int(deltakey.FieldID) }
 
 // Schema is an ordered list of fields. Treat one that you did not build as read-only.
 type Schema []Field
