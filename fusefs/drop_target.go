@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/deltafs/deltafs/engine"
+	"github.com/deltafs/deltafs/internal/printable"
 	"github.com/deltafs/deltafs/internal/spool"
 )
 
@@ -66,10 +67,10 @@ func (p *place) compactOnce() {
 	t, release := p.hold()
 	defer release()
 	result, err := t.AutoCompact(p.fs.ctx)
-	if table := spool.Printable(p.location()); result.Committed {
+	if table := printable.Line(p.location()); result.Committed {
 		t.wrote.Store(true)
 		p.fs.logger.Info("compacted", "table", table, "version", result.Version, "files", result.FilesRemoved)
 	} else if err != nil && p.fs.ctx.Err() == nil {
-		p.fs.logger.Warn("cannot compact", "table", table, "error", spool.Printable(err.Error()))
+		p.fs.logger.Warn("cannot compact", "table", table, "error", printable.Line(err.Error()))
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/hanwen/go-fuse/v2/fuse"
 
 	"github.com/deltafs/deltafs/engine"
+	"github.com/deltafs/deltafs/internal/printable"
 	"github.com/deltafs/deltafs/internal/spool"
 )
 
@@ -53,7 +54,7 @@ func (fs *filesystem) status(err error, id uint64, name string) fuse.Status {
 	}
 	code, explain := toErrno(err)
 	if explain && fs.ctx.Err() == nil && fs.recent.isNew(err.Error()) {
-		fs.logger.Error(spool.Printable(err.Error()), "path", spool.Printable(fs.inodes.path(id, name)), "errno", code)
+		fs.logger.Error(printable.Line(err.Error()), "path", printable.Line(fs.inodes.path(id, name)), "errno", code)
 	}
 	return fuse.Status(code)
 }
@@ -66,7 +67,7 @@ func (fs *filesystem) survive() {
 }
 
 func (fs *filesystem) logPanic(cause any) fuse.Status {
-	fs.logger.Error("internal error", "cause", spool.Printable(fmt.Sprint(cause)), "stack", string(debug.Stack()))
+	fs.logger.Error("internal error", "cause", printable.Line(fmt.Sprint(cause)), "stack", string(debug.Stack()))
 	return fuse.EIO
 }
 
@@ -93,6 +94,6 @@ func (r *recentErrors) isNew(message string) bool {
 type logWriter struct{ fs *filesystem }
 
 func (w logWriter) Write(line []byte) (int, error) {
-	w.fs.logger.Debug("fuse", "message", spool.Printable(string(line)))
+	w.fs.logger.Debug("fuse", "message", printable.Line(string(line)))
 	return len(line), nil
 }

@@ -7,13 +7,13 @@ import (
 	"fmt"
 	"log"
 	"os"
-	"path/filepath"
 	"sync"
 	"time"
 
 	"github.com/hanwen/go-fuse/v2/fuse"
 
 	"github.com/deltafs/deltafs/engine"
+	"github.com/deltafs/deltafs/internal/printable"
 	"github.com/deltafs/deltafs/internal/spool"
 )
 
@@ -115,7 +115,7 @@ func (fs *filesystem) openState(mountpoint string) (err error) {
 	}
 	var stateDir string
 	if !fs.opts.ReadOnly {
-		if stateDir, err = stateDirOf(fs.opts); err != nil {
+		if stateDir, err = spool.StateDir(fs.opts.StateDir); err != nil {
 			return err
 		}
 		outside["the state directory"] = stateDir
@@ -132,20 +132,6 @@ func (fs *filesystem) openState(mountpoint string) (err error) {
 		Limit: cmp.Or(fs.opts.SpoolSize, defaultSpoolSize), Settle: fs.opts.Settle, Logger: fs.logger,
 	})
 	return err
-}
-
-func stateDirOf(opts Options) (string, error) {
-	if opts.StateDir != "" {
-		return filepath.Abs(opts.StateDir)
-	}
-	if base := os.Getenv("XDG_STATE_HOME"); filepath.IsAbs(base) {
-		return filepath.Join(base, "deltafs"), nil
-	}
-	home, err := homeDir()
-	if err != nil {
-		return "", fmt.Errorf("no place for the state directory: %w: give --state-dir", err)
-	}
-	return filepath.Join(home, ".local", "state", "deltafs"), nil
 }
 
 func (fs *filesystem) mountOptions() *fuse.MountOptions {
@@ -217,7 +203,7 @@ func (s *Server) doCloseSpool() error {
 
 func (s *Server) doFinish() {
 	if err := s.closeSpool(); err != nil {
-		s.fs.logger.Error("files are left in the state directory for the next mount", "error", spool.Printable(err.Error()))
+		s.fs.logger.Error("files are left in the state directory for the next mount", "error", printable.Line(err.Error()))
 	}
 	s.fs.stop()
 	s.fs.source.Close()

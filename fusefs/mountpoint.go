@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"os/user"
 	"path"
 	"path/filepath"
 	"strings"
@@ -124,16 +123,4 @@ func below(dir, name string) (rest string, ok bool) {
 		return "", false
 	}
 	return rest, true
-}
-
-// homeDir also works for mount(8) and systemd, which set no HOME.
-func homeDir() (string, error) {
-	if home, err := os.UserHomeDir(); err == nil {
-		return home, nil
-	}
-	u, err := user.Current()
-	if err != nil {
-		return "", err
-	}
-	return u.HomeDir, nil
 }

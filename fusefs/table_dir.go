@@ -4,11 +4,10 @@ import (
 	"bytes"
 	_ "embed"
 	"encoding/json"
-	"strings"
 	"time"
 
 	"github.com/deltafs/deltafs/engine"
-	"github.com/deltafs/deltafs/internal/spool"
+	"github.com/deltafs/deltafs/internal/printable"
 )
 
 const (
@@ -53,7 +52,7 @@ func (p *place) tableEntry(name string) (entry, error) {
 		return textEntry(readme, p.fs.born), nil
 	case "error.txt":
 		if failure := p.table().head().failure; failure != nil {
-			return textEntry(printableLines(failure.Error()), p.fs.born), nil
+			return textEntry(printable.Text(failure.Error())+"\n", p.fs.born), nil
 		}
 		return entry{}, errNotFound
 	case "latest":
@@ -126,14 +125,6 @@ func (p *place) viewEntry(identity string, v *version, w view) (entry, error) {
 	// Versions with the same bytes still differ in their time.
 	e.stamp += v.snap.Timestamp().Format(time.RFC3339Nano)
 	return e, nil
-}
-
-func printableLines(text string) string {
-	var b strings.Builder
-	for line := range strings.SplitSeq(text, "\n") {
-		b.WriteString(spool.Printable(line) + "\n")
-	}
-	return b.String()
 }
 
 // tableDirAttr is for the directories of a table that change with each commit.

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +10,8 @@ import (
 	"path/filepath"
 	"sync"
 	"syscall"
+
+	"github.com/deltafs/deltafs/internal/spool"
 )
 
 const (
@@ -52,13 +53,11 @@ func (m *mountFlags) daemonLog() string {
 	if m.logFile != "" {
 		return m.logFile
 	}
-	home, err := os.UserHomeDir()
-	stateHome := os.Getenv("XDG_STATE_HOME")
-	if err != nil && stateHome == "" && m.opts.StateDir == "" {
-		return os.DevNull
+	stateDir, err := spool.StateDir(m.opts.StateDir)
+	if err != nil {
+		return os.DevNull // a read-only mount needs none, and any other reports this
 	}
-	stateHome = cmp.Or(stateHome, filepath.Join(home, ".local", "state"))
-	path := filepath.Join(cmp.Or(m.opts.StateDir, filepath.Join(stateHome, "deltafs")), "mount.log")
+	path := filepath.Join(stateDir, "mount.log")
 	if info, err := os.Stat(path); err == nil && info.Size() > maxLogSize {
 		_ = os.Rename(path, path+".old")
 	}

@@ -12,6 +12,8 @@ import (
 	"syscall"
 
 	"github.com/spf13/pflag"
+
+	"github.com/deltafs/deltafs/internal/printable"
 )
 
 const (
@@ -33,7 +35,7 @@ type streams struct {
 
 // say writes a message for the user.
 func (s *streams) say(format string, args ...any) {
-	fmt.Fprintln(s.err, printable(fmt.Sprintf(format, args...)))
+	fmt.Fprintln(s.err, printable.Text(fmt.Sprintf(format, args...)))
 }
 
 // usageError is a mistake on the command line.

@@ -4,32 +4,18 @@ import (
 	"encoding/json"
 	"fmt"
 	"os"
-	"strconv"
 	"strings"
 	"sync"
 	"text/tabwriter"
 	"time"
-	"unicode"
 
 	"github.com/schollz/progressbar/v3"
 	"github.com/spf13/pflag"
 	"golang.org/x/term"
 
 	"github.com/deltafs/deltafs/engine"
+	"github.com/deltafs/deltafs/internal/printable"
 )
-
-// printable escapes what could drive a terminal, and keeps line breaks.
-func printable(text string) string {
-	var out strings.Builder
-	for _, r := range text {
-		if r != '\n' && (unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r)) {
-			out.WriteString(strings.Trim(strconv.QuoteRuneToASCII(r), "'"))
-		} else {
-			out.WriteRune(r)
-		}
-	}
-	return out.String()
-}
 
 func jsonFlag(flags *pflag.FlagSet) *bool { return flags.Bool("json", false, "report as JSON") }
 
@@ -45,7 +31,7 @@ func (s *streams) writeRows(rows [][]string) error {
 	w := tabwriter.NewWriter(s.out, 0, 0, 2, ' ', 0)
 	for _, row := range rows {
 		for i, cell := range row {
-			row[i] = strings.ReplaceAll(printable(cell), "\n", `\n`)
+			row[i] = printable.Line(cell)
 		}
 		fmt.Fprintln(w, strings.Join(row, "\t"))
 	}

@@ -10,8 +10,9 @@ import (
 	"strconv"
 	"strings"
 	"sync"
-	"unicode"
 	"unicode/utf8"
+
+	"github.com/deltafs/deltafs/internal/printable"
 )
 
 // MaxFaults is how many faults a rejection lists. The rest are only counted.
@@ -52,23 +53,7 @@ func (f Fault) String() string {
 	if f.Remedy != "" {
 		text += "; " + f.Remedy
 	}
-	return printable(text)
-}
-
-// printable escapes control characters and bytes that are not UTF-8.
-func printable(text string) string {
-	if utf8.ValidString(text) && !strings.ContainsFunc(text, unicode.IsControl) {
-		return text
-	}
-	var out strings.Builder
-	for _, r := range text {
-		if unicode.IsControl(r) {
-			fmt.Fprintf(&out, `\x%02x`, r)
-		} else {
-			out.WriteRune(r)
-		}
-	}
-	return out.String()
+	return printable.Line(text)
 }
 
 // Shorten returns text cut, at a character, to the length that a fault shows.
@@ -159,7 +144,7 @@ func (r *Rejection) Error() string {
 		lines = append(lines, fmt.Sprintf("%d faults in all", r.Total))
 	}
 	for line := range strings.Lines(r.Detail) {
-		lines = append(lines, printable(strings.TrimSuffix(line, "\n")))
+		lines = append(lines, printable.Line(strings.TrimSuffix(line, "\n")))
 	}
 	return strings.Join(lines, "\n")
 }

@@ -24,7 +24,7 @@ func TestFaultsKeepTheEarliestOfEachFileInOrder(t *testing.T) {
 
 func TestAFaultIsOneShortLineWithoutControlCharacters(t *testing.T) {
 	got := Reject(Fault{File: "a\x1b[2J\n", Column: "c", Value: "x" + strings.Repeat("é", 500), Rule: "bad", Remedy: "fix it"}).Error()
-	if want := `a\x1b[2J\x0a, column "c", value "x` + strings.Repeat("é", 59) + `...": bad; fix it`; got != want {
+	if want := `a\x1b[2J\n, column "c", value "x` + strings.Repeat("é", 59) + `...": bad; fix it`; got != want {
 		t.Fatal(got)
 	}
 }

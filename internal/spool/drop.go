@@ -5,6 +5,8 @@ import (
 	"os"
 	"syscall"
 	"time"
+
+	"github.com/deltafs/deltafs/internal/printable"
 )
 
 var errUnmounting = refusal(syscall.EIO, "the mount is ending")
@@ -74,7 +76,7 @@ func (d *drop) keep() {
 		return
 	}
 	if err := d.record(stageWaiting); err != nil {
-		d.node.inbox.logger.Error("cannot record a waiting file", "file", d.node.shownPath(), "error", Printable(err.Error()))
+		d.node.inbox.logger.Error("cannot record a waiting file", "file", d.node.shownPath(), "error", printable.Line(err.Error()))
 	}
 }
 
@@ -133,7 +135,7 @@ func (d *drop) abort(cause error) {
 	if d.state != pending {
 		return
 	}
-	d.node.inbox.logger.Warn("discarded an unfinished file", "file", d.node.shownPath(), "cause", Printable(cause.Error()))
+	d.node.inbox.logger.Warn("discarded an unfinished file", "file", d.node.shownPath(), "cause", printable.Line(cause.Error()))
 	d.failure = errno(failureErrno(cause))
 	d.node.remove()
 }

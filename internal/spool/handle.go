@@ -8,6 +8,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/deltafs/deltafs/internal/printable"
 	"github.com/deltafs/deltafs/internal/procs"
 )
 
@@ -82,7 +83,7 @@ func (d *drop) checkOpen() error {
 	case in.closed:
 		return errUnmounting
 	case d.state != pending:
-		return refusal(syscall.EIO, "a write came after %s was committed or removed", Printable(d.node.name))
+		return refusal(syscall.EIO, "a write came after %s was committed or removed", printable.Line(d.node.name))
 	}
 	return nil
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/deltafs/deltafs/engine"
+	"github.com/deltafs/deltafs/internal/printable"
 )
 
 // concurrentCommits bounds the drops that load into one table at a time, and so their memory.
@@ -29,7 +30,7 @@ type Inbox struct {
 func newInbox(s *Spool, location string, table Table) *Inbox {
 	in := &Inbox{
 		spool: s, location: location, table: table, shelf: s.state.shelf(location),
-		logger: s.opts.Logger.With("table", Printable(location)),
+		logger: s.opts.Logger.With("table", printable.Line(location)),
 		slots:  make(chan struct{}, concurrentCommits),
 	}
 	in.changed.L = &in.mu

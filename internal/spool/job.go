@@ -16,6 +16,7 @@ import (
 
 	"github.com/deltafs/deltafs/engine"
 	"github.com/deltafs/deltafs/internal/metrics"
+	"github.com/deltafs/deltafs/internal/printable"
 )
 
 // errNoRows is the outcome of a job whose files must go on waiting.
@@ -184,7 +185,7 @@ func (j *job) append(load []member, inputs []engine.Input) error {
 		return err
 	}
 	for _, name := range result.Skipped {
-		in.logger.Info("skipped a file that was loaded before", "file", Printable(name))
+		in.logger.Info("skipped a file that was loaded before", "file", printable.Line(name))
 	}
 	if result.Committed {
 		in.logger.Info("committed", "file", j.shownPath(), "version", result.Version, "rows", result.RowsAdded)
@@ -200,7 +201,7 @@ func (j *job) record() record {
 	return r
 }
 
-func (j *job) shownPath() string { return "incoming/" + Printable(j.path) }
+func (j *job) shownPath() string { return "incoming/" + printable.Line(j.path) }
 
 // byproduct reports whether a file is one that Spark and Hadoop leave beside their data.
 func (m member) byproduct() bool {

@@ -4,8 +4,6 @@ import (
 	"encoding/json"
 	"strings"
 	"testing"
-	"unicode"
-	"unicode/utf8"
 )
 
 func TestTemporary(t *testing.T) {
@@ -26,9 +24,6 @@ func FuzzName(f *testing.F) {
 		f.Add(seed)
 	}
 	f.Fuzz(func(t *testing.T, name string) {
-		if shown := Printable(name); !utf8.ValidString(shown) || strings.ContainsFunc(shown, unicode.IsControl) {
-			t.Errorf("Printable(%q) = %q", name, shown)
-		}
 		first, second := rejectedName(name, 0), rejectedName(name, 1)
 		if first == second || len(second+reasonSuffix) > maxName || strings.HasSuffix(first, reasonSuffix) {
 			t.Errorf("%q is rejected as %q, then %q", name, first, second)

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/deltafs/deltafs/engine"
+	"github.com/deltafs/deltafs/internal/printable"
 )
 
 // Attr is what stat shows of a node. Only Size means anything to a table.
@@ -279,4 +280,4 @@ func (n *Node) pathFrom(top *Node) string {
 func (n *Node) path() string { return n.pathFrom(n.inbox.root) }
 
 // shownPath is n's path for messages.
-func (n *Node) shownPath() string { return "incoming/" + Printable(n.path()) }
+func (n *Node) shownPath() string { return "incoming/" + printable.Line(n.path()) }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/deltafs/deltafs/engine"
 	"github.com/deltafs/deltafs/internal/metrics"
+	"github.com/deltafs/deltafs/internal/printable"
 )
 
 // succeed lets the names of a committed job linger.
@@ -50,7 +51,7 @@ func (j *job) putBack(failure error) {
 		j.removeRecord()
 	}
 	if failure != nil {
-		j.inbox.logger.Error("cannot move a file to rejected/, so it stays", "file", j.shownPath(), "error", Printable(failure.Error()))
+		j.inbox.logger.Error("cannot move a file to rejected/, so it stays", "file", j.shownPath(), "error", printable.Line(failure.Error()))
 	}
 	j.inbox.changed.Broadcast()
 }
@@ -64,11 +65,11 @@ func (j *job) refuse(cause error) error {
 	var err error
 	in.unlocked(func() { name, err = in.spool.state.reject(in.spool.dir, j.id, j.record(), reason) })
 	if name == "" {
-		in.logger.Warn("refused", "file", j.shownPath(), "reason", Printable(reason))
+		in.logger.Warn("refused", "file", j.shownPath(), "reason", printable.Line(reason))
 		j.putBack(err)
 		return errno(code)
 	}
-	in.logger.Warn("refused", "file", j.shownPath(), "kept", "rejected/"+Printable(name), "reason", Printable(summary(reason)))
+	in.logger.Warn("refused", "file", j.shownPath(), "kept", "rejected/"+printable.Line(name), "reason", printable.Line(summary(reason)))
 	for _, m := range j.members {
 		m.failure = errno(code)
 		in.spool.space.move(0, m.size)
@@ -87,7 +88,7 @@ func (j *job) removeRecord() {
 func (j *job) explain(cause error) (syscall.Errno, string) {
 	text := strings.TrimRight(cause.Error(), "\n")
 	for _, m := range j.members {
-		text = strings.ReplaceAll(text, m.name, Printable(m.name))
+		text = strings.ReplaceAll(text, m.name, printable.Line(m.name))
 	}
 	_, refused := errors.AsType[*engine.RejectedError](cause)
 	own, isOwn := errors.AsType[*Error](cause)

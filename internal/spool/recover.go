@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"strings"
 	"syscall"
+
+	"github.com/deltafs/deltafs/internal/printable"
 )
 
 // Recover moves to rejected/ the finished files that dead mounts left behind.
@@ -15,7 +17,7 @@ func (s *Spool) Recover() {
 	for _, mount := range mounts {
 		if dir := s.state.path("mounts", mount.Name()); dir != s.dir {
 			if err := s.recoverMount(dir); err != nil {
-				s.opts.Logger.Error("cannot recover the files of an earlier mount", "dir", dir, "error", Printable(err.Error()))
+				s.opts.Logger.Error("cannot recover the files of an earlier mount", "dir", dir, "error", printable.Line(err.Error()))
 			}
 		}
 	}
@@ -66,7 +68,7 @@ func (s *Spool) salvage(dir string) error {
 			if err != nil {
 				return err
 			}
-			s.opts.Logger.Warn("a file was left uncommitted", "table", Printable(string(r.Table)), "kept", "rejected/"+Printable(name))
+			s.opts.Logger.Warn("a file was left uncommitted", "table", printable.Line(string(r.Table)), "kept", "rejected/"+printable.Line(name))
 		}
 	}
 	return os.RemoveAll(dir)
@@ -117,7 +119,7 @@ func attemptsText(r record) string {
 	return text + "Move it back with mv, not cp: a retry looks for that commit first, so no row is doubled.\n"
 }
 
-func (r record) shownPath() string { return "incoming/" + Printable(string(r.Path)) }
+func (r record) shownPath() string { return "incoming/" + printable.Line(string(r.Path)) }
 
 func exists(name string) bool {
 	_, err := os.Lstat(name)

@@ -9,6 +9,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/deltafs/deltafs/internal/printable"
 )
 
 // RejectedPath returns where a name below rejected/ is on disk, for reading. For
@@ -66,7 +68,7 @@ func plainErrno(err error) error {
 func (dir *Node) Retry(rejected, name string, noReplace bool, owner Attr) error {
 	in := dir.inbox
 	if isReason(rejected) {
-		return refusal(syscall.EPERM, "rejected/%s is a reason, not data", Printable(rejected))
+		return refusal(syscall.EPERM, "rejected/%s is a reason, not data", printable.Line(rejected))
 	}
 	info, err := os.Lstat(in.shelf.rejected(rejected))
 	if err != nil {

@@ -7,6 +7,8 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+
+	"github.com/deltafs/deltafs/internal/printable"
 )
 
 // shelf is the path of a table's directory in the state directory. It is changed
@@ -52,7 +54,7 @@ func (s stateDir) reject(dir, id string, r record, reason string) (name string, 
 	name = shelf.freeName(path.Base(string(r.Path)))
 	err = errors.Join(
 		shelf.writeAttempts(name, r.Files),
-		writeSynced(shelf.rejected(name+reasonSuffix), []byte(escapeControls(reason, "\n\t"))))
+		writeSynced(shelf.rejected(name+reasonSuffix), []byte(printable.Text(reason))))
 	if err == nil {
 		err = moveFiles(dir, id, r, shelf.rejected(name))
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"os/user"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -12,6 +13,25 @@ import (
 
 // formatLine is the content of the state directory's format file.
 const formatLine = "deltafs state 1\n"
+
+// StateDir returns the absolute path of the chosen state directory or, for "", of the default one.
+func StateDir(chosen string) (string, error) {
+	if chosen != "" {
+		return filepath.Abs(chosen)
+	}
+	if base := os.Getenv("XDG_STATE_HOME"); filepath.IsAbs(base) {
+		return filepath.Join(base, "deltafs"), nil
+	}
+	home, err := os.UserHomeDir()
+	if err != nil { // mount(8) and systemd set no HOME
+		u, err := user.Current()
+		if err != nil {
+			return "", fmt.Errorf("no place for the state directory: %w: give --state-dir", err)
+		}
+		home = u.HomeDir
+	}
+	return filepath.Abs(filepath.Join(home, ".local", "state", "deltafs"))
+}
 
 // stateDir is the path of a state directory.
 type stateDir string
