@@ -144,7 +144,7 @@ func parseStat(c *batch.Column, raw json.RawMessage) bool {
 		v, err := strconv.ParseBool(string(raw))
 		return put(c.AppendBool, v, err)
 	case schema.Float, schema.Double:
-		v, err := strconv.ParseFloat(string(raw), bitSize(t.Kind))
+		v, err := strconv.ParseFloat(string(raw), scalar.BitSize(t.Kind))
 		return put(c.AppendFloat, v, err)
 	case schema.Decimal:
 		v, err := scalar.ParseDecimal(raw, t.Precision, t.Scale)
@@ -161,7 +161,7 @@ func parseStat(c *batch.Column, raw json.RawMessage) bool {
 		v, _, err := scalar.ParseTimestamp([]byte(text))
 		return put(c.AppendInt, v, err)
 	}
-	v, err := strconv.ParseInt(string(raw), 10, bitSize(c.Type.Kind))
+	v, err := strconv.ParseInt(string(raw), 10, scalar.BitSize(c.Type.Kind))
 	return put(c.AppendInt, v, err)
 }
 
@@ -170,16 +170,4 @@ func put[T any](appendValue func(T), value T, err error) bool {
 		appendValue(value)
 	}
 	return err == nil
-}
-
-func bitSize(kind schema.Kind) int {
-	switch kind {
-	case schema.Byte:
-		return 8
-	case schema.Short:
-		return 16
-	case schema.Integer, schema.Float:
-		return 32
-	}
-	return 64
 }

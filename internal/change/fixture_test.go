@@ -148,7 +148,7 @@ func (f *fixture) read(adds []*txlog.Add, opts scan.Options) (rows []string) {
 	for _, add := range adds {
 		file, err := scan.OpenFile(f.t.Context(), f.Table, f.snap(), add, opts)
 		must(f.t, err)
-		must(f.t, errors.Join(eachBatch(file.ReadAll(), func(b *batch.Batch) error {
+		must(f.t, errors.Join(file.ReadAll().Each(f.t.Context(), func(b *batch.Batch) error {
 			for _, row := range testkit.Rows(b) {
 				rows = append(rows, strings.ReplaceAll(row[1:len(row)-1], `"`, ""))
 			}

@@ -8,6 +8,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/deltafs/deltafs/engine/batch"
+	"github.com/deltafs/deltafs/internal/parallel"
 	"github.com/deltafs/deltafs/internal/scan"
 	"github.com/deltafs/deltafs/internal/write"
 )
@@ -93,7 +94,7 @@ func (r *rewriter) stream(ctx context.Context, p *piece, consume func(*output) e
 		defer close(files)
 		for _, h := range p.hits {
 			outputs := make(chan *output, 1)
-			if err := send(ctx, files, outputs); err != nil {
+			if err := parallel.Send(ctx, files, outputs); err != nil {
 				return err
 			}
 			group.Go(func() error {
@@ -117,15 +118,6 @@ func (r *rewriter) stream(ctx context.Context, p *piece, consume func(*output) e
 	return group.Wait()
 }
 
-func send[T any](ctx context.Context, to chan<- T, value T) error {
-	select {
-	case to <- value:
-		return nil
-	case <-ctx.Done():
-		return ctx.Err()
-	}
-}
-
 // produce reads one file, or just the parts with matches if no row is copied.
 func (r *rewriter) produce(ctx context.Context, h *hit, outputs chan<- *output) error {
 	advance := r.progress.part(h.add.Size)
@@ -146,13 +138,13 @@ func (r *rewriter) produce(ctx context.Context, h *hit, outputs chan<- *output) 
 	}
 	defer file.Close()
 	read := func(reader *scan.Reader) error {
-		return eachBatch(reader, func(b *batch.Batch) error {
+		return reader.Each(ctx, func(b *batch.Batch) error {
 			o, positions := r.emptyOutput(), reader.RowIndexes()
 			if err := s.splice(o, b, positions); err != nil {
 				return err
 			}
 			advance(positions[0], file.NumRows())
-			return send(ctx, outputs, o)
+			return parallel.Send(ctx, outputs, o)
 		})
 	}
 	if h.vector == nil {

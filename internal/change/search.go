@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"runtime"
 	"slices"
 	"sync"
@@ -36,12 +35,7 @@ type hit struct {
 }
 
 // live returns how many rows the file had before the operation.
-func (h *hit) live() int64 {
-	if h.add.DeletionVector == nil {
-		return h.stored
-	}
-	return h.stored - h.add.DeletionVector.Cardinality
-}
+func (h *hit) live() int64 { return h.stored - scan.DeletedRows(h.add.DeletionVector) }
 
 // copied returns how many of the file's rows must be written again as they are.
 func (h *hit) copied() int64 {
@@ -213,7 +207,7 @@ func (w *work) searchFile(ctx context.Context, index int, h *hit, s search, slot
 			var rows []int32
 			var found []uint64
 			reader := file.Read(part)
-			err := eachBatch(reader, func(b *batch.Batch) (err error) {
+			err := reader.Each(ctx, func(b *batch.Batch) (err error) {
 				if rows, err = s.match(index, w.spread(b, s.columns), reader, rows); len(rows) > 0 {
 					positions := reader.RowIndexes()
 					for _, row := range rows {
@@ -232,22 +226,6 @@ func (w *work) searchFile(ctx context.Context, index int, h *hit, s search, slot
 	h.rows.RunOptimize()
 	h.count = int64(h.rows.GetCardinality())
 	return err
-}
-
-func eachBatch(r *scan.Reader, visit func(*batch.Batch) error) error {
-	defer r.Close()
-	for {
-		b, err := r.Next()
-		if errors.Is(err, io.EOF) {
-			return nil
-		}
-		if err == nil {
-			err = visit(b)
-		}
-		if err != nil {
-			return err
-		}
-	}
 }
 
 // project returns the table's columns at the given positions.

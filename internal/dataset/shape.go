@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"slices"
-	"strings"
 
 	"github.com/deltafs/deltafs/engine/batch"
 	"github.com/deltafs/deltafs/internal/parquetio"
@@ -74,16 +73,7 @@ func appendText(dst []byte, text string) []byte {
 
 // partitionText returns a partition value as the log spells it.
 func (s *shape) partitionText(add *txlog.Add, f schema.Field) string {
-	name := f.StoredName(s.mapping)
-	if text, ok := add.PartitionValues[name]; ok {
-		return text
-	}
-	for key, text := range add.PartitionValues {
-		if strings.EqualFold(key, name) {
-			return text
-		}
-	}
-	return ""
+	return partition.Lookup(add.PartitionValues, f.StoredName(s.mapping))
 }
 
 func (s *shape) partitionValue(add *txlog.Add, f schema.Field) (*batch.Column, error) {

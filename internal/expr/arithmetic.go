@@ -7,6 +7,7 @@ import (
 	"math/big"
 
 	"github.com/deltafs/deltafs/engine/batch"
+	"github.com/deltafs/deltafs/internal/scalar"
 	"github.com/deltafs/deltafs/txlog/schema"
 )
 
@@ -143,7 +144,7 @@ func (op operator) build(args []*node) (*node, error) {
 func (op operator) integerKernel(args []*batch.Column) (*batch.Column, error) {
 	a, b, n := args[0], args[1], rowCount(args)
 	out := &batch.Column{Type: a.Type, Len: n, Ints: make([]int64, n), Nulls: eitherNull(n, a, b)}
-	least, most := intRange(a.Type.Kind)
+	least, most := scalar.IntRange(a.Type.Kind)
 	for i, ma, mb := 0, mask(a), mask(b); i < n; i++ {
 		if out.IsNull(i) {
 			continue

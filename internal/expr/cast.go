@@ -10,6 +10,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/deltafs/deltafs/engine/batch"
+	"github.com/deltafs/deltafs/internal/scalar"
 	"github.com/deltafs/deltafs/txlog/schema"
 )
 
@@ -166,13 +167,6 @@ func castToString(r *row) error {
 	return r.putBytes(r.buf)
 }
 
-func floatSize(k schema.Kind) int {
-	if k == schema.Float {
-		return 32
-	}
-	return 64
-}
-
 func castFromExact(from, to schema.Kind) rowFunc {
 	switch {
 	case from.IsInteger() && isNumber(to):
@@ -180,7 +174,7 @@ func castFromExact(from, to schema.Kind) rowFunc {
 	case to == schema.Boolean:
 		return func(r *row) error { return r.putBool(!isZero(r.at(0))) }
 	case isFloat(to):
-		return func(r *row) error { return r.putFloat(r.decimalFloat(0, floatSize(to))) }
+		return func(r *row) error { return r.putFloat(r.decimalFloat(0, scalar.BitSize(to))) }
 	case to == schema.Decimal:
 		return func(r *row) error {
 			if v, ok := r.small(0, r.scale(0)); ok {
@@ -277,7 +271,7 @@ func parseFloat(r *row) error {
 	if n := len(text) - 1; n > 0 && (text[n]|0x20 == 'd' || text[n]|0x20 == 'f') && (isDigit(text[n-1]) || text[n-1] == '.') {
 		text = text[:n]
 	}
-	v, err := strconv.ParseFloat(string(text), floatSize(r.out.Type.Kind))
+	v, err := strconv.ParseFloat(string(text), scalar.BitSize(r.out.Type.Kind))
 	if err != nil && !errors.Is(err, strconv.ErrRange) || bytes.IndexByte(text, '_') >= 0 {
 		return errCast
 	}

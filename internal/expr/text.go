@@ -19,7 +19,7 @@ func appendText(dst []byte, c *batch.Column, i int) []byte {
 	case schema.Boolean:
 		return strconv.AppendBool(dst, c.Bools[i])
 	case schema.Float, schema.Double:
-		return appendJavaFloat(dst, c.Floats[i], floatSize(kind))
+		return appendJavaFloat(dst, c.Floats[i], scalar.BitSize(kind))
 	case schema.Decimal:
 		return scalar.AppendDecimal(dst, c.DecimalAt(i), c.Type.Scale)
 	case schema.String, schema.Binary:

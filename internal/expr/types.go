@@ -2,7 +2,6 @@ package expr
 
 import (
 	"fmt"
-	"math"
 	"slices"
 	"strings"
 
@@ -31,19 +30,6 @@ func isNumber(k schema.Kind) bool    { return isExact(k) || isFloat(k) }
 func isTimestamp(k schema.Kind) bool { return k == schema.Timestamp || k == schema.TimestampNTZ }
 func isTime(k schema.Kind) bool      { return k == schema.Date || isTimestamp(k) }
 func isAtomic(k schema.Kind) bool    { return !k.IsNested() && k != schema.Variant }
-
-// intRange returns the least and greatest value of an integer or a time.
-func intRange(k schema.Kind) (least, most int64) {
-	switch k {
-	case schema.Byte:
-		return math.MinInt8, math.MaxInt8
-	case schema.Short:
-		return math.MinInt16, math.MaxInt16
-	case schema.Integer, schema.Date:
-		return math.MinInt32, math.MaxInt32
-	}
-	return math.MinInt64, math.MaxInt64
-}
 
 // asDecimal returns the decimal type that Spark uses for an exact number.
 func asDecimal(t schema.Type) schema.Type {

@@ -78,7 +78,7 @@ func (c *converter) number(dst *batch.Column, plain []byte, exact bool) *codec.F
 		}
 		v, fits = wide.Int64()
 	}
-	if most := largest(t.Kind); !fits || v > most || v < -most-1 {
+	if least, most := scalar.IntRange(t.Kind); !fits || v < least || v > most {
 		return outOfRange(t)
 	}
 	dst.AppendInt(v)

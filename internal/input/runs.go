@@ -1,11 +1,11 @@
 package input
 
 import (
-	"math"
 	"slices"
 
 	"github.com/deltafs/deltafs/engine/batch"
 	"github.com/deltafs/deltafs/internal/codec"
+	"github.com/deltafs/deltafs/internal/scalar"
 	"github.com/deltafs/deltafs/txlog/schema"
 )
 
@@ -111,13 +111,9 @@ func runBools(dst *batch.Column, s *strip) int {
 	return ranTo(dst, len(values)-dst.Len)
 }
 
-// largest returns the greatest value of an integer type.
-func largest(kind schema.Kind) int64 {
-	return [...]int64{math.MaxInt8, math.MaxInt16, math.MaxInt32, math.MaxInt64}[kind-schema.Byte]
-}
-
 func runIntegers(dst *batch.Column, s *strip) int {
-	values, most := slices.Grow(dst.Ints, len(s.starts)), largest(dst.Type.Kind)
+	values := slices.Grow(dst.Ints, len(s.starts))
+	_, most := scalar.IntRange(dst.Type.Kind)
 	for _, start := range s.starts {
 		v, scale, negative, ok := scanNumber(s.text(start))
 		if !ok || scale != 0 || v > most {

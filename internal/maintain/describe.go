@@ -6,6 +6,7 @@ import (
 	"reflect"
 	"time"
 
+	"github.com/deltafs/deltafs/internal/scan"
 	"github.com/deltafs/deltafs/internal/table"
 	"github.com/deltafs/deltafs/internal/write"
 	"github.com/deltafs/deltafs/txlog"
@@ -56,7 +57,7 @@ func (s *Survey) countFiles(snap *txlog.Snapshot) {
 	byMap, byValues := map[uintptr]*int{}, map[string]*int{}
 	counted := true
 	for add := range snap.UnorderedFiles() {
-		rows, ok := liveRows(add)
+		rows, ok := scan.LiveRows(add)
 		s.Rows, counted = s.Rows+rows, counted && ok
 		if add.DeletionVector != nil {
 			s.DeletionVectors++

@@ -11,6 +11,7 @@ import (
 
 	"github.com/deltafs/deltafs/internal/deltakey"
 	"github.com/deltafs/deltafs/internal/parallel"
+	"github.com/deltafs/deltafs/internal/scan"
 	"github.com/deltafs/deltafs/internal/table"
 	"github.com/deltafs/deltafs/txlog"
 	"github.com/deltafs/deltafs/txlog/schema"
@@ -174,25 +175,17 @@ func checkStored(ctx context.Context, t *table.Table, add *txlog.Add) error {
 func summarize(version int64, before *txlog.Snapshot, tx *txlog.Transaction) Restored {
 	result := Restored{Version: version, FilesAdded: int64(len(tx.Adds)), FilesRemoved: int64(len(tx.Removes))}
 	for _, remove := range tx.Removes {
-		rows, _ := liveRows(before.File(remove.Path))
+		rows, _ := scan.LiveRows(before.File(remove.Path))
 		result.RowsRemoved += rows
 	}
 	for _, add := range tx.Adds {
-		rows, _ := liveRows(add)
+		rows, _ := scan.LiveRows(add)
 		if replaced := before.File(add.Path); replaced != nil {
-			had, _ := liveRows(replaced)
+			had, _ := scan.LiveRows(replaced)
 			result.RowsRemoved -= min(rows, had)
 			rows -= min(rows, had)
 		}
 		result.RowsAdded += rows
 	}
 	return result
-}
-
-func liveRows(add *txlog.Add) (int64, bool) {
-	rows, ok := add.NumRecords()
-	if ok && add.DeletionVector != nil {
-		rows -= add.DeletionVector.Cardinality
-	}
-	return rows, ok
 }

@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
-	"errors"
-	"io"
 	"math"
 	"slices"
 	"strings"
@@ -39,18 +37,16 @@ func (c *fileCheck) checkRows(ctx context.Context) {
 	defer file.Close()
 	columns := columnChecks(c.snap.Schema(), nil, nil, scan.Bounds(c.snap, c.add))
 	var rows int64
-	for reader := file.ReadAll(); ; {
-		b, err := reader.Next()
-		if errors.Is(err, io.EOF) {
-			break
-		} else if err != nil {
-			c.report(c.add.Path, unwrapOnce(err))
-			return
-		}
+	err = file.ReadAll().Each(ctx, func(b *batch.Batch) error {
 		rows += int64(b.Len)
 		for _, column := range columns {
 			c.checkValues(column, b)
 		}
+		return nil
+	})
+	if err != nil {
+		c.report(c.add.Path, unwrapOnce(err))
+		return
 	}
 	for _, column := range columns {
 		if !column.nullsAgree(rows, c.add.DeletionVector != nil) {

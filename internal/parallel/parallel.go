@@ -65,3 +65,13 @@ func InOrder[T any](ctx context.Context, n, width int, produce func(context.Cont
 	}
 	return nil
 }
+
+// Send sends a value, unless ctx ends first.
+func Send[T any](ctx context.Context, to chan<- T, value T) error {
+	select {
+	case to <- value:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}

@@ -66,8 +66,8 @@ func multiply128(a, b batch.Int128) (batch.Int128, bool) {
 // unscaledRange returns the least and greatest values of an integer or decimal type.
 func unscaledRange(t schema.Type) (least, greatest batch.Int128) {
 	if t.Kind != schema.Decimal {
-		limit := int64(math.MaxInt64) >> (64 - 8<<(t.Kind-schema.Byte))
-		return batch.Int128Of(-limit - 1), batch.Int128Of(limit)
+		low, high := scalar.IntRange(t.Kind)
+		return batch.Int128Of(low), batch.Int128Of(high)
 	}
 	greatest = powersOfTen[t.Precision]
 	greatest.Lo-- // the low half of these powers is never zero
@@ -158,13 +158,6 @@ func rescaleNumbers(from, to schema.Type) conversionStep {
 	}
 }
 
-func floatBits(k schema.Kind) int {
-	if k == schema.Float {
-		return 32
-	}
-	return 64
-}
-
 func checkFloat32(v *denseValues) *badValue {
 	for i, x := range v.Floats {
 		if float64(float32(x)) != x && !math.IsNaN(x) {
@@ -202,8 +195,8 @@ func convertAsText(from, to schema.Type) conversionStep {
 			var ok bool
 			text = v.appendNumber(text[:0], i, from)
 			if layout == batch.LayoutFloats {
-				x, _ := strconv.ParseFloat(string(text), floatBits(to.Kind))
-				shown = scalar.AppendFloat(shown[:0], x, floatBits(to.Kind))
+				x, _ := strconv.ParseFloat(string(text), scalar.BitSize(to.Kind))
+				shown = scalar.AppendFloat(shown[:0], x, scalar.BitSize(to.Kind))
 				back, err := scalar.ParseDecimal(shown, schema.MaxPrecision, from.Scale)
 				v.Floats[i], ok = x, err == nil && back == v.unscaledAt(i)
 			} else {
@@ -229,5 +222,5 @@ func (v *denseValues) appendNumber(dst []byte, i int, t schema.Type) []byte {
 	if x := v.Floats[i]; x == math.Trunc(x) && math.Abs(x) < 1e38 {
 		return strconv.AppendFloat(dst, x, 'f', 0, 64)
 	}
-	return scalar.AppendFloat(dst, v.Floats[i], floatBits(t.Kind))
+	return scalar.AppendFloat(dst, v.Floats[i], scalar.BitSize(t.Kind))
 }

@@ -13,6 +13,20 @@ import (
 	"github.com/deltafs/deltafs/txlog/schema"
 )
 
+// Lookup returns the entry of a file's partitionValues for a column's stored
+// name. Letter case matters only to choose among keys that differ by nothing else.
+func Lookup(values map[string]string, name string) string {
+	if text, ok := values[name]; ok {
+		return text
+	}
+	for key, text := range values {
+		if strings.EqualFold(key, name) {
+			return text
+		}
+	}
+	return ""
+}
+
 // Parse reads an entry of partitionValues as a column of one row. The empty
 // string is null. A timestamp without a zone is taken as UTC, since the log
 // does not record its writer's zone.
@@ -41,11 +55,11 @@ func appendParsed(c *batch.Column, text string) error {
 		c.AppendBool(v)
 		return err
 	case schema.Byte, schema.Short, schema.Integer, schema.Long:
-		v, err := strconv.ParseInt(text, 10, 8<<(kind-schema.Byte))
+		v, err := strconv.ParseInt(text, 10, scalar.BitSize(kind))
 		c.AppendInt(v)
 		return err
 	case schema.Float, schema.Double:
-		v, err := strconv.ParseFloat(text, 32<<(kind-schema.Float))
+		v, err := strconv.ParseFloat(text, scalar.BitSize(kind))
 		c.AppendFloat(v)
 		return err
 	case schema.Decimal:

@@ -3,8 +3,6 @@ package rowview
 import (
 	"context"
 	"encoding/binary"
-	"errors"
-	"io"
 	"maps"
 	"slices"
 
@@ -75,18 +73,5 @@ func (f openFile) readWith(ctx context.Context, part int, visit func(*batch.Batc
 	} else {
 		reader = f.file.Read(part)
 	}
-	defer reader.Close()
-	for ctx.Err() == nil {
-		b, err := reader.Next()
-		if errors.Is(err, io.EOF) {
-			return nil
-		}
-		if err == nil {
-			err = visit(b, reader)
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return ctx.Err()
+	return reader.Each(ctx, func(b *batch.Batch) error { return visit(b, reader) })
 }

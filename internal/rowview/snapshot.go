@@ -67,21 +67,9 @@ func snapshotContent(t *table.Table, snap *txlog.Snapshot, q scan.Query, f forma
 // rowsAtLeast counts the rows of the files that have statistics.
 func rowsAtLeast(snap *txlog.Snapshot) (total int64) {
 	for add := range snap.UnorderedFiles() {
-		if rows, ok := liveRows(add); ok {
+		if rows, ok := scan.LiveRows(add); ok {
 			total += rows
 		}
 	}
 	return total
-}
-
-func liveRows(add *txlog.Add) (int64, bool) {
-	rows, ok := add.NumRecords()
-	return rows - hiddenRows(add.DeletionVector), ok
-}
-
-func hiddenRows(vector *txlog.DeletionVector) int64 {
-	if vector == nil {
-		return 0
-	}
-	return vector.Cardinality
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/deltafs/deltafs/internal/scan"
 	"github.com/deltafs/deltafs/txlog"
 )
 
@@ -74,16 +75,16 @@ func rowsInFiles(commit *txlog.Commit) (added, removed *int64) {
 	for _, add := range commit.Adds {
 		if remove := gone[decodedPath(add.Path)]; remove != nil {
 			delete(gone, decodedPath(add.Path))
-			hidden := hiddenRows(add.DeletionVector) - hiddenRows(remove.DeletionVector)
+			hidden := scan.DeletedRows(add.DeletionVector) - scan.DeletedRows(remove.DeletionVector)
 			count(&added, max(-hidden, 0), true)
 			count(&removed, max(hidden, 0), true)
 		} else {
-			rows, known := liveRows(add)
+			rows, known := scan.LiveRows(add)
 			count(&added, rows, known)
 		}
 	}
 	for _, remove := range gone {
-		rows, known := liveRows(&txlog.Add{Stats: remove.Stats, DeletionVector: remove.DeletionVector})
+		rows, known := scan.LiveRows(&txlog.Add{Stats: remove.Stats, DeletionVector: remove.DeletionVector})
 		count(&removed, rows, known)
 	}
 	return added, removed

@@ -132,16 +132,7 @@ func isPartition(snap *txlog.Snapshot, name string) bool {
 
 // partitionValue returns a file's value of a partition column, as one row.
 func partitionValue(add *txlog.Add, field schema.Field, mapping schema.Mapping) (*batch.Column, error) {
-	name := field.StoredName(mapping)
-	text, found := add.PartitionValues[name]
-	if !found {
-		for key, value := range add.PartitionValues {
-			if strings.EqualFold(key, name) {
-				text = value
-			}
-		}
-	}
-	value, err := partition.Parse(text, field.Type)
+	value, err := partition.Parse(partition.Lookup(add.PartitionValues, field.StoredName(mapping)), field.Type)
 	if err != nil {
 		return nil, fmt.Errorf("partition column %s: %w", field.Name, err)
 	}

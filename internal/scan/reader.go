@@ -1,6 +1,7 @@
 package scan
 
 import (
+	"context"
 	"errors"
 	"io"
 	"io/fs"
@@ -71,6 +72,24 @@ func (r *Reader) Next() (*batch.Batch, error) {
 		}
 	}
 	return nil, r.err
+}
+
+// Each hands every batch to visit until either fails or ctx ends, and closes the reader.
+func (r *Reader) Each(ctx context.Context, visit func(*batch.Batch) error) error {
+	defer r.Close()
+	for ctx.Err() == nil {
+		b, err := r.Next()
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		if err == nil {
+			err = visit(b)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return ctx.Err()
 }
 
 // Close releases the reader's memory, and with it the last batch.

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/deltafs/deltafs/engine/batch"
+	"github.com/deltafs/deltafs/internal/parallel"
 	"github.com/deltafs/deltafs/internal/table"
 	"github.com/deltafs/deltafs/txlog"
 	"github.com/deltafs/deltafs/txlog/schema"
@@ -132,15 +133,6 @@ func newPipeline(t *table.Table, snap *txlog.Snapshot, q Query) (p *pipeline, er
 	return p, nil
 }
 
-func send[T any](ctx context.Context, to chan<- T, v T) bool {
-	select {
-	case to <- v:
-		return true
-	case <-ctx.Done():
-		return false
-	}
-}
-
 func (p *pipeline) openFiles(ctx context.Context, files chan<- *pendingFile) {
 	defer close(files)
 	for add := range p.snap.Files() {
@@ -151,7 +143,7 @@ func (p *pipeline) openFiles(ctx context.Context, files chan<- *pendingFile) {
 			continue
 		}
 		pending := &pendingFile{ready: make(chan struct{})}
-		if !send(ctx, files, pending) {
+		if parallel.Send(ctx, files, pending) != nil {
 			return
 		}
 		p.workers.Go(func() {
@@ -169,13 +161,13 @@ func (p *pipeline) startParts(ctx context.Context, files <-chan *pendingFile, pa
 		if pending.err != nil {
 			failed := &pendingPart{batches: make(chan waitingBatch), err: pending.err}
 			close(failed.batches)
-			send(ctx, parts, failed)
+			_ = parallel.Send(ctx, parts, failed) // once ctx has ended, nobody waits for it
 			continue
 		}
 		var readers sync.WaitGroup
 		for i := range pending.file.Parts() {
 			part := &pendingPart{batches: make(chan waitingBatch, maxWaitingBatches), room: semaphore.NewWeighted(maxWaitingBytes)}
-			if !send(ctx, parts, part) {
+			if parallel.Send(ctx, parts, part) != nil {
 				break
 			}
 			readers.Go(func() {
@@ -238,7 +230,7 @@ func (p *pipeline) queue(ctx context.Context, part *pendingPart, b *batch.Batch)
 		return nil
 	}
 	weight := int64(min(b.MemorySize(), maxWaitingBytes))
-	if part.room.Acquire(ctx, weight) != nil || !send(ctx, part.batches, waitingBatch{b, weight}) {
+	if part.room.Acquire(ctx, weight) != nil || parallel.Send(ctx, part.batches, waitingBatch{b, weight}) != nil {
 		return ctx.Err()
 	}
 	return nil

@@ -11,6 +11,7 @@ import (
 	"github.com/deltafs/deltafs/internal/codec"
 	"github.com/deltafs/deltafs/internal/deltakey"
 	"github.com/deltafs/deltafs/internal/input"
+	"github.com/deltafs/deltafs/internal/scan"
 	"github.com/deltafs/deltafs/internal/table"
 	"github.com/deltafs/deltafs/txlog"
 )
@@ -265,10 +266,7 @@ func (a *appender) removeAll(ctx context.Context, snap *txlog.Snapshot, tx *txlo
 		tx.Removes = append(tx.Removes, add.Remove(now, true))
 		// A file that cannot be read is only left out of the count: overwriting is a way to repair it.
 		if rows, err := storedRows(ctx, a.table, snap, add); err == nil {
-			if add.DeletionVector != nil {
-				rows -= add.DeletionVector.Cardinality
-			}
-			result.RowsRemoved += rows
+			result.RowsRemoved += rows - scan.DeletedRows(add.DeletionVector)
 		}
 	}
 	result.FilesRemoved = int64(len(tx.Removes))

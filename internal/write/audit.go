@@ -2,9 +2,7 @@ package write
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io"
 	"runtime"
 	"slices"
 	"sync"
@@ -94,18 +92,11 @@ func (a *audit) checkFile(ctx context.Context, d *draft, add *txlog.Add, checks 
 	}
 	defer file.Close()
 	reader := file.ReadAll()
-	defer reader.Close()
 	report := func(row int, fault codec.Fault) {
 		fault.File, fault.Line = add.Path, reader.RowIndexes()[row]+1
 		faults.Add(fault)
 	}
-	for ctx.Err() == nil {
-		b, err := reader.Next()
-		if errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil {
-			return err
-		}
+	return reader.Each(ctx, func(b *batch.Batch) error {
 		whole := &batch.Batch{Schema: d.schema, Columns: make([]*batch.Column, len(d.schema)), Len: b.Len}
 		for n, i := range used {
 			if n < stored {
@@ -119,6 +110,6 @@ func (a *audit) checkFile(ctx context.Context, d *draft, add *txlog.Add, checks 
 				return err
 			}
 		}
-	}
-	return ctx.Err()
+		return nil
+	})
 }
