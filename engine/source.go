@@ -29,6 +29,7 @@ func OpenSource(ctx context.Context, location string, opts Options) (*Source, er
 		return nil, err
 	}
 	source := &table.Source{Cache: diskcache.New(opts.CacheDir, opts.CacheSize), Logger: opts.Logger}
+	source.Cache.Logger = opts.Logger
 	if source.Store, err = openStore(ctx, location, opts); err != nil {
 		return nil, err
 	}

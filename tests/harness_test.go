@@ -95,6 +95,20 @@ func newUserEnv(t *testing.T) *env {
 	return e
 }
 
+// in returns the same env for a subtest.
+func (e *env) in(t *testing.T) *env {
+	sub := *e
+	sub.t, sub.vars = t, slices.Clip(e.vars)
+	return &sub
+}
+
+func needRoot(t *testing.T, why string) {
+	t.Helper()
+	if os.Getuid() != 0 {
+		testkit.Skip(t, "needs root, %s", why)
+	}
+}
+
 func must(t *testing.T, err error) {
 	t.Helper()
 	if err != nil {

@@ -4,17 +4,20 @@
 // An entry is written under a temporary name and then renamed. It is not synced
 // at first, so its name carries the id of the boot that wrote it, and no other
 // boot trusts it. A later sweep syncs it and drops that suffix.
+//
+// A directory that is full, unwritable or another user's costs time and nothing
+// else: entries are then built in the system's temporary directory, and not kept.
 package diskcache
 
 import (
 	"crypto/sha256"
 	"encoding/hex"
-	"fmt"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"strings"
 	"sync"
-	"syscall"
+	"sync/atomic"
 	"time"
 
 	"github.com/deltafs/deltafs/internal/metrics"
@@ -30,6 +33,10 @@ const (
 
 // Cache is safe for concurrent use.
 type Cache struct {
+	// Logger hears when the directory cannot be used. It may be set before first use.
+	Logger *slog.Logger
+	warned atomic.Int64 // when, in Unix seconds
+
 	dir   string
 	limit int64
 	// unsynced is the suffix of entries that only this boot may trust, or ""
@@ -45,7 +52,7 @@ type Cache struct {
 
 // New returns the cache in dir, which is made when first written to.
 func New(dir string, limit int64) *Cache {
-	c := &Cache{dir: filepath.Join(dir, formatDir), limit: limit, flights: map[string]*flight{}}
+	c := &Cache{Logger: slog.New(slog.DiscardHandler), dir: filepath.Join(dir, formatDir), limit: limit, flights: map[string]*flight{}}
 	if id, err := os.ReadFile("/proc/sys/kernel/random/boot_id"); err == nil {
 		c.unsynced = "." + strings.TrimSpace(string(id))
 	}
@@ -75,24 +82,37 @@ func (c *Cache) path(key string) string {
 // readable even if the entry is evicted.
 func (c *Cache) Get(key string) (*os.File, bool) {
 	path := c.path(key)
-	f, err := os.Open(path + c.unsynced)
+	f, err := use(path + c.unsynced)
 	if err != nil {
-		f, err = os.Open(path)
+		f, err = use(path)
 	}
 	if err != nil {
 		metrics.CacheLookups.WithLabelValues("miss").Inc()
 		return nil, false
 	}
 	metrics.CacheLookups.WithLabelValues("hit").Inc()
-	touch(f)
 	return f, true
 }
 
-// touch marks an entry as used, for eviction's sake.
-func touch(f *os.File) {
-	if info, err := f.Stat(); err == nil && time.Since(info.ModTime()) > touchAfter {
-		_ = os.Chtimes(f.Name(), time.Time{}, time.Now())
+// use opens an entry or a note, unless another user made it, and marks it as
+// used for eviction's sake.
+func use(path string) (*os.File, error) {
+	f, err := os.Open(path)
+	if err != nil {
+		return nil, err
 	}
+	info, err := f.Stat()
+	if err == nil {
+		err = checkOwner(path, info)
+	}
+	if err != nil {
+		_ = f.Close()
+		return nil, err
+	}
+	if time.Since(info.ModTime()) > touchAfter {
+		_ = os.Chtimes(path, time.Time{}, time.Now())
+	}
+	return f, nil
 }
 
 // Remove drops the entry under key, if there is one.
@@ -100,30 +120,4 @@ func (c *Cache) Remove(key string) {
 	path := c.path(key)
 	_ = os.Remove(path + c.unsynced)
 	_ = os.Remove(path)
-}
-
-// TempFile returns a nameless scratch file, which is outside the limit and
-// goes when it is closed.
-func (c *Cache) TempFile() (*os.File, error) {
-	f, err := c.createTemp()
-	if err == nil {
-		_ = os.Remove(f.Name()) // a sweep takes it otherwise
-	}
-	return f, err
-}
-
-// createTemp makes a file that is locked while open, so that a sweep can tell
-// it from what a dead process left.
-func (c *Cache) createTemp() (*os.File, error) {
-	f, err := os.CreateTemp(c.dir, tempPrefix)
-	if os.IsNotExist(err) {
-		if err = os.MkdirAll(c.dir, 0o700); err == nil {
-			f, err = os.CreateTemp(c.dir, tempPrefix)
-		}
-	}
-	if err != nil {
-		return nil, fmt.Errorf("cache directory (see --cache-dir): %w", err)
-	}
-	_ = syscall.Flock(int(f.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
-	return f, nil
 }

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"syscall"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -136,5 +137,21 @@ func TestAnotherBootTrustsOnlyWhatWasSynced(t *testing.T) {
 	after.sweep(after.limit)
 	if left := after.list(); len(left) != 2 {
 		t.Errorf("%d files stay, want the synced entry and the note", len(left))
+	}
+}
+
+func TestFullDiskShrinksTheCacheAndStillServes(t *testing.T) {
+	c := newCache(t, t.TempDir(), 1<<20)
+	for i := range 10 {
+		read(c.Fill(t.Context(), fmt.Sprint(i), writing("old")))
+	}
+	got := read(c.Fill(t.Context(), "new", func(ctx context.Context, f *os.File) error {
+		if strings.HasPrefix(f.Name(), c.dir) {
+			return errors.Join(writing("half")(ctx, f), syscall.ENOSPC)
+		}
+		return writing("whole")(ctx, f)
+	}))
+	if left := len(c.list()); got != "whole" || left == 0 || left > 5 {
+		t.Errorf("got %q, and %d files are left", got, left)
 	}
 }

@@ -3,6 +3,7 @@ package diskcache
 import (
 	"context"
 	"fmt"
+	"io"
 	"os"
 
 	"golang.org/x/sys/unix"
@@ -20,6 +21,7 @@ type flight struct {
 // Fill opens the entry under key, as Get does, first calling build to write it
 // if it is missing. Concurrent callers share one build, whose context ends only
 // when they have all given up. An entry larger than the limit is not kept.
+// If the disk fills, build is called once more, with another file.
 func (c *Cache) Fill(ctx context.Context, key string, build func(context.Context, *os.File) error) (*os.File, error) {
 	c.mu.Lock()
 	f := c.flights[key]
@@ -50,16 +52,12 @@ func (c *Cache) Fill(ctx context.Context, key string, build func(context.Context
 }
 
 // start begins a flight, which counts its own goroutine as a waiter. The caller holds c.mu.
-func (c *Cache) start(ctx context.Context, key string, build func(context.Context, *os.File) error) *flight {
+func (c *Cache) start(ctx context.Context, key string, build buildFunc) *flight {
 	ctx, cancel := context.WithCancel(context.WithoutCancel(ctx))
 	f := &flight{cancel: cancel, done: make(chan struct{}), waiters: 1}
 	c.flights[key] = f
 	c.fills.Go(func() {
-		if f.file, f.err = c.createTemp(); f.err == nil {
-			if f.err = c.write(ctx, key, f.file, build); f.err != nil {
-				_ = os.Remove(f.file.Name())
-			}
-		}
+		f.file, f.err = c.produce(ctx, key, build)
 		c.leave(key, f)
 		close(f.done)
 	})
@@ -81,7 +79,35 @@ func (c *Cache) leave(key string, f *flight) {
 	}
 }
 
-func (c *Cache) write(ctx context.Context, key string, file *os.File, build func(context.Context, *os.File) error) (err error) {
+// produce builds an entry in the cache's directory or, failing that, in a spare file.
+func (c *Cache) produce(ctx context.Context, key string, build buildFunc) (*os.File, error) {
+	file, err := c.createTemp()
+	if err == nil {
+		if err = build.into(ctx, file); err == nil {
+			err = c.keep(key, file)
+		}
+		if err == nil {
+			return file, nil
+		}
+		_, _ = os.Remove(file.Name()), file.Close()
+		if !isFull(err) {
+			return nil, err
+		}
+	}
+	if file, err = c.spareFile(err); err != nil {
+		return nil, err
+	}
+	if err := build.into(ctx, file); err != nil {
+		_ = file.Close()
+		return nil, err
+	}
+	return file, nil
+}
+
+type buildFunc func(context.Context, *os.File) error
+
+// into fills a file and rewinds it.
+func (build buildFunc) into(ctx context.Context, file *os.File) (err error) {
 	defer func() {
 		if r := recover(); r != nil {
 			err = fmt.Errorf("internal error while building a cache entry: %v", r)
@@ -90,16 +116,20 @@ func (c *Cache) write(ctx context.Context, key string, file *os.File, build func
 	if err := build(ctx, file); err != nil {
 		return err
 	}
+	_, err = file.Seek(0, io.SeekStart)
+	return err
+}
+
+// keep makes a temporary file the entry under key, if it fits.
+func (c *Cache) keep(key string, file *os.File) error {
 	info, err := file.Stat()
 	if err != nil {
 		return err
 	}
-	if _, err := file.Seek(0, 0); err != nil {
-		return err
-	}
 	size := footprint(info.Size())
 	if size > c.limit {
-		return os.Remove(file.Name())
+		_ = os.Remove(file.Name()) // it is gone already if the cache was deleted
+		return nil
 	}
 	if c.unsynced == "" {
 		if err := file.Sync(); err != nil {

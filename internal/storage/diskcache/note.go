@@ -12,7 +12,7 @@ const noteSuffix = ".note"
 // Note returns the note under key. Notes are small facts, such as sizes, that
 // outlive the entries that they describe. Their keys are apart from entries'.
 func (c *Cache) Note(key string) ([]byte, bool) {
-	f, err := os.Open(c.path(key) + noteSuffix)
+	f, err := use(c.path(key) + noteSuffix)
 	if err != nil {
 		return nil, false
 	}
@@ -21,7 +21,6 @@ func (c *Cache) Note(key string) ([]byte, bool) {
 	if err != nil || len(data) < crc32.Size || binary.BigEndian.Uint32(data) != noteSum(key, data[crc32.Size:]) {
 		return nil, false
 	}
-	touch(f)
 	return data[crc32.Size:], true
 }
 

@@ -59,6 +59,14 @@ func (c *Cache) reserve(size int64) {
 	}
 }
 
+// shrink gives half of the cache back to a disk that is full before the limit is reached.
+func (c *Cache) shrink() {
+	u := &c.usage
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	u.swept, u.found, u.added = true, c.sweep(c.sweep(c.limit)/2), 0
+}
+
 // sweep removes what crashes left and, if more than room bytes remain, the
 // entries unused for longest. It returns the bytes that stay.
 func (c *Cache) sweep(room int64) int64 {
