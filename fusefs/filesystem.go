@@ -178,4 +178,5 @@ func (fs *filesystem) stop() {
 	fs.cancel()
 	fs.mu.Unlock()
 	fs.background.Wait()
+	fs.inodes.unmounted()
 }

@@ -8,6 +8,8 @@ import (
 	"sync/atomic"
 
 	"github.com/hanwen/go-fuse/v2/fuse"
+
+	"github.com/deltafs/deltafs/internal/metrics"
 )
 
 // inode is a node that the kernel knows.
@@ -62,6 +64,8 @@ type inodeTable struct {
 	byID   map[uint64]*inode
 	byKey  map[inodeKey]*inode
 	lastID uint64
+	// reported is this table's share of metrics.Inodes.
+	reported int
 }
 
 func newInodeTable(root node) *inodeTable {
@@ -104,6 +108,7 @@ func (t *inodeTable) add(parent *inode, name string, e entry) *inode {
 			in.cache = new(dirCache)
 		}
 		t.byID[in.id], t.byKey[key] = in, in
+		t.report(len(t.byID))
 	}
 	in.parent, in.name = parent.id, name
 	in.lookups++
@@ -131,10 +136,23 @@ func (t *inodeTable) forget(id, lookups uint64) node {
 		return nil
 	}
 	delete(t.byID, id)
+	t.report(len(t.byID))
 	if key := keyOf(in.parent, in.name, in.node); t.byKey[key] == in {
 		delete(t.byKey, key)
 	}
 	return in.node
+}
+
+func (t *inodeTable) report(count int) {
+	metrics.Inodes.Add(float64(count - t.reported))
+	t.reported = count
+}
+
+// unmounted takes the inodes out of the metrics, since the kernel forgets them without a word.
+func (t *inodeTable) unmounted() {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	t.report(0)
 }
 
 // path returns where a name in an inode is in the mount, for messages.

@@ -20,7 +20,12 @@ var (
 	Conflicts     = counters("conflicts_total", "Commits that conflicted with another writer's.").WithLabelValues()
 	Rejections    = counters("rejections_total", "Dropped files that were refused.").WithLabelValues()
 	DropSeconds   = latencies("drop_seconds", "Time from a dropped file's last close to its answer.").WithLabelValues()
+	Inodes        = gauge("inodes", "Files and directories of mounts that the kernel remembers.")
 )
+
+func gauge(name, help string) prometheus.Gauge {
+	return promauto.With(Registry).NewGauge(prometheus.GaugeOpts{Namespace: "deltafs", Name: name, Help: help})
+}
 
 func counters(name, help string, labels ...string) *prometheus.CounterVec {
 	opts := prometheus.CounterOpts{Namespace: "deltafs", Name: name, Help: help}
