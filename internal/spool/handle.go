@@ -153,7 +153,12 @@ func (h *Handle) Flush(pid int) error {
 		d.abort(errors.New("its writer exited with a failure while it had it open"))
 	case d.state == pending && in.closed:
 		return errUnmounting
-	case d.state != pending || d.size == 0 || d.node.hidden():
+	case d.state != pending || d.size == 0:
+	case d.node.hidden():
+		// RELEASE records it too, but only after this close has returned.
+		if d.search(pid) == procs.Free && d.state == pending {
+			d.keep()
+		}
 	case !d.direct():
 		h.secure()
 	case d.search(pid) == procs.Free && d.state == pending && d.direct():
