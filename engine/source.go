@@ -8,6 +8,7 @@ import (
 	"path"
 	"slices"
 
+	"github.com/deltafs/deltafs/internal/storage"
 	"github.com/deltafs/deltafs/internal/storage/diskcache"
 	"github.com/deltafs/deltafs/internal/table"
 )
@@ -86,10 +87,23 @@ func (s *Source) Kind(ctx context.Context, dir string) (DirKind, error) {
 			return TableDir, err
 		}
 	}
-	listed := false
+	listed, partition := false, ""
 	for info, err := range store.List(ctx, dir, "") {
-		if listed = true; err != nil || info.IsDir && isFolderName(info.Name) {
+		switch listed = true; {
+		case err != nil:
 			return FolderDir, err
+		case !info.IsDir || info.Name == logDir || info.Name == "lost+found":
+		case !isPartitionName(info.Name):
+			return FolderDir, nil
+		case partition == "" && info.Tag != storage.LinkTag:
+			partition = info.Name
+		}
+	}
+	// The first append makes partition directories before the log. But a name
+	// such as env=prod may as well lead to tables.
+	if partition != "" {
+		if kind, err := s.Kind(ctx, path.Join(dir, partition)); err == nil && kind != EmptyDir {
+			return FolderDir, nil
 		}
 	}
 	if !listed {
@@ -102,11 +116,9 @@ func (s *Source) Kind(ctx context.Context, dir string) (DirKind, error) {
 	return EmptyDir, nil
 }
 
-// isFolderName leaves out what the first append to a table makes before its
-// log, partition directories above all, and what a file system keeps for itself.
-func isFolderName(name string) bool {
-	partition, _ := path.Match("?*=?*", name)
-	return !partition && name != logDir && name != "lost+found"
+func isPartitionName(name string) bool {
+	matches, _ := path.Match("?*=?*", name)
+	return matches
 }
 
 // ReadDir returns the sorted names of the subdirectories of a folder.

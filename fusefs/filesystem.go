@@ -38,8 +38,6 @@ type filesystem struct {
 	server *fuse.Server
 	user   owner
 	born   time.Time
-	// hidden is the mount point's place in the source, if it lies there.
-	hidden string
 
 	ctx        context.Context // ends with the mount
 	cancel     context.CancelFunc

@@ -15,6 +15,7 @@ import (
 	"github.com/deltafs/deltafs/engine"
 	"github.com/deltafs/deltafs/internal/printable"
 	"github.com/deltafs/deltafs/internal/spool"
+	"github.com/deltafs/deltafs/internal/storage/local"
 )
 
 const (
@@ -39,6 +40,7 @@ type Server struct {
 	unmount    func() error
 	closeSpool func() error
 	finish     func()
+	unshun     func()
 }
 
 // Mount serves source, a path or an s3:// URL, at the directory mountpoint. It
@@ -56,7 +58,7 @@ func Mount(ctx context.Context, source, mountpoint string, opts Options) (*Serve
 		return nil, err
 	}
 	fs := newFilesystem(src, opts)
-	s := &Server{fs: fs, served: make(chan struct{}), done: make(chan struct{})}
+	s := &Server{fs: fs, served: make(chan struct{}), done: make(chan struct{}), unshun: func() {}}
 	s.unmount, s.closeSpool, s.finish = sync.OnceValue(s.doUnmount), sync.OnceValue(s.doCloseSpool), sync.OnceFunc(s.doFinish)
 	if err := s.start(ctx, mountpoint); err != nil {
 		s.finish()
@@ -70,6 +72,7 @@ func (s *Server) start(ctx context.Context, mountpoint string) error {
 	if err := fs.openState(mountpoint); err != nil {
 		return err
 	}
+	s.unshun = local.Shun(mountpoint)
 	kind, err := fs.source.Kind(ctx, "")
 	if err != nil {
 		return err
@@ -111,7 +114,6 @@ func (fs *filesystem) openState(mountpoint string) (err error) {
 	outside := map[string]string{"the cache directory": fs.source.CacheDir()}
 	if !fs.remote {
 		outside["the source"] = fs.source.Location()
-		fs.hidden, _ = below(resolve(fs.source.Location()), mountpoint)
 	}
 	var stateDir string
 	if !fs.opts.ReadOnly {
@@ -207,5 +209,6 @@ func (s *Server) doFinish() {
 	}
 	s.fs.stop()
 	s.fs.source.Close()
+	s.unshun()
 	close(s.done)
 }

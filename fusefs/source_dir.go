@@ -43,7 +43,7 @@ func (d sourceDir) lookup(_ request, name string) (entry, error) {
 
 func (d sourceDir) child(name string) (entry, error) {
 	dir := path.Join(d.dir, name)
-	if dir == d.fs.hidden || len(name) > maxName {
+	if len(name) > maxName {
 		return entry{}, errNotFound
 	}
 	if !d.fs.knows(dir) {
@@ -85,7 +85,7 @@ func (d sourceDir) listFolder() (listing, error) {
 	if err != nil {
 		return listing{}, err
 	}
-	names = slices.DeleteFunc(names, func(name string) bool { return path.Join(d.dir, name) == d.fs.hidden || len(name) > maxName })
+	names = slices.DeleteFunc(names, func(name string) bool { return len(name) > maxName })
 	return listing{len: len(names), at: func(i int) (string, entry) {
 		return names[i], entry{node: sourceDir{d.fs.place(path.Join(d.dir, names[i]))}, ttl: time.Until(until)}
 	}}, nil

@@ -101,6 +101,9 @@ func (m *mountFlags) serve(ctx context.Context, s *streams, source, mountpoint s
 	if err != nil {
 		return err
 	}
+	if isDaemon() {
+		_ = os.Chdir("/") // or it would keep the file system that it was started in busy
+	}
 	tellParent(nil)
 	if err := notifySystemd("READY=1"); err != nil {
 		opts.Engine.Logger.Warn("cannot tell systemd that the mount is ready", "error", err)

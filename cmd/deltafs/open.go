@@ -7,6 +7,8 @@ import (
 	"io"
 	"io/fs"
 	"log/slog"
+	"path"
+	"strings"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -58,6 +60,9 @@ func onTable(flags *pflag.FlagSet, act tableAction) action {
 			return err
 		}
 		defer source.Close()
+		if err := checkNotInTable(ctx, source, dir); err != nil {
+			return fmt.Errorf("%s: %w", operands[0], err)
+		}
 		if kind, err := source.Kind(ctx, dir); kind == engine.FolderDir && err == nil {
 			return fmt.Errorf("%s: %w: it has other directories and no _delta_log", operands[0], engine.ErrNoTable)
 		} else if err != nil && !errors.Is(err, fs.ErrNotExist) {
@@ -69,6 +74,20 @@ func onTable(flags *pflag.FlagSet, act tableAction) action {
 		}
 		return err
 	}
+}
+
+// checkNotInTable refuses a directory of a mount that is part of a table's tree.
+// The source has no such directory, and a write would make a table there.
+func checkNotInTable(ctx context.Context, source *engine.Source, dir string) error {
+	parent := ""
+	for name := range strings.FieldsFuncSeq(dir, func(r rune) bool { return r == '/' }) {
+		kind, err := source.Kind(ctx, parent)
+		if err == nil && (kind == engine.TableDir || kind == engine.EmptyDir && (name == "incoming" || name == "rejected")) {
+			return fmt.Errorf("%w: name the table's own directory, the one that holds %s", engine.ErrNoTable, name)
+		}
+		parent = path.Join(parent, name)
+	}
+	return nil
 }
 
 // versionFlags choose a version by number or by time.

@@ -84,8 +84,8 @@ type Store interface {
 	Delete(ctx context.Context, name string) error
 }
 
-// LinkTag is the Tag of a directory that is a symbolic link. What lies below it
-// has another name too, so a walk that deletes must stay out.
+// LinkTag is the Tag of a directory that is a symbolic link or a mount point. What
+// lies below it belongs elsewhere, so a walk that deletes must stay out.
 const LinkTag = "symlink"
 
 // ErrOutside is the error for a path that leaves the roots that the user allowed.

@@ -3,27 +3,76 @@ package local
 import (
 	"errors"
 	"io/fs"
+	"os"
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/deltafs/deltafs/internal/storage"
 )
 
+// maxLinks bounds the symbolic links in one path, as the kernel does.
+const maxLinks = 40
+
+// shunned holds the directories that this process serves.
+var shunned struct {
+	sync.RWMutex
+	dirs []string
+}
+
+// Shun makes a canonical directory, and all below it, missing to every store
+// until undo is called. A process must shun a mount that it serves: a request
+// that led back into it, as through a link, would wait for itself.
+func Shun(dir string) (undo func()) {
+	shunned.Lock()
+	defer shunned.Unlock()
+	shunned.dirs = append(shunned.dirs, dir)
+	return sync.OnceFunc(func() {
+		shunned.Lock()
+		defer shunned.Unlock()
+		i := slices.Index(shunned.dirs, dir)
+		shunned.dirs = slices.Delete(shunned.dirs, i, i+1)
+	})
+}
+
+func isShunned(path string) bool {
+	shunned.RLock()
+	defer shunned.RUnlock()
+	return slices.ContainsFunc(shunned.dirs, func(dir string) bool { return Within(dir, path) })
+}
+
 // Canonical makes path absolute and resolves the symbolic links in as much of it as exists.
 func Canonical(path string) (string, error) {
-	path, err := filepath.Abs(path)
+	rest, err := filepath.Abs(path)
 	if err != nil {
 		return "", err
 	}
-	resolved, err := filepath.EvalSymlinks(path)
-	if errors.Is(err, fs.ErrNotExist) && path != "/" {
-		parent, err := Canonical(filepath.Dir(path))
-		return filepath.Join(parent, filepath.Base(path)), err
+	resolved := "/"
+	for links := 0; rest != ""; {
+		var name string
+		name, rest, _ = strings.Cut(rest, "/")
+		next := filepath.Join(resolved, name)
+		if isShunned(next) {
+			return "", pathError("open", path, unix.ENOENT)
+		}
+		switch target, err := os.Readlink(next); {
+		case errors.Is(err, unix.EINVAL), errors.Is(err, fs.ErrNotExist): // not a link
+			resolved = next
+		case err != nil:
+			return "", err
+		case links == maxLinks:
+			return "", pathError("open", path, unix.ELOOP)
+		default:
+			if links++; filepath.IsAbs(target) {
+				resolved = "/"
+			}
+			rest = target + "/" + rest
+		}
 	}
-	return resolved, err
+	return resolved, nil
 }
 
 // Within reports whether the clean path is root or lies below it.
@@ -38,7 +87,7 @@ func (d *disk) allows(path string) bool {
 
 // open opens a clean absolute path, provided that it leads into one of the roots.
 func (d *disk) open(path string, flags int) (int, error) {
-	if d.allows(path) {
+	if d.allows(path) && !isShunned(path) {
 		fd, err := openWithoutLinks(path, flags)
 		if !errors.Is(err, unix.ELOOP) && !errors.Is(err, errors.ErrUnsupported) {
 			return fd, pathError("open", path, err)

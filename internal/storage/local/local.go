@@ -11,6 +11,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -112,21 +113,30 @@ func (d *disk) list(ctx context.Context, path, after string, yield func(storage.
 	}
 	names = slices.DeleteFunc(names, func(name string) bool { return name <= after })
 	slices.Sort(names)
+	var own unix.Stat_t
+	if err := unix.Fstat(fd, &own); err != nil {
+		return pathError("stat", path, err)
+	}
+	prefix := strings.TrimSuffix(path, "/") + "/"
 	for _, name := range names {
+		if isShunned(prefix + name) {
+			continue
+		}
 		var st unix.Stat_t
 		if err := unix.Fstatat(fd, name, &st, unix.AT_SYMLINK_NOFOLLOW); errors.Is(err, unix.ENOENT) {
 			continue
 		} else if err != nil {
-			return pathError("stat", filepath.Join(path, name), err)
+			return pathError("stat", prefix+name, err)
 		}
 		info := infoOf(name, &st)
-		if st.Mode&unix.S_IFMT == unix.S_IFLNK {
-			if target, err := d.stat(filepath.Join(path, name)); err == nil {
+		isLink := st.Mode&unix.S_IFMT == unix.S_IFLNK
+		if isLink {
+			if target, err := d.stat(prefix + name); err == nil {
 				info = target
 			}
-			if info.IsDir {
-				info.Tag = storage.LinkTag
-			}
+		}
+		if info.IsDir && (isLink || st.Dev != own.Dev) {
+			info.Tag = storage.LinkTag
 		}
 		if ctx.Err() != nil {
 			break
