@@ -241,6 +241,18 @@ func TestTwoWritersOfOneNameDoNotMix(t *testing.T) {
 	e.wantTable("1", "7,")
 }
 
+func TestWriterThatOpenedFirstCannotSpoilAnothersFile(t *testing.T) {
+	t.Parallel()
+	e := newDropEnv(t)
+	e.wantFailure(`exec 3> $in/f.csv; cp good.csv $in/f.csv 3>&-`, "busy")
+	e.wantTable("0")
+	// One program may open its own file again, but not write over what it wrote there.
+	e.wantFailure(`exec 3> $in/g.csv; cp good.csv $in/g.csv; sleep 0.2; env printf 'id,name\n7' >&3`, "busy")
+	e.await(`test -e $in/../versions/1`)
+	e.sh(`tee /dev/fd/3 < good.csv 3> $in/h.csv`)
+	e.wantTable("2", "1,one", "2,two", "1,one", "2,two")
+}
+
 func TestFileRenamedWhileOpenCommitsAtItsClose(t *testing.T) {
 	t.Parallel()
 	e := newDropEnv(t)

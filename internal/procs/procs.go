@@ -40,6 +40,8 @@ type Search struct {
 	// Known are the processes that opened, wrote or closed the file. They are
 	// looked at in order.
 	Known []int
+	// KnownOnly leaves out all other processes.
+	KnownOnly bool
 	// Since is when the file was opened. Any process born later may have
 	// inherited a descriptor.
 	Since Epoch

@@ -63,6 +63,9 @@ func (s Search) run() Hold {
 			return Unknown
 		}
 	}
+	if s.KnownOnly {
+		return Free
+	}
 	// The server's own threads are born all the time, and inherit nothing.
 	seen[os.Getpid()] = true
 	since := s.Since

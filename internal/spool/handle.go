@@ -21,7 +21,10 @@ type Handle struct {
 	drop     *drop
 	file     *os.File
 	writable bool
-	closing  bool // the last request was a Flush
+	appends  bool
+	// knownAuthor wrote the bytes that were there at the open.
+	knownAuthor *Handle
+	closing     bool // the last request was a Flush
 }
 
 // ReadAt reads what has been written, and is short at the end.
@@ -51,24 +54,34 @@ func (h *Handle) change(pid int, end int64, resize bool, apply func() error) err
 	d, in := h.drop, h.drop.node.inbox
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	if pid != Kernel && !d.watch.threads[pid] {
-		var writer caller
+	var writer caller
+	isNew := pid != Kernel && !d.watch.threads[pid]
+	if isNew {
 		in.unlocked(func() { writer = identify(pid) })
-		d.watch.addWriter(writer)
 	}
 	if err := d.checkOpen(); err != nil {
 		return err
 	}
+	if d.direct() && h.wouldMix() {
+		return d.busy()
+	}
+	if isNew {
+		d.watch.addWriter(writer)
+	}
 	if d.direct() && d.watch.blind {
 		return d.refuseBlind()
-	}
-	if d.direct() && d.author != h && d.writers[d.author] {
-		return d.busy() // two programs chose one name, and their bytes must not mix
 	}
 	d.stopTimer()
 	d.author, d.writers[h], h.closing = h, true, false
 	d.watch.resized = d.watch.resized || resize && end > d.size
 	return d.change(end, resize, apply)
+}
+
+// wouldMix reports whether a write would land among the bytes of another handle,
+// which is still open, or wrote them after this one was opened.
+func (h *Handle) wouldMix() bool {
+	d := h.drop
+	return d.author != h && (d.writers[d.author] || d.author != h.knownAuthor && !h.appends)
 }
 
 // checkOpen waits for a commit under way, and returns why d cannot be changed, if so.

@@ -35,7 +35,7 @@ func (n *Node) Open(pid, flags int) (*Handle, error) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	if writable(flags) {
-		if err := n.prepareRewrite(flags&os.O_TRUNC != 0); err != nil {
+		if err := n.prepareRewrite(flags&os.O_TRUNC != 0, opener); err != nil {
 			return nil, err
 		}
 	} else if n.parent == nil {
@@ -49,7 +49,7 @@ func (n *Node) Truncate(size int64) error {
 	in := n.inbox
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	if err := n.prepareRewrite(size == 0); err != nil {
+	if err := n.prepareRewrite(size == 0, caller{}); err != nil {
 		return err
 	}
 	d := n.drop
@@ -59,8 +59,11 @@ func (n *Node) Truncate(size int64) error {
 func writable(flags int) bool { return flags&syscall.O_ACCMODE != os.O_RDONLY }
 
 // prepareRewrite readies an existing name to be written again.
-func (n *Node) prepareRewrite(truncate bool) error {
+func (n *Node) prepareRewrite(truncate bool, opener caller) error {
 	n.drop.catchUp()
+	if d := n.drop; d.direct() && opener.inspectable && d.heldByStranger(opener) {
+		return d.busy()
+	}
 	if d := n.drop; d.state == pending && len(d.writers) == 0 && d.timer != nil && d.direct() {
 		_ = n.commit(false) // its turn had come; the job logs the outcome
 	}
@@ -104,7 +107,7 @@ func (d *drop) open(opener caller, now procs.Epoch, flags int) (*Handle, error) 
 	if err != nil {
 		return nil, err
 	}
-	h := &Handle{drop: d, file: file, writable: writable(flags)}
+	h := &Handle{drop: d, file: file, writable: writable(flags), appends: flags&os.O_APPEND != 0, knownAuthor: d.author}
 	if h.writable {
 		if len(d.writers) == 0 {
 			d.watch = watch{since: now}

@@ -64,7 +64,7 @@ func (d *drop) search(also ...int) procs.Hold {
 		}
 		closes, size := d.watch.closes, d.size
 		search := procs.Search{
-			File:  procs.File{Device: in.spool.device.Load(), Inode: d.node.inode},
+			File:  d.file(),
 			Known: slices.Concat(d.watch.known, also), Since: d.watch.since, Mappings: d.watch.resized,
 		}
 		var hold procs.Hold
@@ -74,6 +74,23 @@ func (d *drop) search(also ...int) procs.Hold {
 		}
 	}
 	return procs.Unknown
+}
+
+// heldByStranger reports whether d is open for writing, and not by opener, as it
+// is in "prog -o /dev/stdout > f". If a stranger shared the file, the close of
+// the first to finish would succeed without a commit.
+func (d *drop) heldByStranger(opener caller) bool {
+	if len(d.writers) == 0 {
+		return false
+	}
+	search := procs.Search{File: d.file(), Known: []int{opener.process}, KnownOnly: true}
+	var hold procs.Hold
+	d.node.inbox.unlocked(func() { hold = search.Run() })
+	return hold == procs.Free && len(d.writers) > 0
+}
+
+func (d *drop) file() procs.File {
+	return procs.File{Device: d.node.inbox.spool.device.Load(), Inode: d.node.inode}
 }
 
 // allClosing reports whether each writer's last request was a close.
