@@ -56,11 +56,15 @@ func restoreOnce(ctx context.Context, t *table.Table, version int64) (Restored, 
 		return Restored{}, err
 	}
 	tx := planRestore(latest, target)
-	err = parallel.ForEach(ctx, len(tx.Adds), storeWidth, func(ctx context.Context, i int) error { return checkStored(ctx, t, tx.Adds[i]) })
-	if err != nil {
-		return Restored{}, fmt.Errorf("cannot restore version %d: %w", version, err)
-	}
-	snap, err := t.Commit(ctx, latest, tx)
+	var snap *txlog.Snapshot
+	err = withLease(ctx, t, "restore", func(ctx context.Context) error {
+		err := parallel.ForEach(ctx, len(tx.Adds), storeWidth, func(ctx context.Context, i int) error { return checkStored(ctx, t, tx.Adds[i]) })
+		if err != nil {
+			return fmt.Errorf("cannot restore version %d: %w", version, err)
+		}
+		snap, err = t.Commit(ctx, latest, tx)
+		return err
+	})
 	if err != nil {
 		return Restored{}, err
 	}

@@ -141,26 +141,13 @@ func (v *vacuum) candidates() []string {
 
 func (v *vacuum) sweep(ctx context.Context) error {
 	names, done := v.candidates(), 0
-	var mu sync.Mutex
 	for batch := range slices.Chunk(names, deletionsPerLook) {
-		if err := v.claimNewCommits(ctx); err != nil {
-			return err
+		var err error
+		if v.opts.DryRun {
+			err = v.take(ctx, batch)
+		} else {
+			err = withLease(ctx, v.table, "vacuum", func(ctx context.Context) error { return v.take(ctx, batch) })
 		}
-		err := parallel.ForEach(ctx, len(batch), storeWidth, func(ctx context.Context, i int) error {
-			f := v.files[batch[i]]
-			if f.role == live {
-				return nil
-			}
-			if !v.opts.DryRun {
-				if err := v.table.Store.Delete(ctx, batch[i]); err != nil {
-					return err
-				}
-			}
-			mu.Lock()
-			defer mu.Unlock()
-			v.result.Files, v.result.Bytes = append(v.result.Files, batch[i]), v.result.Bytes+f.size
-			return nil
-		})
 		if err != nil {
 			return err
 		}
@@ -172,6 +159,29 @@ func (v *vacuum) sweep(ctx context.Context) error {
 		v.removeEmptyDirs(ctx)
 	}
 	return nil
+}
+
+// take deletes those of the files that no new commit needs.
+func (v *vacuum) take(ctx context.Context, names []string) error {
+	if err := v.claimNewCommits(ctx); err != nil {
+		return err
+	}
+	var mu sync.Mutex
+	return parallel.ForEach(ctx, len(names), storeWidth, func(ctx context.Context, i int) error {
+		f := v.files[names[i]]
+		if f.role == live {
+			return nil
+		}
+		if !v.opts.DryRun {
+			if err := v.table.Store.Delete(ctx, names[i]); err != nil {
+				return err
+			}
+		}
+		mu.Lock()
+		defer mu.Unlock()
+		v.result.Files, v.result.Bytes = append(v.result.Files, names[i]), v.result.Bytes+f.size
+		return nil
+	})
 }
 
 // claimNewCommits spares the files of commits made since the vacuum began, such as a restore.
