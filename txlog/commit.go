@@ -49,6 +49,7 @@ func (l *Log) Commit(ctx context.Context, base *Snapshot, tx *Transaction) (*Sna
 
 	id := cmp.Or(tx.ID, uuid.NewString())
 	for race := range maxRaces {
+		looked := time.Now()
 		head, err := l.Latest(ctx)
 		if err != nil && !errors.Is(err, ErrNoTable) {
 			return nil, err
@@ -64,6 +65,7 @@ func (l *Log) Commit(ctx context.Context, base *Snapshot, tx *Transaction) (*Sna
 		if err != nil {
 			return nil, err
 		}
+		d.looked = looked
 		if err := l.send(ctx, d); err == nil {
 			l.publish(d.snapshot)
 			return d.snapshot, nil
@@ -85,6 +87,9 @@ func (l *Log) send(ctx context.Context, d *draft) error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), settleTimeout)
 	defer cancel()
 	certain, err := l.deliver(ctx, d)
+	if err == nil {
+		err = l.checkNotRecycled(ctx, d)
+	}
 	if err != nil {
 		return err
 	}

@@ -23,6 +23,7 @@ type draft struct {
 	Actions
 	tx       *Transaction
 	head     *Snapshot // the version before, or an empty one at -1
+	looked   time.Time // when head was asked for
 	version  int64
 	now      int64
 	metadata *Metadata // in force after the commit

@@ -1,0 +1,60 @@
+package txlog
+
+import (
+	"context"
+	"errors"
+	"time"
+)
+
+// clockMargin allows for the clock of a writer that cleans the log being ahead of ours.
+const clockMargin = time.Hour
+
+// checkNotRecycled makes sure that a commit file which was just created is part
+// of the log. Under a short retention, others may have taken its version, gone
+// past it and cleaned it away since we looked, and no reader would ever see it.
+// Cleanup goes oldest first, so all is well while the version before remains.
+func (l *Log) checkNotRecycled(ctx context.Context, d *draft) error {
+	if d.version == 0 || d.outlasts(d.head.LogRetention()) {
+		return nil
+	}
+	if before, ok, _ := l.stat(ctx, d.head.anchor.name); ok && d.head.anchor.sameObject(before) {
+		return nil
+	}
+	fresh := New(l.store, l.checkpoints, Options{Remote: l.remote})
+	if _, err := fresh.Snapshot(ctx, d.version); err == nil {
+		return nil // a checkpoint of this very version has kept its name from being freed
+	}
+	latest, err := fresh.Latest(ctx)
+	if err != nil {
+		return d.unknown(err)
+	}
+	add := d.newFile()
+	if add != nil && latest.knows(add) {
+		return nil
+	}
+	if add != nil && d.outlasts(latest.FileRetention()) {
+		return errLostRace
+	}
+	return d.unknown(errors.New("the log was cleaned past it meanwhile"))
+}
+
+// outlasts reports whether a retention covers all that has happened since the draft's head was the latest.
+func (d *draft) outlasts(retention time.Duration, err error) bool {
+	return err != nil || retention > time.Since(d.looked)+clockMargin
+}
+
+// newFile returns a file that no other commit can have added, or nil.
+func (d *draft) newFile() *Add {
+	for _, add := range d.Adds {
+		if !d.tx.KeepFileTimes && d.head.File(add.Path) == nil {
+			return add
+		}
+	}
+	return nil
+}
+
+// knows reports whether a file is live or has a tombstone.
+func (s *Snapshot) knows(add *Add) bool {
+	_, removed := s.tombstones.get(logicalKey(add.Path, add.DeletionVector))
+	return removed || s.File(add.Path) != nil
+}
