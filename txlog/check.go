@@ -146,7 +146,7 @@ func (c *checker) checkpointsBelow(ctx context.Context, version int64) error {
 // checkAgainst compares a checkpoint's state with the replayed one, apart from what may expire.
 func (s *state) checkAgainst(replayed *state) error {
 	switch {
-	case replayed.metadata == nil || !s.metadata.Equal(replayed.metadata):
+	case replayed.metadata == nil || !s.metadata.equivalent(replayed.metadata):
 		return errMetadataDiffers
 	case replayed.protocol == nil || !s.protocol.Equal(replayed.protocol):
 		return errProtocolDiffers

@@ -39,7 +39,7 @@ func (c *checksum) check(s *state) error {
 		return fmt.Errorf("it counts %d live files, but the log gives %d", *c.NumFiles, s.files.len)
 	case c.TableSizeBytes != nil && *c.TableSizeBytes != s.size:
 		return fmt.Errorf("it counts %d live bytes, but the log gives %d", *c.TableSizeBytes, s.size)
-	case c.Metadata != nil && s.metadata != nil && !c.Metadata.Equal(s.metadata):
+	case c.Metadata != nil && s.metadata != nil && !c.Metadata.equivalent(s.metadata):
 		return errMetadataDiffers
 	case c.Protocol != nil && s.protocol != nil && !c.Protocol.Equal(s.protocol):
 		return errProtocolDiffers

@@ -67,6 +67,7 @@ var features = []Feature{
 	{Name: "collations", Read: true},
 
 	{Name: "catalogManaged", ForReaders: true, refusal: catalogRefusal},
+	{Name: "catalogOwned", ForReaders: true, refusal: catalogRefusal},
 	{Name: "catalogOwned-preview", ForReaders: true, refusal: catalogRefusal},
 }
 

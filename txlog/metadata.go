@@ -29,6 +29,25 @@ func (m *Metadata) Equal(other *Metadata) bool {
 		maps.Equal(m.Configuration, other.Configuration)
 }
 
+// equivalent is Equal, but for the spelling of the schema.
+func (m *Metadata) equivalent(other *Metadata) bool {
+	respelt := func(m Metadata) *Metadata {
+		if columns, err := m.columns(); err == nil {
+			m.SchemaString = columns.JSON()
+		}
+		return &m
+	}
+	return m.Equal(other) || respelt(*m).Equal(respelt(*other))
+}
+
+// columns parses the schema. Some writers create a table before they give it one.
+func (m *Metadata) columns() (schema.Schema, error) {
+	if m.SchemaString == "" {
+		return nil, nil
+	}
+	return schema.Parse(m.SchemaString)
+}
+
 func (m *Metadata) enabled(key string) bool { return strings.EqualFold(m.Configuration[key], "true") }
 
 // definition is what a protocol and metadata mean, parsed once for all the
@@ -53,7 +72,7 @@ func define(protocol *Protocol, metadata *Metadata) (*definition, error) {
 	if provider := metadata.Format.Provider; provider != "" && !strings.EqualFold(provider, "parquet") {
 		return nil, unsupportedf("data file format %q is not supported", provider)
 	}
-	columns, err := schema.Parse(metadata.SchemaString)
+	columns, err := metadata.columns()
 	if err != nil {
 		return nil, corruptf("the table's schema: %w", err)
 	}

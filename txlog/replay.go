@@ -170,6 +170,9 @@ func (l *Log) applyFiles(ctx context.Context, b *builder, files []logFile, remem
 
 // newSnapshot freezes a state. It reuses the parsed definition of base, if that is the same.
 func newSnapshot(s state, base *Snapshot, anchor logFile, epoch string) (*Snapshot, error) {
+	if s.metadata != nil && s.metadata.SchemaString == "" && s.files.len > 0 {
+		return nil, corruptf("it has data files, but no schema")
+	}
 	snapshot := &Snapshot{state: s, version: anchor.version, anchor: anchor, epoch: epoch}
 	if base != nil && base.metadata == s.metadata && base.protocol == s.protocol {
 		snapshot.definition = base.definition
