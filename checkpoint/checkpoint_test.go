@@ -220,3 +220,12 @@ func FuzzReader(f *testing.F) {
 		})
 	})
 }
+
+// Deletion vectors and row tracking need numRecords, and Spark writes the struct by default.
+func TestTurningOffJSONStatisticsKeepsThemAsAStruct(t *testing.T) {
+	properties := map[string]string{"delta.checkpoint.writeStatsAsJson": "false"}
+	after := throughCheckpoint(t, create(t, txlogtest.NewStore(), properties, file("a")))
+	if rows, ok := after.File("a").NumRecords(); !ok || rows != 2 {
+		t.Errorf("the statistics are %q", after.File("a").Stats)
+	}
+}

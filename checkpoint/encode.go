@@ -18,10 +18,12 @@ const parsedPartitionsName = "partitionValues_parsed"
 // addColumnFor returns the add column with the forms of statistics that the table asks for.
 func addColumnFor(snapshot *txlog.Snapshot) schema.Field {
 	fields := slices.Clone(addColumn.Type.Fields)
+	asStruct := snapshot.Enabled(deltakey.StatsAsStruct)
 	if strings.EqualFold(snapshot.Property(deltakey.StatsAsJSON), "false") {
 		fields = fields[:fields.Index("stats")]
+		asStruct = asStruct || snapshot.Property(deltakey.StatsAsStruct) == ""
 	}
-	if !snapshot.Enabled(deltakey.StatsAsStruct) {
+	if !asStruct {
 		return withFields(addColumn, fields...)
 	}
 	var partitions schema.Schema
