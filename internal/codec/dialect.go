@@ -39,11 +39,13 @@ func DefaultDialect() Dialect {
 	return Dialect{Delimiter: ',', Header: true, Newline: "\n", Charset: Charset{Name: "utf-8"}}
 }
 
+var dialectNames = [...]string{"delimiter", "header", "newline", "encoding", "null", "escapeFormulas"}
+
 // ParseDialect reads the deltafs.view.* properties. It ignores names that it does not know,
 // which a later release may have set.
 func ParseDialect(properties map[string]string) (Dialect, error) {
 	d := DefaultDialect()
-	for _, name := range []string{"delimiter", "header", "newline", "encoding", "null", "escapeFormulas"} {
+	for _, name := range dialectNames {
 		value, ok := properties[ViewPrefix+name]
 		if !ok {
 			continue

@@ -46,6 +46,17 @@ var settingNames = [...]string{
 	"delimiter", "header", "null", "encoding", "dateFormat", "decimal", "timezone", "trim", "emptyRows", "sheet",
 }
 
+// Properties returns the name of every table property that ParseSettings and ParseDialect read.
+func Properties() (names []string) {
+	for _, name := range settingNames {
+		names = append(names, SettingsPrefix+name)
+	}
+	for _, name := range dialectNames {
+		names = append(names, ViewPrefix+name)
+	}
+	return names
+}
+
 // ParseSettings reads the deltafs.csv.* properties, and the deltafs.view.* that are their
 // defaults. It ignores names that it does not know, which a later release may have set.
 func ParseSettings(properties map[string]string) (*Settings, error) {

@@ -3,7 +3,6 @@ package write
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 	"strconv"
 	"time"
@@ -207,7 +206,7 @@ func (a *appender) stage(ctx context.Context, d *draft, sources []input.Source, 
 	}
 	rules, err := newRules(d.shape)
 	if err != nil {
-		return fmt.Errorf("the table has a rule that deltafs cannot keep: %w", err)
+		return rejectRules(err)
 	}
 	rules.skipIdentities(uint64(gap))
 	s := &stage{base: d.base, onceIDs: ids}

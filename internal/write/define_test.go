@@ -216,3 +216,16 @@ func FuzzDefinitionText(f *testing.F) {
 		_, _ = limitsOf(schema.Field{Type: schema.Type{Kind: schema.String}}.With(deltakey.SizedType, text))
 	})
 }
+
+// Spark refuses nanoseconds and most fractions, and delta-rs reads only the first unit.
+func TestIntervalsAreStoredAsOneWholeUnit(t *testing.T) {
+	for given, want := range map[string]string{
+		"1.5 days": "interval 36 hours", "interval 1 day 12 hours": "interval 36 hours", "14 Days": "interval 14 days",
+		"1e3 seconds": "interval 1000 seconds", "1 nanosecond": "interval 1 microseconds", "interval 1 week": "interval 1 week",
+		"0.0 days": "interval 0 days",
+	} {
+		got, err := interval(given)
+		must(t, err)
+		wantEqual(t, given, got, want)
+	}
+}

@@ -16,7 +16,6 @@ import (
 // sequence hands out the values of an identity column: start + k*step for
 // k = 0, 1, 2 and so on. It counts in k, so that both directions are alike.
 type sequence struct {
-	name           string
 	start, step    int64
 	allowsExplicit bool
 
@@ -40,7 +39,7 @@ func sequenceOf(f schema.Field) (*sequence, error) {
 	case !hasStart || !hasStep || step == 0:
 		return nil, errors.New("an identity column needs an integer start, and a step that is not 0")
 	}
-	s := &sequence{name: f.Name, start: start, step: step, first: noValue}
+	s := &sequence{start: start, step: step, first: noValue}
 	s.allowsExplicit = string(f.Metadata[deltakey.IdentityExplicit]) == "true"
 	if watermark, ok := f.Int(deltakey.IdentityWatermark); ok {
 		s.next = s.after(watermark)
@@ -90,7 +89,7 @@ func (s *sequence) fill(given *batch.Column, n int) (*batch.Column, error) {
 			continue
 		}
 		if s.next >= end {
-			return nil, fmt.Errorf("identity column %q has run out of values: the next would overflow a long", s.name)
+			return nil, &noValueError{row: row, rule: "the identity column has run out of values: the next would overflow a long"}
 		}
 		out.Ints[row] = s.value(s.next)
 		s.first, s.moved = min(s.first, s.next), true

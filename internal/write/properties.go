@@ -9,8 +9,10 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 	"unicode/utf8"
 
+	"github.com/deltafs/deltafs/internal/codec"
 	"github.com/deltafs/deltafs/internal/deltakey"
 	"github.com/deltafs/deltafs/txlog"
 )
@@ -20,7 +22,7 @@ type valueParser func(string) (string, error)
 
 // knownProperties holds every name under delta. and deltafs. that a user may
 // set. A misspelt one would silently do nothing, so others are refused.
-var knownProperties = map[string]valueParser{
+var knownProperties = withCodecProperties(map[string]valueParser{
 	deltakey.AppendOnly:           boolean,
 	deltakey.AutoCompact:          oneOf("true", "false", "auto", "legacy"),
 	deltakey.ChangeFeed:           boolean,
@@ -56,24 +58,14 @@ var knownProperties = map[string]valueParser{
 	"delta.parquet.format.version":                      oneOf("1.0.0"),
 	"delta.tuneFileSizesForRewrites":                    boolean,
 	"delta.compatibility.symlinkFormatManifest.enabled": onlyOff,
+})
 
-	// Package codec checks these together.
-	"deltafs.csv.dateFormat":      anyText,
-	"deltafs.csv.decimal":         anyText,
-	"deltafs.csv.delimiter":       anyText,
-	"deltafs.csv.emptyRows":       anyText,
-	"deltafs.csv.encoding":        anyText,
-	"deltafs.csv.header":          anyText,
-	"deltafs.csv.null":            anyText,
-	"deltafs.csv.sheet":           anyText,
-	"deltafs.csv.timezone":        anyText,
-	"deltafs.csv.trim":            anyText,
-	"deltafs.view.delimiter":      anyText,
-	"deltafs.view.encoding":       anyText,
-	"deltafs.view.escapeFormulas": anyText,
-	"deltafs.view.header":         anyText,
-	"deltafs.view.newline":        anyText,
-	"deltafs.view.null":           anyText,
+// withCodecProperties adds the names that package codec knows, whose values it checks together.
+func withCodecProperties(known map[string]valueParser) map[string]valueParser {
+	for _, name := range codec.Properties() {
+		known[name] = anyText
+	}
+	return known
 }
 
 // managedProperties are kept by writers, and are not for users to change.
@@ -193,13 +185,25 @@ func integer(low, high int64) valueParser {
 	}
 }
 
-// interval adds the word that delta-rs needs at the start.
+// plainInterval is the one form that every implementation reads, and reads alike.
+var plainInterval = regexp.MustCompile(`^\d{1,6} (week|day|hour|minute|second|millisecond|microsecond)s?$`)
+
+// interval stores a whole number of one unit, after the word that delta-rs needs.
 func interval(value string) (string, error) {
-	if _, err := txlog.ParseInterval(value); err != nil {
+	length, err := txlog.ParseInterval(value)
+	if err != nil {
 		return "", err
 	}
-	words := strings.Fields(strings.ToLower(value))
-	return "interval " + strings.TrimPrefix(strings.Join(words, " "), "interval "), nil
+	if text := strings.TrimPrefix(strings.Join(strings.Fields(strings.ToLower(value)), " "), "interval "); plainInterval.MatchString(text) {
+		return "interval " + text, nil
+	}
+	names := []string{"days", "hours", "minutes", "seconds", "milliseconds"}
+	for i, unit := range []time.Duration{24 * time.Hour, time.Hour, time.Minute, time.Second, time.Millisecond} {
+		if length%unit == 0 || length == math.MaxInt64 {
+			return fmt.Sprintf("interval %d %s", length/unit, names[i]), nil
+		}
+	}
+	return fmt.Sprintf("interval %d microseconds", (length-1)/time.Microsecond+1), nil
 }
 
 // byteCount stores plain digits, the one form that every implementation reads.

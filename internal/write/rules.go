@@ -46,14 +46,22 @@ type formula struct {
 	text string
 }
 
-// NewRules compiles the rules of snap. A rule that cannot be evaluated is an error.
+// NewRules compiles the rules of snap. A rule that cannot be evaluated is a *codec.Rejection.
 func NewRules(snap *txlog.Snapshot) (*Rules, error) {
 	r, err := newRules(shapeOf(snap))
 	if err != nil {
-		return nil, err
+		return nil, rejectRules(err)
 	}
 	r.base = snap
 	return r, nil
+}
+
+// rejectRules refuses all rows, since newRules found a rule that they cannot be held to.
+func rejectRules(err error) error {
+	return codec.Reject(codec.Fault{
+		Rule:   "the table has a rule that deltafs cannot keep: " + err.Error(),
+		Remedy: "write with another engine or, if it is a CHECK, drop the constraint with deltafs alter",
+	})
 }
 
 func newRules(s shape) (*Rules, error) {
@@ -152,9 +160,21 @@ func (r *Rules) Apply(b *batch.Batch, missing [][]bool, report Reporter) (*batch
 	return out, nil
 }
 
-// reportRowError turns an expression's failure on one row into a fault, and
+// noValueError says that a row needs a value which the table cannot give it.
+type noValueError struct {
+	row          int
+	rule, remedy string
+}
+
+func (e *noValueError) Error() string { return e.rule }
+
+// reportRowError turns the failure to work out one row's value into a fault, and
 // returns any other error.
 func reportRowError(err error, column string, report Reporter) error {
+	if failure, ok := errors.AsType[*noValueError](err); ok {
+		report(failure.row, codec.Fault{Column: column, Rule: failure.rule, Remedy: failure.remedy})
+		return nil
+	}
 	if failure, ok := errors.AsType[*expr.RowError](err); ok {
 		report(failure.Row, codec.Fault{Column: column, Rule: err.Error()})
 		return nil
@@ -173,8 +193,8 @@ func (c *columnRules) complete(b *batch.Batch, given *batch.Column, missing []bo
 	needed := given == nil || slices.Contains(missing, true)
 	source := c.generated
 	if source == nil && needed {
-		if c.initialErr != nil {
-			return nil, fmt.Errorf("column %q needs a value: %w", c.field.Name, c.initialErr)
+		if c.initialErr != nil && b.Len > 0 {
+			return nil, &noValueError{max(0, slices.Index(missing, true)), c.initialErr.Error(), "give the column a value in every row"}
 		}
 		source = c.initial
 	}

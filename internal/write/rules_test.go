@@ -74,13 +74,11 @@ func TestARuleThatCannotBeEvaluatedRefusesTheWrite(t *testing.T) {
 	metadata.SchemaString, metadata.Configuration["delta.constraints.odd"] = s.JSON(), "mystery(a)"
 	_, err := f.Commit(t.Context(), f.snap(), &txlog.Transaction{Metadata: metadata})
 	must(t, err)
-	_, err = f.try(plain, text("a,b\n1,2\n"))
-	wantError(t, err, "odd (mystery(a)) cannot be evaluated")
+	f.refuse(plain, text("a,b\n1,2\n"), "odd (mystery(a)) cannot be evaluated", "drop the constraint")
 
 	f.alter(Alteration{DropConstraints: []string{"ODD"}})
 	f.append("a,b\n1,2\n")
-	_, err = f.try(plain, text("a\n1\n"))
-	wantError(t, err, "DEFAULT mystery() cannot be evaluated")
+	f.refuse(plain, text("a\n1\n"), "DEFAULT mystery() cannot be evaluated", "give the column")
 }
 
 func TestIdentityWatermarkCarriesOn(t *testing.T) {
@@ -100,8 +98,7 @@ func TestIdentityOverflowIsRefused(t *testing.T) {
 	for start, step := range map[int64]int{1<<63 - 4: 3, -1<<63 + 1: -1} {
 		f := create(t, fmt.Sprintf("id long generated always as identity (start with %d increment by %d), v int", start, step))
 		f.append("v\n1\n2\n")
-		_, err := f.try(plain, text("v\n3\n"))
-		wantError(t, err, "overflow")
+		f.refuse(plain, text("v\n3\n"), "line 2", "overflow")
 		f.wantRows(fmt.Sprintf("[%d,1] [%d,2]", start, start+int64(step)))
 	}
 }
