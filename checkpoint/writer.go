@@ -28,13 +28,6 @@ const (
 	rowGroupBytes = 8 << 20
 )
 
-// Store is where a table's checkpoints go.
-type Store interface {
-	txlog.Store
-	// Replace atomically sets a small object, whether or not it exists.
-	Replace(ctx context.Context, name string, data []byte) error
-}
-
 // Name returns the name, from the table's root, of the file that [Write] makes for a version.
 func Name(version int64) string { return fmt.Sprintf("_delta_log/%020d.checkpoint.parquet", version) }
 

@@ -18,7 +18,9 @@ type VacuumOptions struct {
 	// then it may be another writer's work in progress. Nil means 7 days.
 	OrphanAge *time.Duration
 	// DryRun reports the files and deletes none.
-	DryRun, Force bool
+	DryRun bool
+	// Force allows a Retain below that of the table.
+	Force bool
 	// Progress is told how many files are done.
 	Progress func(done, total int64)
 }
@@ -70,8 +72,8 @@ type VerifyOptions struct {
 	Progress func(done, total int64)
 }
 
-// VerifyReport lists what is wrong with a table. A sound one has no faults.
-type VerifyReport struct {
+// VerifyResult lists what is wrong with a table. A sound one has no faults.
+type VerifyResult struct {
 	// Version is the latest version, or -1 if that cannot be read.
 	Version int64 `json:"version"`
 	// Files counts the data files checked.
@@ -81,9 +83,9 @@ type VerifyReport struct {
 
 // Verify checks every file of the log, and the sizes, footers and deletion
 // vectors of the latest version's files. The error is for a check that cannot run.
-func (t *Table) Verify(ctx context.Context, opts VerifyOptions) (VerifyReport, error) {
+func (t *Table) Verify(ctx context.Context, opts VerifyOptions) (VerifyResult, error) {
 	report, err := maintain.Verify(ctx, t.table, maintain.VerifyOptions(opts))
-	return VerifyReport(report), err
+	return VerifyResult(report), err
 }
 
 // Description sums up the latest version of a table.
@@ -109,17 +111,17 @@ type Description struct {
 	SmallFiles int `json:"small_files"`
 	Partitions int `json:"partitions"`
 	// Rows is nil if a file lacks statistics.
-	Rows            *int64 `json:"rows,omitempty"`
+	Rows            *int64 `json:"rows"`
 	DeletionVectors int    `json:"deletion_vectors"`
 	DeletedRows     int64  `json:"deleted_rows"`
 
-	Bytes Space `json:"bytes"`
+	Bytes Usage `json:"bytes"`
 	// Advice says, in a sentence each, when optimize or vacuum would help.
 	Advice []string `json:"advice"`
 }
 
-// Space says where a table's bytes are.
-type Space struct {
+// Usage says where a table's bytes are.
+type Usage struct {
 	// Live is the data files of the latest version.
 	Live int64 `json:"live"`
 	// History is what only earlier versions need, and the table's retention still keeps.
@@ -152,7 +154,7 @@ func (t *Table) Describe(ctx context.Context) (Description, error) {
 		Features: append([]string{}, protocol.Features()...),
 		Files:    snap.NumFiles(), SmallFiles: survey.SmallFiles, Partitions: survey.Partitions,
 		DeletionVectors: survey.DeletionVectors, DeletedRows: survey.DeletedRows,
-		Bytes: Space(survey.Space), Advice: append([]string{}, survey.Advice...),
+		Bytes: Usage(survey.Usage), Advice: append([]string{}, survey.Advice...),
 	}
 	if survey.Rows >= 0 {
 		d.Rows = &survey.Rows

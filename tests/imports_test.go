@@ -1,7 +1,13 @@
 package tests
 
 import (
+	"go/ast"
+	"go/parser"
+	"go/token"
+	"go/types"
 	"os/exec"
+	"path"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -50,4 +56,53 @@ func TestImportsPointDown(t *testing.T) {
 			}
 		}
 	}
+}
+
+var publicPackages = strings.Fields("engine engine/batch txlog txlog/schema checkpoint fusefs")
+
+func TestPublicSignaturesShowOnlyStandardAndPublicTypes(t *testing.T) {
+	for _, pkg := range publicPackages {
+		names, err := filepath.Glob("../" + pkg + "/*.go")
+		must(t, err)
+		for _, name := range names {
+			if !strings.HasSuffix(name, "_test.go") {
+				for _, private := range privateTypesShown(t, name) {
+					t.Errorf("%s shows %s", name, private)
+				}
+			}
+		}
+	}
+}
+
+// privateTypesShown returns the types of internal packages and of other modules that a file exports.
+func privateTypesShown(t *testing.T, name string) (shown []string) {
+	file, err := parser.ParseFile(token.NewFileSet(), name, nil, parser.SkipObjectResolution)
+	must(t, err)
+	private := map[string]bool{}
+	for _, spec := range file.Imports {
+		imported := strings.Trim(spec.Path.Value, `"`)
+		if host, _, _ := strings.Cut(imported, "/"); strings.Contains(host, ".") && !slices.Contains(publicPackages, strings.TrimPrefix(imported, module)) {
+			private[path.Base(imported)] = true
+		}
+	}
+	var visit func(ast.Node) bool
+	visit = func(node ast.Node) bool {
+		switch n := node.(type) {
+		case *ast.FuncDecl:
+			if n.Recv == nil || ast.IsExported(strings.TrimPrefix(types.ExprString(n.Recv.List[0].Type), "*")) {
+				ast.Inspect(n.Type, visit)
+			}
+			return false
+		case *ast.ValueSpec:
+			return n.Type != nil
+		case *ast.SelectorExpr:
+			if private[types.ExprString(n.X)] {
+				shown = append(shown, types.ExprString(n))
+			}
+		}
+		return true
+	}
+	ast.FileExports(file)
+	ast.Inspect(file, visit)
+	return shown
 }

@@ -4,7 +4,8 @@
 // [Snapshot], and adds versions with [Log.Commit], which applies Delta's
 // conflict rules. One table of features, [Features], decides what can be read
 // and written. The package knows nothing of Parquet: it reads checkpoints
-// through a [CheckpointReader], and all bytes through a [Store].
+// through a [CheckpointReader], and all bytes through a [Store]. Package
+// checkpoint has both: Reader, and DirStore for a local directory.
 //
 // Snapshots share their actions with each other. Treat every action, map and
 // slice that this package returns as read-only.

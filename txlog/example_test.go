@@ -4,29 +4,43 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log"
+	"os"
 	"time"
 
-	"github.com/deltafs/deltafs/internal/testkit/txlogtest"
+	"github.com/deltafs/deltafs/checkpoint"
 	"github.com/deltafs/deltafs/txlog"
 	"github.com/deltafs/deltafs/txlog/schema"
 )
 
 func Example() {
 	ctx := context.Background()
-	var store txlog.Store = txlogtest.NewStore() // any Store will do
-	log := txlog.New(store, nil, txlog.Options{})
+	check := func(err error) {
+		if err != nil {
+			log.Fatal(err)
+		}
+	}
+	dir, err := os.MkdirTemp("", "example")
+	check(err)
+	defer os.RemoveAll(dir)
+	store, err := checkpoint.DirStore(dir)
+	check(err)
+	table := txlog.New(store, checkpoint.Reader{}, txlog.Options{})
 
-	columns, _ := schema.ParseDDL("number int, name string")
+	columns, err := schema.ParseDDL("number int, name string")
+	check(err)
 	first := &txlog.Add{Path: "first.parquet", Size: 512, DataChange: true}
-	created, _ := log.Commit(ctx, nil, &txlog.Transaction{
+	created, err := table.Commit(ctx, nil, &txlog.Transaction{
 		Metadata: &txlog.Metadata{SchemaString: columns.JSON()},
 		Adds:     []*txlog.Add{first},
 	})
+	check(err)
 
 	// Two writers that start from one snapshot cannot both remove a file.
 	remove := &txlog.Transaction{Operation: "DELETE", Removes: []*txlog.Remove{first.Remove(time.Now(), true)}}
-	latest, _ := log.Commit(ctx, created, remove)
-	_, err := log.Commit(ctx, created, remove)
+	latest, err := table.Commit(ctx, created, remove)
+	check(err)
+	_, err = table.Commit(ctx, created, remove)
 
 	fmt.Println(created.NumFiles(), latest.NumFiles(), errors.Is(err, txlog.ErrConflict))
 	// Output: 1 0 true

@@ -78,10 +78,6 @@ func (s *Snapshot) NumFiles() int { return s.files.len }
 // Size returns the total bytes of the live data files.
 func (s *Snapshot) Size() int64 { return s.size }
 
-// NewestFileTime returns a time, in Unix milliseconds, that the modification
-// time of no live file exceeds.
-func (s *Snapshot) NewestFileTime() int64 { return s.newestFile }
-
 // File returns the live file with the given log path, or nil.
 func (s *Snapshot) File(path string) *Add {
 	add, _ := s.files.get(pathKey(path))

@@ -103,7 +103,7 @@ func verifyCommand() command {
 }
 
 // writeFaults reports a verification, and fails if it found a fault.
-func (s *streams) writeFaults(report engine.VerifyReport, asJSON bool) (err error) {
+func (s *streams) writeFaults(report engine.VerifyResult, asJSON bool) (err error) {
 	if asJSON {
 		err = s.writeJSON(report)
 	} else {

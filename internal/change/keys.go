@@ -14,9 +14,9 @@ import (
 )
 
 const (
-	// MaxKeyBytes limits the memory that an upsert takes for its keys: their
+	// maxKeyBytes limits the memory that an upsert takes for its keys: their
 	// values, and keyOverhead for each row.
-	MaxKeyBytes = 1 << 30
+	maxKeyBytes = 1 << 30
 	keyOverhead = 48
 )
 
@@ -111,11 +111,11 @@ func (k *keySet) grow() {
 }
 
 func (k *keySet) checkSize() error {
-	if k.values.MemorySize()+keyOverhead*k.values.Len <= MaxKeyBytes {
+	if k.values.MemorySize()+keyOverhead*k.values.Len <= maxKeyBytes {
 		return nil
 	}
 	return codec.Reject(codec.Fault{
-		Rule:   fmt.Sprintf("the keys of one upsert may take %d MiB of memory, which row %d passes", MaxKeyBytes>>20, k.values.Len),
+		Rule:   fmt.Sprintf("the keys of one upsert may take %d MiB of memory, which row %d passes", maxKeyBytes>>20, k.values.Len),
 		Remedy: "split the input",
 	})
 }

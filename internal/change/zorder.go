@@ -17,8 +17,8 @@ import (
 )
 
 const (
-	// MaxZOrderColumns leaves each column at least 8 bits of a position on the curve.
-	MaxZOrderColumns = 8
+	// maxZOrderColumns leaves each column at least 8 bits of a position on the curve.
+	maxZOrderColumns = 8
 	// maxSortedBytes is the most stored bytes that are sorted together.
 	maxSortedBytes = 8 << 30
 	// sortBytes is the most bytes of rows that are sorted in memory at once.
@@ -44,8 +44,8 @@ func newCurve(w *work, names []string) (*curve, error) {
 	if w.snap.Supports("clustering") {
 		return nil, errors.New("a clustered table keeps its own order, and cannot be z-ordered")
 	}
-	if len(names) > MaxZOrderColumns {
-		return nil, fmt.Errorf("a z-order takes at most %d columns", MaxZOrderColumns)
+	if len(names) > maxZOrderColumns {
+		return nil, fmt.Errorf("a z-order takes at most %d columns", maxZOrderColumns)
 	}
 	c := &curve{work: w, memory: sortBytes}
 	for _, name := range names {

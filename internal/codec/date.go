@@ -25,9 +25,9 @@ const (
 	Serial1904
 )
 
-// ParseDateFormat reads the order of a pattern such as dd/MM/yyyy or %m/%d/%y, or
+// parseDateFormat reads the order of a pattern such as dd/MM/yyyy or %m/%d/%y, or
 // the names excel and excel1904.
-func ParseDateFormat(pattern string) (DateFormat, error) {
+func parseDateFormat(pattern string) (DateFormat, error) {
 	pattern = strings.ToLower(pattern)
 	switch pattern {
 	case "excel", "excel1900":

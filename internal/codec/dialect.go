@@ -66,7 +66,7 @@ func (d *Dialect) set(name, value string) (err error) {
 	case "newline":
 		d.Newline, err = parseNewline(value)
 	case "encoding":
-		d.Charset, err = ParseCharset(value)
+		d.Charset, err = parseCharset(value)
 	case "null":
 		d.Null = value
 		if strings.ContainsAny(value, "\"\r\n\t"+string(d.Delimiter)) || !utf8.ValidString(value) || strings.TrimSpace(value) != value {
@@ -107,9 +107,9 @@ func ParseDelimiter(text string) (rune, error) {
 	return r, nil
 }
 
-// ParseCharset finds an encoding by its IANA name or a common alias. "utf-8-bom" and "utf-16"
+// parseCharset finds an encoding by its IANA name or a common alias. "utf-8-bom" and "utf-16"
 // (little-endian) start a file with a byte order mark.
-func ParseCharset(text string) (Charset, error) {
+func parseCharset(text string) (Charset, error) {
 	name := strings.ToLower(strings.TrimSpace(text))
 	littleEndian := textunicode.UTF16(textunicode.LittleEndian, textunicode.IgnoreBOM)
 	switch strings.NewReplacer("-", "", "_", "").Replace(name) {
@@ -137,7 +137,7 @@ func ParseCharset(text string) (Charset, error) {
 		return Charset{}, errors.New("unknown encoding; want a name such as utf-8, utf-16, windows-1252 or iso-8859-1")
 	}
 	if canonical, _ := ianaindex.IANA.Name(enc); strings.HasPrefix(canonical, "UTF-") && strings.ToLower(canonical) != name {
-		return ParseCharset(canonical)
+		return parseCharset(canonical)
 	}
 	return Charset{Name: name, Encoding: enc}, nil
 }

@@ -23,7 +23,7 @@ func TestCharsetsByName(t *testing.T) {
 		"cp1252": "\xe9\x80", "Windows-1252": "\xe9\x80", "ISO-8859-15": "\xe9\xa4", "IBM01140": "\x51\x9f",
 		"latin1": "", "ascii": "", // they lack the euro sign
 	} {
-		charset, err := ParseCharset(name)
+		charset, err := parseCharset(name)
 		got := "é€"
 		if err == nil && charset.Encoding != nil {
 			got, _ = charset.Encoding.NewEncoder().String(got)

@@ -15,8 +15,8 @@ import (
 	"github.com/deltafs/deltafs/internal/printable"
 )
 
-// MaxFaults is how many faults a rejection lists. The rest are only counted.
-const MaxFaults = 20
+// maxFaults is how many faults a rejection lists. The rest are only counted.
+const maxFaults = 20
 
 // maxShownValue is how many bytes of an offending value a fault keeps.
 const maxShownValue = 120
@@ -68,7 +68,7 @@ func Shorten[T string | []byte](text T) string {
 	return string(text[:end]) + "..."
 }
 
-// Faults collects the earliest MaxFaults faults and counts them all. Faults
+// Faults collects the earliest maxFaults faults and counts them all. Faults
 // may arrive out of line order. The zero value is ready, and safe for
 // concurrent use.
 type Faults struct {
@@ -83,7 +83,7 @@ func (fs *Faults) Add(f Fault) {
 	fs.mu.Lock()
 	defer fs.mu.Unlock()
 	fs.total++
-	if !slices.Contains(fs.files, f.File) && len(fs.first) < MaxFaults {
+	if !slices.Contains(fs.files, f.File) && len(fs.first) < maxFaults {
 		fs.files = append(fs.files, f.File)
 	}
 	rank := slices.Index(fs.files, f.File)
@@ -94,10 +94,10 @@ func (fs *Faults) Add(f Fault) {
 		other := slices.Index(fs.files, fs.first[i].File)
 		return other > rank || other == rank && fs.first[i].Line > f.Line
 	})
-	if at < MaxFaults {
+	if at < maxFaults {
 		f.Value = Shorten(f.Value)
 		fs.first = slices.Insert(fs.first, at, f)
-		fs.first = fs.first[:min(len(fs.first), MaxFaults)]
+		fs.first = fs.first[:min(len(fs.first), maxFaults)]
 	}
 }
 
@@ -121,7 +121,7 @@ func (fs *Faults) Err() error {
 // Rejection is the error for input that breaks a rule, as opposed to input
 // that could not be read.
 type Rejection struct {
-	Faults []Fault // the first MaxFaults
+	Faults []Fault // the first maxFaults
 	Total  int64
 	Detail string // further lines, such as the two schemas
 }

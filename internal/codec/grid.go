@@ -8,14 +8,14 @@ const (
 	MaxRecordBytes = 32 << 20
 	// MaxColumns bounds the columns of a file, and the fields that are inferred from one.
 	MaxColumns = 16384
-	// A compressed file may expand to MaxExpansion times its size, or to
-	// MinExpandedBytes if that is more.
-	MaxExpansion     = 250
-	MinExpandedBytes = 256 << 20
+	// A compressed file may expand to maxExpansion times its size, or to
+	// minExpandedBytes if that is more.
+	maxExpansion     = 250
+	minExpandedBytes = 256 << 20
 )
 
 // ExpansionLimit returns how many bytes a compressed file of the given size may hold.
-func ExpansionLimit(size int64) int64 { return max(MinExpandedBytes, MaxExpansion*size) }
+func ExpansionLimit(size int64) int64 { return max(minExpandedBytes, maxExpansion*size) }
 
 // CellKind says how a cell was written.
 type CellKind uint8

@@ -88,9 +88,9 @@ func (s *Settings) set(name, value string) (err error) {
 		s.Null = value
 	case "encoding":
 		s.Charset = new(Charset)
-		*s.Charset, err = ParseCharset(value)
+		*s.Charset, err = parseCharset(value)
 	case "dateFormat":
-		s.DateFormat, err = ParseDateFormat(value)
+		s.DateFormat, err = parseDateFormat(value)
 	case "decimal":
 		s.Decimal, err = parseDecimalMark(value)
 	case "timezone":

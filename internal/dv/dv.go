@@ -22,8 +22,8 @@ const (
 	Inline   = "i" // in the descriptor itself
 )
 
-// MaxSize limits one serialized vector. It holds any set of two billion rows.
-const MaxSize = 256 << 20
+// maxSize limits one serialized vector. It holds any set of two billion rows.
+const maxSize = 256 << 20
 
 const (
 	fileVersion    = 1
@@ -94,8 +94,8 @@ func fileName(id uuid.UUID) string {
 // Read loads a vector and checks its size, checksum, structure and cardinality.
 // The file is the one that d.Path names, or nil for an inline vector.
 func Read(d Descriptor, file io.ReaderAt) (*roaring64.Bitmap, error) {
-	if d.Size < 0 || d.Size > MaxSize {
-		return nil, invalid("its size of %d bytes is outside the limit of %d", d.Size, MaxSize)
+	if d.Size < 0 || d.Size > maxSize {
+		return nil, invalid("its size of %d bytes is outside the limit of %d", d.Size, maxSize)
 	}
 	_, onDisk, err := d.Path()
 	if err != nil {

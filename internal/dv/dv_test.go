@@ -109,7 +109,7 @@ func TestDamageIsRefused(t *testing.T) {
 		"cardinality":     func(d *Descriptor) { d.Cardinality++ },
 		"size":            func(d *Descriptor) { d.Size-- },
 		"negative size":   func(d *Descriptor) { d.Size = -1 },
-		"large size":      func(d *Descriptor) { d.Size = MaxSize },
+		"large size":      func(d *Descriptor) { d.Size = maxSize },
 		"excessive size":  func(d *Descriptor) { d.Size = 1 << 40 },
 		"negative offset": func(d *Descriptor) { d.Offset = -1 },
 		"distant offset":  func(d *Descriptor) { d.Offset = 1 << 20 },

@@ -40,7 +40,7 @@ func (w *Writer) Add(rows *roaring64.Bitmap) (Descriptor, error) {
 		return Descriptor{}, fmt.Errorf("encode deletion vector: %w", err)
 	}
 	data := bitmap.Bytes()
-	if len(data) > MaxSize || len(w.file)+len(data)+8 > maxFileSize {
+	if len(data) > maxSize || len(w.file)+len(data)+8 > maxFileSize {
 		return Descriptor{}, fmt.Errorf("a deletion vector of %d bytes is too large to store", len(data))
 	}
 	d := Descriptor{

@@ -22,8 +22,8 @@ type binder struct {
 }
 
 func (b *binder) compile(text string) (*node, error) {
-	if len(text) > MaxLength {
-		return nil, fmt.Errorf("it is longer than %d bytes", MaxLength)
+	if len(text) > maxLength {
+		return nil, fmt.Errorf("it is longer than %d bytes", maxLength)
 	}
 	tree, err := parse(text)
 	if err != nil {
@@ -41,7 +41,7 @@ func (b *binder) bind(tree *syntax) (*node, error) {
 	if n, ok := b.bound[tree]; ok {
 		return n, nil
 	}
-	if b.depth++; b.depth > MaxDepth {
+	if b.depth++; b.depth > maxDepth {
 		return nil, errTooDeep
 	}
 	args := make([]*node, len(tree.args))
@@ -59,7 +59,7 @@ func (b *binder) bind(tree *syntax) (*node, error) {
 	if n.value != nil {
 		b.folded += n.value.MemorySize()
 	}
-	if n.steps > MaxSteps || b.folded > MaxColumnSize {
+	if n.steps > maxSteps || b.folded > maxColumnSize {
 		return nil, errors.New("the expression is too complex")
 	}
 	b.bound[tree] = n

@@ -179,7 +179,7 @@ func construct(t schema.Type, args []*node, check rowFunc) *node {
 		for arg := range r.args {
 			c, i := r.at(arg)
 			child := r.out.Children[arg%len(t.Fields)]
-			if child.AppendRange(c, i, i+1); child.MemorySize() > MaxColumnSize {
+			if child.AppendRange(c, i, i+1); child.MemorySize() > maxColumnSize {
 				return errColumnSize
 			}
 		}
@@ -212,7 +212,7 @@ func concatArrays(args []*node) (*node, error) {
 	return rowwise(args[0].typ, func(r *row) error {
 		for arg := range r.args {
 			c, from, to := r.list(arg)
-			if r.out.Children[0].AppendRange(c.Children[0], from, to); r.out.MemorySize() > MaxColumnSize {
+			if r.out.Children[0].AppendRange(c.Children[0], from, to); r.out.MemorySize() > maxColumnSize {
 				return errColumnSize
 			}
 		}

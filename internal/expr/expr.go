@@ -19,18 +19,18 @@ import (
 
 // Limits on an expression.
 const (
-	// MaxLength is the most bytes of text.
-	MaxLength = 1 << 20
-	// MaxDepth is how deep parentheses, calls and operators may nest. Lists of
+	// maxLength is the most bytes of text.
+	maxLength = 1 << 20
+	// maxDepth is how deep parentheses, calls and operators may nest. Lists of
 	// AND, OR, IN and WHEN may have any length.
-	MaxDepth = 256
-	// MaxSteps is the most operations for one row, counting repeats such as
+	maxDepth = 256
+	// maxSteps is the most operations for one row, counting repeats such as
 	// the two uses that BETWEEN makes of its subject.
-	MaxSteps = 1 << 20
-	// MaxValueSize is the most bytes to which a function may grow a string.
-	MaxValueSize = 16 << 20
-	// MaxColumnSize is the most bytes that one operation may give for a batch.
-	MaxColumnSize = 256 << 20
+	maxSteps = 1 << 20
+	// maxValueSize is the most bytes to which a function may grow a string.
+	maxValueSize = 16 << 20
+	// maxColumnSize is the most bytes that one operation may give for a batch.
+	maxColumnSize = 256 << 20
 )
 
 // Expr is a compiled expression. It is safe for concurrent use.

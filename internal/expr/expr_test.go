@@ -178,7 +178,7 @@ func TestLimits(t *testing.T) {
 		{nest("substring(", "s", ", 1)", 10_000), "nested more than"},
 		{nest("", "i", " + 1", 100_000), "nested more than"},
 		{nest("(", "b", " BETWEEN false AND true)", 60), "too complex"},
-		{strings.Repeat(" ", MaxLength) + "1", "longer than"},
+		{strings.Repeat(" ", maxLength) + "1", "longer than"},
 		{"repeat(s, 2000000000)", "longer than 16 MiB"},
 		{"lpad(s, 2000000000, 'x')", "longer than 16 MiB"},
 		{"repeat('a', 5000) LIKE concat(repeat('%a', 50), 'b')", "boolean: false"},

@@ -180,7 +180,7 @@ func (p *patchwork) fill(rows []int32, n *node) (*batch.Column, error) {
 	if err != nil {
 		return nil, err
 	}
-	if p.pieces.MemorySize()+values.MemorySize()*(len(rows)/values.Len) > MaxColumnSize {
+	if p.pieces.MemorySize()+values.MemorySize()*(len(rows)/values.Len) > maxColumnSize {
 		return nil, f.locate(errColumnSize)
 	}
 	for i, row := range rows {

@@ -38,7 +38,7 @@ type node struct {
 func newNode(n node) *node {
 	n.steps, n.constant = 1, n.path == nil
 	for _, arg := range n.args {
-		n.steps = min(n.steps+arg.steps, MaxSteps+1)
+		n.steps = min(n.steps+arg.steps, maxSteps+1)
 		n.constant = n.constant && arg.constant
 		n.safe = n.safe && arg.safe
 	}
@@ -148,14 +148,14 @@ func mask(c *batch.Column) int {
 	return -1
 }
 
-var errColumnSize = fmt.Errorf("the values for one batch of rows exceed %d MiB", MaxColumnSize>>20)
+var errColumnSize = fmt.Errorf("the values for one batch of rows exceed %d MiB", maxColumnSize>>20)
 
 // expand repeats a value that stands for n rows.
 func expand(c *batch.Column, n int) (*batch.Column, error) {
 	if c.Len == n {
 		return c, nil
 	}
-	if c.MemorySize()*n > MaxColumnSize {
+	if c.MemorySize()*n > maxColumnSize {
 		return nil, errColumnSize
 	}
 	all := batch.NewColumn(c.Type)

@@ -32,7 +32,7 @@ type syntax struct {
 func call(name string, args ...*syntax) *syntax { return &syntax{formCall, name, args} }
 func stringSyntax(text string) *syntax          { return &syntax{form: formString, text: text} }
 
-var errTooDeep = fmt.Errorf("the expression is nested more than %d deep", MaxDepth)
+var errTooDeep = fmt.Errorf("the expression is nested more than %d deep", maxDepth)
 
 // parser is a recursive descent parser. After its first error it sees only the
 // end of the input, so every rule returns promptly without checking for one.
@@ -110,7 +110,7 @@ func (p *parser) fail(err error) {
 
 // nested runs a rule that may recurse, within the limit on depth.
 func (p *parser) nested(rule func() *syntax) *syntax {
-	if p.depth >= MaxDepth {
+	if p.depth >= maxDepth {
 		p.fail(errTooDeep)
 		return &syntax{}
 	}

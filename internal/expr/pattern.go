@@ -260,7 +260,7 @@ func replaceMatches(r *row, pattern *regexp.Regexp) error {
 		out, done = append(out, text[done:match[0]]...), match[1]
 		for i := 0; i < len(with); i++ {
 			switch c := with[i]; {
-			case len(out) > len(text)+MaxValueSize:
+			case len(out) > len(text)+maxValueSize:
 				return errValueSize
 			case c != '\\' && c != '$':
 				out = append(out, c)

@@ -106,7 +106,7 @@ func eachRow(t schema.Type, fn rowFunc) kernel {
 		grows := r.out.Layout() >= batch.LayoutBytes
 		for ; r.i < n; r.i++ {
 			err := fn(r)
-			if err == nil && grows && r.out.MemorySize() > MaxColumnSize {
+			if err == nil && grows && r.out.MemorySize() > maxColumnSize {
 				err = errColumnSize
 			}
 			if err != nil {

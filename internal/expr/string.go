@@ -69,7 +69,7 @@ var stringFunctions = catalog{
 	"substring_index": simple(stringType, substringIndex, stringType, stringType, intType),
 }
 
-var errValueSize = fmt.Errorf("the result is longer than %d MiB", MaxValueSize>>20)
+var errValueSize = fmt.Errorf("the result is longer than %d MiB", maxValueSize>>20)
 
 // stringOrBinary chooses by the type of the first argument.
 func stringOrBinary(forString, forBinary function) function {
@@ -190,7 +190,7 @@ func concat(args []*node) (*node, error) {
 	return rowwise(t, func(r *row) error {
 		out := r.buf[:0]
 		for arg := range r.args {
-			if out = append(out, r.bytes(arg)...); len(out) > MaxColumnSize {
+			if out = append(out, r.bytes(arg)...); len(out) > maxColumnSize {
 				return errColumnSize
 			}
 		}
@@ -221,7 +221,7 @@ func concatWith(args []*node) (*node, error) {
 				from, to = c.Span(from)
 				c = c.Children[0]
 			}
-			for i := from; i < to && len(out) <= MaxColumnSize; i++ {
+			for i := from; i < to && len(out) <= maxColumnSize; i++ {
 				if !c.IsNull(i) {
 					out, separator = append(append(out, separator...), c.BytesAt(i)...), r.bytes(0)
 				}
@@ -236,7 +236,7 @@ func replace(r *row) error {
 	if len(old) == 0 {
 		return r.putBytes(text)
 	}
-	if growth := len(with) - len(old); growth > 0 && bytes.Count(text, old)*growth > MaxValueSize {
+	if growth := len(with) - len(old); growth > 0 && bytes.Count(text, old)*growth > maxValueSize {
 		return errValueSize
 	}
 	out := r.buf[:0]
@@ -272,7 +272,7 @@ func reverse(r *row) error {
 }
 
 func appendRepeated(dst, text []byte, count int64) ([]byte, error) {
-	if int64(len(text))*count > MaxValueSize {
+	if int64(len(text))*count > maxValueSize {
 		return dst, errValueSize
 	}
 	for ; count > 0 && len(text) > 0; count-- {

@@ -19,8 +19,8 @@ const (
 	adviseFiles, adviseDeletedShare = 8, 0.1
 )
 
-// Space is engine.Space.
-type Space struct {
+// Usage is engine.Usage.
+type Usage struct {
 	Live, History, Reclaimable, Unreferenced, Log int64
 }
 
@@ -31,7 +31,7 @@ type Survey struct {
 	DeletionVectors   int
 	Partitions        int
 	SmallFiles        int
-	Space             Space
+	Usage             Usage
 	Advice            []string
 
 	mergeable        int // small files beyond one for each partition
@@ -94,7 +94,7 @@ func (s *Survey) measure(ctx context.Context, t *table.Table, snap *txlog.Snapsh
 	if err != nil {
 		return err
 	}
-	s.Space = Space{Live: snap.Size(), Log: inv.logBytes}
+	s.Usage = Usage{Live: snap.Size(), Log: inv.logBytes}
 	if len(inv.files) == 0 {
 		return nil
 	}
@@ -113,12 +113,12 @@ func (s *Survey) measure(ctx context.Context, t *table.Table, snap *txlog.Snapsh
 		switch {
 		case f.role == live:
 		case err == nil && f.reclaimable(limits):
-			s.Space.Reclaimable += f.size
+			s.Usage.Reclaimable += f.size
 			s.reclaimableFiles++
 		case f.role == retired:
-			s.Space.History += f.size
+			s.Usage.History += f.size
 		default:
-			s.Space.Unreferenced += f.size
+			s.Usage.Unreferenced += f.size
 		}
 	}
 	return nil
@@ -132,6 +132,6 @@ func (s *Survey) advise() {
 		s.Advice = append(s.Advice, fmt.Sprintf("optimize would help: deletion vectors hide %d of %d stored rows", s.DeletedRows, s.Rows+s.DeletedRows))
 	}
 	if s.reclaimableFiles > 0 {
-		s.Advice = append(s.Advice, fmt.Sprintf("vacuum would help: it can free %d bytes now", s.Space.Reclaimable))
+		s.Advice = append(s.Advice, fmt.Sprintf("vacuum would help: it can free %d bytes now", s.Usage.Reclaimable))
 	}
 }

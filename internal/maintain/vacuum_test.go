@@ -25,8 +25,8 @@ func TestVacuumGoesByRemovalTimeAndOrphansByAge(t *testing.T) {
 
 	survey, err := Describe(t.Context(), f.table, f.latest())
 	f.check(err)
-	if want := (Space{Live: 1, History: 1, Reclaimable: 3, Unreferenced: 1, Log: survey.Space.Log}); survey.Space != want || want.Log == 0 {
-		t.Errorf("space %+v, want %+v", survey.Space, want)
+	if want := (Usage{Live: 1, History: 1, Reclaimable: 3, Unreferenced: 1, Log: survey.Usage.Log}); survey.Usage != want || want.Log == 0 {
+		t.Errorf("space %+v, want %+v", survey.Usage, want)
 	}
 	expired := []string{"p=1/removed-long-ago", "old-orphan", "_delta_log/.deltafs-X.tmp"}
 	f.vacuum(VacuumOptions{DryRun: true}, expired...)

@@ -21,7 +21,7 @@ type VerifyOptions struct {
 	Progress func(done, total int64)
 }
 
-// Verified is engine.VerifyReport.
+// Verified is engine.VerifyResult.
 type Verified struct {
 	Version int64
 	Files   int

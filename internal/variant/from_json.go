@@ -54,7 +54,7 @@ func (p *jsonParser) value(depth int) ([]byte, error) {
 		return AppendString(nil, []byte(token.String())), nil
 	case kind == '0':
 		return encodeNumber(token.String())
-	case depth >= MaxDepth:
+	case depth >= maxDepth:
 		return nil, errTooDeep
 	case kind == '{':
 		return p.object(depth + 1)

@@ -11,8 +11,8 @@ import (
 	"github.com/deltafs/deltafs/internal/scalar"
 )
 
-// MaxJSONSize bounds the text of one variant, which can repeat a long name many times.
-const MaxJSONSize = 128 << 20
+// maxJSONSize bounds the text of one variant, which can repeat a long name many times.
+const maxJSONSize = 128 << 20
 
 // AppendJSON appends a variant as JSON. Types that JSON lacks become strings, spelt as in row views.
 func AppendJSON(dst, metadata, value []byte) ([]byte, error) {
@@ -23,7 +23,7 @@ func AppendJSON(dst, metadata, value []byte) ([]byte, error) {
 	if value, err = trim(value); err != nil {
 		return dst, err
 	}
-	w := jsonWriter{metadata: m, unread: len(value), limit: len(dst) + MaxJSONSize}
+	w := jsonWriter{metadata: m, unread: len(value), limit: len(dst) + maxJSONSize}
 	return w.value(dst, value, 0)
 }
 
@@ -42,10 +42,10 @@ type jsonWriter struct {
 
 func (w *jsonWriter) value(dst, value []byte, depth int) ([]byte, error) {
 	if w.unread < 0 {
-		return dst, fmt.Errorf("%w: its parts overlap", ErrMalformed)
+		return dst, fmt.Errorf("%w: its parts overlap", errMalformed)
 	}
 	if len(dst) > w.limit {
-		return dst, fmt.Errorf("a variant is over %d MiB as JSON", MaxJSONSize>>20)
+		return dst, fmt.Errorf("a variant is over %d MiB as JSON", maxJSONSize>>20)
 	}
 	switch value[0] & 3 {
 	case basicPrimitive:
@@ -55,7 +55,7 @@ func (w *jsonWriter) value(dst, value []byte, depth int) ([]byte, error) {
 		w.unread -= len(value)
 		return scalar.AppendJSONString(dst, value[1:])
 	}
-	if depth >= MaxDepth {
+	if depth >= maxDepth {
 		return dst, errTooDeep
 	}
 	return w.container(dst, value, depth+1)
@@ -121,7 +121,7 @@ func appendPrimitive(dst []byte, kind Primitive, payload []byte) ([]byte, error)
 		return scalar.AppendJSONString(dst, payload[4:])
 	case Time:
 		if micros := signed(payload); micros < 0 || micros >= scalar.MicrosPerDay {
-			return dst, fmt.Errorf("%w: a time lies outside the day", ErrMalformed)
+			return dst, fmt.Errorf("%w: a time lies outside the day", errMalformed)
 		}
 	}
 	return append(appendSpelt(append(dst, '"'), kind, payload), '"'), nil
@@ -129,7 +129,7 @@ func appendPrimitive(dst []byte, kind Primitive, payload []byte) ([]byte, error)
 
 func appendDecimal(dst []byte, scale int, digits []byte) ([]byte, error) {
 	if scale > maxDecimalDigits {
-		return dst, fmt.Errorf("%w: a decimal has scale %d", ErrMalformed, scale)
+		return dst, fmt.Errorf("%w: a decimal has scale %d", errMalformed, scale)
 	}
 	if len(digits) == 16 {
 		return scalar.AppendDecimal(dst, batch.Int128{Hi: signed(digits[8:]), Lo: binary.LittleEndian.Uint64(digits)}, scale), nil

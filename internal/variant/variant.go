@@ -8,15 +8,15 @@ import (
 	"fmt"
 )
 
-// MaxDepth is the deepest nesting of objects and arrays that is read or built.
-const MaxDepth = 256
+// maxDepth is the deepest nesting of objects and arrays that is read or built.
+const maxDepth = 256
 
-// ErrMalformed marks bytes that are not a variant.
-var ErrMalformed = errors.New("malformed variant")
+// errMalformed marks bytes that are not a variant.
+var errMalformed = errors.New("malformed variant")
 
 var (
-	errTruncated = fmt.Errorf("%w: a size or an offset points past the end", ErrMalformed)
-	errTooDeep   = fmt.Errorf("variant is nested more than %d deep", MaxDepth)
+	errTruncated = fmt.Errorf("%w: a size or an offset points past the end", errMalformed)
+	errTooDeep   = fmt.Errorf("variant is nested more than %d deep", maxDepth)
 )
 
 // The two low bits of a value's first byte.
@@ -72,10 +72,10 @@ type Metadata struct {
 // ParseMetadata checks the header of a dictionary. Name checks each entry.
 func ParseMetadata(data []byte) (Metadata, error) {
 	if len(data) == 0 {
-		return Metadata{}, fmt.Errorf("%w: its metadata is empty", ErrMalformed)
+		return Metadata{}, fmt.Errorf("%w: its metadata is empty", errMalformed)
 	}
 	if version := data[0] & 0x0f; version != 1 {
-		return Metadata{}, fmt.Errorf("%w: unknown version %d", ErrMalformed, version)
+		return Metadata{}, fmt.Errorf("%w: unknown version %d", errMalformed, version)
 	}
 	m := Metadata{width: int(data[0]>>6) + 1, sorted: data[0]&0x10 != 0}
 	if len(data) < 1+m.width {
@@ -97,7 +97,7 @@ func ParseMetadata(data []byte) (Metadata, error) {
 // Name returns the field name with the given id.
 func (m Metadata) Name(id int) ([]byte, error) {
 	if id < 0 || id >= m.count {
-		return nil, fmt.Errorf("%w: field %d is not among the %d names", ErrMalformed, id, m.count)
+		return nil, fmt.Errorf("%w: field %d is not among the %d names", errMalformed, id, m.count)
 	}
 	start, end := unsigned(m.offsets[id*m.width:], m.width), unsigned(m.offsets[(id+1)*m.width:], m.width)
 	if start > end || end > len(m.names) {
@@ -141,7 +141,7 @@ func IsObject(value []byte) bool { return len(value) > 0 && value[0]&3 == basicO
 // Fields appends the members of an object to dst. They point into m and value.
 func Fields(dst []Field, m Metadata, value []byte) ([]Field, error) {
 	if !IsObject(value) {
-		return dst, fmt.Errorf("%w: the value is not an object", ErrMalformed)
+		return dst, fmt.Errorf("%w: the value is not an object", errMalformed)
 	}
 	c, err := parseContainer(value)
 	if err != nil {
@@ -218,7 +218,7 @@ func trim(data []byte) ([]byte, error) {
 		size += int(kind)
 	case basicPrimitive:
 		if kind > UUID {
-			return nil, fmt.Errorf("%w: unknown type %d", ErrMalformed, kind)
+			return nil, fmt.Errorf("%w: unknown type %d", errMalformed, kind)
 		}
 		size += payloadSize[kind]
 		if (kind == Binary || kind == String) && size <= len(data) {

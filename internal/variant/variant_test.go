@@ -35,7 +35,7 @@ func TestJSONComesBackFromAVariant(t *testing.T) {
 func TestFromJSONRefusesWhatItWouldChange(t *testing.T) {
 	for _, text := range []string{
 		``, `[1`, `[1}`, `1 2`, `{"a":1,"a":2}`, `1e999`, `1e-999`, strings.Repeat("7", 39),
-		strings.Repeat("[", MaxDepth+1) + strings.Repeat("]", MaxDepth+1),
+		strings.Repeat("[", maxDepth+1) + strings.Repeat("]", maxDepth+1),
 	} {
 		if _, _, err := FromJSON([]byte(text)); err == nil {
 			t.Errorf("%.50q was accepted", text)
@@ -86,7 +86,7 @@ func TestOverlappingChildrenAreRefused(t *testing.T) {
 	for range 45 {
 		value = append([]byte{basicArray, 2, 0, 0, byte(len(value))}, value...)
 	}
-	if err := Validate(noNames, value); !errors.Is(err, ErrMalformed) {
+	if err := Validate(noNames, value); !errors.Is(err, errMalformed) {
 		t.Errorf("got %v", err)
 	}
 }

@@ -14,8 +14,8 @@ import (
 )
 
 const (
-	// MaxSharedBytes bounds the shared strings, which are the one part that is held in memory.
-	MaxSharedBytes = 128 << 20
+	// maxSharedBytes bounds the shared strings, which are the one part that is held in memory.
+	maxSharedBytes = 128 << 20
 	// maxEntries bounds the sheets, relationships and cell formats of a workbook.
 	maxEntries = 1 << 17
 	// maxNameBytes bounds the name of a sheet or of a part.
@@ -174,7 +174,7 @@ func (w *Workbook) loadProducer() error {
 
 func (w *Workbook) loadShared(part string) error {
 	if f := w.parts[part]; f != nil { // its size bounds the text, so that the buffer need never be copied
-		w.shared = make([]byte, 0, min(f.UncompressedSize64, MaxSharedBytes+2*maxTokenBytes))
+		w.shared = make([]byte, 0, min(f.UncompressedSize64, maxSharedBytes+2*maxTokenBytes))
 	}
 	return w.walk(part, func(r *xmlReader) (err error) {
 		if !r.starts("si") {
@@ -182,9 +182,9 @@ func (w *Workbook) loadShared(part string) error {
 		}
 		w.shared, err = r.appendText(w.shared, "si")
 		w.sharedEnds = append(w.sharedEnds, uint32(len(w.shared)))
-		if len(w.shared)+8*len(w.sharedEnds) > MaxSharedBytes {
+		if len(w.shared)+8*len(w.sharedEnds) > maxSharedBytes {
 			return codec.Reject(codec.Fault{
-				Rule:   fmt.Sprintf("the workbook has more than the limit of %d MiB of distinct text", MaxSharedBytes>>20),
+				Rule:   fmt.Sprintf("the workbook has more than the limit of %d MiB of distinct text", maxSharedBytes>>20),
 				Remedy: "save the sheet as CSV",
 			})
 		}
