@@ -75,6 +75,12 @@ def orders(rig: Rig, rows: int = ORDERS_ROWS) -> Path:
     return cached(rig, f"orders-{rows}", make)
 
 
+def orders_for_timed_peer(rig: Rig) -> Path:
+    """Return the orders table as the timed delta-rs writes it, since that cannot delete from the newest one's files."""
+    parts = sorted((orders(rig) / "table").glob("*.parquet"))
+    return cached(rig, "orders-timed", lambda path: [rig.peer("timed", "load", part, path) for part in parts])
+
+
 def orders_with_vectors(rig: Rig) -> Path:
     source = orders(rig) / "table"
 

@@ -58,7 +58,7 @@ def small_drops(rig: Rig) -> Iterator[Row]:
 
 
 def delete(rig: Rig) -> Iterator[Row]:
-    table = data.orders(rig) / "table"
+    table = data.orders_for_timed_peer(rig)
     ours, theirs = rig.alternate(
         lambda: rig.time_deltafs("delete", rig.scratch("ours", table), "--where", data.ONE_PERCENT),
         lambda: rig.peer("timed", "on_table", "delete", rig.scratch("theirs", table), data.ONE_PERCENT)[0],
