@@ -8,6 +8,7 @@ import (
 	"io"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/parquet-go/parquet-go/format"
 
@@ -35,6 +36,8 @@ type File struct {
 	leaves  []*node
 	starts  []int64  // the first row of each row group, then the number of rows
 	indexes sync.Map // from chunkKey to *chunkIndex
+
+	expanded atomic.Int64 // bytes decoded by the readers of a dropped file
 }
 
 // Open reads the footer of a file of the given size, in one read unless the

@@ -27,6 +27,35 @@ func pageMemory(fileSize int64) int {
 	return int(min(least+4*min(fileSize, most), most))
 }
 
+// A dropped file has tighter limits, since a few kilobytes of Parquet can stand for
+// terabytes. It earns room by its size.
+const (
+	maxDroppedRowBytes = 32 << 20
+
+	droppedPageBytes = 64 << 20
+	droppedPageRatio = 250
+
+	droppedValueBytes = 1 << 30
+	droppedValueRatio = 10_000
+)
+
+// limitAsDropped tightens a prepared reader's budgets.
+func (r *Reader) limitAsDropped() {
+	r.dropped = true
+	r.pages.limit = int(min(int64(r.pages.limit), droppedPageBytes+droppedPageRatio*r.file.size))
+	// A large row may follow a batch's worth of others.
+	r.rows.limit = min(r.rows.limit, maxDroppedRowBytes+2*targetBatchBytes+len(r.variable)*minColumnBytes)
+}
+
+// countExpansion charges a batch to the file, whose readers share one limit. Nulls count too.
+func (r *Reader) countExpansion(rows int) error {
+	limit := droppedValueBytes + droppedValueRatio*r.file.size
+	if r.dropped && r.file.expanded.Add(int64(r.rows.used+rows*(8+len(r.leaves)))) > limit {
+		return tooLarge("its values come to more than the limit for its size, %d MiB; if that much is meant, split it", limit>>20)
+	}
+	return nil
+}
+
 // budget counts memory that the columns of one Reader hold. A nil budget has no limit.
 type budget struct {
 	used, limit int

@@ -34,7 +34,8 @@ type ReadOptions struct {
 	BatchRows int
 	// Exact refuses, with a *ValueError, what is otherwise tolerated as Spark does:
 	// digits below a microsecond, strings that are not UTF-8, decimals longer than
-	// their own precision, and malformed variants.
+	// their own precision, and malformed variants. It is for dropped files, and
+	// also limits how far the file may expand.
 	Exact bool
 }
 
@@ -50,6 +51,7 @@ type Reader struct {
 	variable []*leafReader // those of leaves whose rows can be of any size
 	pages    budget
 	rows     budget
+	dropped  bool
 
 	position, groupEnd int64 // rows of the file
 	batch              batch.Batch
@@ -69,6 +71,9 @@ func (f *File) Read(opts ReadOptions) (*Reader, error) {
 	if err := r.prepare(opts); err != nil {
 		r.Close()
 		return nil, err
+	}
+	if opts.Exact {
+		r.limitAsDropped()
 	}
 	return r, nil
 }
@@ -153,6 +158,9 @@ func (r *Reader) advance() error {
 		return io.EOF
 	}
 	n, err := r.decode(r.leaves, r.variable, int(min(int64(r.batchRows), r.groupEnd-r.position, r.limit)))
+	if err == nil {
+		err = r.countExpansion(n)
+	}
 	if err != nil {
 		return err
 	}
