@@ -21,7 +21,7 @@ import (
 )
 
 const (
-	hintName     = "_delta_log/_last_checkpoint"
+	hintName     = deltakey.LogDir + "/_last_checkpoint"
 	maxHintBytes = 1 << 20
 	// batchBytes ends a batch early when its statistics are long.
 	batchBytes    = 4 << 20
@@ -29,7 +29,9 @@ const (
 )
 
 // Name returns the name, from the table's root, of the file that [Write] makes for a version.
-func Name(version int64) string { return fmt.Sprintf("_delta_log/%020d.checkpoint.parquet", version) }
+func Name(version int64) string {
+	return fmt.Sprintf("%s/%020d.checkpoint.parquet", deltakey.LogDir, version)
+}
 
 // hint is the content of _last_checkpoint.
 type hint struct {

@@ -8,10 +8,12 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/deltafs/deltafs/internal/deltakey"
 )
 
 const (
-	logDir        = "_delta_log"
+	logDir        = deltakey.LogDir
 	sidecarDir    = logDir + "/_sidecars"
 	hintPath      = logDir + "/_last_checkpoint"
 	versionDigits = 20

@@ -182,18 +182,16 @@ func rowsOf(t testing.TB, files ...served.File) (rows []string) {
 	return rows
 }
 
-// copyOut copies a dataset to dir. With namesOnly, the files are left empty.
-func copyOut(t testing.TB, d *Dataset, dir string, namesOnly bool) error {
+// copyOut copies a dataset to dir.
+func copyOut(t testing.TB, d *Dataset, dir string) error {
 	paths, err := walk(d, "")
 	if err != nil {
 		return err
 	}
 	for _, name := range paths {
-		var data []byte
-		if !namesOnly {
-			if data, err = readFile(t, must(d.Lookup(name))(t).File); err != nil {
-				return err
-			}
+		data, err := readFile(t, must(d.Lookup(name))(t).File)
+		if err != nil {
+			return err
 		}
 		name = filepath.Join(dir, name)
 		if err := errors.Join(os.MkdirAll(filepath.Dir(name), 0o700), os.WriteFile(name, data, 0o600)); err != nil {

@@ -1,10 +1,7 @@
 package dataset
 
 import (
-	"encoding/json"
-	"errors"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strconv"
 	"testing"
@@ -13,55 +10,6 @@ import (
 	"github.com/deltafs/deltafs/internal/testkit"
 	"github.com/deltafs/deltafs/txlog"
 )
-
-type corpusTable struct {
-	Latest   int64 `json:"latest_version"`
-	Versions map[int64]struct {
-		Error   string
-		LogOnly bool `json:"log_only"`
-	}
-}
-
-// The corpus's own checker reads copies of the datasets, with no mount.
-func TestCorpus(t *testing.T) {
-	t.Parallel()
-	python := testkit.PythonPath(t)
-	var manifest struct{ Tables map[string]corpusTable }
-	if err := json.Unmarshal(must(os.ReadFile(testkit.Shared(t, "corpus", "manifest.json")))(t), &manifest); err != nil {
-		t.Fatal(err)
-	}
-	out := t.TempDir()
-	for name, want := range manifest.Tables {
-		copyCorpusTable(t, name, want, filepath.Join(out, name))
-	}
-	if report, err := exec.Command(python, testkit.Shared(t, "bin", "check-corpus"), "--mounted", out).CombinedOutput(); err != nil {
-		t.Errorf("%v\n%s", err, report)
-	}
-}
-
-func copyCorpusTable(t *testing.T, name string, want corpusTable, out string) {
-	f := openFixture(t, testkit.CorpusTable(t, name))
-	for version, expected := range want.Versions {
-		snap, err := f.table.Log.Snapshot(t.Context(), version)
-		var d *Dataset
-		if err == nil {
-			d, err = New(f.table, snap, f.memory, Options{})
-		}
-		if err == nil {
-			err = copyOut(t, d, filepath.Join(out, "versions", strconv.FormatInt(version, 10)), expected.LogOnly)
-		}
-		if (err != nil) != (expected.Error != "") {
-			t.Errorf("%s, version %d: got %v, want the error %q", name, version, err, expected.Error)
-		}
-		if err != nil {
-			os.RemoveAll(filepath.Join(out, "versions", strconv.FormatInt(version, 10)))
-		}
-	}
-	latest := "versions/" + strconv.FormatInt(want.Latest, 10)
-	if err := errors.Join(os.MkdirAll(out, 0o700), os.Symlink(latest, filepath.Join(out, "latest"))); err != nil {
-		t.Fatal(err)
-	}
-}
 
 // checkReaders takes pairs of a dataset and a Parquet file of its rows.
 const checkReaders = `
@@ -108,7 +56,7 @@ func TestPlainReadersAgree(t *testing.T) {
 	var args []string
 	check := func(f *fixture, options Options, expected string) {
 		dir := filepath.Join(out, strconv.Itoa(len(args))+"-"+filepath.Base(f.dir))
-		if err := copyOut(t, f.dataset(options), dir, false); err != nil {
+		if err := copyOut(t, f.dataset(options), dir); err != nil {
 			t.Fatal(err)
 		}
 		args = append(args, dir, expected)

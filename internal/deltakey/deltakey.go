@@ -1,5 +1,11 @@
-// Package deltakey spells the names in a Delta log that deltafs acts on.
+// Package deltakey spells the names in a Delta table that deltafs acts on.
 package deltakey
+
+// Directories of a table.
+const (
+	LogDir        = "_delta_log"
+	ChangeDataDir = "_change_data"
+)
 
 // Table properties.
 const (

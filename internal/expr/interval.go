@@ -14,7 +14,7 @@ const (
 	microsPerSecond = 1_000_000
 	microsPerMinute = 60 * microsPerSecond
 	microsPerHour   = 60 * microsPerMinute
-	microsPerDay    = 24 * microsPerHour
+	microsPerDay    = scalar.MicrosPerDay
 )
 
 // unit is the kind of an interval. Delta cannot store intervals, so they are

@@ -83,16 +83,17 @@ func (*parquetFile) name() string { return "parquet" }
 func (p *parquetFile) hasRows() (bool, error) { return p.NumRows() > 0, nil }
 
 func (p *parquetFile) infer(_ context.Context, in *inference) error {
-	in.declared = union(in.declared, nullable(p.stored, false), true)
+	in.declared = union(in.declared, Nullable(p.stored), true)
 	return nil
 }
 
-// nullable returns fields that allow null, except as the key of a map, and have no metadata.
-func nullable(fields schema.Schema, ofMap bool) schema.Schema {
-	var relaxed schema.Schema
-	for i, f := range fields {
-		f.Type.Fields = nullable(f.Type.Fields, f.Type.Kind == schema.Map)
-		relaxed = append(relaxed, schema.Field{Name: f.Name, Type: f.Type, Nullable: !ofMap || i > 0})
+// Nullable returns fields that allow null, except as the key of a map, and have no metadata.
+func Nullable(fields schema.Schema) (relaxed schema.Schema) {
+	for _, f := range fields {
+		if f.Type.Fields = Nullable(f.Type.Fields); f.Type.Kind == schema.Map {
+			f.Type.Fields[0].Nullable = false
+		}
+		relaxed = append(relaxed, schema.Field{Name: f.Name, Type: f.Type, Nullable: true})
 	}
 	return relaxed
 }

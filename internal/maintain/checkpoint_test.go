@@ -10,13 +10,14 @@ import (
 	"testing"
 
 	"github.com/deltafs/deltafs/checkpoint"
+	"github.com/deltafs/deltafs/internal/deltakey"
 	"github.com/deltafs/deltafs/internal/storage/local"
 	"github.com/deltafs/deltafs/internal/table"
 	"github.com/deltafs/deltafs/txlog"
 )
 
 func (f *fixture) logFiles() (names []string) {
-	entries, err := os.ReadDir(filepath.Join(f.dir, logDir))
+	entries, err := os.ReadDir(filepath.Join(f.dir, deltakey.LogDir))
 	f.check(err)
 	for _, entry := range entries {
 		names = append(names, strings.TrimPrefix(entry.Name(), strings.Repeat("0", 19)))
@@ -33,7 +34,7 @@ func TestCommitsCheckpointAndCleanTheLog(t *testing.T) {
 		for version := range 4 {
 			if version == 3 {
 				for old := range 4 {
-					f.age(fmt.Sprintf("%s/%020d.json", logDir, old), 5*week)
+					f.age(fmt.Sprintf("%s/%020d.json", deltakey.LogDir, old), 5*week)
 				}
 			}
 			f.commit(adds(fmt.Sprint(version)))

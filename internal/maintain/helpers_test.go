@@ -12,6 +12,7 @@ import (
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 
 	"github.com/deltafs/deltafs/engine/batch"
+	"github.com/deltafs/deltafs/internal/deltakey"
 	"github.com/deltafs/deltafs/internal/dv"
 	"github.com/deltafs/deltafs/internal/scan"
 	"github.com/deltafs/deltafs/internal/table"
@@ -118,7 +119,7 @@ func (f *fixture) rows(snap *txlog.Snapshot) (rows []string) {
 // stored lists everything in the table's directory but its log.
 func (f *fixture) stored() (names []string) {
 	f.check(fs.WalkDir(os.DirFS(f.dir), ".", func(name string, _ fs.DirEntry, err error) error {
-		if name != "." && !strings.HasPrefix(name, logDir) {
+		if name != "." && !strings.HasPrefix(name, deltakey.LogDir) {
 			names = append(names, name)
 		}
 		return err

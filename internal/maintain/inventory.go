@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/deltafs/deltafs/internal/deltakey"
 	"github.com/deltafs/deltafs/internal/dv"
 	"github.com/deltafs/deltafs/internal/parallel"
 	"github.com/deltafs/deltafs/internal/partition"
@@ -56,7 +57,7 @@ func takeInventory(ctx context.Context, t *table.Table) (*inventory, error) {
 		return nil, err
 	}
 	inv := &inventory{tree: files, table: t, elsewhere: map[string]bool{}}
-	for _, dir := range []string{logDir, logDir + "/_sidecars"} {
+	for _, dir := range []string{deltakey.LogDir, deltakey.LogDir + "/_sidecars"} {
 		for entry, err := range t.Store.List(ctx, dir, "") {
 			switch {
 			case err != nil:

@@ -10,6 +10,7 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/deltafs/deltafs/internal/deltakey"
 	"github.com/deltafs/deltafs/internal/storage"
 	"github.com/deltafs/deltafs/internal/table"
 )
@@ -52,12 +53,14 @@ type lease struct {
 	kind, name string // kind is the start of name
 }
 
-func (l lease) write(ctx context.Context) error { return l.store.Replace(ctx, logDir+"/"+l.name, nil) }
+func (l lease) write(ctx context.Context) error {
+	return l.store.Replace(ctx, deltakey.LogDir+"/"+l.name, nil)
+}
 
 func (l lease) release(ctx context.Context) {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), leaseTerm)
 	defer cancel()
-	_ = l.store.Delete(ctx, logDir+"/"+l.name) // else it lapses
+	_ = l.store.Delete(ctx, deltakey.LogDir+"/"+l.name) // else it lapses
 }
 
 func (l lease) acquire(ctx context.Context) error {
@@ -80,17 +83,17 @@ func (l lease) acquire(ctx context.Context) error {
 // opposed looks for a lease of another kind, and deletes those that have lapsed.
 // It tells the time by its own file, so that only the store's clock counts.
 func (l lease) opposed(ctx context.Context) (opposed bool, err error) {
-	own, err := l.store.Stat(ctx, logDir+"/"+l.name)
+	own, err := l.store.Stat(ctx, deltakey.LogDir+"/"+l.name)
 	if err != nil {
 		return false, err
 	}
-	for entry, err := range l.store.List(ctx, logDir, leasePrefix) {
+	for entry, err := range l.store.List(ctx, deltakey.LogDir, leasePrefix) {
 		switch {
 		case err != nil:
 			return false, err
 		case !strings.HasPrefix(entry.Name, leasePrefix):
 		case own.ModTime.Sub(entry.ModTime).Abs() > leaseTerm:
-			_ = l.store.Delete(ctx, logDir+"/"+entry.Name) // it stays lapsed either way
+			_ = l.store.Delete(ctx, deltakey.LogDir+"/"+entry.Name) // it stays lapsed either way
 		case !strings.HasPrefix(entry.Name, l.kind):
 			opposed = true
 		}

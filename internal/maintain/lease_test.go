@@ -9,6 +9,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/deltafs/deltafs/internal/deltakey"
 	"github.com/deltafs/deltafs/internal/storage"
 )
 
@@ -19,14 +20,14 @@ type pausingStore struct {
 }
 
 func (s pausingStore) Delete(ctx context.Context, name string) error {
-	if !strings.HasPrefix(name, logDir) {
+	if !strings.HasPrefix(name, deltakey.LogDir) {
 		s.pause()
 	}
 	return s.Store.Delete(ctx, name)
 }
 
 func (s pausingStore) Stat(ctx context.Context, name string) (storage.Info, error) {
-	if !strings.HasPrefix(name, logDir) {
+	if !strings.HasPrefix(name, deltakey.LogDir) {
 		defer s.pause()
 	}
 	return s.Store.Stat(ctx, name)
@@ -87,9 +88,9 @@ func TestVacuumWaitsForARestoreThatFoundItsFiles(t *testing.T) {
 
 func TestTheLeaseOfADeadProcessLapses(t *testing.T) {
 	f := withRemovedFile(t)
-	f.put(logDir+"/"+leasePrefix+"vacuum-dead", 2*leaseTerm)
+	f.put(deltakey.LogDir+"/"+leasePrefix+"vacuum-dead", 2*leaseTerm)
 	f.check(restoreFirst(f))
-	if left, _ := filepath.Glob(filepath.Join(f.dir, logDir, leasePrefix+"*")); len(left) > 0 {
+	if left, _ := filepath.Glob(filepath.Join(f.dir, deltakey.LogDir, leasePrefix+"*")); len(left) > 0 {
 		t.Errorf("leases remain: %q", left)
 	}
 }

@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/deltafs/deltafs/internal/deltakey"
 	"github.com/deltafs/deltafs/internal/parallel"
 	"github.com/deltafs/deltafs/internal/table"
 	"github.com/deltafs/deltafs/txlog"
@@ -213,7 +214,7 @@ func (v *vacuum) claimNewCommits(ctx context.Context) error {
 func (v *vacuum) removeEmptyDirs(ctx context.Context) {
 	dirs := map[string]bool{}
 	for _, name := range v.result.Files {
-		for dir := path.Dir(name); dir != "." && dir != logDir && !dirs[dir]; dir = path.Dir(dir) {
+		for dir := path.Dir(name); dir != "." && dir != deltakey.LogDir && !dirs[dir]; dir = path.Dir(dir) {
 			dirs[dir] = true
 		}
 	}

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/deltafs/deltafs/internal/deltakey"
 	"github.com/deltafs/deltafs/internal/parallel"
 	"github.com/deltafs/deltafs/internal/scan"
 	"github.com/deltafs/deltafs/internal/table"
@@ -38,7 +39,7 @@ func Verify(ctx context.Context, t *table.Table, opts VerifyOptions) (Verified, 
 	}
 	snap, err := t.Log.Latest(ctx)
 	if errors.Is(err, txlog.ErrCorrupt) || errors.Is(err, errors.ErrUnsupported) {
-		report.Faults = append(report.Faults, txlog.Fault{File: logDir, Problem: "the latest version cannot be read: " + err.Error()})
+		report.Faults = append(report.Faults, txlog.Fault{File: deltakey.LogDir, Problem: "the latest version cannot be read: " + err.Error()})
 		return report, nil
 	} else if err != nil {
 		return report, err

@@ -9,16 +9,13 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/deltafs/deltafs/internal/deltakey"
 	"github.com/deltafs/deltafs/internal/parallel"
 	"github.com/deltafs/deltafs/internal/storage"
 )
 
-const (
-	logDir        = "_delta_log"
-	changeDataDir = "_change_data"
-	// storeWidth is how many listings, lookups or deletions are in flight at once.
-	storeWidth = 16
-)
+// storeWidth is how many listings, lookups or deletions are in flight at once.
+const storeWidth = 16
 
 // A tree is the files in a table's directory that belong to the table.
 type tree struct {
@@ -57,7 +54,7 @@ func (t *tree) visit(ctx context.Context, store storage.Store, dir string) (dirs
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	for _, entry := range entries {
-		if dir != "" && entry.Name == logDir {
+		if dir != "" && entry.Name == deltakey.LogDir {
 			t.foreign[dir] = true
 			return nil, nil
 		}
@@ -92,7 +89,7 @@ func (t *tree) passedOver(name string) bool {
 // isHidden follows Delta: names that start with _ or . are not the table's, but
 // for change data and the directories of partition columns named that way.
 func isHidden(entry storage.Info) bool {
-	if entry.IsDir && (entry.Name == changeDataDir || strings.Contains(entry.Name, "=")) || isTemporary(entry) {
+	if entry.IsDir && (entry.Name == deltakey.ChangeDataDir || strings.Contains(entry.Name, "=")) || isTemporary(entry) {
 		return false
 	}
 	return strings.HasPrefix(entry.Name, "_") || strings.HasPrefix(entry.Name, ".")

@@ -50,7 +50,7 @@ func encodeBatches(ctx context.Context, out io.Writer, batches iter.Seq2[*batch.
 			if err := checkSchema(first); err != nil {
 				return 0, err
 			}
-			if encoder, err = parquetio.NewWriter(out, nullable(first), parquetio.WriteOptions{KeepVoid: true}); err != nil {
+			if encoder, err = parquetio.NewWriter(out, input.Nullable(first), parquetio.WriteOptions{KeepVoid: true}); err != nil {
 				return 0, err
 			}
 		}
@@ -66,18 +66,6 @@ func encodeBatches(ctx context.Context, out io.Writer, batches iter.Seq2[*batch.
 	}
 	err = encoder.Close()
 	return encoder.Size(), err
-}
-
-// nullable lets every field but a map's key be null, leaving that rule to the table.
-func nullable(fields schema.Schema) schema.Schema {
-	fields = slices.Clone(fields)
-	for i, f := range fields {
-		fields[i].Nullable, fields[i].Type.Fields = true, nullable(f.Type.Fields)
-		if f.Type.Kind == schema.Map {
-			fields[i].Type.Fields[0].Nullable = false
-		}
-	}
-	return fields
 }
 
 // checkBatch refuses a batch that a caller has put together wrongly.

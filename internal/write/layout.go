@@ -116,7 +116,7 @@ func (l *layout) nextName(dir string) string {
 	}
 	kind, codec := "part", "snappy"
 	if l.ChangeData {
-		kind, dir = "cdc", path.Join("_change_data", dir)
+		kind, dir = "cdc", path.Join(deltakey.ChangeDataDir, dir)
 	}
 	if l.encoding.Zstd {
 		codec = "zstd"
