@@ -12,7 +12,7 @@ func TestThreeFormsOfAValue(t *testing.T) {
 		{"a/b", "p=a%2Fb", "p=a%252Fb"},
 		{"%20", "p=%2520", "p=%252520"},
 		{"a b", "p=a b", "p=a%20b"},
-		{"a+b", "p=a+b", "p=a%2Bb"},
+		{"a+b", "p=a+b", "p=a+b"},
 		{"x:y", "p=x%3Ay", "p=x%253Ay"},
 		{"é", "p=é", "p=%C3%A9"},
 		{"\x00\xff", "p=%00%FF", "p=%2500%25FF"},

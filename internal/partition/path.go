@@ -23,15 +23,23 @@ func Directory(name, value string) string {
 	return escape(name, hiveEscapes) + "=" + value
 }
 
+// StoredDirectory is Directory for the files that a log names. It escapes spaces
+// too, for the sake of delta-rs: see EncodePath, which may not leave one as it is.
+func StoredDirectory(name, value string) string {
+	return strings.ReplaceAll(Directory(name, value), " ", "%20")
+}
+
 func hiveEscapes(r rune) bool {
 	return r < ' ' || r == 0x7f || r == utf8.RuneError || strings.ContainsRune(`"#%'*/:=?\{[]^`, r)
 }
 
-// EncodePath turns an object's name into the URI form that the log uses.
+// EncodePath turns an object's name into the URI form that the log uses. It
+// leaves alone what delta-rs does. That spells a path anew when it removes a file, and
+// compares paths as text, so under another spelling it would still read the rows.
 func EncodePath(name string) string {
 	return escape(name, func(r rune) bool {
 		alphanumeric := r >= '0' && r <= '9' || r >= 'a' && r <= 'z' || r >= 'A' && r <= 'Z'
-		return !alphanumeric && !strings.ContainsRune("-._~/=", r)
+		return !alphanumeric && !strings.ContainsRune("-._~/=!$&()+,;@", r)
 	})
 }
 

@@ -95,7 +95,7 @@ func (l *layout) partitionOf(b *batch.Batch, row int) (values map[string]string,
 	names := make([]string, len(l.partitionColumns))
 	for i, position := range l.partitionColumns {
 		name, value := l.shape.schema[position].StoredName(l.shape.mapping), partition.Format(b.Columns[position], row)
-		values[name], names[i] = value, partition.Directory(name, value)
+		values[name], names[i] = value, partition.StoredDirectory(name, value)
 	}
 	dir = strings.Join(names, "/")
 	if len(dir) > maxPartitionPath || slices.ContainsFunc(names, func(n string) bool { return len(n) > maxDirectoryName }) {
