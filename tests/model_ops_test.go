@@ -134,13 +134,16 @@ func (op modelOp) input() engine.Input {
 }
 
 // modelDice draws operations. Ids are few, so that operations meet on the same rows.
-type modelDice struct{ *rand.Rand }
+type modelDice struct {
+	*rand.Rand
+	parts []*string
+}
 
 const modelIDs = 40
 
-var modelParts = []*string{new("a"), new("b"), new("x y/%20é"), nil}
-
-func newModelDice(seed uint64) modelDice { return modelDice{rand.New(rand.NewPCG(seed, 0))} }
+func newModelDice(seed uint64) modelDice {
+	return modelDice{rand.New(rand.NewPCG(seed, 0)), []*string{new("a"), new("b"), new("x y/%20é"), nil}}
+}
 
 func drawOne[T any](d modelDice, choices ...T) T { return choices[d.IntN(len(choices))] }
 
@@ -175,7 +178,7 @@ func (d modelDice) rows(n int, withNote bool) []modelRow {
 	first := d.IntN(modelIDs - span + 1)
 	rows := make([]modelRow, n)
 	for i, offset := range d.Perm(span)[:n] {
-		rows[i] = modelRow{ID: int64(first + offset), Part: drawOne(d, modelParts...)}
+		rows[i] = modelRow{ID: int64(first + offset), Part: drawOne(d, d.parts...)}
 		if d.IntN(5) > 0 {
 			rows[i].V = new(d.Int64N(100))
 		}
@@ -188,7 +191,7 @@ func (d modelDice) rows(n int, withNote bool) []modelRow {
 
 // condition returns SQL, and the rows for which it is true: not false, and not null.
 func (d modelDice) condition() (string, func(modelRow) bool) {
-	id, v, part := d.Int64N(modelIDs), d.Int64N(100), *drawOne(d, modelParts[:3]...)
+	id, v, part := d.Int64N(modelIDs), d.Int64N(100), *drawOne(d, d.parts[:3]...)
 	inPart := func(r modelRow) bool { return r.Part != nil && *r.Part == part }
 	switch d.IntN(9) {
 	case 0:
@@ -213,11 +216,13 @@ func (d modelDice) condition() (string, func(modelRow) bool) {
 }
 
 func (d modelDice) assignment() (map[string]string, func(modelRow) modelRow) {
-	switch part := drawOne(d, modelParts[:3]...); d.IntN(5) {
+	switch part := drawOne(d, d.parts[:3]...); d.IntN(5) {
 	case 0:
 		return map[string]string{"part": "'" + *part + "'"}, func(r modelRow) modelRow { r.Part = part; return r }
 	case 1:
-		return map[string]string{"part": "NULL", "v": "NULL"}, func(r modelRow) modelRow { r.Part, r.V = nil, nil; return r }
+		if slices.Contains(d.parts, nil) {
+			return map[string]string{"part": "NULL", "v": "NULL"}, func(r modelRow) modelRow { r.Part, r.V = nil, nil; return r }
+		}
 	case 2:
 		return map[string]string{"id": "id + 1", "v": "id"}, func(r modelRow) modelRow { r.ID, r.V = r.ID+1, new(r.ID); return r }
 	}

@@ -187,6 +187,8 @@ func (m *modelTable) check(table *engine.Table, version int64) {
 		err = checkChanges(m.history[version-1].rows, want.rows, changes)
 	} else if version <= m.retained && !errors.Is(err, errWrongSize) {
 		return
+	} else if _, before := m.open().Snapshot(ctx, version-1); errors.Is(err, engine.ErrNoVersion) && errors.Is(before, engine.ErrNoVersion) {
+		return // the log was cleaned up to this version
 	}
 	if err != nil {
 		m.t.Fatalf("changes of version %d: %v", version, err)
