@@ -9,10 +9,11 @@ import (
 
 	"github.com/deltafs/deltafs/internal/storage"
 	"github.com/deltafs/deltafs/internal/storage/local"
+	"github.com/deltafs/deltafs/internal/storage/s3"
 )
 
 // openStore opens the store at a path or a URL.
-func openStore(_ context.Context, location string, opts Options) (storage.Store, error) {
+func openStore(ctx context.Context, location string, opts Options) (storage.Store, error) {
 	if location == "" {
 		return nil, errors.New("the location is empty")
 	}
@@ -20,6 +21,12 @@ func openStore(_ context.Context, location string, opts Options) (storage.Store,
 	case "file":
 		allowed := slices.DeleteFunc(slices.Clone(opts.AllowPaths), func(p string) bool { return strings.Contains(p, "://") })
 		store, err := local.New(rest, local.Options{AllowPaths: allowed})
+		if err != nil {
+			return nil, err
+		}
+		return store, nil
+	case "s3", "s3a", "s3n":
+		store, err := s3.New(ctx, rest, s3.Options{Endpoint: opts.S3.Endpoint, PathStyle: opts.S3.PathStyle, Anonymous: opts.S3.Anonymous})
 		if err != nil {
 			return nil, err
 		}

@@ -84,12 +84,27 @@ type Store interface {
 	Delete(ctx context.Context, name string) error
 }
 
+// RangeReader is the Reader of a remote store, which can pass bytes on as they arrive.
+type RangeReader interface {
+	Reader
+	// ReadRange writes length bytes from off to w, in order. They must lie within Size.
+	ReadRange(ctx context.Context, w io.Writer, off, length int64) error
+}
+
 // LinkTag is the Tag of a directory that is a symbolic link or a mount point. What
 // lies below it belongs elsewhere, so a walk that deletes must stay out.
 const LinkTag = "symlink"
 
 // ErrOutside is the error for a path that leaves the roots that the user allowed.
 var ErrOutside = errors.New("the path leaves the source, and no --allow-path covers it")
+
+// Errors of remote stores.
+var (
+	// ErrUnavailable says nothing about an object: the store could not be asked.
+	ErrUnavailable = errors.New("the store is unavailable")
+	// ErrChanged, which comes with fs.ErrNotExist, is from a reader that finds another object under its name.
+	ErrChanged = errors.New("the object has changed")
+)
 
 // LocalFile returns the file on disk that holds all of r's bytes, or nil. It
 // stays open until r is closed.
