@@ -52,7 +52,7 @@ func (p *place) tableEntry(name string) (entry, error) {
 		return textEntry(readme, p.fs.born), nil
 	case "error.txt":
 		if failure := p.table().head().failure; failure != nil {
-			return textEntry(printable.Text(failure.Error())+"\n", p.fs.born), nil
+			return textEntry(printable.Error(failure)+"\n", p.fs.born), nil
 		}
 		return entry{}, errNotFound
 	case "latest":

@@ -12,6 +12,7 @@ import (
 	"syscall"
 
 	"github.com/deltafs/deltafs/internal/spool"
+	"github.com/deltafs/deltafs/internal/storage/local"
 )
 
 const (
@@ -64,7 +65,12 @@ func (m *mountFlags) daemonLog() string {
 	return path
 }
 
-func openLog(path string) (*os.File, error) {
+// openLog refuses a file that the mount would hide.
+func openLog(path, mountpoint string) (*os.File, error) {
+	resolved, _ := local.Canonical(path)
+	if point, err := local.Canonical(mountpoint); err == nil && local.Within(point, resolved) {
+		return nil, fmt.Errorf("the log %s may not lie inside the mount point %s: see --log-file and --state-dir", path, mountpoint)
+	}
 	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
 		return nil, fmt.Errorf("log file: %w", err)
 	}
@@ -72,12 +78,12 @@ func openLog(path string) (*os.File, error) {
 }
 
 // startDaemon runs this command line again in its own session, and waits for its report.
-func startDaemon(ctx context.Context, logPath string) error {
+func startDaemon(ctx context.Context, logPath, mountpoint string) error {
 	self, err := os.Executable()
 	if err != nil {
 		return err
 	}
-	log, err := openLog(logPath)
+	log, err := openLog(logPath, mountpoint)
 	if err != nil {
 		return err
 	}

@@ -60,7 +60,7 @@ func run(ctx context.Context, s *streams, args []string) int {
 	}
 	c, err := findCommand(name)
 	if err != nil {
-		s.say("deltafs: %v\nRun 'deltafs help' for the commands.", err)
+		s.say("deltafs: %v\nRun 'deltafs help' for the commands.", errorText(err))
 		return exitUsage
 	}
 	err = c.run(ctx, s, args[1:])
@@ -72,12 +72,12 @@ func run(ctx context.Context, s *streams, args []string) int {
 		c.writeHelp(s.out)
 		return 0
 	case misused:
-		s.say("deltafs %s: %v\nUsage: %s\nRun 'deltafs %[1]s --help' for more.", c.name, err, c.synopsis())
+		s.say("deltafs %s: %v\nUsage: %s\nRun 'deltafs %[1]s --help' for more.", c.name, errorText(err), c.synopsis())
 		return exitUsage
 	case ctx.Err() != nil && errors.Is(err, context.Canceled):
 		s.say("deltafs %s: interrupted", c.name)
 	default:
-		s.say("deltafs %s: %v", c.name, err)
+		s.say("deltafs %s: %v", c.name, errorText(err))
 	}
 	return exitFailure
 }

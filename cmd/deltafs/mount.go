@@ -36,7 +36,7 @@ or it gets SIGINT or SIGTERM. Each table's README file describes its tree.`,
 					return err
 				}
 				if m.daemon && !isDaemon() {
-					return startDaemon(ctx, m.daemonLog())
+					return startDaemon(ctx, m.daemonLog(), operands[1])
 				}
 				err := m.serve(ctx, s, operands[0], operands[1])
 				tellParent(err)
@@ -77,7 +77,7 @@ func defineMountFlags(flags *pflag.FlagSet) *mountFlags {
 func (m *mountFlags) serve(ctx context.Context, s *streams, source, mountpoint string) error {
 	log := s.err
 	if m.logFile != "" && !isDaemon() {
-		file, err := openLog(m.logFile)
+		file, err := openLog(m.logFile, mountpoint)
 		if err != nil {
 			return err
 		}

@@ -2,7 +2,9 @@ package main
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
+	"io"
 	"os"
 	"strings"
 	"sync"
@@ -20,10 +22,23 @@ import (
 func jsonFlag(flags *pflag.FlagSet) *bool { return flags.Bool("json", false, "report as JSON") }
 
 func (s *streams) writeJSON(report any) error {
-	enc := json.NewEncoder(s.out)
+	var text strings.Builder
+	enc := json.NewEncoder(&text)
 	enc.SetEscapeHTML(false)
 	enc.SetIndent("", "  ")
-	return enc.Encode(report)
+	if err := enc.Encode(report); err != nil {
+		return err
+	}
+	_, err := io.WriteString(s.out, printable.JSON(text.String()))
+	return err
+}
+
+// errorText is one line, whatever the names in it hold. A rejection has a line for each fault.
+func errorText(err error) string {
+	if _, rejected := errors.AsType[*engine.RejectedError](err); rejected {
+		return err.Error()
+	}
+	return printable.Error(err)
 }
 
 // writeRows writes aligned columns, one line for each row.

@@ -8,6 +8,7 @@ import (
 	"golang.org/x/text/unicode/norm"
 
 	"github.com/deltafs/deltafs/internal/codec"
+	"github.com/deltafs/deltafs/internal/printable"
 	"github.com/deltafs/deltafs/txlog/schema"
 )
 
@@ -91,5 +92,5 @@ func joinPath(parent, name string) string {
 
 // bothSchemas is the detail of a rejection for unknown columns.
 func bothSchemas(table, file schema.Schema) string {
-	return fmt.Sprintf("table schema: %s\nfile schema:  %s", table, file)
+	return fmt.Sprintf("table schema: %s\nfile schema:  %s", printable.Line(table.String()), printable.Line(file.String()))
 }

@@ -1,6 +1,8 @@
 package printable
 
 import (
+	"errors"
+	"fmt"
 	"strings"
 	"testing"
 	"unicode"
@@ -16,6 +18,19 @@ func TestEscapes(t *testing.T) {
 		if line, text := Line(c.in), Text(c.in); line != c.line || text != c.text {
 			t.Errorf("%q shows as the line %q and the text %q", c.in, line, text)
 		}
+	}
+}
+
+func TestErrorIsOneLine(t *testing.T) {
+	inner := errors.Join(errors.New("b\nc"), errors.New("d"))
+	if got, want := Error(fmt.Errorf("a: %w", errors.Join(inner, errors.New("e")))), `a: b\nc; d; e`; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+}
+
+func TestJSONKeepsItsLayout(t *testing.T) {
+	if got, want := JSON("[\n\"é\x7f\u009b\u202e\"]"), "[\n"+`"é\u007f\u009b\u202e"]`; got != want {
+		t.Errorf("got %q, want %q", got, want)
 	}
 }
 

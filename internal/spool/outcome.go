@@ -86,19 +86,16 @@ func (j *job) removeRecord() {
 
 // explain returns the errno for a failed job, and the text of its NAME.error.
 func (j *job) explain(cause error) (syscall.Errno, string) {
-	text := strings.TrimRight(cause.Error(), "\n")
-	for _, m := range j.members {
-		text = strings.ReplaceAll(text, m.name, printable.Line(m.name))
-	}
+	text := printable.Error(cause)
 	_, refused := errors.AsType[*engine.RejectedError](cause)
 	own, isOwn := errors.AsType[*Error](cause)
 	switch r := j.record(); {
 	case errors.Is(cause, engine.ErrOutcomeUnknown):
 		return syscall.EIO, unknownOutcome(r, text)
 	case refused:
-		return syscall.EBADMSG, text + "\n" + attemptsText(r)
+		return syscall.EBADMSG, cause.Error() + "\n" + attemptsText(r)
 	case isOwn:
-		return own.Errno, text + "\n"
+		return own.Errno, strings.TrimRight(own.Error(), "\n") + "\n"
 	default:
 		return failureErrno(cause), fmt.Sprintf("%s was not committed: %s\nMove it back to try again.\n", j.shownPath(), text)
 	}
