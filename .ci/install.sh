@@ -2,10 +2,10 @@
 
 as_root() { if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi; }
 
-packages=(fuse3 rsync zsh fish man-db gcc)
+packages=(fuse3 rsync zsh fish man-db gcc libc6-dev openssh-client openssh-sftp-server)
 if ! dpkg -s "${packages[@]}" >/dev/null 2>&1; then
 	as_root apt-get update -qq
-	as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq "${packages[@]}" >/dev/null
+	as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${packages[@]}" >/dev/null
 fi
 # Without udev, the device lacks its usual mode, which the tests as an ordinary user need.
 [ "$(stat -c %a /dev/fuse)" = 666 ] || as_root chmod 666 /dev/fuse
