@@ -112,11 +112,15 @@ func (r *fileReader) locate(ctx context.Context, columns schema.Schema, piece ro
 // readAdds decodes stats_parsed, which may be hundreds of columns, only from
 // the first file that has no JSON statistics.
 func (r *fileReader) readAdds(ctx context.Context, d *decoder, piece rows) error {
+	parsed, err := r.holdsParsedStats(ctx, piece)
+	if err != nil {
+		return err
+	}
 	errNeedParsed := errors.New("statistics are stored only as a struct")
 	stats := addColumn.Type.Fields.Index("stats")
-	err := r.scan(ctx, schema.Schema{addColumn}, piece, func(b *batch.Batch, position int64) error {
+	err = r.scan(ctx, schema.Schema{addColumn}, piece, func(b *batch.Batch, position int64) error {
 		adds := b.Columns[0]
-		for row := 0; r.parsedStats != nil && row < b.Len; row++ {
+		for row := 0; parsed && row < b.Len; row++ {
 			if !adds.IsNull(row) && adds.Children[stats].IsNull(row) {
 				piece.from = position
 				return errNeedParsed
@@ -131,6 +135,20 @@ func (r *fileReader) readAdds(ctx context.Context, d *decoder, piece rows) error
 	return r.scan(ctx, schema.Schema{wide}, piece, func(b *batch.Batch, _ int64) error {
 		return r.decode(d, b.Columns[0], (*decoder).add)
 	})
+}
+
+// holdsParsedStats reports whether any row has stats_parsed, from the levels of one of its columns.
+func (r *fileReader) holdsParsedStats(ctx context.Context, piece rows) (held bool, err error) {
+	if r.parsedStats == nil {
+		return false, nil
+	}
+	shell := withFields(addColumn, withFields(r.parsedStats[0]))
+	err = r.scan(ctx, schema.Schema{shell}, piece, func(b *batch.Batch, _ int64) error {
+		nulls := b.Columns[0].Children[0].Nulls
+		held = held || len(nulls) == 0 || slices.Contains(nulls, false)
+		return nil
+	})
+	return held, err
 }
 
 func (r *fileReader) decode(d *decoder, actions *batch.Column, decode decodeFunc) error {
