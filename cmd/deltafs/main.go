@@ -22,6 +22,7 @@ const (
 )
 
 func main() {
+	paceCollector()
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 	context.AfterFunc(ctx, stop) // a second signal ends the process at once
 	os.Exit(run(ctx, &streams{os.Stdin, os.Stdout, os.Stderr}, mountHelperArgs(os.Args)))
