@@ -17,6 +17,10 @@ type Input struct {
 	// Name is the file's name without its directory. It appears in messages
 	// and in the commit, and settles the format where the content does not.
 	Name string
+	// Dir, if set, is the directories that the file came in. If one of them
+	// is COLUMN=VALUE and the file lacks that column of the table, it is
+	// refused, where otherwise the column would be null.
+	Dir string
 	// Data is the content. It may be read more than once, and concurrently.
 	Data io.ReaderAt
 	Size int64
@@ -79,14 +83,13 @@ func (t *Table) AppendBatches(ctx context.Context, batches iter.Seq2[*batch.Batc
 }
 
 // HasRows reports, cheaply, whether the input is more than an empty file or a
-// header, by the properties of the table as last read. A damaged input counts
+// header, by the definition of the table as last read. A damaged input counts
 // as having rows, so that appending it gives the reason.
 func (t *Table) HasRows(in Input) bool {
-	var properties map[string]string
 	if snap := t.table.Log.Cached(); snap != nil {
-		properties = snap.Metadata().Configuration
+		return input.HasRows(input.Source(in), snap.Schema(), snap.Metadata().Configuration)
 	}
-	return input.HasRows(input.Source(in), properties)
+	return input.HasRows(input.Source(in), nil, nil)
 }
 
 // FindCommit looks for the commit with an [AppendOptions.CommitID] among the

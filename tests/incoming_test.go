@@ -2,6 +2,7 @@ package tests
 
 import (
 	"os"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -127,6 +128,31 @@ func TestDirectories(t *testing.T) {
 
 	e.sh(`cp -r batch $in/visible`) // each file by itself
 	e.want(`readlink $in/../at/now`, "../versions/4")
+}
+
+func TestDirectoryOfMoreFilesThanDescriptors(t *testing.T) {
+	t.Parallel()
+	e := newDropEnv(t)
+	testkit.Tool(t, "prlimit")
+	e.sh(`prlimit --nofile=128:128 --pid ` + strconv.Itoa(e.daemon.cmd.Process.Pid))
+	e.want(`mkdir $in/.d; for i in $(seq 200); do printf 'id\n%d\n' $i > $in/.d/$i; done; mv $in/.d $in/d
+		readlink $in/../at/now; tail -n +2 $in/../latest.csv | sort -u | wc -l`, "../versions/1", "200")
+}
+
+func TestHiveDirectoriesLoseNoColumn(t *testing.T) {
+	t.Parallel()
+	e := newDropEnv(t)
+	e.wantFailure(`mkdir -p $in/.d/NAME=x; printf 'id\n7\n' > $in/.d/NAME=x/f; mv $in/.d $in/d`, "Bad message")
+	wantPhrases(t, e.sh(`cat $rej/d.error`), `column "name"`, "NAME=x")
+	e.sh(`mkdir -p $in/name=x $in/run=1; cp good.csv $in/name=x/; printf 'id\n7\n' > $in/run=1/f`)
+	e.wantTable("2", "1,one", "2,two", "7,")
+}
+
+func TestNullRowBelowAHeaderWithASpaceCommits(t *testing.T) {
+	t.Parallel()
+	e := newDropEnv(t)
+	e.sh("deltafs create --schema '`a b` int' --property deltafs.view.delimiter=space --property delta.columnMapping.mode=name src/one")
+	e.want(`printf 'a b\n\n' > mnt/one/incoming/f.tsv; cat mnt/one/latest.tsv`, "a b", "")
 }
 
 func TestWaysToWrite(t *testing.T) {

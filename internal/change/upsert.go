@@ -55,7 +55,7 @@ func Upsert(ctx context.Context, t *table.Table, sources []input.Source, opts Up
 
 // create makes the table from the sources, unless another writer does so first.
 func create(ctx context.Context, t *table.Table, sources []input.Source, opts UpsertOptions) (write.Result, error) {
-	sources = slices.DeleteFunc(slices.Clone(sources), func(src input.Source) bool { return !input.HasRows(src, nil) })
+	sources = slices.DeleteFunc(slices.Clone(sources), func(src input.Source) bool { return !input.HasRows(src, nil, nil) })
 	if len(sources) == 0 {
 		return write.Result{Version: -1}, nil
 	}

@@ -51,7 +51,7 @@ func readRows(t testing.TB, src Source, fields schema.Schema, properties map[str
 func describe(t testing.TB, src Source, fields schema.Schema, merge bool, properties map[string]string) string {
 	var lines []string
 	var err error
-	if !HasRows(src, properties) {
+	if !HasRows(src, fields, properties) {
 		return "no rows yet\n"
 	}
 	if fields == nil || merge {

@@ -78,7 +78,7 @@ func (d *delimited) infer(ctx context.Context, in *inference) error {
 	return in.addCells(ctx, d.file, layout)
 }
 
-func (d *delimited) hasRows() (bool, error) {
+func (d *delimited) hasRows(table fieldIndex) (bool, error) {
 	c, err := d.candidate(d.delimiters[0])
 	if err != nil || !c.whole || len(c.sample) > 1 {
 		return true, err
@@ -89,18 +89,18 @@ func (d *delimited) hasRows() (bool, error) {
 	if len(c.sample) == 0 {
 		return false, nil
 	}
-	h, err := d.chooseHeader(fieldIndex{})
+	h, err := d.chooseHeader(table)
 	if err != nil {
 		return true, err
 	}
-	l, err := newLayout(h, fieldIndex{}, d.settings)
-	return err != nil || h.lastLine > l.headerLine && (len(l.names) == 1 || d.hasEmptyRow(l)) ||
-		h.looksLikeData(fieldIndex{}) && !d.settings.HeaderSet, nil
+	l, err := newLayout(h, table, d.settings)
+	return err != nil || h.lastLine > l.headerLine && (len(l.names) == 1 || d.hasEmptyRow(l, table)) ||
+		h.looksLikeData(table) && !d.settings.HeaderSet, nil
 }
 
 // hasEmptyRow reports whether a file with nothing else below its header has a row of nulls.
-func (d *delimited) hasEmptyRow(l *layout) bool {
-	l.emptyRowsUntil = d.emptyRowsUntil(context.Background(), l, fieldIndex{})
+func (d *delimited) hasEmptyRow(l *layout, table fieldIndex) bool {
+	l.emptyRowsUntil = d.emptyRowsUntil(context.Background(), l, table)
 	found, err := hasDataRow(l)
 	return found || err != nil
 }

@@ -27,7 +27,7 @@ type format interface {
 	read(*load) error
 	// infer adds what the file shows of its columns.
 	infer(context.Context, *inference) error
-	hasRows() (bool, error)
+	hasRows(table fieldIndex) (bool, error)
 }
 
 // foreignFormats are files that people drop by mistake, by their first bytes.

@@ -20,7 +20,7 @@ func loadsOrIsRefused(t *testing.T, src Source) {
 	table := testkit.Schema(t, "a int, b string, c decimal(9,2), d date, t timestamp, f float, "+
 		"s struct<a int, b array<date>>, m map<int, string>, v variant")
 	_, report, err := readRows(t, src, table, nil)
-	if check(err); err == nil && report.Rows > 0 && !HasRows(src, nil) {
+	if check(err); err == nil && report.Rows > 0 && !HasRows(src, table, nil) {
 		t.Fatalf("%d rows were not announced", report.Rows)
 	}
 	for _, existing := range []int{0, len(table)} {

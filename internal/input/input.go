@@ -21,6 +21,7 @@ import (
 // Source is a file to read. It may be read more than once.
 type Source struct {
 	Name string
+	Dir  string // that it came in, if known
 	Data io.ReaderAt
 	Size int64
 }
@@ -104,15 +105,16 @@ func Read(ctx context.Context, src Source, opts Options, visit func(*Chunk) erro
 }
 
 // HasRows reports false for a file that is empty or holds only a header. A
-// damaged file counts as having rows, so that it gets its refusal.
-func HasRows(src Source, properties map[string]string) bool {
+// damaged file counts as having rows, so that it gets its refusal. The
+// table, which may be nil, says how the header splits.
+func HasRows(src Source, table schema.Schema, properties map[string]string) bool {
 	const surelyHasRows = 16 << 20
 	if src.Size == 0 || src.Size > surelyHasRows {
 		return src.Size > 0
 	}
 	has := true
 	err := withFile(src, properties, func(f *file) (err error) {
-		has, err = f.format.hasRows()
+		has, err = f.format.hasRows(indexFields(table))
 		return err
 	})
 	return has || err != nil

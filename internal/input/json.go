@@ -29,7 +29,7 @@ func (f jsonFile) process(ctx context.Context, blockSize int, newWorker func() w
 	return process(ctx, decoder, blockSize, newWorker)
 }
 
-func (f jsonFile) hasRows() (bool, error) {
+func (f jsonFile) hasRows(fieldIndex) (bool, error) {
 	text, done, err := f.openText()
 	if err != nil {
 		return false, err

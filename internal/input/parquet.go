@@ -80,7 +80,7 @@ func findRepeat(fields schema.Schema, path string) *codec.Fault {
 
 func (*parquetFile) name() string { return "parquet" }
 
-func (p *parquetFile) hasRows() (bool, error) { return p.NumRows() > 0, nil }
+func (p *parquetFile) hasRows(fieldIndex) (bool, error) { return p.NumRows() > 0, nil }
 
 func (p *parquetFile) infer(_ context.Context, in *inference) error {
 	in.declared = union(in.declared, Nullable(p.stored), true)

@@ -64,7 +64,7 @@ func TestParquetFromManyWritersLoadsOrIsRefusedWithAReason(t *testing.T) {
 		}
 		if _, refused := errors.AsType[*codec.Rejection](err); refused && !want.Fits {
 			t.Log(err)
-		} else if err != nil || report.Rows != want.Rows || HasRows(src, nil) != (want.Rows > 0) {
+		} else if err != nil || report.Rows != want.Rows || HasRows(src, nil, nil) != (want.Rows > 0) {
 			t.Errorf("%s: %d rows of %d: %v", name, report.Rows, want.Rows, err)
 		}
 	}

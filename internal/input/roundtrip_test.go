@@ -94,7 +94,7 @@ func TestEveryViewReadsBackAsTheSameRows(t *testing.T) {
 		for _, name := range viewNames {
 			src := render(t, name, rows, properties)
 			back, err := readAll(src, fields, properties)
-			if want, got := testkit.Rows(rows), testkit.Rows(back); err != nil || !slices.Equal(got, want) || !HasRows(src, properties) {
+			if want, got := testkit.Rows(rows), testkit.Rows(back); err != nil || !slices.Equal(got, want) || !HasRows(src, fields, properties) {
 				t.Fatalf("%s of %s: %v\ngot  %q\nwant %q", name, fields, err, got, want)
 			}
 		}

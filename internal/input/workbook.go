@@ -61,7 +61,7 @@ func (w *workbook) infer(ctx context.Context, in *inference) error {
 	return in.addCells(ctx, w.file, layout)
 }
 
-func (w *workbook) hasRows() (bool, error) {
+func (w *workbook) hasRows(fieldIndex) (bool, error) {
 	sheets, err := w.candidates()
 	return slices.ContainsFunc(sheets, func(c *candidate) bool {
 		return len(c.sample) != 1 || !c.whole || !w.settings.Header || w.book.IsView && c.lastLine > 1 ||

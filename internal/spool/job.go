@@ -19,6 +19,9 @@ import (
 	"github.com/deltafs/deltafs/internal/printable"
 )
 
+// maxOpenMembers bounds the descriptors that a job keeps.
+const maxOpenMembers = 16
+
 // errNoRows is the outcome of a job whose files must go on waiting.
 var errNoRows = errors.New("no rows yet")
 
@@ -111,13 +114,17 @@ func (j *job) run(renamed bool) (err error) {
 		return err
 	}
 	var inputs []engine.Input
-	for _, m := range load {
-		file, err := os.Open(m.drop.path())
-		if err != nil {
-			return err
+	for i, m := range load {
+		input := engine.Input{Name: m.name, Dir: path.Dir(path.Join(j.path, m.path)), Data: unopened(m.drop.path()), Size: m.size}
+		if i < maxOpenMembers {
+			file, err := os.Open(m.drop.path())
+			if err != nil {
+				return err
+			}
+			defer file.Close()
+			input.Data = file
 		}
-		defer file.Close()
-		if input := (engine.Input{Name: m.name, Data: file, Size: m.size}); m.size > 0 && in.table.HasRows(ctx, input) {
+		if m.size > 0 && in.table.HasRows(ctx, input) {
 			inputs = append(inputs, input)
 		}
 	}
@@ -131,6 +138,18 @@ func (j *job) run(renamed bool) (err error) {
 			"For several files, fill a hidden directory and rename that.", j.shownPath())
 	}
 	return j.append(load, inputs)
+}
+
+// unopened is the path of a file that takes a descriptor only while it is read.
+type unopened string
+
+func (name unopened) ReadAt(p []byte, off int64) (int, error) {
+	file, err := os.Open(string(name))
+	if err != nil {
+		return 0, err
+	}
+	defer file.Close()
+	return file.ReadAt(p, off)
 }
 
 // unloaded returns the members to load: those that no earlier attempt committed.

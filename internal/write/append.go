@@ -167,7 +167,7 @@ func (a *appender) plan(ctx context.Context, snap *txlog.Snapshot, sources []inp
 	if snap != nil && !a.opts.MergeSchema {
 		return d, nil
 	}
-	sources = slices.DeleteFunc(slices.Clone(sources), func(src input.Source) bool { return !input.HasRows(src, d.properties) })
+	sources = slices.DeleteFunc(slices.Clone(sources), func(src input.Source) bool { return !input.HasRows(src, d.schema, d.properties) })
 	if len(sources) == 0 {
 		return nil, nil
 	}
