@@ -3,9 +3,17 @@ run:
   allow-parallel-runners: true
 linters:
   default: standard
-  enable: [errorlint, misspell, nolintlint, unconvert, wastedassign]
+  enable: [errorlint, forbidigo, misspell, nolintlint, unconvert, wastedassign]
+  settings:
+    forbidigo:
+      forbid:
+        - pattern: '^[tbf]\.Skip(f|Now)?$'
+          msg: use testkit.Skip, which fails in CI
   exclusions:
     presets: [std-error-handling]
+    rules:
+      - path: internal/testkit/testkit.go
+        linters: [forbidigo]
 issues:
   max-issues-per-linter: 0
   max-same-issues: 0
