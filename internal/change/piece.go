@@ -78,11 +78,13 @@ func (w *work) fill(ctx context.Context, p *piece, dataChange bool, produce func
 	var closing errgroup.Group
 	closing.Go(func() (err error) {
 		p.adds, err = p.data.Close()
+		w.keepLocalTimes(p, p.adds)
 		return err
 	})
 	if p.changes != nil {
 		closing.Go(func() error {
 			files, err := p.changes.Close()
+			w.keepLocalTimes(p, files)
 			for _, f := range files {
 				p.cdc = append(p.cdc, &txlog.CDC{Path: f.Path, PartitionValues: f.PartitionValues, Size: f.Size})
 			}
@@ -117,7 +119,7 @@ func (p *piece) bytes() (size int64) {
 }
 
 // partitionKey is the same for files whose partition values are the same,
-// however they are spelt.
+// however they are spelt. A time without a zone is not the same as one with.
 func (w *work) partitionKey(add *txlog.Add) string {
 	var key []byte
 	bounds := scan.Bounds(w.snap, add)
@@ -125,6 +127,9 @@ func (w *work) partitionKey(add *txlog.Add) string {
 		if value := bounds([]string{name}).Min; value != nil {
 			key = scalar.AppendKey(key, value, 0)
 		}
+	}
+	for _, local := range w.localTimes(add) {
+		key = append(append(key, 0), local.column...)
 	}
 	return string(key)
 }
