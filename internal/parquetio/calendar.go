@@ -5,6 +5,8 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/parquet-go/parquet-go/format"
+
 	"github.com/deltafs/deltafs/internal/scalar"
 	"github.com/deltafs/deltafs/txlog/schema"
 )
@@ -25,6 +27,22 @@ const (
 )
 
 var utcZoneNames = []string{"UTC", "Etc/UTC", "GMT", "Etc/GMT", "Z", "+00:00", "UCT", "Etc/UCT", "Universal", "Zulu"}
+
+// calendarDeclaration returns the footer entry by which Spark knows that a file's
+// dates are proleptic Gregorian: a version of its own that wrote them so. Without
+// it, Spark refuses or shifts old dates. A file without dates needs none.
+func calendarDeclaration(fields schema.Schema) []format.KeyValue {
+	if !hasDates(fields) {
+		return nil
+	}
+	return []format.KeyValue{{Key: sparkVersionKey, Value: "3.1.0"}}
+}
+
+func hasDates(fields schema.Schema) bool {
+	return slices.ContainsFunc(fields, func(f schema.Field) bool {
+		return f.Type.Kind == schema.Date || f.Type.Kind == schema.Timestamp || hasDates(f.Type.Fields)
+	})
+}
 
 func (f *File) footerValue(key string) (string, bool) {
 	for _, entry := range f.meta.KeyValueMetadata {

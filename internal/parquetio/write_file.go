@@ -39,6 +39,8 @@ type WriteOptions struct {
 	RowGroupBytes int64
 	// KeepVoid stores void fields, which a table's data files must leave out.
 	KeepVoid bool
+	// DeclareCalendar tells Spark, if there are dates or timestamps, that old ones need no rebasing.
+	DeclareCalendar bool
 }
 
 // Writer writes batches as one Parquet file, with version 1 data pages in
@@ -81,6 +83,9 @@ func NewWriter(w io.Writer, fields schema.Schema, options WriteOptions) (*Writer
 	writer := &Writer{
 		w: w, schema: fields, options: options, nodes: nodes, leaves: leaves, codec: codec,
 		layout: newOutLayout(nodes, len(leaves)),
+	}
+	if options.DeclareCalendar {
+		writer.layout.footer.KeyValues = calendarDeclaration(fields)
 	}
 	for _, leaf := range leaves {
 		writer.chunks = append(writer.chunks, newChunkWriter(leaf, codec))

@@ -22,6 +22,7 @@ type outFooter struct {
 	Schema       []format.SchemaElement `thrift:"2,required"`
 	NumRows      int64                  `thrift:"3,required"`
 	RowGroups    []outRowGroup          `thrift:"4,required"`
+	KeyValues    []format.KeyValue      `thrift:"5,optional"`
 	CreatedBy    string                 `thrift:"6,optional"`
 	ColumnOrders []format.ColumnOrder   `thrift:"7,optional"`
 }

@@ -121,3 +121,16 @@ func TestChangeDataFiles(t *testing.T) {
 	files.Abort()
 	f.wantNoOrphans()
 }
+
+// Without the key, Spark refuses or shifts dates before 1582, as its settings say.
+func TestFilesWithDatesDeclareTheirCalendarToSpark(t *testing.T) {
+	const script = `
+import sys, pyarrow.parquet as pq
+print(*[(pq.read_metadata(name).metadata or {}).get(b"org.apache.spark.version") for name in sys.argv[1:]])`
+	dated, other := create(t, "a array<date>"), create(t, "a int")
+	dated.append(`{"a":["0001-01-01"]}`)
+	other.append("a\n1\n")
+	dated.wantRows(`[[0001-01-01T00:00:00Z]]`)
+	got := testkit.Python(t, script, dated.URL+"/"+dated.adds()[0].Path, other.URL+"/"+other.adds()[0].Path)
+	wantEqual(t, "versions", strings.TrimSpace(string(got)), "b'3.1.0' None")
+}

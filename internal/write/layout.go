@@ -53,7 +53,7 @@ func newLayout(s shape, opts FilesOptions) *layout {
 	for _, name := range s.partitionBy {
 		l.partitionColumns = append(l.partitionColumns, s.schema.Index(name))
 	}
-	l.encoding = parquetio.WriteOptions{Mapping: s.mapping, Zstd: strings.EqualFold(s.properties[deltakey.Codec], "zstd")}
+	l.encoding = parquetio.WriteOptions{Mapping: s.mapping, DeclareCalendar: true, Zstd: strings.EqualFold(s.properties[deltakey.Codec], "zstd")}
 	if len(s.partitionBy) > 0 {
 		// Several partitions are encoded at once, each holding a row group.
 		l.encoding.RowGroupBytes = parquetio.DefaultRowGroupBytes / 2
