@@ -144,6 +144,20 @@ func TestDeletingTheCacheLosesNothing(t *testing.T) {
 		for n in {1..8}; do deltafs cat src/t --version $n --format tsv | cmp - mnt/t/versions/$n.tsv; done`)
 }
 
+func TestTruncatedCacheEntriesAreMadeAgain(t *testing.T) {
+	t.Parallel()
+	e := newEnv(t)
+	e.makeCorrectedTable()
+	e.sh("deltafs cat src/t --format parquet > all.parquet")
+	const starts = "cmp <(head mnt/t/latest.csv) <(head all.csv); "
+	for _, damage := range []string{"true", "truncate -s 100 cache/*/*", "truncate -s 0 cache/*/*"} {
+		e.sh(damage)
+		d := e.mount("--cache-dir", "cache")
+		e.sh(starts + readsAll("mnt") + "; cmp all.parquet mnt/t/latest.parquet")
+		d.stop()
+	}
+}
+
 func TestUnwritableCacheCostsOnlyTime(t *testing.T) {
 	t.Parallel()
 	e := newUserEnv(t)

@@ -75,9 +75,8 @@ func (h *handle) ReadAt(ctx context.Context, p []byte, off int64) (n int, err er
 	sequential := h.noteRead(off, len(p))
 	for step, limit := range h.heads {
 		if off <= limit-int64(len(p)) && !h.startCached() {
-			return h.pins.readAt(ctx, -1-step, p, off, func(ctx context.Context) (*os.File, error) {
-				file, _, err := h.view.loadHead(ctx, h.layout, limit)
-				return file, err
+			return h.pins.readAt(ctx, -1-step, p, off, func(ctx context.Context) (*os.File, int64, error) {
+				return h.view.loadHead(ctx, h.layout, limit)
 			})
 		}
 	}
@@ -134,12 +133,11 @@ func (h *handle) readSegment(ctx context.Context, p []byte, off int64, sequentia
 }
 
 func (h *handle) loader(i int) loadFunc {
-	return func(ctx context.Context) (*os.File, error) {
+	return func(ctx context.Context) (*os.File, int64, error) {
 		s, _, err := h.layout.segment(ctx, i)
 		if s == nil {
-			return nil, err
+			return nil, 0, err
 		}
-		file, _, err := h.view.load(ctx, h.layout, s)
-		return file, err
+		return h.view.load(ctx, h.layout, s)
 	}
 }

@@ -2,11 +2,13 @@ package rowview
 
 import (
 	"context"
+	"io"
 	"os"
 	"sync"
 )
 
-type loadFunc func(context.Context) (*os.File, error)
+// loadFunc opens an entry, and says how many of its bytes are the view's.
+type loadFunc func(context.Context) (*os.File, int64, error)
 
 // pins holds the cache entries that one handle used last, or will use next. An open entry stays
 // readable when it is evicted, so a reader makes progress however small the cache is. A load
@@ -26,6 +28,7 @@ type pin struct {
 	loaded chan struct{}
 	// These are guarded by pins.mu.
 	file     *os.File
+	size     int64
 	err      error
 	users    int // the set, the load and each read
 	lastUsed int64
@@ -68,7 +71,7 @@ func (s *pins) readAt(ctx context.Context, id int, dst []byte, off int64, load l
 	if p.err != nil || len(dst) == 0 {
 		return 0, p.err
 	}
-	return p.file.ReadAt(dst, off)
+	return io.NewSectionReader(p.file, 0, p.size).ReadAt(dst, off)
 }
 
 func (s *pins) get(id int, load loadFunc) *pin {
@@ -87,10 +90,10 @@ func (s *pins) start(load loadFunc) *pin {
 	ctx, cancel := context.WithCancel(context.Background())
 	p := &pin{cancel: cancel, loaded: make(chan struct{}), users: 2}
 	s.loads.Go(func() {
-		file, err := load(ctx)
+		file, size, err := load(ctx)
 		s.mu.Lock()
 		defer s.mu.Unlock()
-		p.file, p.err = file, err
+		p.file, p.size, p.err = file, size, err
 		close(p.loaded)
 		p.release()
 	})

@@ -1,7 +1,6 @@
 package rowview
 
 import (
-	"bufio"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -217,30 +216,6 @@ func (v *view) loadHead(ctx context.Context, l *layout, limit int64) (*os.File, 
 		v.setSize(size)
 	}
 	return file, size, err
-}
-
-// entryWriters make large aligned writes, which let the kernel use large pages of its cache.
-var entryWriters = sync.Pool{New: func() any { return bufio.NewWriterSize(nil, 256<<10) }}
-
-// fill opens a cache entry, which concurrent callers render once.
-func (v *view) fill(ctx context.Context, key string, render func(context.Context, io.Writer) error) (*os.File, int64, error) {
-	file, err := v.cache.Fill(ctx, key, func(ctx context.Context, file *os.File) error {
-		w := entryWriters.Get().(*bufio.Writer)
-		defer entryWriters.Put(w)
-		w.Reset(file)
-		if err := render(ctx, w); err != nil {
-			return err
-		}
-		return w.Flush()
-	})
-	if err != nil {
-		return nil, 0, err
-	}
-	info, err := file.Stat()
-	if err != nil {
-		return nil, 0, errors.Join(err, file.Close())
-	}
-	return file, info.Size(), nil
 }
 
 // headWriter stops a render, by failing, once it has taken enough.
