@@ -84,14 +84,6 @@ func (v viewed) changes(first, last int64) string {
 	return v.text(v.Changes(v.ctx, first, last, engine.CSV))
 }
 
-func (v viewed) rows() (rows []string) {
-	for b, err := range v.Cached().Scan(v.ctx, engine.ScanOptions{}) {
-		v.ok(nil, err)
-		rows = append(rows, testkit.Rows(b)...)
-	}
-	return rows
-}
-
 func newViewedPlayers(t *testing.T, properties map[string]string) viewed {
 	v := newViewed(t, t.TempDir(), engine.Definition{Schema: testkit.Schema(t, "number int, name string"), Properties: properties})
 	v.load("first.csv", "number,name\n9,Lacazette\n17,Iwobi\n17,Iwobi\n", engine.AppendOptions{})

@@ -42,7 +42,7 @@ func withLease(ctx context.Context, t *table.Table, kind string, do func(context
 	defer renewing.Wait()
 	defer stop(nil)
 	err := do(ctx)
-	if err != nil && ctx.Err() != nil && context.Cause(ctx) != ctx.Err() {
+	if err != nil && ctx.Err() != nil && context.Cause(ctx) != ctx.Err() { //nolint:errorlint // a cause that wraps ctx.Err says more than it
 		return fmt.Errorf("%w: %w", err, context.Cause(ctx))
 	}
 	return err

@@ -146,7 +146,7 @@ func (s suite) rangedReads() {
 			p := make([]byte, 2+random.IntN(3<<20))
 			n, err := r.ReadAt(p, off)
 			want := data[min(off, size):min(off+int64(len(p)), size)]
-			if r.Size() != size || !bytes.Equal(p[:n], want) || n < len(p) && err != io.EOF || n == len(p) && err != nil {
+			if r.Size() != size || !bytes.Equal(p[:n], want) || n < len(p) && err != io.EOF || n == len(p) && err != nil { //nolint:errorlint // io.ReaderAt promises io.EOF itself
 				s.Fatalf("ReadAt(%d bytes, %d) = %d, %v; want %d right bytes", len(p), off, n, err, len(want))
 			}
 		}
