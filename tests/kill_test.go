@@ -29,14 +29,13 @@ const (
 // killLedger remembers the promises across kills.
 type killLedger struct {
 	*env
-	table  string // in the mount
-	lastID atomic.Int64
+	table                string // in the mount
+	lastID, acknowledged atomic.Int64
 
-	mu           sync.Mutex
-	promises     map[int]promise
-	batches      [][]int // the directories of this round
-	acknowledged int
-	rescued      map[int]bool // seen in rejected/; true if the table had it too
+	mu       sync.Mutex
+	promises map[int]promise
+	batches  [][]int      // the directories of this round
+	rescued  map[int]bool // seen in rejected/; true if the table had it too
 }
 
 func TestKilledMountLosesAndDoublesNothing(t *testing.T) {
@@ -49,7 +48,8 @@ func TestKilledMountLosesAndDoublesNothing(t *testing.T) {
 	e.sh(`deltafs create --schema 'id long, name string' src/t && deltafs alter --set delta.autoOptimize.autoCompact=true src/t`)
 
 	d := e.mount()
-	for range kills {
+	for round := range kills {
+		before := l.acknowledged.Load()
 		var killed atomic.Bool
 		var running sync.WaitGroup
 		work := func(step func() error) {
@@ -64,6 +64,9 @@ func TestKilledMountLosesAndDoublesNothing(t *testing.T) {
 			work(func() error { return l.dropUntilFailure(own) })
 		}
 		work(l.retryRejected)
+		if round%2 == 0 { // so that a slow machine is not always killed in its first commit
+			eventually(t, "a drop is acknowledged", func() bool { return l.acknowledged.Load() > before || t.Failed() })
+		}
 		// Most rounds are short. A few last until compaction has begun.
 		time.Sleep(time.Duration(random.IntN([]int{20, 100, 200, 800}[random.IntN(4)])) * time.Millisecond)
 		killed.Store(true)
@@ -77,8 +80,8 @@ func TestKilledMountLosesAndDoublesNothing(t *testing.T) {
 
 	must(t, l.retryRejected())
 	loaded, rejected := l.check()
-	if len(rejected) > 0 || l.acknowledged == 0 {
-		t.Errorf("%d files were acknowledged, and these stay in rejected/: %v", l.acknowledged, rejected)
+	if len(rejected) > 0 {
+		t.Errorf("these files stay in rejected/: %v", rejected)
 	}
 	e.sh(`deltafs verify --deep src/t`)
 	var want []string
@@ -97,7 +100,7 @@ func TestKilledMountLosesAndDoublesNothing(t *testing.T) {
 		}
 	}
 	t.Logf("figure: %d kills: %d files begun, %d acknowledged, %d found in rejected/ and retried (%d of them had committed), %d in the table",
-		kills, l.lastID.Load(), l.acknowledged, len(l.rescued), committed, len(loaded))
+		kills, l.lastID.Load(), l.acknowledged.Load(), len(l.rescued), committed, len(loaded))
 }
 
 func (l *killLedger) promise(p promise, ids ...int) {
@@ -131,9 +134,7 @@ func (l *killLedger) dropUntilFailure(random *rand.Rand) error {
 			return err
 		}
 		l.promise(promiseLoaded, ids...)
-		l.mu.Lock()
-		l.acknowledged += len(ids)
-		l.mu.Unlock()
+		l.acknowledged.Add(int64(len(ids)))
 	}
 }
 
