@@ -63,8 +63,8 @@ func (e *env) serve(mountpoint string, args ...string) *daemon {
 		if d.hasExited() {
 			e.t.Fatalf("deltafs %s ended", strings.Join(args, " "))
 		}
-		// A dead mount is listed too, but does not answer.
-		return isMounted(mountpoint) && e.try("stat -f "+mountpoint).status == 0
+		// A dead mount is listed too, but does not answer. Once it is cleared, the bare directory does.
+		return isMounted(mountpoint) && e.try("stat -f "+mountpoint).status == 0 && isMounted(mountpoint)
 	})
 	return d
 }
