@@ -45,10 +45,16 @@ type tableCall struct {
 	id   int
 }
 
-// listState is a table as the ids of its files, in order.
+// listState is a table as the sorted ids of its files. Their order in the table
+// is left out, since it would make the search exponential.
 type listState struct {
 	ids  []int
 	once [onceFiles]bool
+}
+
+func withID(ids []int, id int) []int {
+	i, _ := slices.BinarySearch(ids, id)
+	return slices.Insert(slices.Clone(ids), i, id)
 }
 
 var listModel = porcupine.Model{
@@ -57,16 +63,16 @@ var listModel = porcupine.Model{
 		s, call := state.(listState), input.(tableCall)
 		switch call.kind {
 		case callWrite, callRename:
-			s.ids = append(slices.Clip(s.ids), call.id)
+			s.ids = withID(s.ids, call.id)
 		case callOnce:
 			if !s.once[call.id] {
-				s.ids, s.once[call.id] = append(slices.Clip(s.ids), call.id), true
+				s.ids, s.once[call.id] = withID(s.ids, call.id), true
 			}
 		case callOverwrite:
 			s.ids = []int{call.id}
 		case callRefused:
 		case callReadView, callReadNow:
-			return slices.Equal(output.([]int), s.ids), s
+			return slices.Equal(slices.Sorted(slices.Values(output.([]int))), s.ids), s
 		case callList:
 			return output == max(len(s.ids), 1), s // an empty snapshot has a file too
 		}
