@@ -95,7 +95,10 @@ func (t *Table) HasRows(in Input) bool {
 // FindCommit looks for the commit with an [AppendOptions.CommitID] among the
 // versions from since on.
 func (t *Table) FindCommit(ctx context.Context, id string, since int64) (version int64, found bool, err error) {
-	return t.table.Log.FindCommit(ctx, id, since)
+	if version, found, err = t.table.Log.FindCommit(ctx, id, since); found {
+		err = t.table.SyncLog()
+	}
+	return version, found && err == nil, err
 }
 
 func sourcesOf(inputs []Input) []input.Source {

@@ -47,6 +47,16 @@ func (t *Table) Commit(ctx context.Context, base *txlog.Snapshot, tx *txlog.Tran
 	return snap, nil
 }
 
+// SyncLog makes durable what the log shows now. On a disk, a writer that died
+// or failed may have left a commit that is visible but would not survive a power
+// cut, so this comes before any promise that rests on another's commit.
+func (t *Table) SyncLog() error {
+	if disk, ok := t.Store.(interface{ Sync(dir string) error }); ok {
+		return disk.Sync("_delta_log")
+	}
+	return nil
+}
+
 func checkpointDue(snap *txlog.Snapshot) bool {
 	interval, err := strconv.ParseInt(snap.Property(deltakey.CheckpointInterval), 10, 64)
 	if err != nil || interval < 1 {
@@ -68,6 +78,11 @@ func (t *Table) CleanLog(ctx context.Context, snap *txlog.Snapshot, limit int) (
 	expired, err := t.Log.Expired(ctx, time.Now().Add(-retention))
 	if err != nil {
 		return 0, err
+	}
+	if len(expired) > 0 { // the checkpoint that replaces them must outlast them
+		if err := t.SyncLog(); err != nil {
+			return 0, err
+		}
 	}
 	expired = expired[:min(limit, len(expired))]
 	for i, name := range expired {

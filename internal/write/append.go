@@ -58,6 +58,9 @@ func Append(ctx context.Context, t *table.Table, sources []input.Source, opts Ap
 	if a.releaseTurn != nil {
 		a.releaseTurn()
 	}
+	if err == nil && !result.Committed && len(result.Skipped) > 0 {
+		err = t.SyncLog()
+	}
 	if err != nil {
 		return Result{}, err
 	}

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -31,8 +32,12 @@ type Step struct {
 	Path, To string
 }
 
-// maxDurable bounds the set of directories that are known to be durable.
-const maxDurable = 4096
+const (
+	// maxDurable bounds the set of directories that are known to be durable.
+	maxDurable = 4096
+	// writtenBack is an age by which the kernel has long put a change on the disk.
+	writtenBack = 10 * time.Minute
+)
 
 // disk is what a store shares with its substores.
 type disk struct {
@@ -80,16 +85,8 @@ func (d *disk) mkdir(path string) error {
 			return d.do(step, func() error { return unix.Mkdirat(dir, name, 0o777) })
 		})
 	}
-	// The root and its parents lie outside what settle may open.
-	if err := d.do(step, func() error { return os.Mkdir(path, 0o777) }); err != nil {
-		return err
-	}
-	parent, err := os.Open(filepath.Dir(path))
-	if err != nil {
-		return err
-	}
-	defer parent.Close()
-	return d.syncDir(int(parent.Fd()), parent.Name())
+	// The root and its parents lie outside what inParent may open.
+	return d.do(step, func() error { return os.Mkdir(path, 0o777) })
 }
 
 // settle makes sure that the directory at path can be reached after a power
@@ -99,16 +96,47 @@ func (d *disk) settle(path string) error {
 	known := d.durable[path]
 	d.mu.Unlock()
 	parent := filepath.Dir(path)
-	if known || !d.allows(parent) || parent == path {
+	if known || parent == path {
 		return nil
 	}
-	if err := d.inParent(path, func(dir int, _ string) error { return d.syncDir(dir, parent) }); err != nil {
-		return err
+	var err error
+	if !d.allows(parent) {
+		err = d.settleRoot(path)
+	} else if err = d.inParent(path, func(dir int, _ string) error { return d.syncDir(dir, parent) }); err == nil {
+		err = d.settle(parent)
 	}
-	if err := d.settle(parent); err != nil {
-		return err
+	if err == nil {
+		d.setDurable(path, true)
 	}
-	d.setDurable(path, true)
+	return err
+}
+
+// settleRoot syncs the directories above a root, as far as its file system
+// goes. A process that made them may have died, or failed, before it could.
+func (d *disk) settleRoot(root string) error {
+	var own, above unix.Stat_t
+	if err := unix.Stat(root, &own); err != nil {
+		return pathError("stat", root, err)
+	}
+	for path := root; path != "/"; {
+		path = filepath.Dir(path)
+		if unix.Stat(path, &above) != nil || above.Dev != own.Dev {
+			break
+		}
+		if time.Since(time.Unix(above.Ctim.Unix())) > writtenBack {
+			continue
+		}
+		dir, err := unix.Open(path, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
+		if errors.Is(err, fs.ErrPermission) {
+			continue
+		} else if err != nil {
+			return pathError("open", path, err)
+		}
+		err = d.syncDir(dir, path)
+		if closeFD(dir); err != nil {
+			return err
+		}
+	}
 	return nil
 }
 
@@ -142,6 +170,17 @@ func (s *Store) Mkdir(_ context.Context, dir string) error {
 		return err
 	}
 	return s.settle(s.path(dir))
+}
+
+// Sync makes the names in a directory durable, whoever put them there.
+func (s *Store) Sync(dir string) error {
+	path := s.path(dir)
+	fd, err := s.openDir(path)
+	if err != nil {
+		return err
+	}
+	defer closeFD(fd)
+	return s.syncDir(fd, path)
 }
 
 // Rmdir implements storage.Store.

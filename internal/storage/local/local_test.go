@@ -35,15 +35,17 @@ func TestEverythingIsSyncedBeforeCommitReturns(t *testing.T) {
 	temporary := regexp.MustCompile(`\.deltafs-\w+\.tmp`)
 	var steps []string
 	store := newStore(t, filepath.Join(parent, "root"), local.Options{BeforeStep: func(s local.Step) error {
-		steps = append(steps, string(s.Op)+" ."+temporary.ReplaceAllString(strings.TrimPrefix(s.Path, parent), "TMP"))
+		if path, inside := strings.CutPrefix(s.Path, parent); inside {
+			steps = append(steps, string(s.Op)+" ."+temporary.ReplaceAllString(path, "TMP"))
+		}
 		return nil
 	}})
 	must(t, storage.Put(t.Context(), store, "a/b/one", []byte("1")))
 	must(t, storage.Put(t.Context(), store, "a/b/two", []byte("2")))
 	want := []string{
-		"mkdir ./root", "syncdir .", "mkdir ./root/a", "mkdir ./root/a/b",
+		"mkdir ./root", "mkdir ./root/a", "mkdir ./root/a/b",
 		"create ./root/a/b/TMP", "write ./root/a/b/TMP", "sync ./root/a/b/TMP",
-		"syncdir ./root/a", "syncdir ./root", "rename ./root/a/b/TMP", "syncdir ./root/a/b",
+		"syncdir ./root/a", "syncdir ./root", "syncdir .", "rename ./root/a/b/TMP", "syncdir ./root/a/b",
 		"create ./root/a/b/TMP", "write ./root/a/b/TMP", "sync ./root/a/b/TMP", "rename ./root/a/b/TMP", "syncdir ./root/a/b",
 	}
 	if !slices.Equal(steps, want) {
