@@ -65,6 +65,15 @@ func crashCall[A, R any](method func(*Table, context.Context, A) (R, error), arg
 	}
 }
 
+// crashLoadUnlessFound appends as the retry of a rejected file does.
+func crashLoadUnlessFound(ctx context.Context, t *Table) error {
+	const id = "the-commit"
+	if _, found, err := t.FindCommit(ctx, id, 0); found || err != nil {
+		return err
+	}
+	return crashLoad(AppendOptions{CommitID: id}, crashRows(21))(ctx, t)
+}
+
 func crashCheckpoint(ctx context.Context, t *Table) error {
 	time.Sleep(20 * time.Millisecond) // so that a retention of a millisecond has passed
 	_, err := t.Checkpoint(ctx)
@@ -103,6 +112,7 @@ func crashCases() []crashCase {
 		{name: "merge schema", setup: filled(nil), op: crashLoad(AppendOptions{MergeSchema: true}, "id,extra\n21,x\n")},
 		{name: "overwrite", setup: filled(nil), op: crashLoad(AppendOptions{Overwrite: true}, crashRows(21))},
 		{name: "once", setup: filled(nil), op: crashLoad(AppendOptions{Once: true}, crashRows(21)), repeatable: true},
+		{name: "append that looks for its commit", setup: filled(nil), op: crashLoadUnlessFound, repeatable: true},
 		{name: "alter", setup: filled(nil), op: crashCall((*Table).Alter, Alteration{Set: feed, AddConstraints: map[string]string{"positive": "id > 0"}})},
 		{name: "restore", setup: append(filled(nil, vectors), remove), op: crashCall((*Table).Restore, 1)},
 		{name: "optimize", setup: append(filled(byKind, vectors), remove), op: optimize},

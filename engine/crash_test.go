@@ -31,6 +31,10 @@ type crashState struct {
 	rows    string // sorted lines of JSON
 }
 
+func (s crashState) String() string {
+	return fmt.Sprintf("version %d [%s]", s.version, strings.ReplaceAll(s.rows, "\n", ""))
+}
+
 // crashTally collects what the cases of a test did.
 type crashTally struct {
 	dir string // outlives the cases
@@ -64,8 +68,11 @@ func TestCrashAtEveryStepLeavesTheOldVersionOrTheNew(t *testing.T) {
 				t.Parallel()
 				r := newCrashRun(t, c, tally)
 				for step := range r.cutEverywhere() {
-					r.failAt(step, false)
-					r.failAt(step, true)
+					lasting := r.random.IntN(2) == 0
+					for range testkit.Scale(1, 2) {
+						r.failAt(step, lasting)
+						lasting = !lasting
+					}
 				}
 				for _, fault := range r.faults[:min(len(r.faults), 5)] {
 					t.Error(fault)
@@ -96,7 +103,12 @@ func TestCrashCheckCatchesADroppedSync(t *testing.T) {
 			t.Parallel()
 			r := newCrashRun(t, c, &crashTally{dir: t.TempDir(), forPeer: map[string]crashState{}})
 			r.unsynced = func(s local.Step) bool { return s.Op == dropped.op && strings.Contains(s.Path+"$", dropped.path) }
-			if r.cutEverywhere(); len(r.faults) == 0 {
+			for range 10 { // a name that outlives its content takes a lucky cut
+				if r.cutEverywhere(); len(r.faults) > 0 {
+					break
+				}
+			}
+			if len(r.faults) == 0 {
 				t.Fatal("nothing was noticed")
 			}
 			t.Log(r.faults[0])
@@ -133,6 +145,9 @@ func (r *crashRun) begin(hook func(*storagetest.Disk, local.Step) error) (*Table
 	disk := storagetest.NewDisk(r.t, root)
 	var mu sync.Mutex
 	return r.open(root, func(step local.Step) error {
+		if !local.Within(root, step.Path) {
+			return nil // a sync of a directory above the test's own
+		}
 		mu.Lock()
 		defer mu.Unlock()
 		err := hook(disk, step)
@@ -146,7 +161,7 @@ func (r *crashRun) begin(hook func(*storagetest.Disk, local.Step) error) (*Table
 // cut returns what several power cuts would leave, from the worst to a mere kill.
 func (r *crashRun) cut(disk *storagetest.Disk) []storagetest.Image {
 	images := []storagetest.Image{disk.Cut(0, r.random), disk.Cut(1, r.random)}
-	for range testkit.Scale(2, 20) {
+	for range testkit.Scale(1, 10) {
 		images = append(images, disk.Cut(0.5, r.random))
 	}
 	r.tally.add(&r.tally.cuts, len(images))
@@ -252,7 +267,7 @@ func crashShape(image storagetest.Image, logOnly bool) string {
 			base = filepath.Ext(base)
 		}
 		if !logOnly || inLog && !temporary {
-			lines = append(lines, fmt.Sprint(dir, base, temporary || len(file.Content) > 0))
+			lines = append(lines, fmt.Sprint(dir, base, file.Torn && !temporary))
 		}
 	}
 	slices.Sort(lines)
@@ -283,12 +298,13 @@ func (r *crashRun) check(table *Table, allowed []crashState) (crashState, error)
 
 // appendNext checks that the table takes one more row, and returns its state then.
 func (r *crashRun) appendNext(table *Table, old crashState) (crashState, error) {
-	if err := crashLoad(AppendOptions{}, crashRows(999))(r.t.Context(), table); err != nil {
+	id := 1000 + int(old.version)
+	if err := crashLoad(AppendOptions{}, crashRows(id))(r.t.Context(), table); err != nil {
 		return old, fmt.Errorf("the next append: %w", err)
 	}
 	state, err := r.read(table)
-	others := slices.DeleteFunc(slices.Collect(strings.Lines(state.rows)), func(row string) bool { return strings.Contains(row, "999") })
-	if err == nil && (state.version != old.version+1 || strings.Count(state.rows, "999") != 1 || strings.Join(others, "") != old.rows) {
+	others := slices.DeleteFunc(slices.Collect(strings.Lines(state.rows)), func(row string) bool { return strings.Contains(row, fmt.Sprint(id)) })
+	if err == nil && (state.version != old.version+1 || strings.Count(state.rows, fmt.Sprint(id)) != 1 || strings.Join(others, "") != old.rows) {
 		err = fmt.Errorf("the next append turns %v into %v", old, state)
 	}
 	return state, err

@@ -124,10 +124,12 @@ func (d *Disk) Cut(chance float64, random *rand.Rand) Image {
 	visit = func(path string, n *inode) {
 		if !n.isDir {
 			content, modTime := d.read(n)
-			if unsynced := content[n.size:]; len(unsynced) > 0 && random.Float64() >= chance {
+			unsynced := content[n.size:]
+			torn := len(unsynced) > 0 && random.Float64() >= chance
+			if torn {
 				content = content[:int(n.size)+tear(unsynced, chance, random)]
 			}
-			image[path] = ImageFile{Content: content, ModTime: modTime}
+			image[path] = ImageFile{Content: content, ModTime: modTime, Torn: torn}
 			return
 		}
 		image[path] = ImageFile{IsDir: true}
@@ -169,6 +171,8 @@ type ImageFile struct {
 	IsDir   bool
 	Content []byte
 	ModTime time.Time
+	// Torn means that Content is not all that was written.
+	Torn bool
 }
 
 // Write puts the image in dir.
