@@ -12,6 +12,7 @@ import (
 	"github.com/deltafs/deltafs/internal/deltakey"
 	"github.com/deltafs/deltafs/internal/parallel"
 	"github.com/deltafs/deltafs/internal/scan"
+	"github.com/deltafs/deltafs/internal/storage"
 	"github.com/deltafs/deltafs/internal/table"
 	"github.com/deltafs/deltafs/txlog"
 )
@@ -52,10 +53,13 @@ func Verify(ctx context.Context, t *table.Table, opts VerifyOptions) (Verified, 
 	found := make([][]txlog.Fault, len(adds))
 	var mu sync.Mutex
 	err = parallel.ForEach(ctx, len(adds), width, func(ctx context.Context, i int) error {
-		check := &fileCheck{table: t, snap: snap, add: adds[i]}
+		check := &fileCheck{table: t.Uncached(), snap: snap, add: adds[i]}
 		check.run(ctx, opts.Deep)
 		if ctx.Err() != nil {
 			return ctx.Err() // what it found may be only the interruption
+		}
+		if check.failure != nil {
+			return check.failure
 		}
 		found[i] = check.faults
 		mu.Lock()
@@ -75,6 +79,8 @@ type fileCheck struct {
 	snap   *txlog.Snapshot
 	add    *txlog.Add
 	faults []txlog.Fault
+	// failure is the store's, and says nothing about the file.
+	failure error
 }
 
 func (c *fileCheck) report(logPath string, problem error) {
@@ -82,7 +88,9 @@ func (c *fileCheck) report(logPath string, problem error) {
 	if store, name, err := c.table.Locate(logPath); err == nil && store == c.table.Store {
 		fault.File = name
 	}
-	if errors.Is(problem, fs.ErrNotExist) {
+	if errors.Is(problem, storage.ErrUnavailable) {
+		c.failure = problem
+	} else if errors.Is(problem, fs.ErrNotExist) && !errors.Is(problem, storage.ErrChanged) {
 		fault.Problem = "missing, though the latest version needs it"
 	}
 	c.faults = append(c.faults, fault)

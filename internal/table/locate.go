@@ -82,12 +82,12 @@ func (t *Table) absolute(scheme, name string) (string, error) {
 // OpenFile opens a data, deletion vector or change file of the snapshot. Size
 // is what the log says, or -1; a file of another size is an error. The reader
 // works until ctx ends.
-func (t *Table) OpenFile(ctx context.Context, _ *txlog.Snapshot, logPath string, size int64) (storage.Reader, error) {
+func (t *Table) OpenFile(ctx context.Context, snap *txlog.Snapshot, logPath string, size int64) (storage.Reader, error) {
 	store, name, err := t.Locate(logPath)
 	if err != nil {
 		return nil, err
 	}
-	r, err := store.Open(ctx, name, size)
+	r, err := t.open(ctx, snap, store, name, size)
 	if err != nil {
 		return nil, err
 	}

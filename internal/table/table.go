@@ -4,10 +4,12 @@ package table
 
 import (
 	"log/slog"
+	"sync"
 
 	"github.com/deltafs/deltafs/checkpoint"
 	"github.com/deltafs/deltafs/internal/storage"
 	"github.com/deltafs/deltafs/internal/storage/diskcache"
+	"github.com/deltafs/deltafs/internal/storage/readcache"
 	"github.com/deltafs/deltafs/txlog"
 )
 
@@ -18,6 +20,9 @@ type Source struct {
 	Allowed []storage.Store
 	Cache   *diskcache.Cache
 	Logger  *slog.Logger
+
+	readsOnce sync.Once
+	reads     *readcache.Cache
 }
 
 // Table is one table. It is safe for concurrent use.
@@ -28,7 +33,8 @@ type Table struct {
 	Cache  *diskcache.Cache
 	Logger *slog.Logger
 
-	source *Source
+	source   *Source
+	uncached bool
 }
 
 // Table returns the table in dir, which need not exist, without I/O.
@@ -37,7 +43,7 @@ func (s *Source) Table(dir string) *Table {
 	return &Table{
 		URL:    store.URL(),
 		Store:  store,
-		Log:    txlog.New(store, checkpoint.Reader{}, txlog.Options{Remote: store.Remote()}),
+		Log:    txlog.New(logStore{store, s}, checkpoint.Reader{}, txlog.Options{Remote: store.Remote()}),
 		Cache:  s.Cache,
 		Logger: s.Logger.With("table", store.URL()),
 		source: s,

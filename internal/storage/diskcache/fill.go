@@ -126,7 +126,7 @@ func (c *Cache) keep(key string, file *os.File) error {
 	if err != nil {
 		return err
 	}
-	size := footprint(info.Size())
+	size := footprint(stored(info))
 	if size > c.limit {
 		_ = os.Remove(file.Name()) // it is gone already if the cache was deleted
 		return nil

@@ -100,7 +100,7 @@ func (c *Cache) list() []fs.FileInfo {
 // evict frees a tenth more than it must, so that sweeps stay rare.
 func (c *Cache) evict(files []fs.FileInfo, room int64) (used int64) {
 	for _, info := range files {
-		used += footprint(info.Size())
+		used += footprint(stored(info))
 	}
 	if used <= room {
 		return used
@@ -111,7 +111,7 @@ func (c *Cache) evict(files []fs.FileInfo, room int64) (used int64) {
 			break
 		}
 		_ = os.Remove(filepath.Join(c.dir, info.Name()))
-		used -= footprint(info.Size())
+		used -= footprint(stored(info))
 	}
 	return used
 }

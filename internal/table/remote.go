@@ -1,0 +1,47 @@
+package table
+
+import (
+	"context"
+	"strings"
+
+	"github.com/deltafs/deltafs/internal/storage"
+	"github.com/deltafs/deltafs/internal/storage/readcache"
+	"github.com/deltafs/deltafs/txlog"
+)
+
+func (s *Source) readCache() *readcache.Cache {
+	s.readsOnce.Do(func() { s.reads = readcache.New(s.Cache) })
+	return s.reads
+}
+
+// Uncached returns the same table, but reading files from the store whatever the cache holds.
+func (t *Table) Uncached() *Table {
+	uncached := *t
+	uncached.uncached = true
+	return &uncached
+}
+
+// open reads a remote file through the cache. A table never reuses a file's
+// name, but one that is made in its place may.
+func (t *Table) open(ctx context.Context, snap *txlog.Snapshot, store storage.Store, name string, size int64) (storage.Reader, error) {
+	switch {
+	case !store.Remote():
+		return store.Open(ctx, name, size)
+	case t.uncached:
+		return t.source.readCache().OpenFresh(ctx, store, name, size, false)
+	}
+	return t.source.readCache().Open(ctx, store, name, size, snap.Identity())
+}
+
+// logStore fetches a remote checkpoint in a few parallel requests, and not page by page.
+type logStore struct {
+	storage.Store
+	source *Source
+}
+
+func (s logStore) Open(ctx context.Context, name string, size int64) (storage.Reader, error) {
+	if s.Remote() && strings.HasSuffix(name, ".parquet") {
+		return s.source.readCache().OpenFresh(ctx, s.Store, name, size, true)
+	}
+	return s.Store.Open(ctx, name, size)
+}
