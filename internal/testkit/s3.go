@@ -80,6 +80,10 @@ func (s S3) Env() []string {
 
 // Setenv puts Env in this process's environment, so the test cannot be parallel.
 func (s S3) Setenv(t testing.TB) {
+	for _, name := range []string{"AWS_PROFILE", "AWS_SESSION_TOKEN"} {
+		t.Setenv(name, "")
+		_ = os.Unsetenv(name)
+	}
 	for _, variable := range s.Env() {
 		name, value, _ := strings.Cut(variable, "=")
 		t.Setenv(name, value)

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import growth
 import reads
+import remote
 import writes
 from rig import Rig, Row
 
@@ -16,6 +17,7 @@ SECTIONS = {
     "Against peers": [
         *(reads.passthrough, reads.fallback, reads.aggregate, reads.small_files, reads.open_log, reads.csv_out, reads.vectors),
         *(writes.csv_in, writes.parquet_in, writes.small_drops, writes.delete, writes.optimize),
+        remote.s3_read,
     ],
     "Growth": [growth.rows, growth.files, growth.versions, growth.tables, growth.commits, growth.idle],
 }

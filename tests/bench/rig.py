@@ -102,7 +102,7 @@ class Rig:
         return Sample(float(seconds)), answer.strip()
 
     @contextmanager
-    def mount(self, source: Path, *flags: str) -> Iterator[Mount]:
+    def mount(self, source: Path | str, *flags: str) -> Iterator[Mount]:
         """Mount source with an empty cache."""
         dirs = ["--cache-dir", str(self.scratch("cache")), "--state-dir", str(self.scratch("state"))]
         with self.serve("mnt", str(self.root / "deltafs"), "mount", "--log-level=warn", *dirs, *flags, str(source)) as m:
