@@ -19,6 +19,7 @@ type crashCase struct {
 	op    crashOp
 	// repeatable means that op changes nothing more when it runs again.
 	repeatable bool
+	cleansLog  bool
 }
 
 type crashProperties = map[string]string
@@ -108,7 +109,7 @@ func crashCases() []crashCase {
 		{name: "append", setup: filled(nil), op: add},
 		{name: "append of two files", setup: filled(nil), op: crashLoad(AppendOptions{}, crashRows(21), crashRows(22))},
 		{name: "partitioned append", setup: []crashOp{crashCreate([]string{"kind", "zone"}), add}, op: crashLoad(AppendOptions{}, crashRows(1, 3))},
-		{name: "append with a checkpoint", setup: append(filled(nil, frequent, brief), add), op: add},
+		{name: "append with a checkpoint", setup: append(filled(nil, frequent, brief), add), op: add, cleansLog: true},
 		{name: "merge schema", setup: filled(nil), op: crashLoad(AppendOptions{MergeSchema: true}, "id,extra\n21,x\n")},
 		{name: "overwrite", setup: filled(nil), op: crashLoad(AppendOptions{Overwrite: true}, crashRows(21))},
 		{name: "once", setup: filled(nil), op: crashLoad(AppendOptions{Once: true}, crashRows(21)), repeatable: true},
@@ -119,7 +120,7 @@ func crashCases() []crashCase {
 		{name: "z-order", setup: filled(nil), op: crashCall((*Table).Optimize, OptimizeOptions{ZOrderBy: []string{"id", "zone"}})},
 		{name: "vacuum", setup: append(filled(byKind, vectors, feed), update, optimize, crashCall((*Table).Delete, DeleteOptions{Where: "kind = 'k1'"})), op: vacuum, repeatable: true},
 		{name: "checkpoint", setup: filled(nil), op: crashCheckpoint, repeatable: true},
-		{name: "log cleanup", setup: append(filled(nil, brief), crashCheckpoint, add, remove), op: crashCheckpoint, repeatable: true},
+		{name: "log cleanup", setup: append(filled(nil, brief), crashCheckpoint, add, remove), op: crashCheckpoint, repeatable: true, cleansLog: true},
 	}
 	for _, features := range []struct {
 		name       string

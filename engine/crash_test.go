@@ -287,13 +287,29 @@ func (r *crashRun) check(table *Table, allowed []crashState) (crashState, error)
 		return state, nil
 	}
 	ctx := r.t.Context()
-	if report, err := table.Verify(ctx, VerifyOptions{Deep: true}); err != nil || len(report.Faults) > 0 {
-		return state, errors.Join(fmt.Errorf("verify finds %v", report.Faults), err)
+	if err := r.verify(table); err != nil {
+		return state, err
 	}
 	if state.version == r.before.version+1 && table.Cached().Properties()["delta.enableChangeDataFeed"] == "true" {
 		return state, table.RenderChanges(ctx, new(strings.Builder), state.version, state.version, JSONL, ScanOptions{})
 	}
 	return state, nil
+}
+
+// verify allows one fault. Deletions are not synced, so a power cut may undo some
+// of a log cleanup and leave a gap among the expired files. The next cleanup must mend it.
+func (r *crashRun) verify(table *Table) error {
+	ctx := r.t.Context()
+	report, err := table.Verify(ctx, VerifyOptions{Deep: true})
+	if gaps := strings.Count(fmt.Sprint(report.Faults), "the log has a gap"); err == nil && r.cleansLog && gaps > 0 && gaps == len(report.Faults) {
+		if err = crashCheckpoint(ctx, table); err == nil {
+			report, err = table.Verify(ctx, VerifyOptions{Deep: true})
+		}
+	}
+	if err == nil && len(report.Faults) > 0 {
+		err = fmt.Errorf("verify finds %v", report.Faults)
+	}
+	return err
 }
 
 // appendNext checks that the table takes one more row, and returns its state then.
