@@ -153,8 +153,11 @@ func (m *modelTable) do(op modelOp) {
 	}
 }
 
+// isVacuumed reports whether a restore failed for want of a file.
+func isVacuumed(err error) bool { return err != nil && strings.Contains(err.Error(), "is gone") }
+
 func (m *modelTable) excusesRestore(version int64, err error) bool {
-	return version < m.retained && strings.Contains(err.Error(), "is gone") ||
+	return version < m.retained && isVacuumed(err) ||
 		slices.Contains(m.features, "short-log") && errors.Is(err, engine.ErrNoVersion)
 }
 

@@ -29,14 +29,13 @@ func (m *modelTable) refill() {
 	m.do(modelOp{Kind: "delete", Where: "id % 7 = 0", matches: func(r modelRow) bool { return r.ID%7 == 0 }})
 }
 
-// drawRacers draws two operations for a table that was just refilled. A vacuum
-// retains nothing, unless a restore needs the files: Delta has no lock for that.
+// drawRacers draws two operations for a table that was just refilled. A vacuum retains nothing.
 func (m *modelTable) drawRacers(kinds ...string) (racers [2]racer) {
 	for i, kind := range kinds {
 		op := m.dice.op(kind, m.state())
 		if kind == "restore" {
 			op.Version = m.latest() - 1 - m.dice.Int64N(2)
-		} else if kind == "vacuum" && !slices.Contains(kinds, "restore") {
+		} else if kind == "vacuum" {
 			op.Retain = new(time.Duration(0))
 		}
 		racers[i].op = op
@@ -110,8 +109,11 @@ func TestEachPairOfOperationsHasASerialOrder(t *testing.T) {
 					overtaken(func(progress func(done, total int64)) { run(0, progress) }, func() { run(1, nil) })
 				}
 				m.settle(racers)
-				must(t, racers[0].err)
-				must(t, racers[1].err)
+				for i, r := range racers {
+					if lostToVacuum := racers[1-i].op.Kind == "vacuum" && r.op.Kind == "restore" && isVacuumed(r.err); !lostToVacuum {
+						must(t, r.err)
+					}
+				}
 			}
 		}
 		m.verify()
@@ -139,6 +141,9 @@ func TestEachOperationRacingDeltaRsHasASerialOrder(t *testing.T) {
 				racers, mode := m.drawRacers(ours, theirs), modes[(i/3+seed%len(modelKinds)+round)%len(modes)]
 				m.note("%s", mode)
 				racers[1].op.byPeer = true
+				if theirs == "restore" { // delta-rs does not take turns with vacuum
+					racers[0].op.Retain = nil
+				}
 				must(t, peer.load(m.location))
 				runOurs := func(progress func(done, total int64)) {
 					racers[0].result, racers[0].err = racers[0].op.run(t.Context(), m.writers[0], progress)
