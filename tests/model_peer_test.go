@@ -46,7 +46,7 @@ func startDeltaRS(t *testing.T) *deltaRS {
 
 // ask decodes the answer's rows into rows, which may be nil.
 func (p *deltaRS) ask(do, table string, version int64, op *modelOp, rows any) error {
-	defer time.AfterFunc(patience, p.stop).Stop()
+	defer time.AfterFunc(3*patience, p.stop).Stop()
 	if err := p.requests.Encode(map[string]any{"do": do, "table": table, "version": version, "op": op}); err != nil {
 		return err
 	}

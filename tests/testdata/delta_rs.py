@@ -72,9 +72,9 @@ def hidden_rows(root: Path, vector: Json | None) -> set[int]:
 
 
 def file_rows(root: Path, version: int, action: Json) -> Iterator[Json]:
-    """Reads a file of a table with column mapping by pyarrow, matching both field id and physical name."""
+    """Reads a file by pyarrow. Under column mapping, both the field id and the physical name must match."""
     metadata = next(found[0] for v in range(version, -1, -1) if (found := actions(root, v, "metaData")))
-    mapping = {f["name"]: f["metadata"] for f in json.loads(metadata["schemaString"])["fields"]}
+    mapping = {f["name"]: f["metadata"] for f in json.loads(metadata["schemaString"])["fields"] if f["metadata"]}
     names = {m["delta.columnMapping.physicalName"]: name for name, m in mapping.items()}
     data = pq.ParquetFile(root / unquote(action["path"])).read()
     for field in data.schema:
@@ -110,6 +110,12 @@ def feed_by_pyarrow(root: Path, version: int) -> list[Json]:
     ]
 
 
+def feed_needs_vectors(root: Path, version: int) -> bool:
+    """delta-rs 1.5 ignores deletion vectors where it derives a feed from adds and removes."""
+    files = actions(root, version, "add") + actions(root, version, "remove")
+    return not actions(root, version, "cdc") and any(f["dataChange"] and f.get("deletionVector") for f in files)
+
+
 def answer(request: Json, tables: dict[str, DeltaTable]) -> list[Json]:
     path, version = request["table"], request["version"]
     match request["do"]:
@@ -120,6 +126,8 @@ def answer(request: Json, tables: dict[str, DeltaTable]) -> list[Json]:
         case "rows":
             query = QueryBuilder().register("t", DeltaTable(path, version=version))
             return list(pa.table(query.execute("select * from t").read_all()).to_pylist())
+        case "feed" if feed_needs_vectors(Path(path), version):
+            return feed_by_pyarrow(Path(path), version)
         case "feed":
             feed = DeltaTable(path, version=version).load_cdf(starting_version=version, ending_version=version)
             return list(pa.table(feed.read_all()).to_pylist())
