@@ -132,5 +132,5 @@ print(*[(pq.read_metadata(name).metadata or {}).get(b"org.apache.spark.version")
 	other.append("a\n1\n")
 	dated.wantRows(`[[0001-01-01T00:00:00Z]]`)
 	got := testkit.Python(t, script, dated.URL+"/"+dated.adds()[0].Path, other.URL+"/"+other.adds()[0].Path)
-	wantEqual(t, "versions", strings.TrimSpace(string(got)), "b'3.1.0' None")
+	wantEqual(t, "versions", strings.TrimSpace(got), "b'3.1.0' None")
 }
