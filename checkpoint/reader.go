@@ -7,9 +7,8 @@ import (
 	"runtime"
 	"slices"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/deltafs/deltafs/engine/batch"
+	"github.com/deltafs/deltafs/internal/parallel"
 	"github.com/deltafs/deltafs/internal/parquetio"
 	"github.com/deltafs/deltafs/txlog"
 	"github.com/deltafs/deltafs/txlog/schema"
@@ -41,7 +40,7 @@ func (Reader) ReadCheckpoint(ctx context.Context, file io.ReaderAt, size int64, 
 	r := &fileReader{file: f, apply: apply, parsedStats: parsedStatsField(f)}
 	cores := int64(runtime.GOMAXPROCS(0))
 	step := max(minPieceRows, (f.NumRows()+cores-1)/cores)
-	group, ctx := errgroup.WithContext(ctx)
+	group, ctx := parallel.WithContext(ctx)
 	for start := int64(0); start < f.NumRows(); start += step {
 		group.Go(func() error { return r.readPiece(ctx, rows{start, min(start+step, f.NumRows())}) })
 	}

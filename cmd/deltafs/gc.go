@@ -6,7 +6,7 @@ import (
 )
 
 // ballast is never touched, so it takes no memory. It only counts as live heap.
-var ballast []byte
+var ballast []byte //nolint:unused // being reachable is its use
 
 // paceCollector lets the heap grow by 32 MiB plus half its size between
 // collections, unless the user has chosen. Go's default, to double, collects a

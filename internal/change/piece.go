@@ -8,11 +8,11 @@ import (
 	"strconv"
 	"time"
 
-	"golang.org/x/sync/errgroup"
 	"golang.org/x/sync/semaphore"
 
 	"github.com/deltafs/deltafs/engine/batch"
 	"github.com/deltafs/deltafs/internal/deltakey"
+	"github.com/deltafs/deltafs/internal/parallel"
 	"github.com/deltafs/deltafs/internal/scalar"
 	"github.com/deltafs/deltafs/internal/scan"
 	"github.com/deltafs/deltafs/internal/write"
@@ -75,7 +75,7 @@ func (w *work) fill(ctx context.Context, p *piece, dataChange bool, produce func
 	if err := produce(); err != nil {
 		return err
 	}
-	var closing errgroup.Group
+	var closing parallel.Group
 	closing.Go(func() (err error) {
 		p.adds, err = p.data.Close()
 		w.keepLocalTimes(p, p.adds)
@@ -163,7 +163,7 @@ func (w *work) stage(ctx context.Context, pieces []*piece, build func(context.Co
 		}
 	}
 	room := semaphore.NewWeighted(int64(min(runtime.GOMAXPROCS(0), maxLargePieces)) * smallPerLarge)
-	group, groupCtx := errgroup.WithContext(ctx)
+	group, groupCtx := parallel.WithContext(ctx)
 	for _, p := range pieces {
 		weight := min(p.bytes()/smallPieceBytes+1, smallPerLarge)
 		if room.Acquire(groupCtx, weight) != nil {

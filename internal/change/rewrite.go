@@ -5,8 +5,6 @@ import (
 	"slices"
 	"sync"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/deltafs/deltafs/engine/batch"
 	"github.com/deltafs/deltafs/internal/parallel"
 	"github.com/deltafs/deltafs/internal/scan"
@@ -52,7 +50,7 @@ func (w *work) replace(ctx context.Context, hits []*hit, newEditor func(*hit) (e
 
 // chooseVectors gives a new vector to each file that keeps some rows, if the table allows it.
 func (w *work) chooseVectors(ctx context.Context, hits []*hit) error {
-	group, ctx := errgroup.WithContext(ctx)
+	group, ctx := parallel.WithContext(ctx)
 	group.SetLimit(w.readers())
 	for _, h := range hits {
 		if w.vectors && h.count < h.live() {
@@ -88,7 +86,7 @@ func (r *rewriter) stream(ctx context.Context, p *piece, consume func(*output) e
 	if p.bytes()/int64(len(p.hits)) >= largeFileBytes {
 		ahead = 1
 	}
-	group, ctx := errgroup.WithContext(ctx)
+	group, ctx := parallel.WithContext(ctx)
 	files := make(chan chan *output, ahead)
 	group.Go(func() error {
 		defer close(files)

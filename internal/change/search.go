@@ -9,7 +9,6 @@ import (
 	"sync"
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/deltafs/deltafs/engine/batch"
 	"github.com/deltafs/deltafs/internal/expr"
@@ -192,7 +191,7 @@ func (w *work) judge(ctx context.Context, h *hit, s search) error {
 }
 
 func (w *work) searchFile(ctx context.Context, index int, h *hit, s search, slots chan struct{}) error {
-	group, ctx := errgroup.WithContext(ctx)
+	group, ctx := parallel.WithContext(ctx)
 	file, err := scan.OpenFile(ctx, w.table, w.snap, h.add, scan.Options{Columns: w.project(s.columns), RowIDs: s.rowIDs})
 	if err != nil {
 		return errors.Join(err, group.Wait())

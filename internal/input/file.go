@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/deltafs/deltafs/internal/codec"
+	"github.com/deltafs/deltafs/internal/parallel"
 	"github.com/deltafs/deltafs/txlog/schema"
 )
 
@@ -59,7 +60,7 @@ func notAccepted(what, remedy string) error {
 
 // withFile opens src, calls use, and names the file in whatever error comes of either.
 func withFile(src Source, properties map[string]string, use func(*file) error) (err error) {
-	defer contain(&err)
+	defer parallel.Contain(&err)
 	f := &file{content: content{meter: &meter{data: src.Data}, size: src.Size}, name: src.Name, release: func() {}}
 	if f.settings, err = codec.ParseSettings(properties); err != nil {
 		return codec.Reject(codec.Fault{File: src.Name, Rule: err.Error()})

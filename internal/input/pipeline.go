@@ -2,11 +2,11 @@ package input
 
 import (
 	"context"
-	"fmt"
 	"runtime"
 	"sync"
 
 	"github.com/deltafs/deltafs/internal/codec"
+	"github.com/deltafs/deltafs/internal/parallel"
 )
 
 const (
@@ -117,12 +117,12 @@ func takeSlot(free chan *slot, stop <-chan struct{}, previous *slot, huge bool) 
 }
 
 func (s *slot) fill(stream codec.Stream, size int) {
-	defer contain(&s.err)
+	defer parallel.Contain(&s.err)
 	s.err = stream.Next(s.block, size)
 }
 
 func (s *slot) parse(stream codec.Stream) {
-	defer contain(&s.err)
+	defer parallel.Contain(&s.err)
 	if s.err == nil {
 		s.reset()
 		s.err = stream.Split(s.block, s.take)
@@ -137,11 +137,4 @@ func (s *slot) finish(ctx context.Context) error {
 		return s.err
 	}
 	return s.deliver()
-}
-
-// contain keeps a panic over one file from ending a process that serves many.
-func contain(err *error) {
-	if cause := recover(); cause != nil {
-		*err = fmt.Errorf("internal error while reading the file: %v", cause)
-	}
 }

@@ -1,18 +1,16 @@
 // Package parallel runs numbered tasks on a bounded number of goroutines, all
-// of which have ended when a call returns.
+// of which have ended when a call returns. A task's panic is its error.
 package parallel
 
 import (
 	"cmp"
 	"context"
 	"sync"
-
-	"golang.org/x/sync/errgroup"
 )
 
 // ForEach calls do for 0 to n-1, at most width at a time, until one fails.
 func ForEach(ctx context.Context, n, width int, do func(ctx context.Context, i int) error) error {
-	group, groupCtx := errgroup.WithContext(ctx)
+	group, groupCtx := WithContext(ctx)
 	group.SetLimit(width)
 	for i := 0; i < n && groupCtx.Err() == nil; i++ {
 		group.Go(func() error { return do(groupCtx, i) })
@@ -41,9 +39,13 @@ func InOrder[T any](ctx context.Context, n, width int, produce func(context.Cont
 		results[w] = make(chan result)
 		running.Go(func() {
 			for i := w; i < n; i += width {
-				value, err := produce(ctx, i)
+				var r result
+				r.err = Guard(func() (err error) {
+					r.value, err = produce(ctx, i)
+					return err
+				})
 				select {
-				case results[w] <- result{value, err}:
+				case results[w] <- r:
 				case <-ctx.Done():
 					return
 				}

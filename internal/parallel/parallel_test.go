@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
@@ -50,4 +51,18 @@ func TestInOrderDeliversAllThatPrecedesAFailure(t *testing.T) {
 			t.Errorf("got %v, %v", got, err)
 		}
 	})
+}
+
+func TestAPanicIsAnError(t *testing.T) {
+	var group Group
+	group.Go(func() error { panic("boom") })
+	for name, err := range map[string]error{
+		"Group":   group.Wait(),
+		"ForEach": ForEach(t.Context(), 3, 2, func(context.Context, int) error { panic("boom") }),
+		"InOrder": InOrder(t.Context(), 3, 2, func(context.Context, int) (int, error) { panic("boom") }, func(int, int) error { return nil }),
+	} {
+		if err == nil || !strings.Contains(err.Error(), "panic: boom") {
+			t.Errorf("%s returned %v", name, err)
+		}
+	}
 }

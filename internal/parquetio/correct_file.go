@@ -13,6 +13,7 @@ import (
 	"github.com/parquet-go/parquet-go/format"
 
 	"github.com/deltafs/deltafs/engine/batch"
+	"github.com/deltafs/deltafs/internal/parallel"
 	"github.com/deltafs/deltafs/txlog/schema"
 )
 
@@ -154,6 +155,7 @@ func (c *correction) start(ctx context.Context, group, leaf int, rows int64) *co
 	job.pieces = make(chan *[]byte, correctPieces)
 	c.workers.Go(func() {
 		defer close(job.pieces)
+		defer parallel.Contain(&job.err)
 		w := &pieceWriter{ctx: ctx, to: job.pieces}
 		if job.chunk, job.err = c.make(ctx, job, w); job.err == nil {
 			job.err = w.flush()

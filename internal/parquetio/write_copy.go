@@ -12,6 +12,7 @@ import (
 	"github.com/parquet-go/parquet-go/format"
 
 	"github.com/deltafs/deltafs/engine/batch"
+	"github.com/deltafs/deltafs/internal/parallel"
 	"github.com/deltafs/deltafs/txlog/schema"
 )
 
@@ -139,6 +140,7 @@ func (c *copier) run(from, to int) error {
 }
 
 func (c *copier) decode(g *decodedGroup) (err error) {
+	defer parallel.Contain(&err)
 	if g.columns, err = c.writer.copiableColumns(c.file, g.index); err != nil {
 		return err
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/parquet-go/parquet-go/format"
 
 	"github.com/deltafs/deltafs/engine/batch"
+	"github.com/deltafs/deltafs/internal/parallel"
 	"github.com/deltafs/deltafs/txlog/schema"
 )
 
@@ -156,7 +157,7 @@ func eachChunk(chunks []*chunkWriter, size int, do func(*chunkWriter) error) err
 	var next atomic.Int64
 	work := func() {
 		for i := int(next.Add(1)) - 1; i < len(chunks); i = int(next.Add(1)) - 1 {
-			errs[i] = do(chunks[i])
+			errs[i] = parallel.Guard(func() error { return do(chunks[i]) })
 		}
 	}
 	var group sync.WaitGroup

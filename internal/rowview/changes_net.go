@@ -6,11 +6,11 @@ import (
 	"io"
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
-	"golang.org/x/sync/errgroup"
 
 	"github.com/deltafs/deltafs/engine/batch"
 	"github.com/deltafs/deltafs/internal/codec"
 	"github.com/deltafs/deltafs/internal/codec/csv"
+	"github.com/deltafs/deltafs/internal/parallel"
 )
 
 // netPiece is a commit that both removed and added rows, less those that it only copied.
@@ -94,7 +94,7 @@ func (p netPiece) findSurvivors(ctx context.Context) (*roaring64.Bitmap, []rowSp
 	for p.files[split].file.kind == deleted {
 		split++
 	}
-	group, hashing := errgroup.WithContext(ctx)
+	group, hashing := parallel.WithContext(ctx)
 	group.Go(func() error { return hashRows(hashing, &sides, seeds, p.files[:split], spans[:split], 0) })
 	group.Go(func() error { return hashRows(hashing, &sides, seeds, p.files[split:], spans[split:], firstInserted) })
 	if err := group.Wait(); err != nil {

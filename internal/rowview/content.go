@@ -15,6 +15,7 @@ import (
 	"fmt"
 
 	"github.com/deltafs/deltafs/engine/batch"
+	"github.com/deltafs/deltafs/internal/parallel"
 	"github.com/deltafs/deltafs/txlog/schema"
 )
 
@@ -80,8 +81,10 @@ func eachOpen(ctx context.Context, pieces []piece, visit func(int, openPiece) er
 			pending := make(chan result, 1)
 			queue = append(queue, pending)
 			go func() {
-				p, err := pieces[next].open(ctx)
-				pending <- result{p, err}
+				var r result
+				defer func() { pending <- r }()
+				defer parallel.Contain(&r.err)
+				r.piece, r.err = pieces[next].open(ctx)
 			}()
 		}
 		r := <-queue[0]

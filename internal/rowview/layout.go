@@ -6,6 +6,8 @@ import (
 	"errors"
 	"sort"
 	"sync"
+
+	"github.com/deltafs/deltafs/internal/parallel"
 )
 
 var errChanged = errors.New("a data file no longer gives the rows that it gave before; if it was replaced, clear the cache directory")
@@ -81,7 +83,10 @@ func (l *layout) planMore(ctx context.Context, have int) error {
 	for rest := l.unplanned; len(rest) > 0 && len(plans) < l.planAhead; {
 		p := &plan{group: rest[:groupLen(rest)]}
 		plans, rest = append(plans, p), rest[len(p.group):]
-		wait.Go(func() { p.segments, p.err = l.plan(ctx, p.group) })
+		wait.Go(func() {
+			defer parallel.Contain(&p.err)
+			p.segments, p.err = l.plan(ctx, p.group)
+		})
 	}
 	wait.Wait()
 	l.planAhead = min(2*l.planAhead, openAhead)

@@ -7,6 +7,7 @@ import (
 	"sync"
 
 	"github.com/deltafs/deltafs/internal/codec"
+	"github.com/deltafs/deltafs/internal/parallel"
 )
 
 // queuedBlocks is how far the render of one segment may run ahead of the output.
@@ -55,6 +56,7 @@ type blockPipe struct {
 
 func (p *blockPipe) fill(l *layout, i int) {
 	defer close(p.blocks)
+	defer parallel.Contain(&p.err)
 	s, _, err := l.segment(p.ctx, i)
 	if s == nil {
 		p.pastEnd, p.err = true, err

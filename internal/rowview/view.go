@@ -13,8 +13,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
+	"github.com/deltafs/deltafs/internal/parallel"
 	"github.com/deltafs/deltafs/internal/served"
 	"github.com/deltafs/deltafs/internal/storage/diskcache"
 )
@@ -122,7 +121,7 @@ func (v *view) prepare(ctx context.Context) (*layout, error) {
 func (v *view) measure(ctx context.Context, l *layout, offset int64) error {
 	var room atomic.Int64
 	room.Store(v.cache.Limit() / 4 * 3)
-	group, ctx := errgroup.WithContext(ctx)
+	group, ctx := parallel.WithContext(ctx)
 	group.SetLimit(cap(v.workers))
 	for i := l.find(offset).segment; l.find(offset).end < 0; i++ {
 		s, size, err := l.segment(ctx, i)

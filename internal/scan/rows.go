@@ -148,6 +148,7 @@ func (p *pipeline) openFiles(ctx context.Context, files chan<- *pendingFile) {
 		}
 		p.workers.Go(func() {
 			defer close(pending.ready)
+			defer parallel.Contain(&pending.err)
 			pending.file, pending.err = OpenFile(ctx, p.table, p.snap, add, Options{Columns: p.read})
 		})
 	}
@@ -172,6 +173,7 @@ func (p *pipeline) startParts(ctx context.Context, files <-chan *pendingFile, pa
 			}
 			readers.Go(func() {
 				defer close(part.batches)
+				defer parallel.Contain(&part.err)
 				part.err = p.decode(ctx, pending.file.Read(i), part)
 			})
 		}

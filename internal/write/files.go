@@ -8,9 +8,8 @@ import (
 	"sync"
 	"time"
 
-	"golang.org/x/sync/errgroup"
-
 	"github.com/deltafs/deltafs/engine/batch"
+	"github.com/deltafs/deltafs/internal/parallel"
 	"github.com/deltafs/deltafs/internal/table"
 	"github.com/deltafs/deltafs/txlog"
 	"github.com/deltafs/deltafs/txlog/schema"
@@ -53,7 +52,7 @@ type Files struct {
 	partitions []*series
 	router     router
 	waiting    *Room
-	syncs      errgroup.Group
+	syncs      parallel.Group
 	abort      sync.Once
 }
 
@@ -114,7 +113,7 @@ func (f *Files) Close() ([]*txlog.Add, error) {
 	if err := f.waiting.shrink(); err != nil {
 		return nil, err
 	}
-	var encoders errgroup.Group
+	var encoders parallel.Group
 	encoders.SetLimit(min(runtime.GOMAXPROCS(0), parallelEncoders))
 	for _, s := range f.partitions {
 		encoders.Go(func() error { return f.failOn(s.drain(f.waiting)) })
@@ -149,7 +148,7 @@ func (f *Files) Abort() {
 		f.waiting.Close()
 		ctx, cancel := context.WithTimeout(context.WithoutCancel(f.ctx), cleanupTimeout)
 		defer cancel()
-		var deletes errgroup.Group
+		var deletes parallel.Group
 		deletes.SetLimit(parallelSyncs)
 		for _, s := range f.partitions {
 			if s.open != nil {

@@ -7,6 +7,8 @@ import (
 	"os"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/deltafs/deltafs/internal/parallel"
 )
 
 // flight is one build of an entry, and those who wait for it.
@@ -108,11 +110,7 @@ type buildFunc func(context.Context, *os.File) error
 
 // into fills a file and rewinds it.
 func (build buildFunc) into(ctx context.Context, file *os.File) (err error) {
-	defer func() {
-		if r := recover(); r != nil {
-			err = fmt.Errorf("internal error while building a cache entry: %v", r)
-		}
-	}()
+	defer parallel.Contain(&err)
 	if err := build(ctx, file); err != nil {
 		return err
 	}
