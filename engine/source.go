@@ -46,7 +46,7 @@ func OpenSource(ctx context.Context, location string, opts Options) (*Source, er
 
 // Close stops the background work of the source's cache.
 func (s *Source) Close() error {
-	s.source.Cache.Close()
+	s.source.Close()
 	return nil
 }
 

@@ -232,3 +232,26 @@ func TestS3RequestCountsAndMetrics(t *testing.T) {
 	wantPhrases(t, string(text), `deltafs_store_requests_total{operation="get",status="206"}`,
 		`deltafs_store_bytes_total{direction="read"}`, "deltafs_store_request_seconds_bucket", `deltafs_cache_lookups_total{result="hit"}`)
 }
+
+func TestS3CopyingOneFileFetchesTheNextOnes(t *testing.T) {
+	proxy := testkit.FakeS3(t).Proxy(t)
+	e := newS3Env(t, proxy.S3)
+	e.sh(`(echo text; head -c 5000000 /dev/urandom | base64 | sed s/^/x/) > in.csv; for n in 1 2 3 4; do deltafs append $s3 in.csv; done`)
+	e.mountAt(proxy.URL("tables"), e.mnt)
+	files, fetched := strings.Fields(e.sh("echo mnt/latest/*")), map[string]bool{}
+	for i, file := range files {
+		e.sh("cat " + file + " > /dev/null")
+		want := min(i+3, len(files))
+		eventually(t, "the next two files are fetched", func() bool {
+			for _, r := range proxy.Take() {
+				if r.Operation == "GET" && strings.HasSuffix(r.Key, ".parquet") {
+					fetched[r.Key] = true
+				}
+			}
+			return len(fetched) >= want
+		})
+		if len(fetched) != want {
+			t.Fatalf("%d files fetched after file %d, want %d", len(fetched), i, want)
+		}
+	}
+}

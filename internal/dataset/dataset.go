@@ -14,6 +14,7 @@ import (
 	"slices"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/deltafs/deltafs/internal/parquetio"
@@ -45,6 +46,9 @@ type Dataset struct {
 	live   *tree
 	// departed holds the names that earlier versions may have listed.
 	departed func() []*tree
+	// expected is the file that a reader who copies a directory will open next.
+	expected atomic.Pointer[txlog.Add]
+	copying  atomic.Pointer[copyOrder]
 }
 
 // New lays out a snapshot, without I/O. The datasets of one table should share a Memory.
@@ -110,7 +114,7 @@ func (d *Dataset) ReadDir(dir string) ([]Entry, error) {
 	files := d.live.filesIn(dir)
 	entries := make([]Entry, 0, len(files))
 	for _, f := range files {
-		entries = append(entries, d.entry(d.live.shape, f))
+		entries = append(entries, d.entry(d.live.shape, dir, f))
 	}
 	for _, name := range d.live.subdirectories(dir) {
 		entries = append(entries, Entry{Name: name, ModTime: d.snap.Timestamp()})
@@ -131,12 +135,12 @@ func (d *Dataset) Lookup(name string) (Entry, error) {
 		return d.emptyFile()
 	}
 	if f, ok := d.live.find(dir, base); ok {
-		return d.entry(d.live.shape, f), nil
+		return d.entry(d.live.shape, dir, f), nil
 	}
 	if _, ok := tagOf(base); ok {
 		for _, t := range d.departed() {
 			if f, ok := t.find(dir, base); ok {
-				return d.entry(t.shape, f), nil
+				return d.entry(t.shape, dir, f), nil
 			}
 		}
 	}
@@ -150,10 +154,10 @@ func (d *Dataset) hasDirectory(dir string) bool {
 	return d.live.hasDirectory(dir) || slices.ContainsFunc(d.departed(), func(t *tree) bool { return t.hasDirectory(dir) })
 }
 
-func (d *Dataset) entry(s *shape, f treeFile) Entry {
+func (d *Dataset) entry(s *shape, dir string, f treeFile) Entry {
 	return Entry{
 		Name: f.name(), ModTime: time.UnixMilli(f.add.ModificationTime),
-		File: &file{dataset: d, shape: s, treeFile: f},
+		File: &file{dataset: d, shape: s, dir: dir, treeFile: f},
 	}
 }
 

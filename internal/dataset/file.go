@@ -19,6 +19,7 @@ import (
 type file struct {
 	dataset *Dataset
 	shape   *shape
+	dir     string
 	treeFile
 }
 
@@ -57,6 +58,9 @@ func (f *file) Size(ctx context.Context) (int64, error) {
 }
 
 func (f *file) Open(ctx context.Context) (served.Handle, error) {
+	if f.dataset.expected.CompareAndSwap(f.add, nil) {
+		f.fetchFollowing()
+	}
 	known, ok, err := f.examine(ctx)
 	if err != nil {
 		return nil, f.explain(err)
@@ -65,6 +69,9 @@ func (f *file) Open(ctx context.Context) (served.Handle, error) {
 		h, err := f.openOriginal(ctx, known.size)
 		if err != nil {
 			return nil, f.explain(err)
+		}
+		if h.Backing() == nil {
+			h.watch = &copyWatch{file: f, size: known.size}
 		}
 		return h, nil
 	}
@@ -146,6 +153,7 @@ func (f *file) openParquet(ctx context.Context) (r storage.Reader, stored *parqu
 type original struct {
 	reader storage.Reader
 	cancel context.CancelFunc
+	watch  *copyWatch // nil unless the file is served as it is, and has yet to arrive
 }
 
 func (f *file) openOriginal(ctx context.Context, size int64) (*original, error) {
@@ -155,14 +163,23 @@ func (f *file) openOriginal(ctx context.Context, size int64) (*original, error) 
 		cancel()
 		return nil, err
 	}
-	return &original{r, cancel}, nil
+	return &original{reader: r, cancel: cancel}, nil
 }
 
 func (o *original) ReadAt(_ context.Context, p []byte, off int64) (int, error) {
+	if o.watch != nil {
+		o.watch.note(off, len(p), false)
+	}
 	return o.reader.ReadAt(p, off)
 }
 
-func (o *original) Backing() *os.File { return storage.LocalFile(o.reader) }
+func (o *original) Backing() *os.File {
+	disk := storage.LocalFile(o.reader)
+	if disk != nil && o.watch != nil {
+		o.watch.note(0, 0, true) // further reads may bypass ReadAt
+	}
+	return disk
+}
 
 func (o *original) Close() error {
 	o.cancel()

@@ -45,3 +45,16 @@ func (s logStore) Open(ctx context.Context, name string, size int64) (storage.Re
 	}
 	return s.Store.Open(ctx, name, size)
 }
+
+// Prefetch starts on a remote data file that is likely to be read soon.
+func (t *Table) Prefetch(snap *txlog.Snapshot, add *txlog.Add) {
+	if store, name, err := t.Locate(add.Path); err == nil && store.Remote() {
+		t.source.readCache().Prefetch(store, name, add.Size, snap.Identity())
+	}
+}
+
+// Close stops the background work of the source's caches.
+func (s *Source) Close() {
+	s.readCache().Close()
+	s.Cache.Close()
+}

@@ -13,6 +13,8 @@ import (
 	"os"
 	"sync"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/deltafs/deltafs/internal/storage"
 	"github.com/deltafs/deltafs/internal/storage/diskcache"
 )
@@ -29,6 +31,10 @@ type Cache struct {
 	disk  *diskcache.Cache
 	ahead chan struct{} // one item for each request that reads ahead
 
+	ctx        context.Context // of the prefetches
+	cancel     context.CancelFunc
+	prefetches errgroup.Group
+
 	mu     sync.Mutex
 	shares map[string]*share
 }
@@ -44,7 +50,10 @@ type share struct {
 
 // New returns a cache that keeps its data in disk.
 func New(disk *diskcache.Cache) *Cache {
-	return &Cache{disk: disk, ahead: make(chan struct{}, aheadRequests), shares: map[string]*share{}}
+	c := &Cache{disk: disk, ahead: make(chan struct{}, aheadRequests), shares: map[string]*share{}}
+	c.ctx, c.cancel = context.WithCancel(context.Background())
+	c.prefetches.SetLimit(maxPrefetches)
+	return c
 }
 
 // Open is store.Open through the cache. Among the calls with one owner, a name

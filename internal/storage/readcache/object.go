@@ -113,17 +113,24 @@ func (o *object) awaitFetch(ctx context.Context, f *fetch, end int) error {
 		if f.err != nil {
 			return f.err
 		}
-		changed := o.changed
-		o.mu.Unlock()
-		select {
-		case <-changed:
-		case <-ctx.Done():
-		}
-		if o.mu.Lock(); ctx.Err() != nil {
-			return ctx.Err()
+		if err := o.awaitChange(ctx); err != nil {
+			return err
 		}
 	}
 	return nil
+}
+
+// awaitChange lets go of o.mu until a block arrives or a fetch ends.
+func (o *object) awaitChange(ctx context.Context) error {
+	changed := o.changed
+	o.mu.Unlock()
+	defer o.mu.Lock()
+	select {
+	case <-changed:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
+	}
 }
 
 // A fetch is one request for adjacent blocks, which become readable one by one.

@@ -58,13 +58,6 @@ func (o *object) plan(first, end int, atStart bool) {
 	o.request(first, end, window)
 }
 
-// prefetch starts on as much of the object as the largest window holds.
-func (o *object) prefetch() {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	o.request(0, 0, maxWindow)
-}
-
 // request fetches what is wanted from first to end, and as much of the window
 // beyond as the limit on read-ahead allows.
 func (o *object) request(first, end, window int) {

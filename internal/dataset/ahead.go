@@ -1,0 +1,73 @@
+package dataset
+
+import (
+	"slices"
+	"strings"
+	"sync/atomic"
+
+	"github.com/deltafs/deltafs/txlog"
+)
+
+// filesAhead is how many remote files are fetched ahead of a reader that copies
+// a directory in the order of its names, as cat and cp do.
+const filesAhead = 2
+
+// A copyWatch tells a reader that copies a remote file from one that picks at it.
+type copyWatch struct {
+	file             *file
+	size             int64
+	bytes            atomic.Int64
+	fromStart, fired atomic.Bool
+}
+
+// note fetches the following files once this one has been read from its first
+// byte, and half of it has been read or all of it has arrived.
+func (w *copyWatch) note(off int64, n int, arrived bool) {
+	if off == 0 && n > 0 {
+		w.fromStart.Store(true)
+	}
+	if half := w.bytes.Add(int64(n)) > w.size/2; (half || arrived) && w.fromStart.Load() && !w.fired.Swap(true) {
+		w.file.fetchFollowing()
+	}
+}
+
+// A copyOrder is the files of one directory, by name.
+type copyOrder struct {
+	dir   string
+	files []namedAdd
+}
+
+type namedAdd struct {
+	name string
+	add  *txlog.Add
+}
+
+func compareNames(a, b namedAdd) int { return strings.Compare(a.name, b.name) }
+
+func (d *Dataset) inCopyOrder(dir string) []namedAdd {
+	order := d.copying.Load()
+	if order == nil || order.dir != dir {
+		order = &copyOrder{dir: dir}
+		for _, f := range d.live.filesIn(dir) {
+			order.files = append(order.files, namedAdd{f.name(), f.add})
+		}
+		slices.SortFunc(order.files, compareNames)
+		d.copying.Store(order)
+	}
+	return order.files
+}
+
+// fetchFollowing starts on the files after this one. If the next is then
+// opened, the guess was right, and that open carries it on.
+func (f *file) fetchFollowing() {
+	d := f.dataset
+	files := d.inCopyOrder(f.dir)
+	i, found := slices.BinarySearchFunc(files, namedAdd{name: f.name()}, compareNames)
+	if !found || i+1 == len(files) {
+		return
+	}
+	d.expected.Store(files[i+1].add)
+	for _, next := range files[i+1 : min(i+1+filesAhead, len(files))] {
+		d.table.Prefetch(d.snap, next.add)
+	}
+}
