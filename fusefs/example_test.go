@@ -27,8 +27,8 @@ func ExampleMount() {
 }
 
 func ExampleLocate() {
-	if source, dir, ok := fusefs.Locate("/"); ok {
-		fmt.Println("the table", dir, "of", source)
+	if at, ok := fusefs.Locate("/"); ok {
+		fmt.Println("the table", at.Dir, "of", at.Source)
 	} else {
 		fmt.Println("not in a mount")
 	}

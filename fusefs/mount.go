@@ -138,7 +138,7 @@ func (fs *filesystem) openState(mountpoint string) (err error) {
 
 func (fs *filesystem) mountOptions() *fuse.MountOptions {
 	opts := &fuse.MountOptions{
-		Name: fsType, FsName: fs.source.Location(),
+		Name: fsType, FsName: deviceName(fs.source.Location(), fs.opts.Engine.S3),
 		AllowOther: fs.opts.AllowOther, DirectMount: os.Geteuid() == 0,
 		MaxWrite: maxRequest, MaxBackground: maxBackground,
 		DisableXAttrs:     true,

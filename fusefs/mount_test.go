@@ -88,7 +88,7 @@ func TestUnmountWhileBusy(t *testing.T) {
 	must(t, errOf(file.WriteString("id\n1\n")))
 	must(t, m.Unmount())
 	m.Wait()
-	if _, _, ok := Locate(m.mnt); ok || file.Close() == nil {
+	if _, ok := Locate(m.mnt); ok || file.Close() == nil {
 		t.Error("the mount is still there, or the open file's close succeeded")
 	}
 	m.wantError(errOf(os.Stat(m.src+"/t/_delta_log/00000000000000000001.json")), syscall.ENOENT)

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"path"
 	"path/filepath"
 	"strings"
 	"syscall"
@@ -17,6 +16,8 @@ type mountInfo struct {
 	root   string // the directory of the file system that is mounted there
 	device uint64
 	ours   bool
+	// trusted says that this user, or root, made the mount.
+	trusted bool
 }
 
 // Unmount ends the mount at mountpoint, which another process may be serving or
@@ -28,23 +29,6 @@ func Unmount(mountpoint string) error {
 		return fmt.Errorf("%s is not a deltafs mount point", mountpoint)
 	}
 	return detach(m.point)
-}
-
-// Locate reports whether a path lies in a deltafs mount. If so, it returns the
-// mount's source, and the path below the mount's root, which is "" for the root
-// itself. For a table's directory, the two joined are the table's location.
-func Locate(name string) (source, dir string, ok bool) {
-	name = resolve(name)
-	var nearest mountInfo
-	for _, m := range mounts() {
-		if rest, inside := below(m.point, name); inside && len(m.point) >= len(nearest.point) {
-			nearest, dir = m, rest
-		}
-	}
-	if !nearest.ours {
-		return "", "", false
-	}
-	return nearest.source, strings.TrimPrefix(path.Join(nearest.root, dir), "/"), true
 }
 
 // findMount returns the topmost mount at a resolved path.

@@ -30,7 +30,7 @@ func parseMounts(list string) []mountInfo {
 	for line := range strings.Lines(list) {
 		fields := strings.Split(line, " ")
 		dash := slices.Index(fields, "-") // ends a varying number of fields
-		if dash < 6 || len(fields) < dash+3 {
+		if dash < 6 || len(fields) < dash+4 {
 			continue
 		}
 		var major, minor uint32
@@ -40,6 +40,9 @@ func parseMounts(list string) []mountInfo {
 		all = append(all, mountInfo{
 			point: unescape(fields[4]), root: unescape(fields[3]), source: unescape(fields[dash+2]),
 			device: unix.Mkdev(major, minor), ours: fields[dash+1] == "fuse."+fsType,
+			trusted: slices.ContainsFunc(strings.Split(strings.TrimSpace(fields[dash+3]), ","), func(option string) bool {
+				return option == "user_id=0" || option == "user_id="+strconv.Itoa(os.Getuid())
+			}),
 		})
 	}
 	return all

@@ -45,8 +45,8 @@ func TestTree(t *testing.T) {
 	m.wantError(os.Remove(m.path("shop/t/latest.csv")), syscall.EROFS)
 	m.wantError(os.Rename(m.path("shop/t/latest.csv"), m.path("shop/t/incoming/x")), syscall.EROFS)
 
-	if source, dir, ok := Locate(m.path("shop/t")); !ok || source != m.src || dir != "shop/t" {
-		t.Errorf("Locate gives %q, %q, %v", source, dir, ok)
+	if at, ok := Locate(m.path("shop/t")); !ok || at != (Location{Source: m.src, Dir: "shop/t"}) {
+		t.Errorf("Locate gives %+v, %v", at, ok)
 	}
 	var disk syscall.Statfs_t
 	if must(t, syscall.Statfs(m.mnt, &disk)); disk.Blocks == 0 || disk.Bavail > disk.Blocks {

@@ -146,3 +146,12 @@ func TestS3WhollyCachedFileIsServedByPassthrough(t *testing.T) {
 	e.sh(fmt.Sprintf(`exec 3< mnt/latest/*.parquet; trap 'kill -CONT %[1]d' EXIT; kill -STOP %[1]d
 		timeout -s KILL 30 dd bs=1M count=2 of=head status=none <&3; cmp -n 2097152 head stored.parquet`, d.cmd.Process.Pid))
 }
+
+func TestATableInsideAMountIsReachedAtTheMountsEndpoint(t *testing.T) {
+	server, other := testkit.FakeS3(t), testkit.FakeS3(t)
+	e := newS3Env(t, server)
+	e.sh(`printf 'n\n1\n' | deltafs append $s3/t`)
+	e.vars = append(e.vars, other.Env()...)
+	e.mountAt(server.URL("tables"), e.mnt, "--s3-endpoint", server.Endpoint, "--s3-path-style")
+	e.want("deltafs cat mnt/t", "n", "1")
+}

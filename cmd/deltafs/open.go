@@ -51,11 +51,15 @@ type tableAction func(ctx context.Context, s *streams, t *engine.Table, operands
 func onTable(flags *pflag.FlagSet, act tableAction) action {
 	store := defineStoreFlags(flags, "warn")
 	return func(ctx context.Context, s *streams, operands []string) error {
-		location, dir, mounted := fusefs.Locate(operands[0])
+		at, mounted := fusefs.Locate(operands[0])
 		if !mounted {
-			location = operands[0]
+			at.Source = operands[0]
 		}
-		source, err := engine.OpenSource(ctx, location, store.options(s.err))
+		opts, dir := store.options(s.err), at.Dir
+		if opts.S3 == (engine.S3Options{}) {
+			opts.S3 = at.S3
+		}
+		source, err := engine.OpenSource(ctx, at.Source, opts)
 		if err != nil {
 			return err
 		}
