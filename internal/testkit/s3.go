@@ -38,13 +38,20 @@ type S3 struct {
 	Bucket   string
 }
 
-// FakeS3 starts a server in this process. It checks no signature.
+// FakeS3 starts a server in this process. It checks no signature, and dates
+// objects in whole seconds, as Amazon S3 does.
 func FakeS3(t testing.TB) S3 {
 	t.Helper()
-	server := httptest.NewServer(gofakes3.New(s3mem.New(), gofakes3.WithoutVersioning()).Server())
+	backend := s3mem.New(s3mem.WithTimeSource(wholeSeconds{}))
+	server := httptest.NewServer(gofakes3.New(backend, gofakes3.WithoutVersioning()).Server())
 	t.Cleanup(server.Close)
 	return newBucket(t, server.URL)
 }
+
+type wholeSeconds struct{}
+
+func (wholeSeconds) Now() time.Time                  { return time.Now().UTC().Truncate(time.Second) }
+func (wholeSeconds) Since(t time.Time) time.Duration { return time.Since(t) }
 
 // MinIO makes a bucket on the server at DELTAFS_TEST_MINIO, and skips the test if there is none.
 func MinIO(t testing.TB) S3 {
