@@ -33,9 +33,10 @@ func (m *modelTable) refill() {
 func (m *modelTable) drawRacers(kinds ...string) (racers [2]racer) {
 	for i, kind := range kinds {
 		op := m.dice.op(kind, m.state())
-		if kind == "restore" {
+		switch kind {
+		case "restore":
 			op.Version = m.latest() - 1 - m.dice.Int64N(2)
-		} else if kind == "vacuum" {
+		case "vacuum":
 			op.Retain = new(time.Duration(0))
 		}
 		racers[i].op = op
