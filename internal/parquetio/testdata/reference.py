@@ -58,10 +58,7 @@ def spell_value(value: Any, kind: Any) -> Any:
 
 def read(path: Path) -> str:
     table = pq.ParquetFile(path, coerce_int96_timestamp_unit="us").read()
-    columns = [
-        [value for chunk in column.chunks for value in spell(chunk)]
-        for column in table.columns
-    ]
+    columns = [[value for chunk in column.chunks for value in spell(chunk)] for column in table.columns]
     return json.dumps(columns, separators=(",", ":"))
 
 
@@ -109,17 +106,10 @@ def sample() -> Any:
         ),
         "places": (
             pa.map_(pa.int32(), point),
-            lambda: several(
-                lambda: (rng.randrange(99), maybe((integer(32), several(text))))
-            ),
+            lambda: several(lambda: (rng.randrange(99), maybe((integer(32), several(text))))),
         ),
     }
-    return pa.table(
-        {
-            name: pa.array([make() for _ in range(ROWS)], kind)
-            for name, (kind, make) in makers.items()
-        }
-    )
+    return pa.table({name: pa.array([make() for _ in range(ROWS)], kind) for name, (kind, make) in makers.items()})
 
 
 def write(directory: Path) -> None:
