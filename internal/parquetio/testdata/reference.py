@@ -30,7 +30,7 @@ def spell(array: Any) -> list[Any]:
         return spell(array.dictionary_decode())
     if pa.types.is_struct(kind):
         fields = [spell(array.field(i)) for i in range(kind.num_fields)]
-        nested = [list(row) for row in zip(*fields)]
+        nested = [list(row) for row in zip(*fields, strict=True)]
     elif pa.types.is_nested(kind):
         inner, offsets = spell(array.values), array.offsets.to_pylist()
         nested = [inner[a:b] for a, b in pairwise(offsets)]
@@ -39,7 +39,7 @@ def spell(array: Any) -> list[Any]:
         plain = array.view(stored) if pa.types.is_temporal(kind) else array
         return [spell_value(value, kind) for value in plain.to_pylist()]
     valid = array.is_valid().to_pylist()
-    return [value if ok else None for value, ok in zip(nested, valid)]
+    return [value if ok else None for value, ok in zip(nested, valid, strict=True)]
 
 
 def spell_value(value: Any, kind: Any) -> Any:
