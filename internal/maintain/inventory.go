@@ -138,9 +138,7 @@ func (inv *inventory) claim(dataPath string, vector *txlog.DeletionVector, r rol
 	for _, logPath := range paths {
 		name, _ := inv.resolve(logPath)
 		if f := inv.files[name]; f != nil {
-			if f.role = max(f.role, r); at.After(f.retired) {
-				f.retired = at
-			}
+			f.role, f.retired = max(f.role, r), later(f.retired, at)
 		}
 	}
 }
@@ -169,10 +167,14 @@ func (inv *inventory) claimHistory(ctx context.Context, snap *txlog.Snapshot) er
 		} else if err != nil {
 			return err
 		}
+		made := commit.Timestamp
+		if commit.Info != nil { // an object store rounds a commit's time down to the second
+			made = later(made, time.UnixMilli(commit.Info.Timestamp))
+		}
 		mu.Lock()
 		defer mu.Unlock()
 		for _, remove := range commit.Removes {
-			at := commit.Timestamp
+			at := made
 			if remove.DeletionTimestamp != 0 {
 				at = time.UnixMilli(remove.DeletionTimestamp)
 			}
@@ -182,11 +184,18 @@ func (inv *inventory) claimHistory(ctx context.Context, snap *txlog.Snapshot) er
 			if i == len(versions)-1 {
 				inv.claim(cdc.Path, nil, live, time.Time{})
 			} else {
-				inv.claim(cdc.Path, nil, retired, versions[i+1].Timestamp)
+				inv.claim(cdc.Path, nil, retired, later(made, versions[i+1].Timestamp))
 			}
 		}
 		return nil
 	})
+}
+
+func later(a, b time.Time) time.Time {
+	if b.After(a) {
+		return b
+	}
+	return a
 }
 
 func (inv *inventory) hasOrphans() bool {
