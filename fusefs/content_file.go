@@ -10,16 +10,6 @@ import (
 	"github.com/deltafs/deltafs/engine"
 )
 
-// passthroughSize is the least size for which passthrough saves more than it costs.
-const passthroughSize = 1 << 20
-
-var (
-	// cachedMode reads through the page cache, which stays valid for ever.
-	cachedMode = openMode{flags: fuse.FOPEN_KEEP_CACHE | fuse.FOPEN_NOFLUSH}
-	// directMode reads past it. A cached read would first ask for the size.
-	directMode = openMode{flags: fuse.FOPEN_DIRECT_IO | fuse.FOPEN_KEEP_CACHE | fuse.FOPEN_NOFLUSH}
-)
-
 var _ opener = (*contentFile)(nil)
 
 // contentFile is a data file or a view: bytes that never change, and whose
@@ -36,6 +26,7 @@ type contentFile struct {
 	mu      sync.Mutex
 	file    *engine.File // while it is open
 	opens   int
+	habits  readHabits
 	backing int32 // the kernel's id for the file that all opens pass through to, or 0
 }
 
@@ -76,9 +67,14 @@ func (f *contentFile) engineFile() (*engine.File, error) {
 	return file, err
 }
 
-// measure waits for the true size.
+// measure waits for the true size, on behalf of a stat.
 func (f *contentFile) measure(r request) error {
 	if f.measured() {
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		if f.backing != 0 {
+			f.habits.noteStat()
+		}
 		return nil
 	}
 	file, err := f.engineFile()
@@ -120,14 +116,14 @@ func (f *contentFile) open(r request, _ int) (handle, openMode, error) {
 	// The kernel needs all opens of an inode to pass through to one file, or none.
 	if f.opens++; f.opens == 1 {
 		f.file = file
-		if disk := reader.Backing(); disk != nil && h.size >= passthroughSize {
+		if disk := reader.Backing(); disk != nil && f.habits.suitPassthrough(h.size) {
 			f.backing = r.fs.registerBacking(disk)
 		}
 	}
 	switch {
 	case f.backing != 0:
 		return h, openMode{flags: fuse.FOPEN_PASSTHROUGH | fuse.FOPEN_NOFLUSH, backing: f.backing}, nil
-	case h.size == unknownSize:
+	case h.size == unknownSize, r.fs.mapsDirectFiles() && reader.Backing() != nil && f.habits.suitStreaming(h.size):
 		return h, directMode, nil
 	}
 	return h, cachedMode, nil
@@ -143,4 +139,5 @@ func (f *contentFile) closed(fs *filesystem) {
 		fs.unregisterBacking(f.backing)
 	}
 	f.file, f.backing = nil, 0
+	f.habits.stats = 0
 }

@@ -28,6 +28,7 @@ func (h *contentHandle) read(r request, buf []byte, off int64) (readResult, erro
 	if h.size == unknownSize {
 		return h.readUnmeasured(r, len(buf), off)
 	}
+	h.file.habits.noteRead(len(buf))
 	buf = buf[:max(min(int64(len(buf)), h.size-off), 0)]
 	if disk := h.reader.Backing(); disk != nil && len(buf) >= spliceSize {
 		return fuse.ReadResultFd(disk.Fd(), off, len(buf)), nil

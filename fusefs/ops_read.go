@@ -65,6 +65,9 @@ func (fs *filesystem) fillAttr(in *inode, a attributes, out *fuse.Attr) time.Dur
 		return 0
 	}
 	out.Size, out.Blocks = uint64(a.size), uint64(a.size+511)/512
+	if a.size >= streamSize {
+		out.Blksize = maxRequest
+	}
 	return max(a.ttl, 0)
 }
 

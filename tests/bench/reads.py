@@ -57,7 +57,7 @@ def aggregate(rig: Rig) -> Iterator[Row]:
         return Sample(time.perf_counter() - start)
 
     with rig.mount(table) as m:
-        ours, disk = rig.alternate(lambda: query(m.path / "latest"), lambda: query(table), times=3)
+        ours, disk = rig.alternate(lambda: query(m.path / "latest"), lambda: query(table), times=5)
     require_equal(len(answers), 1)
     yield Row("DuckDB aggregate over `latest/`", "the files on disk", ours.seconds, disk.seconds, 1.1, 1)
 
