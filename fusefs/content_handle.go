@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"io"
 	"sync"
+	"syscall"
 
 	"github.com/hanwen/go-fuse/v2/fuse"
 
@@ -69,6 +70,16 @@ func (h *contentHandle) readUnmeasured(r request, size int, off int64) (readResu
 		}
 		return buf, nil
 	})
+}
+
+// checkPageAtEnd fails a read for the page cache that starts past the end, as
+// read-ahead does under a provisional size. The kernel takes the first short
+// answer for the file's size, and would fill the gap up to this one with zeros.
+func (h *contentHandle) checkPageAtEnd(r request, off int64) error {
+	if err := h.file.measure(r); err != nil || off <= h.file.size.Load() {
+		return err
+	}
+	return errno(syscall.ENXIO)
 }
 
 func (h *contentHandle) release() {

@@ -146,7 +146,15 @@ func (fs *filesystem) answerOpen(in *inode, h handle, mode openMode, out *fuse.O
 type readResult = fuse.ReadResult
 
 func (fs *filesystem) Read(cancel <-chan struct{}, in *fuse.ReadIn, buf []byte) (fuse.ReadResult, fuse.Status) {
-	result, err := fs.files.get(in.Fh).read(fs.request(cancel, &in.InHeader), buf[:in.Size], int64(in.Offset))
+	h, r := fs.files.get(in.Fh), fs.request(cancel, &in.InHeader)
+	result, err := h.read(r, buf[:in.Size], int64(in.Offset))
+	// Only a read that fills the page cache has no lock owner.
+	if content, ok := h.(*contentHandle); ok && err == nil && result.Size() == 0 && in.ReadFlags&fuse.READ_LOCKOWNER == 0 {
+		if err = content.checkPageAtEnd(r, int64(in.Offset)); err != nil {
+			result.Done()
+			result = nil
+		}
+	}
 	return result, fs.status(err, in.NodeId, "")
 }
 

@@ -136,3 +136,19 @@ func TestHandleKeepsItsVersionAcrossCommits(t *testing.T) {
 		cmp - all.csv <&4
 		test $(stat -L -c %s /dev/fd/4) = $(stat -c %s all.csv)`, "2")
 }
+
+// Read-ahead past the end races with the read that finds the end, and only seldom wins.
+func TestSendfileNeverPadsAViewOfUnknownSize(t *testing.T) {
+	t.Parallel()
+	e, want := newEnv(t), bulkyRows(0, 8000)
+	e.write("rows.csv", want)
+	const copies = 150
+	e.sh(fmt.Sprintf("deltafs append table rows.csv; for n in $(seq %d); do cp -al table src/$n; done", copies))
+	e.mount("--cache-size", "8M")
+	for n := 1; n <= copies; n++ {
+		fd, err := unix.Open(fmt.Sprintf("%s/%d/versions/0.csv", e.mnt, n), unix.O_RDONLY|unix.O_CLOEXEC, 0)
+		must(t, err)
+		viewCalls["sendfile"](t, fd, want)
+		must(t, unix.Close(fd))
+	}
+}
