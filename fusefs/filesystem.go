@@ -6,6 +6,8 @@ import (
 	"log/slog"
 	"os"
 	"strings"
+	"runtime"
+	"runtime/debug"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -131,8 +133,9 @@ func (fs *filesystem) sweep() {
 		places = append(places, p)
 	}
 	fs.mu.Unlock()
+	unloaded := false
 	for _, p := range places {
-		p.sweep()
+		unloaded = p.sweep() || unloaded
 	}
 	var idle []idleName
 	fs.inodes.age(func(in *inode, sweeps int32) {
@@ -144,6 +147,10 @@ func (fs *filesystem) sweep() {
 		}
 	})
 	fs.evict(idle)
+	if unloaded { // an idle process would not collect for minutes
+		runtime.GC() // pools keep their contents through one collection
+		debug.FreeOSMemory()
+	}
 }
 
 // idleName is an inode that nobody has asked about for a while.

@@ -131,16 +131,20 @@ func (p *place) hold() (t *loadedTable, release func()) {
 	}
 }
 
-func (p *place) sweep() {
+// sweep reports whether it let an idle table go.
+func (p *place) sweep() (unloaded bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if t := p.loaded.Load(); t == nil {
-		return
-	} else if p.idle.Add(1) > idleSweeps && p.writing == 0 {
-		p.loaded.Store(nil)
-	} else {
-		t.sweep()
+	t := p.loaded.Load()
+	if t == nil {
+		return false
 	}
+	if p.idle.Add(1) > idleSweeps && p.writing == 0 {
+		p.loaded.Store(nil)
+		return true
+	}
+	t.sweep()
+	return false
 }
 
 // access returns who may enter the directory. Where others may use the mount,
