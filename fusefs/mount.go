@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log"
 	"os"
+	"runtime"
 	"sync"
 	"time"
 
@@ -97,8 +98,11 @@ func (s *Server) start(ctx context.Context, mountpoint string) error {
 		}
 		s.finish()
 	}()
-	if err := server.WaitMount(); err != nil {
-		return errors.Join(err, detach(mountpoint))
+	// On Linux the mount is ready, and WaitMount only opens a file in it, to keep Go's poller out.
+	if !fs.opts.NoSelfAccess || runtime.GOOS != "linux" {
+		if err := server.WaitMount(); err != nil {
+			return errors.Join(err, detach(mountpoint))
+		}
 	}
 	s.mount.raiseReadAhead()
 	fs.spawn(func() {

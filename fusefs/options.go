@@ -38,6 +38,11 @@ type Options struct {
 	// NoPassthrough keeps the kernel from reading data files directly.
 	NoPassthrough bool
 
+	// NoSelfAccess promises that this process opens no file in the mount. That
+	// saves a probe of the mount at its start, during which a SIGKILL would
+	// leave the process waiting for its own answer, until "umount -f".
+	NoSelfAccess bool
+
 	// Refresh is the longest that another writer's commit stays unseen. Zero
 	// means one second, and a negative value checks on every access.
 	Refresh time.Duration

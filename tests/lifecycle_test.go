@@ -50,6 +50,18 @@ func TestMountClearsADeadMount(t *testing.T) {
 	}
 }
 
+// A daemon that is killed with a request to its own mount under way can never exit.
+func TestKillJustAfterMountingEndsTheDaemon(t *testing.T) {
+	e := newEnv(t)
+	e.expectBackgroundMount()
+	e.sh(`for n in $(seq 40); do
+		deltafs mount --read-only src mnt &
+		until [[ $(< /proc/self/mountinfo) = *" $PWD/mnt "* ]]; do kill -0 $!; done
+		kill -KILL $!; wait $! || true
+		deltafs unmount mnt
+	done`)
+}
+
 func TestDaemonReturnsWhenReady(t *testing.T) {
 	e := withOneRow(newUserEnv(t))
 	e.expectBackgroundMount()

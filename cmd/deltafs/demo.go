@@ -64,7 +64,9 @@ func runDemo(ctx context.Context, s *streams, operands []string) error {
 	}
 	defer cleanUp()
 	tables, mountpoint := filepath.Join(dir, "tables"), filepath.Join(dir, "mnt")
-	opts := fusefs.Options{Engine: engine.Options{CacheDir: filepath.Join(dir, "cache")}, StateDir: filepath.Join(dir, "state")}
+	opts := fusefs.Options{
+		Engine: engine.Options{CacheDir: filepath.Join(dir, "cache")}, StateDir: filepath.Join(dir, "state"), NoSelfAccess: true,
+	}
 	if err := makeDemoTable(ctx, filepath.Join(tables, "arsenal"), opts.Engine); err != nil {
 		return err
 	}

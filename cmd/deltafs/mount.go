@@ -56,7 +56,7 @@ type mountFlags struct {
 }
 
 func defineMountFlags(flags *pflag.FlagSet) *mountFlags {
-	m := &mountFlags{}
+	m := &mountFlags{opts: fusefs.Options{NoSelfAccess: true}}
 	flags.BoolVar(&m.daemon, "daemon", false, "return once the mount is ready, and serve it in the background")
 	flags.BoolVar(&m.opts.ReadOnly, "read-only", false, "leave out incoming/")
 	flags.BoolVar(&m.opts.AllowOther, "allow-other", false, "let other users in, as far as permissions allow")
