@@ -38,6 +38,10 @@ func newDelimited(f *file, head []byte, marked bool) (format, error) {
 	}
 	if extension := f.extension(); extension == ".tsv" || extension == ".tab" {
 		d.delimiters = []rune{'\t'}
+		// The name of a single column is no title, though a value below it may hold a comma.
+		if len(line) > 0 && !bytes.ContainsAny(line, ",;|"+string(view.Delimiter)) {
+			return d, nil
+		}
 	}
 	for _, delimiter := range [...]rune{view.Delimiter, ',', '\t', ';', '|'} {
 		if !slices.Contains(d.delimiters, delimiter) {

@@ -101,6 +101,14 @@ func TestEveryViewReadsBackAsTheSameRows(t *testing.T) {
 	})
 }
 
+func TestCommasInAOneColumnTSVAreText(t *testing.T) {
+	rows := testkit.Batch(t, testkit.Schema(t, "z string"), []any{"x"}, []any{"a,b"}, []any{"c,d"})
+	fields, err := Infer(t.Context(), []Source{render(t, "latest.tsv", rows, nil)}, nil, nil)
+	if err != nil || !fields.Equal(rows.Schema) {
+		t.Errorf("inferred %s, %v", fields, err)
+	}
+}
+
 func TestWhatIsInferredAlwaysLoads(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		rows := testkit.DrawBatch(t, testkit.DrawSchema(t, 0), 1, 6)
