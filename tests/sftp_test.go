@@ -21,6 +21,7 @@ func newSFTPEnv(t *testing.T) dropEnv {
 
 func TestSFTPUploadsAndDownloads(t *testing.T) {
 	t.Parallel()
+	needRoot(t, "to inspect sftp-server, which hides its descriptors")
 	e := newSFTPEnv(t)
 	e.sh(`$sftp <<< "put -p good.csv $in/"`)
 	e.wantFailure(`$sftp <<< "put bad.csv $in/"`)

@@ -9,6 +9,8 @@ import (
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 	"pgregory.net/rapid"
+
+	_ "github.com/deltafs/deltafs/internal/testkit" // seeds the property tests
 )
 
 func TestPath(t *testing.T) {

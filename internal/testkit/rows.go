@@ -1,6 +1,7 @@
 package testkit
 
 import (
+	"flag"
 	"fmt"
 	"math"
 	"math/big"
@@ -12,6 +13,14 @@ import (
 	"github.com/deltafs/deltafs/engine/batch"
 	"github.com/deltafs/deltafs/txlog/schema"
 )
+
+// The quick forms of property tests are seeded, and the long forms are random.
+// -rapid.seed and RAPID_SEED choose another seed.
+func init() {
+	if seed := flag.Lookup("rapid.seed"); seed.Value.String() == "0" {
+		_ = seed.Value.Set(fmt.Sprint(Scale(1, 0))) // a number always parses
+	}
+}
 
 // T is what testing.T and rapid.T have in common.
 type T interface {
