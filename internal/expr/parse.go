@@ -167,7 +167,7 @@ func (p *parser) predicate() *syntax {
 		p.expect("(")
 		return negate(negated, call("in", append([]*syntax{left}, p.list()...)...))
 	case "like", "ilike":
-		return negate(negated, p.like(word, left))
+		return p.like(word, left, negated)
 	case "rlike", "regexp":
 		return negate(negated, call(word, left, p.value()))
 	}
@@ -191,13 +191,14 @@ func (p *parser) isTest(left *syntax) *syntax {
 	return left
 }
 
-func (p *parser) like(word string, left *syntax) *syntax {
+// like applies NOT to each pattern of ANY and ALL, and not to the whole.
+func (p *parser) like(word string, left *syntax, negated bool) *syntax {
 	if p.ahead(1).is("(") {
 		if quantifier := p.accept("any", "some", "all"); quantifier != "" {
 			p.expect("(")
 			tests := p.list()
 			for i, pattern := range tests {
-				tests[i] = call(word, left, pattern)
+				tests[i] = negate(negated, call(word, left, pattern))
 			}
 			if quantifier == "all" {
 				return call("and", tests...)
@@ -209,7 +210,7 @@ func (p *parser) like(word string, left *syntax) *syntax {
 	if p.skip("escape") {
 		test.args = append(test.args, p.value())
 	}
-	return test
+	return negate(negated, test)
 }
 
 // list parses one or more expressions and the closing parenthesis.
