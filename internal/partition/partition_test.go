@@ -1,7 +1,9 @@
 package partition_test
 
 import (
+	"regexp"
 	"testing"
+	"unicode"
 
 	"github.com/deltafs/deltafs/internal/partition"
 	"github.com/deltafs/deltafs/internal/testkit"
@@ -27,6 +29,39 @@ func TestThreeFormsOfAValue(t *testing.T) {
 	}
 	if got, _ := partition.DecodePath("a+b"); got != "a+b" {
 		t.Errorf("a+b decodes to %q", got)
+	}
+}
+
+func TestSparkPathHasTheEscapesOfAJavaURI(t *testing.T) {
+	for logPath, want := range map[string]string{
+		"city=Z%C3%BCrich/f":          "city=Zürich/f",
+		"city=Zürich/f":               "city=Zürich/f",
+		"city=Z%25C3%25BCrich/f":      "city=Z%25C3%25BCrich/f",
+		"%F0%9F%98%80%C2%A0%C2%85%20": "😀%C2%A0%C2%85%20",
+		"a%2Bb%3D%27%3c/%FF":          "a+b='%3C/%FF",
+		"file:/t/%C3%A9":              "file:/t/é",
+		"/t/%C3%A9":                   "/t/%C3%A9",
+	} {
+		if got := partition.SparkPath(logPath); got != want {
+			t.Errorf("%s gives %s, want %s", logPath, got, want)
+		}
+	}
+}
+
+func TestStoredDirectoriesAreSpeltAlikeByAllEngines(t *testing.T) {
+	plain := regexp.MustCompile(`^([-\w.~=!$&()+,;@]|%25[0-9A-F]{2})+$`)
+	for first := rune(0); first <= unicode.MaxRune; first += 256 {
+		var text []rune
+		for r := first; r < first+256; r++ {
+			text = append(text, r)
+		}
+		logPath := partition.EncodePath(partition.StoredDirectory(string(text[:1]), string(text)))
+		if !plain.MatchString(logPath) || partition.SparkPath(logPath) != logPath {
+			t.Fatalf("the characters from %U give %s", first, logPath)
+		}
+		if first >= 0x3000 {
+			first += 0x4000
+		}
 	}
 }
 
