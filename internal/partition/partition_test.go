@@ -49,7 +49,7 @@ func TestSparkPathHasTheEscapesOfAJavaURI(t *testing.T) {
 }
 
 func TestStoredDirectoriesAreSpeltAlikeByAllEngines(t *testing.T) {
-	plain := regexp.MustCompile(`^([-\w.~=!$&()+,;@]|%25[0-9A-F]{2})+$`)
+	plain := regexp.MustCompile(`^([-\w.~=!$&()+,;@]|%[2-7][0-9A-F])+$`)
 	for first := rune(0); first <= unicode.MaxRune; first += 256 {
 		var text []rune
 		for r := first; r < first+256; r++ {

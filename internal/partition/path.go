@@ -25,11 +25,17 @@ func Directory(name, value string) string {
 	return escape(name, hiveEscapes) + "=" + value
 }
 
-// StoredDirectory is Directory for the files that a log names. Spark's VACUUM and
-// delta-rs each spell a file's path anew, and compare it as text with the log's. So
-// this escapes all but the few characters that both spell as EncodePath does.
+// StoredDirectory is Directory for the files that a log names. It escapes spaces
+// too, for the sake of delta-rs: see EncodePath, which may not leave one as it is.
 func StoredDirectory(name, value string) string {
-	return escape(Directory(name, value), func(r rune) bool { return r != '%' && logEscapes(r) })
+	return PortableName(strings.ReplaceAll(Directory(name, value), " ", "%20"))
+}
+
+// PortableName writes as ~XX each byte of a character that no log can spell for
+// all engines: Spark's VACUUM needs it raw, and delta-rs's removes need it escaped.
+// It avoids %XX, under which delta-rs's merge leaves the old rows behind.
+func PortableName(name string) string {
+	return escapeWith('~', name, func(r rune) bool { return r >= utf8.RuneSelf || logEscapes(r) != javaEscapes(r) })
 }
 
 func hiveEscapes(r rune) bool {
@@ -80,7 +86,9 @@ func DecodePath(logPath string) (string, error) {
 	return name, nil
 }
 
-func escape(s string, escapes func(rune) bool) string {
+func escape(s string, escapes func(rune) bool) string { return escapeWith('%', s, escapes) }
+
+func escapeWith(mark rune, s string, escapes func(rune) bool) string {
 	if !strings.ContainsFunc(s, escapes) {
 		return s
 	}
@@ -89,7 +97,7 @@ func escape(s string, escapes func(rune) bool) string {
 		r, size := utf8.DecodeRuneInString(s)
 		if escapes(r) {
 			for _, b := range []byte(s[:size]) {
-				out = fmt.Appendf(out, "%%%02X", b)
+				out = fmt.Appendf(out, "%c%02X", mark, b)
 			}
 		} else {
 			out = append(out, s[:size]...)

@@ -19,7 +19,7 @@ func TestPartitionValuesHaveThreeForms(t *testing.T) {
 	long := strings.Repeat("é", 300)
 	cases := []struct{ value, directory string }{
 		{"a/b", "p=a%252Fb"}, {"%20", "p=%252520"}, {"a b", "p=a%2520b"}, {"a+b", "p=a+b"}, {"x:y", "p=x%253Ay"},
-		{"Zürich", "p=Z%25C3%25BCrich"}, {"a<b", "p=a%253Cb"},
+		{"Zürich", "p=Z~C3~BCrich"}, {"a<b", "p=a%3Cb"},
 		{"..", "p=.."}, {"../../x", "p=..%252F..%252Fx"}, {"a\x00b", "p=a%2500b"},
 		{"", "p=__HIVE_DEFAULT_PARTITION__"}, {long, "partition-"}, {long + "x", "partition-"},
 	}
