@@ -36,11 +36,12 @@ func (d atDir) versionAt(text string) (int64, error) {
 	t := d.place.table()
 	v, err := t.head().newest()
 	switch {
-	case err == nil && (!ok || !at.Before(v.snap.Timestamp())):
-		return v.number, nil
-	case !ok:
+	case !ok && err != nil:
 		return 0, err
+	case !ok:
+		return v.number, nil
 	}
+	// The newest version's own time settles nothing: an earlier commit's file may be dated later.
 	number, err := t.VersionAt(d.place.fs.ctx, at)
 	if v != nil {
 		number = min(number, v.number) // versions/ knows of nothing newer yet
