@@ -15,7 +15,7 @@ var arithmeticFunctions = catalog{
 	"+":        {2, 2, true, addition.build},
 	"-":        {2, 2, true, subtraction.build},
 	"*":        {2, 2, true, multiplication.build},
-	"/":        {2, 2, false, division.build},
+	"/":        {2, 2, true, division.build},
 	"%":        {2, 2, false, remainder.build},
 	"mod":      {2, 2, false, remainder.build},
 	"pmod":     {2, 2, false, positiveRemainder.build},
@@ -28,10 +28,12 @@ var arithmeticFunctions = catalog{
 	"|":          bitwise(func(a, b int64) int64 { return a | b }),
 	"^":          bitwise(func(a, b int64) int64 { return a ^ b }),
 	"~":          bitwise(func(a, b int64) int64 { return a ^ b }).optional(intOf(byteType, -1)),
-	"<<":         shift(true),
-	"shiftleft":  shift(true),
-	">>":         shift(false),
-	"shiftright": shift(false),
+	"<<":         shift(shiftLeft),
+	"shiftleft":  shift(shiftLeft),
+	">>":         shift(shiftRight),
+	"shiftright": shift(shiftRight),
+
+	">>>": shift(shiftRightUnsigned), "shiftrightunsigned": shift(shiftRightUnsigned),
 }
 
 var errDivisionByZero = errors.New("division by zero")
@@ -69,11 +71,11 @@ var (
 	}
 	multiplication = operator{
 		ints: mulChecked, floats: func(a, b float64) float64 { return a * b },
-		decimals: multiplyDecimals, times: scaleInterval,
+		decimals: multiplyDecimals, times: multiplyInterval,
 		digits: func(a, b schema.Type) (int, int) { return wholeDigits(a) + wholeDigits(b) + 1, a.Scale + b.Scale },
 	}
 	division = operator{
-		divides: true, floats: func(a, b float64) float64 { return a / b }, decimals: divideDecimals,
+		divides: true, floats: func(a, b float64) float64 { return a / b }, decimals: divideDecimals, times: divideInterval,
 		digits: func(a, b schema.Type) (int, int) {
 			return wholeDigits(a) + b.Scale, max(leastKeptScale, a.Scale+b.Precision+1)
 		},
@@ -125,9 +127,13 @@ func (op operator) build(args []*node) (*node, error) {
 		return nil, err
 	}
 	switch {
-	case t.Kind == schema.Decimal && (left.isNull() || right.isNull()):
-		return nullOf(t), nil
 	case t.Kind == schema.Decimal:
+		for i, arg := range args {
+			if arg.typ.Kind == schema.Void {
+				args[i] = nullOf(t)
+			}
+		}
+		left, right = args[0], args[1]
 		return rowwise(boundedDecimal(op.digits(operandDecimal(left), operandDecimal(right))), op.guard(op.decimals), args...), nil
 	case op.ints == nil:
 		t = doubleType
@@ -194,7 +200,7 @@ func isZero(c *batch.Column, i int) bool {
 
 // operandDecimal gives an integer literal just the digits that it has.
 func operandDecimal(n *node) schema.Type {
-	if n.value == nil || !n.typ.Kind.IsInteger() {
+	if !n.literal || !n.typ.Kind.IsInteger() || n.typ.Kind == schema.Byte {
 		return asDecimal(n.typ)
 	}
 	digits, _ := scanDecimal(appendText(nil, n.value, 0))
@@ -281,7 +287,8 @@ func signChange(flips func(negative bool) bool) builder {
 				r.out.AppendDecimal(c.DecimalAt(i).Neg())
 				return nil
 			}
-			return r.putChecked(subChecked(0, r.int(0)))
+			v, ok := subChecked(0, r.int(0))
+			return r.putChecked(v, ok && arg.unit.holds(v))
 		}))), nil
 	}
 }
@@ -307,20 +314,21 @@ func bitwise(op func(a, b int64) int64) function {
 	}}
 }
 
-// shift wraps both the distance and the result, as Java does.
-func shift(left bool) function {
+// Shifts of a value whose type leaves the top bits of an int64 unused.
+
+func shiftLeft(v, distance, unused int64) int64 { return v << distance << unused >> unused }
+func shiftRight(v, distance, _ int64) int64     { return v >> distance }
+func shiftRightUnsigned(v, distance, unused int64) int64 {
+	return int64(uint64(v<<unused)>>distance) >> unused
+}
+
+// shift wraps both the distance and the result, as Java does. Only a long stays a long.
+func shift(op func(v, distance, unused int64) int64) function {
 	return function{2, 2, false, func(args []*node) (*node, error) {
-		t, err := integerType(args[0], intOf(intType, 0))
-		if err != nil {
-			return nil, err
+		t, unused := intType, int64(32)
+		if args[0].typ.Kind == schema.Long {
+			t, unused = longType, 0
 		}
-		unused := int64(32 * toInt(t.Kind == schema.Integer))
-		return simple(t, func(r *row) error {
-			distance := r.int(1) & (63 - unused)
-			if left {
-				return r.putInt(r.int(0) << distance << unused >> unused)
-			}
-			return r.putInt(r.int(0) >> distance)
-		}, t, intType).build(args)
+		return simple(t, func(r *row) error { return r.putInt(op(r.int(0), r.int(1)&(63-unused), unused)) }, t, intType).build(args)
 	}}
 }

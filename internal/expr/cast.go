@@ -7,6 +7,7 @@ import (
 	"math"
 	"slices"
 	"strconv"
+	"strings"
 	"unicode/utf8"
 
 	"github.com/deltafs/deltafs/engine/batch"
@@ -22,17 +23,26 @@ var castFunctions = catalog{
 }
 
 func castTo(t schema.Type) function {
-	return function{1, 1, false, func(args []*node) (*node, error) { return cast(args[0], t, false) }}
+	return function{1, 1, true, func(args []*node) (*node, error) { return cast(args[0], t, false) }}
 }
 
 // cast converts n to a type. A value that does not convert is an error, or
 // null if lenient.
 func cast(n *node, to schema.Type, lenient bool) (*node, error) {
-	if n.unit != noUnit {
-		return nil, errIntervalValue
-	}
-	if n.typ.Equal(to) {
+	switch {
+	case n.unit != noUnit:
+		return castInterval(n, to, lenient)
+	case n.typ.Equal(to) && n.literal:
+		return constant(n.value), nil
+	case n.typ.Equal(to):
 		return n, nil
+	case n.value != nil && n.typ.Kind == schema.String && isTime(to.Kind) && !n.isNull():
+		switch word := strings.ToLower(strings.TrimSpace(string(n.value.BytesAt(0)))); word {
+		case "epoch":
+			return intOf(to, 0), nil
+		case "now", "today", "tomorrow", "yesterday":
+			return nil, fmt.Errorf("the time %q is not supported: use current_date or current_timestamp", word)
+		}
 	}
 	k := castKernel(n.typ, to, lenient)
 	if k == nil {
@@ -74,10 +84,11 @@ func castKernel(from, to schema.Type, lenient bool) kernel {
 		return nil
 	}
 	return eachRow(to, strict(func(r *row) error {
-		if fn(r) == nil {
+		err := fn(r)
+		if err == nil {
 			return nil
 		}
-		if lenient {
+		if lenient && !errors.Is(err, errors.ErrUnsupported) {
 			return r.putNull()
 		}
 		c, i := r.at(0)
@@ -162,7 +173,7 @@ func (r *row) putNumber(n int64, scale int) error {
 func castToString(r *row) error {
 	c, i := r.at(0)
 	if r.buf = appendText(r.buf[:0], c, i); !utf8.Valid(r.buf) {
-		return errCast
+		return errors.ErrUnsupported // Spark's strings may hold any bytes
 	}
 	return r.putBytes(r.buf)
 }
@@ -171,6 +182,14 @@ func castFromExact(from, to schema.Kind) rowFunc {
 	switch {
 	case from.IsInteger() && isNumber(to):
 		return func(r *row) error { return r.putNumber(r.int(0), 0) }
+	case from.IsInteger() && to == schema.Timestamp:
+		return func(r *row) error {
+			micros, ok := mulChecked(r.int(0), microsPerSecond)
+			if !ok { // Spark takes the first or the last timestamp
+				micros = math.MaxInt64 ^ r.int(0)>>63
+			}
+			return r.putInt(micros)
+		}
 	case to == schema.Boolean:
 		return func(r *row) error { return r.putBool(!isZero(r.at(0))) }
 	case isFloat(to):
@@ -221,12 +240,20 @@ func (r *row) floatText(v float64) (decimalText, bool) {
 	return scanDecimal(r.buf)
 }
 
-// truncate drops the fraction, and reports whether the rest fits.
-func truncate(v float64) (int64, bool) { return int64(v), v >= math.MinInt64 && v < math.MaxInt64 }
+// truncate drops the fraction, and reports whether the rest fits. As in Spark,
+// the double that is nearest to the greatest long does.
+func truncate(v float64) (int64, bool) {
+	if v == 1<<63 {
+		return math.MaxInt64, true
+	}
+	return int64(v), v >= -1<<63 && v < 1<<63
+}
 
 // trimmed returns an argument without the spaces and control characters around it.
 func (r *row) trimmed(arg int) []byte {
-	return bytes.TrimFunc(r.bytes(arg), func(c rune) bool { return c <= ' ' })
+	kind := r.out.Type.Kind
+	keepsDelete := isFloat(kind) || kind == schema.Decimal
+	return bytes.TrimFunc(r.bytes(arg), func(c rune) bool { return c <= ' ' || c == 0x7f && !keepsDelete })
 }
 
 func castFromString(to schema.Kind) rowFunc {
@@ -248,7 +275,16 @@ func castFromString(to schema.Kind) rowFunc {
 			return errCast
 		}
 	case isTime(to):
-		return func(r *row) error { return r.putChecked(parseTime(r.trimmed(0), to)) }
+		return func(r *row) error {
+			text := r.trimmed(0)
+			v, ok := parseTime(text, to)
+			if !ok && to == schema.Timestamp {
+				if _, isTimeOfDay := parseTime(append([]byte("1970-01-01T"), bytes.TrimPrefix(text, []byte("T"))...), to); isTimeOfDay && digitsLength(text) < len(text) {
+					return errors.ErrUnsupported // Spark puts today's date before it
+				}
+			}
+			return r.putChecked(v, ok)
+		}
 	}
 	return nil
 }
@@ -270,6 +306,9 @@ func parseFloat(r *row) error {
 	text := r.trimmed(0)
 	if n := len(text) - 1; n > 0 && (text[n]|0x20 == 'd' || text[n]|0x20 == 'f') && (isDigit(text[n-1]) || text[n-1] == '.') {
 		text = text[:n]
+	}
+	if string(text) == "-NaN" || string(text) == "+NaN" {
+		text = text[1:]
 	}
 	v, err := strconv.ParseFloat(string(text), scalar.BitSize(r.out.Type.Kind))
 	if err != nil && !errors.Is(err, strconv.ErrRange) || bytes.IndexByte(text, '_') >= 0 {

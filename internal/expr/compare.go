@@ -46,19 +46,12 @@ func compare(left, right *node, accepted orders) (*node, error) {
 	}
 	n := node{typ: booleanType, args: args, safe: true}
 	n.judge = func(s *statistics) outcomes { return s.compare(args[0], args[1], accepted) }
-	if !args[0].typ.Equal(args[1].typ) {
-		return apply(n, eachRow(booleanType, strict(func(r *row) error {
-			scale := max(r.scale(0), r.scale(1))
-			return r.putBool(accepted.has(r.large(&r.x, 0, scale).Cmp(r.large(&r.y, 1, scale))))
-		}))), nil
-	}
 	return apply(n, func(args []*batch.Column) (*batch.Column, error) {
 		return compareColumns(args[0], args[1], accepted), nil
 	}), nil
 }
 
-// makeComparable converts two operands to one type. Only exact numbers that no
-// decimal holds both of are left with different types.
+// makeComparable converts two operands to one type.
 func makeComparable(left, right *node) ([]*node, error) {
 	if left.unit.isMonths() != right.unit.isMonths() || (left.unit == noUnit) != (right.unit == noUnit) {
 		return nil, fmt.Errorf("an interval can only be compared with one of like units, not %s with %s", left.typeName(), right.typeName())
@@ -66,15 +59,28 @@ func makeComparable(left, right *node) ([]*node, error) {
 	if left.unit != noUnit {
 		return []*node{left, right}, nil
 	}
-	left, right = narrowLiteral(left, right.typ), narrowLiteral(right, left.typ)
-	if t, _ := widerType(left.typ, right.typ); t.Kind == schema.Decimal && t.Scale < max(left.typ.Scale, right.typ.Scale) {
-		return []*node{left, right}, nil
+	left, right = decimalLiteral(left, right.typ), decimalLiteral(right, left.typ)
+	if t, _ := widerType(left.typ, right.typ); keepsDigits(left.typ, t) && keepsDigits(right.typ, t) {
+		left, right = narrowLiteral(left, right.typ), narrowLiteral(right, left.typ)
 	}
 	args, err := unify([]*node{left, right})
 	if err != nil {
 		return nil, err
 	}
 	return args, checkOrderable(args[0].typ)
+}
+
+// keepsDigits reports whether an exact number has the same value in the wider type.
+func keepsDigits(t, wider schema.Type) bool {
+	return isExact(t.Kind) && isExact(wider.Kind) && t.Scale <= wider.Scale
+}
+
+// decimalLiteral gives an integer literal beside a decimal just the digits that it has.
+func decimalLiteral(n *node, other schema.Type) *node {
+	if other.Kind == schema.Decimal && n.literal && n.typ.Kind.IsInteger() {
+		n, _ = cast(n, operandDecimal(n), false)
+	}
+	return n
 }
 
 func checkOrderable(t schema.Type) error {
@@ -87,16 +93,7 @@ func checkOrderable(t schema.Type) error {
 // narrowLiteral gives a constant the exact type t if that loses nothing, which
 // saves converting each value of the column that it is compared with.
 func narrowLiteral(n *node, t schema.Type) *node {
-	if n.value == nil || !isExact(t.Kind) {
-		return n
-	}
-	if n.typ.Kind == schema.String && t.Kind == schema.Decimal && !n.isNull() {
-		// Through a double, long decimals that differ would compare as equal.
-		if d, ok := scanDecimal(n.value.BytesAt(0)); ok && d.exactType().Precision <= schema.MaxPrecision {
-			n, _ = cast(n, d.exactType(), true)
-		}
-	}
-	if !isExact(n.typ.Kind) {
+	if n.value == nil || !isExact(t.Kind) || !isExact(n.typ.Kind) {
 		return n
 	}
 	narrowed, _ := cast(n, t, true)
@@ -171,10 +168,18 @@ func nullSafeEqual(args []*node) (*node, error) {
 	return junction(true, isTrue(same), junction(false, isNull(args[0]), isNull(args[1]))), nil
 }
 
-// in searches a sorted column for the members that are constants of the
-// subject's type, and compares with the others one by one.
+// in compares in the type in which all its arguments meet. It searches a sorted
+// column for the members that are constants, and compares with the others one by one.
 func in(args []*node) (*node, error) {
-	subject, members := args[0], batch.NewColumn(args[0].typ)
+	subject := args[0]
+	args, err := unify(args)
+	if err != nil {
+		return nil, err
+	}
+	if !keepsDigits(subject.typ, args[0].typ) {
+		subject = args[0]
+	}
+	members := batch.NewColumn(subject.typ)
 	var tests []*node
 	for _, member := range args[1:] {
 		pair, err := makeComparable(subject, member)

@@ -2,7 +2,8 @@ package expr
 
 import (
 	"fmt"
-	"math"
+	"math/bits"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -17,18 +18,57 @@ const (
 	microsPerDay    = scalar.MicrosPerDay
 )
 
-// unit is the kind of an interval. Delta cannot store intervals, so they are
-// longs that only arithmetic and comparisons accept.
+// unit is the type of an interval: the set of its fields, such as DAY TO MINUTE.
+// An interval is a long that counts months or else microseconds.
 type unit uint8
 
 const (
-	noUnit    unit = iota
-	unitMonth      // a count of months
-	unitDay        // microseconds that make whole days, so a date stays a date
-	unitMicro
+	fieldYear unit = 1 << iota
+	fieldMonth
+	fieldDay
+	fieldHour
+	fieldMinute
+	fieldSecond
+
+	noUnit    unit = 0
+	unitMonth      = fieldYear | fieldMonth
+	unitDay        = fieldDay // whole days, so a date stays a date
+	unitMicro      = fieldDay | fieldHour | fieldMinute | fieldSecond
 )
 
-func (u unit) isMonths() bool { return u == unitMonth }
+// fieldNames is in the order of the fields' bits.
+var fieldNames = []string{"year", "month", "day", "hour", "minute", "second"}
+
+func (u unit) isMonths() bool { return u&unitMonth != 0 }
+
+// first and last return positions in fieldNames.
+func (u unit) first() int { return bits.TrailingZeros8(uint8(u)) }
+func (u unit) last() int  { return bits.Len8(uint8(u)) - 1 }
+
+// join returns the fields of u and v, and those between them.
+func (u unit) join(v unit) unit { return 2<<(u|v).last() - 1<<(u|v).first() }
+
+// holds reports whether an interval may be so long. Months have 32 bits.
+func (u unit) holds(v int64) bool { return !u.isMonths() || v == int64(int32(v)) }
+
+// step returns the length of the last field.
+func (u unit) step() int64 { return periods[fieldNames[u.last()]].length }
+
+func (u unit) String() string {
+	if u.first() == u.last() {
+		return fieldNames[u.first()]
+	}
+	return fieldNames[u.first()] + " to " + fieldNames[u.last()]
+}
+
+// fieldRange returns the unit "first TO last", or noUnit if there is none.
+func fieldRange(first, last string) unit {
+	from, to := slices.Index(fieldNames, first), slices.Index(fieldNames, last)
+	if from < 0 || to < from || unit(1<<from).isMonths() != unit(1<<to).isMonths() {
+		return noUnit
+	}
+	return unit(1 << from).join(1 << to)
+}
 
 // period is a length of time such as a year or an hour.
 type period struct {
@@ -37,10 +77,10 @@ type period struct {
 }
 
 var periods = map[string]period{
-	"year": {unitMonth, 12}, "quarter": {unitMonth, 3}, "month": {unitMonth, 1},
-	"week": {unitDay, 7 * microsPerDay}, "day": {unitDay, microsPerDay},
-	"hour": {unitMicro, microsPerHour}, "minute": {unitMicro, microsPerMinute}, "second": {unitMicro, microsPerSecond},
-	"millisecond": {unitMicro, 1000}, "microsecond": {unitMicro, 1},
+	"year": {fieldYear, 12}, "quarter": {fieldMonth, 3}, "month": {fieldMonth, 1},
+	"week": {fieldDay, 7 * microsPerDay}, "day": {fieldDay, microsPerDay},
+	"hour": {fieldHour, microsPerHour}, "minute": {fieldMinute, microsPerMinute}, "second": {fieldSecond, microsPerSecond},
+	"millisecond": {fieldSecond, 1000}, "microsecond": {fieldSecond, 1},
 }
 
 // timeUnit looks up the name of a period, singular or plural.
@@ -76,10 +116,10 @@ func intervalLiteral(text string) (*node, error) {
 		}
 		part, partFits := mulChecked(amount, p.length)
 		sum, sumFits := addChecked(total, part)
-		if !partFits || !sumFits {
+		if !partFits || !sumFits || !p.unit.holds(sum) {
 			return nil, fmt.Errorf("the interval %s is too long", quote(text))
 		}
-		kind, total = max(kind, p.unit), sum
+		kind, total = kind.join(p.unit), sum
 	}
 	n := intOf(longType, total)
 	n.unit = kind
@@ -88,13 +128,13 @@ func intervalLiteral(text string) (*node, error) {
 
 // spellRange pairs each number in value with its unit. It returns nil if they do not tally.
 func spellRange(value, first, last string) []string {
-	_, units, _ := strings.Cut(" year month | day hour minute second ", " "+first+" ")
-	names := append([]string{first}, strings.Fields(units)...)
+	fields := fieldRange(first, last)
 	value, negative := strings.CutPrefix(value, "-")
 	numbers := strings.FieldsFunc(value, func(c rune) bool { return c == ' ' || c == ':' || c == '-' })
-	if len(numbers) == 0 || len(numbers) > len(names) || names[len(numbers)-1] != last {
+	if fields == noUnit || len(numbers) != fields.last()-fields.first()+1 {
 		return nil
 	}
+	names := fieldNames[fields.first():]
 	var words []string
 	for i, number := range numbers {
 		words = append(words, strings.Repeat("-", toInt(negative))+number, names[i])
@@ -102,102 +142,45 @@ func spellRange(value, first, last string) []string {
 	return words
 }
 
-func mismatch(left, right *node) error {
-	return fmt.Errorf("the operator does not apply to %s and %s", left.typeName(), right.typeName())
-}
-
-// intervalOf is the node for checked arithmetic on two longs that gives an interval.
-func intervalOf(kind unit, op func(a, b int64) (int64, bool), args ...*node) *node {
-	return apply(node{typ: longType, unit: kind, args: args}, eachRow(longType, strict(func(r *row) error {
-		return r.putChecked(op(r.int(0), r.int(1)))
-	})))
-}
-
-func addTimes(left, right *node) (*node, error) {
-	if right.unit == noUnit && (left.unit != noUnit || isTime(right.typ.Kind)) {
-		left, right = right, left
+// appendInterval writes an interval as Spark casts it to a string.
+func appendInterval(dst []byte, v int64, u unit) []byte {
+	dst = append(dst, "INTERVAL '"...)
+	rest := uint64(v)
+	if v < 0 {
+		dst, rest = append(dst, '-'), -rest
 	}
-	return moveTime(left, right, addChecked)
-}
-
-func subtractTimes(left, right *node) (*node, error) {
-	t, _ := widerType(left.typ, right.typ)
-	if left.unit != noUnit || right.unit != noUnit || !isTime(t.Kind) {
-		return moveTime(left, right, subChecked)
-	}
-	kind := unitMicro
-	if t.Kind == schema.Date {
-		kind = unitDay
-	}
-	args, err := unify([]*node{left, right})
-	if err == nil {
-		err = coerceEach(args, timestampType)
-	}
-	if err != nil {
-		return nil, err
-	}
-	return intervalOf(kind, subChecked, args...), nil
-}
-
-// moveTime adds or subtracts an interval, or a number of days for a date.
-func moveTime(base, step *node, op func(a, b int64) (int64, bool)) (*node, error) {
-	switch {
-	case base.unit != noUnit && step.unit != noUnit && base.unit.isMonths() == step.unit.isMonths():
-		return intervalOf(max(base.unit, step.unit), op, base, step), nil
-	case base.unit != noUnit:
-		return nil, mismatch(base, step)
-	case step.unit == noUnit && base.typ.Kind == schema.Date && step.typ.Kind.IsInteger():
-		return rowwise(dateType, func(r *row) error { return r.putChecked(op(r.int(0), r.int(1))) }, base, step), nil
-	case step.unit == noUnit:
-		return nil, mismatch(base, step)
-	}
-	base, err := temporal(base)
-	if err == nil && base.typ.Kind == schema.Date && step.unit == unitMicro {
-		base, err = convert(base, timestampType)
-	}
-	if err != nil {
-		return nil, err
-	}
-	return rowwise(base.typ, func(r *row) error {
-		amount, ok := op(0, r.int(1))
-		if !ok {
-			return r.overflow()
+	for i := u.first(); i <= u.last(); i++ {
+		if i > u.first() {
+			dst = append(dst, " -  ::"[i])
 		}
-		return r.putMoved(0, step.unit, amount)
-	}, base, step), nil
+		length := uint64(periods[fieldNames[i]].length)
+		dst = fmt.Appendf(dst, "%0*d", 1+toInt(1<<i > fieldDay), rest/length)
+		rest %= length
+	}
+	if u&fieldSecond != 0 && rest > 0 {
+		dst = append(dst, strings.TrimRight(fmt.Sprintf(".%06d", rest), "0")...)
+	}
+	return append(dst, "' "+strings.ToUpper(u.String())...)
 }
 
-// putMoved appends a date or timestamp argument, moved by months or microseconds.
-func (r *row) putMoved(arg int, kind unit, amount int64) error {
-	days, rest := r.dayAndTime(arg)
-	if kind.isMonths() {
-		var ok bool
-		if days, ok = addMonths(days, amount); !ok {
-			return r.overflow()
+// castInterval gives an interval as text, or as a count of its last field.
+func castInterval(n *node, to schema.Type, lenient bool) (*node, error) {
+	var fn rowFunc
+	switch u := n.unit; {
+	case to.Kind == schema.String:
+		fn = func(r *row) error { return r.putBuilt(appendInterval(r.buf[:0], r.int(0), u)) }
+	case to.Kind == schema.Decimal && u&fieldSecond != 0:
+		fn = func(r *row) error { return r.putNumber(r.int(0), 6) }
+	case isExact(to.Kind):
+		fn = func(r *row) error { return r.putNumber(r.int(0)/u.step(), 0) }
+	default:
+		return nil, fmt.Errorf("an interval cannot be cast to %s", to)
+	}
+	return rowwise(to, func(r *row) error {
+		err := fn(r)
+		if err != nil && lenient {
+			return r.putNull()
 		}
-	} else {
-		days, rest = days+amount/microsPerDay, rest+amount%microsPerDay
-	}
-	return r.putTime(days, rest)
-}
-
-// addMonths stops at the end of a month that is too short.
-func addMonths(days, months int64) (int64, bool) {
-	if months < math.MinInt32 || months > math.MaxInt32 {
-		return 0, false
-	}
-	year, month, day := scalar.Civil(days)
-	total := int64(year*12+month-1) + months
-	year, month = int(floorDiv(total, 12)), int(floorMod(total, 12))+1
-	return scalar.Days(year, month, min(day, daysInMonth(year, month)))
-}
-
-func scaleInterval(left, right *node) (*node, error) {
-	if left.unit == noUnit {
-		left, right = right, left
-	}
-	if left.unit == noUnit || right.unit != noUnit || !right.typ.Kind.IsInteger() {
-		return nil, mismatch(left, right)
-	}
-	return intervalOf(left.unit, mulChecked, left, right), nil
+		return err
+	}, n), nil
 }

@@ -69,5 +69,8 @@ func numberLiteral(text string) (*node, error) {
 	if err == nil && isFloat(t.Kind) && math.IsInf(n.value.Floats[0], 0) {
 		return nil, fmt.Errorf("the number %s overflows type %s", quote(text), t)
 	}
+	if err == nil {
+		n.literal = true
+	}
 	return n, err
 }

@@ -25,6 +25,7 @@ type node struct {
 
 	safe     bool // no row can make it fail
 	constant bool // it reads no column
+	literal  bool // it is a number as written, and not computed
 	steps    int  // operations for one row
 
 	// For data skipping: an ordered node's kernel gives no less for a greater
@@ -77,7 +78,7 @@ func (n *node) isNull() bool { return n.value != nil && n.value.IsNull(0) }
 // typeName names the node's type in a message.
 func (n *node) typeName() string {
 	if n.unit != noUnit {
-		return "interval"
+		return "interval " + n.unit.String()
 	}
 	return n.typ.String()
 }

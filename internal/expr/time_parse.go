@@ -2,10 +2,6 @@ package expr
 
 import (
 	"bytes"
-	"fmt"
-	"sync"
-	"time"
-	_ "time/tzdata" // a static binary cannot count on the system's zones
 
 	"github.com/deltafs/deltafs/internal/scalar"
 	"github.com/deltafs/deltafs/txlog/schema"
@@ -117,40 +113,4 @@ func parseTime(text []byte, kind schema.Kind) (int64, bool) {
 		return v, err == nil
 	}
 	return clockToInstant(v, zone)
-}
-
-// zones holds the named zones that were found, of which there are some hundreds.
-var zones sync.Map
-
-// loadZone takes an offset, perhaps after UTC or GMT, or a name such as Europe/Paris.
-func loadZone(name string) (*time.Location, error) {
-	t := timeText{rest: bytes.TrimPrefix(bytes.TrimPrefix([]byte(name), []byte("UTC")), []byte("GMT"))}
-	if offset := t.offset(); !t.bad && len(t.rest) == 0 {
-		return time.FixedZone("", offset), nil
-	}
-	if zone, ok := zones.Load(name); ok {
-		return zone.(*time.Location), nil
-	}
-	zone, err := time.LoadLocation(name)
-	if err != nil || name == "" || name == "Local" {
-		return nil, fmt.Errorf("unknown time zone %s", quote(name))
-	}
-	zones.Store(name, zone)
-	return zone, nil
-}
-
-// clockToInstant converts a wall clock's reading. One that a change of offset
-// skips or repeats is read with the offset before the change.
-func clockToInstant(micros int64, zone *time.Location) (int64, bool) {
-	seconds := floorDiv(micros, microsPerSecond)
-	offsetAt := func(instant int64) int64 {
-		_, offset := time.Unix(instant, 0).In(zone).Zone()
-		return int64(offset)
-	}
-	const day = microsPerDay / microsPerSecond
-	offset, later := offsetAt(seconds-day), offsetAt(seconds+day)
-	if offsetAt(seconds-offset) != offset && offsetAt(seconds-later) == later {
-		offset = later
-	}
-	return subChecked(micros, offset*microsPerSecond)
 }
