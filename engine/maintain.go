@@ -61,6 +61,7 @@ func (t *Table) Restore(ctx context.Context, version int64) (Result, error) {
 	return Result{
 		Version: r.Version, Committed: err == nil,
 		RowsAdded: r.RowsAdded, RowsRemoved: r.RowsRemoved, FilesAdded: r.FilesAdded, FilesRemoved: r.FilesRemoved,
+		Notes: r.Notes,
 	}, err
 }
 
@@ -101,9 +102,12 @@ type Description struct {
 	PartitionColumns []string          `json:"partition_columns"`
 	Properties       map[string]string `json:"properties"`
 
-	ReaderVersion int      `json:"reader_version"`
-	WriterVersion int      `json:"writer_version"`
+	ReaderVersion int `json:"reader_version"`
+	WriterVersion int `json:"writer_version"`
+	// Features are those that the protocol allows. FeaturesInUse leaves out
+	// the ones that bind only writers and are switched off.
 	Features      []string `json:"features"`
+	FeaturesInUse []string `json:"features_in_use"`
 	// ReadOnly says why deltafs cannot write to the table, and is empty if it can.
 	ReadOnly string `json:"read_only,omitempty"`
 
@@ -151,8 +155,8 @@ func (t *Table) Describe(ctx context.Context) (Description, error) {
 		Schema:           json.RawMessage(snap.Schema().JSON()),
 		PartitionColumns: metadata.PartitionColumns, Properties: metadata.Configuration,
 		ReaderVersion: protocol.MinReaderVersion, WriterVersion: protocol.MinWriterVersion,
-		Features: append([]string{}, protocol.Features()...),
-		Files:    snap.NumFiles(), SmallFiles: survey.SmallFiles, Partitions: survey.Partitions,
+		Features: append([]string{}, protocol.Features()...), FeaturesInUse: snap.FeaturesInUse(),
+		Files: snap.NumFiles(), SmallFiles: survey.SmallFiles, Partitions: survey.Partitions,
 		DeletionVectors: survey.DeletionVectors, DeletedRows: survey.DeletedRows,
 		Bytes: Usage(survey.Usage), Advice: append([]string{}, survey.Advice...),
 	}

@@ -19,6 +19,8 @@ type Result struct {
 	FilesRemoved int64 `json:"files_removed"`
 	// Skipped names the inputs that AppendOptions.Once left out.
 	Skipped []string `json:"skipped,omitempty"`
+	// Notes says, in a sentence each, what the caller might not expect.
+	Notes []string `json:"notes,omitempty"`
 }
 
 // Fault is one reason to refuse rows. Only Rule is always set.

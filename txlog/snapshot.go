@@ -56,6 +56,16 @@ func (s *Snapshot) Enabled(key string) bool { return s.metadata.enabled(key) }
 // Supports reports whether the protocol lists or implies a table feature.
 func (s *Snapshot) Supports(feature string) bool { return s.protocol.Supports(feature) }
 
+// FeaturesInUse returns the protocol's features, without those that bind only
+// writers and that the table's definition does not use, such as appendOnly
+// while delta.appendOnly is off.
+func (s *Snapshot) FeaturesInUse() []string {
+	return slices.DeleteFunc(append([]string{}, s.protocol.Features()...), func(name string) bool {
+		f := findFeature(name)
+		return !f.ForReaders && f.usedBy != nil && !f.usedBy(s.metadata, s.schema)
+	})
+}
+
 // CheckWritable returns an [errors.ErrUnsupported] that names what stops this
 // package from writing to the table, or nil.
 func (s *Snapshot) CheckWritable() error { return s.protocol.checkWritable() }

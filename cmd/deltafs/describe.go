@@ -19,7 +19,7 @@ func describeCommand() command {
 		examples: []string{"deltafs describe arsenal", "deltafs describe arsenal --json"},
 		define: func(flags *pflag.FlagSet) action {
 			asJSON := jsonFlag(flags)
-			return onTable(flags, func(ctx context.Context, s *streams, t *engine.Table, _ []string) error {
+			return readTable(flags, func(ctx context.Context, s *streams, t *engine.Table, _ []string) error {
 				d, err := t.Describe(ctx)
 				if err != nil {
 					return err
@@ -52,7 +52,7 @@ func descriptionRows(d engine.Description, columns schema.Schema) (rows [][]stri
 		add("partitioned by", fmt.Sprintf("%s (%s)", strings.Join(d.PartitionColumns, ", "), count(d.Partitions, "partition")))
 	}
 	add("protocol", fmt.Sprintf("reader %d, writer %d", d.ReaderVersion, d.WriterVersion))
-	add("features", strings.Join(d.Features, ", "))
+	add("features", strings.Join(d.FeaturesInUse, ", "))
 	add("read-only", d.ReadOnly)
 	for _, key := range slices.Sorted(maps.Keys(d.Properties)) {
 		add("property", key+"="+d.Properties[key])

@@ -61,6 +61,9 @@ func (s *streams) writeResult(r engine.Result, asJSON bool) error {
 	for _, name := range r.Skipped {
 		s.say("skipped %q, which was loaded before", name)
 	}
+	for _, note := range r.Notes {
+		s.say("note: %s", note)
+	}
 	if !r.Committed {
 		s.say("nothing to commit")
 		return nil

@@ -73,6 +73,9 @@ const (
 	RowTrackingDomain = "delta.rowTracking"
 )
 
+// OncePrefix starts the application id of a txn action that records a file as loaded.
+const OncePrefix = "deltafs.once/"
+
 // RowTrackingPreserved is the tag of a commit that kept every row's id.
 const RowTrackingPreserved = "delta.rowTracking.preserved"
 

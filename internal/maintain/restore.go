@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/deltafs/deltafs/internal/deltakey"
@@ -27,6 +28,7 @@ type Restored struct {
 	Version                  int64
 	RowsAdded, RowsRemoved   int64
 	FilesAdded, FilesRemoved int64
+	Notes                    []string
 }
 
 // Restore commits a new version with the files, schema and properties of an
@@ -68,7 +70,22 @@ func restoreOnce(ctx context.Context, t *table.Table, version int64) (Restored, 
 	if err != nil {
 		return Restored{}, err
 	}
-	return summarize(snap.Version(), latest, tx), nil
+	result := summarize(snap.Version(), latest, tx)
+	if n := onceLoadsSince(latest, target); n > 0 {
+		result.Notes = []string{fmt.Sprintf("once/ and --once will still skip the files that they loaded after version %d (%d of them); "+
+			"to load those again, append them plainly", version, n)}
+	}
+	return result, nil
+}
+
+// onceLoadsSince counts the files that latest records as loaded once, and target does not.
+func onceLoadsSince(latest, target *txlog.Snapshot) (n int) {
+	for txn := range latest.Txns() {
+		if strings.HasPrefix(txn.AppID, deltakey.OncePrefix) && target.Txn(txn.AppID) == nil {
+			n++
+		}
+	}
+	return n
 }
 
 func planRestore(latest, target *txlog.Snapshot) *txlog.Transaction {

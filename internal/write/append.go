@@ -32,6 +32,7 @@ type Result struct {
 	RowsAdded, RowsRemoved   int64
 	FilesAdded, FilesRemoved int64
 	Skipped                  []string
+	Notes                    []string
 }
 
 // Append loads the sources in one commit, and creates the table if there is

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 
+	"github.com/deltafs/deltafs/internal/deltakey"
 	"github.com/deltafs/deltafs/internal/input"
 )
 
@@ -24,5 +25,5 @@ func onceID(ctx context.Context, src input.Source) (string, error) {
 			return "", fmt.Errorf("reading %q: %w", src.Name, err)
 		}
 	}
-	return fmt.Sprintf("deltafs.once/%x", hash.Sum(nil)), nil
+	return fmt.Sprintf("%s%x", deltakey.OncePrefix, hash.Sum(nil)), nil
 }
