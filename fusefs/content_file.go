@@ -100,6 +100,9 @@ func (f *contentFile) open(r request, _ int) (handle, openMode, error) {
 		return kept, cachedMode, nil
 	}
 	file, err := f.engineFile()
+	if err == nil && !r.fs.mapsDirectFiles() {
+		err = f.measureFile(r, file) // so that it opens in cachedMode, which can be mapped
+	}
 	if err != nil {
 		return nil, openMode{}, err
 	}

@@ -53,6 +53,11 @@ func (fs *filesystem) status(err error, id uint64, name string) fuse.Status {
 		return fuse.OK
 	}
 	code, explain := toErrno(err)
+	if code == syscall.EROFS && !explain {
+		if path := printable.Line(fs.inodes.path(id, name)); fs.recent.isNew("write " + path) {
+			fs.logger.Warn("refused a write: files go into a table's incoming/, and commands such as deltafs update change rows", "path", path)
+		}
+	}
 	if explain && fs.ctx.Err() == nil && fs.recent.isNew(err.Error()) {
 		fs.logger.Error(printable.Line(err.Error()), "path", printable.Line(fs.inodes.path(id, name)), "errno", code)
 	}

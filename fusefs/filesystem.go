@@ -39,6 +39,7 @@ type filesystem struct {
 	logger *slog.Logger
 	server *fuse.Server
 	user   owner
+	pinned pinnedAccess
 	born   time.Time
 
 	ctx        context.Context // ends with the mount

@@ -95,9 +95,7 @@ func (d incomingDir) setAttr(change func(*spool.Attr)) {
 		a := spool.Attr{Mode: old.perm, UID: old.owner.uid, GID: old.owner.gid}
 		change(&a)
 		if chosen := (access{a.Mode, owner{a.UID, a.GID}}); chosen != old {
-			p.mu.Lock()
-			defer p.mu.Unlock()
-			p.inboxAccess = &chosen
+			p.setDropAccess(old, chosen)
 		}
 	}
 }

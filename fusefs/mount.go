@@ -8,6 +8,7 @@ import (
 	"log"
 	"os"
 	"runtime"
+	"slices"
 	"sync"
 	"time"
 
@@ -50,8 +51,11 @@ type Server struct {
 //
 // ctx bounds only the start. The mount lasts until it is unmounted.
 func Mount(ctx context.Context, source, mountpoint string, opts Options) (*Server, error) {
-	mountpoint, err := prepareMountpoint(mountpoint)
+	pinned, err := parsePinnedAccess(opts.IncomingAccess)
 	if err != nil {
+		return nil, err
+	}
+	if mountpoint, err = prepareMountpoint(mountpoint); err != nil {
 		return nil, err
 	}
 	src, err := engine.OpenSource(ctx, source, opts.Engine)
@@ -59,6 +63,7 @@ func Mount(ctx context.Context, source, mountpoint string, opts Options) (*Serve
 		return nil, err
 	}
 	fs := newFilesystem(src, opts)
+	fs.pinned = pinned
 	s := &Server{fs: fs, served: make(chan struct{}), done: make(chan struct{}), unshun: func() {}}
 	s.unmount, s.closeSpool, s.finish = sync.OnceValue(s.doUnmount), sync.OnceValue(s.doCloseSpool), sync.OnceFunc(s.doFinish)
 	if err := s.start(ctx, mountpoint); err != nil {
@@ -145,12 +150,13 @@ func (fs *filesystem) mountOptions() *fuse.MountOptions {
 		Name: fsType, FsName: deviceName(fs.source.Location(), fs.opts.Engine.S3),
 		AllowOther: fs.opts.AllowOther, DirectMount: os.Geteuid() == 0,
 		MaxWrite: maxRequest, MaxBackground: maxBackground,
+		Options:           slices.Clone(fs.opts.KernelOptions),
 		DisableXAttrs:     true,
-		ExtraCapabilities: fuse.CAP_ATOMIC_O_TRUNC | fuse.CAP_READDIRPLUS_AUTO | fuse.CAP_DIRECT_IO_ALLOW_MMAP,
+		ExtraCapabilities: fuse.CAP_ATOMIC_O_TRUNC | fuse.CAP_READDIRPLUS_AUTO | mapDirectCapability,
 		Logger:            log.New(logWriter{fs}, "", 0),
 		PanicHandler:      fs.logPanic,
 	}
-	if fs.opts.AllowOther {
+	if fs.opts.AllowOther && !slices.Contains(opts.Options, "default_permissions") {
 		// Only then, since it makes every open wait for the file's size.
 		opts.Options = append(opts.Options, "default_permissions")
 	}
@@ -174,8 +180,7 @@ func (s *Server) doUnmount() error {
 	if s.ended(0) {
 		return err
 	}
-	// After a lazy unmount from outside, the mount point may be another's.
-	if now, ok := findMount(s.mount.point); ok && now == s.mount {
+	if s.attached() {
 		err = errors.Join(err, s.mount.end(drainTime))
 	}
 	if !s.ended(drainTime) {
@@ -184,6 +189,22 @@ func (s *Server) doUnmount() error {
 		s.ended(drainTime)
 	}
 	return err
+}
+
+// Detach takes the mount out of the tree at once, and waits for nothing. A process
+// that must exit before [Server.Unmount] returns calls it, so as to leave no dead mount.
+func (s *Server) Detach() error {
+	if !s.attached() {
+		return nil
+	}
+	return detach(s.mount.point)
+}
+
+// attached reports whether the mount is in the tree. After a lazy unmount from
+// outside, the mount point may be another's.
+func (s *Server) attached() bool {
+	now, ok := findMount(s.mount.point)
+	return ok && now == s.mount
 }
 
 // ended reports whether the kernel lets go within a time.

@@ -69,6 +69,14 @@ func (fs *filesystem) ReleaseDir(in *fuse.ReleaseIn) {
 	}
 }
 
+// FsyncDir on a table's directory makes the mount show all that has been committed.
+func (fs *filesystem) FsyncDir(_ <-chan struct{}, in *fuse.FsyncIn) fuse.Status {
+	if dir, ok := fs.inodes.get(in.NodeId).node.(sourceDir); ok {
+		dir.expire()
+	}
+	return fuse.OK
+}
+
 func (fs *filesystem) ReadDir(_ <-chan struct{}, in *fuse.ReadIn, out *fuse.DirEntryList) fuse.Status {
 	return fs.readDir(in, func(_ *inode, d fuse.DirEntry, _ entry) bool { return out.AddDirEntry(d) })
 }

@@ -128,7 +128,7 @@ func (fs *filesystem) Open(cancel <-chan struct{}, in *fuse.OpenIn, out *fuse.Op
 		return fuse.EISDIR
 	}
 	if _, writable := file.(incomingFile); !writable && in.Flags&(syscall.O_ACCMODE|syscall.O_TRUNC) != syscall.O_RDONLY {
-		return fuse.EROFS
+		return fs.status(errReadOnly, in.NodeId, "")
 	}
 	h, mode, err := file.open(fs.request(cancel, &in.InHeader), int(in.Flags))
 	if err == nil {

@@ -18,7 +18,7 @@ func (fs *filesystem) Create(cancel <-chan struct{}, in *fuse.CreateIn, name str
 	parent := fs.inodes.get(in.NodeId)
 	dir, ok := parent.node.(incomingDir)
 	if !ok {
-		return fuse.EROFS
+		return fs.status(errReadOnly, in.NodeId, name)
 	}
 	r := fs.request(cancel, &in.InHeader)
 	file, h, err := dir.Create(name, r.newAttr(in.Mode), r.pid(), int(in.Flags))
@@ -35,7 +35,7 @@ func (fs *filesystem) Mkdir(cancel <-chan struct{}, in *fuse.MkdirIn, name strin
 	parent := fs.inodes.get(in.NodeId)
 	dir, ok := parent.node.(dirMaker)
 	if !ok {
-		return fuse.EROFS
+		return fs.status(errReadOnly, in.NodeId, name)
 	}
 	e, err := dir.mkdir(fs.request(cancel, &in.InHeader), name, in.Mode)
 	if err == nil {
@@ -47,7 +47,7 @@ func (fs *filesystem) Mkdir(cancel <-chan struct{}, in *fuse.MkdirIn, name strin
 func (fs *filesystem) Unlink(_ <-chan struct{}, header *fuse.InHeader, name string) fuse.Status {
 	dir, ok := fs.inodes.get(header.NodeId).node.(remover)
 	if !ok {
-		return fuse.EROFS
+		return fs.status(errReadOnly, header.NodeId, name)
 	}
 	return fs.status(dir.remove(name), header.NodeId, name)
 }
@@ -60,14 +60,14 @@ func (fs *filesystem) Rmdir(cancel <-chan struct{}, header *fuse.InHeader, name 
 func (fs *filesystem) Rename(cancel <-chan struct{}, in *fuse.RenameIn, name, newName string) fuse.Status {
 	to, ok := fs.inodes.get(in.Newdir).node.(incomingDir)
 	if !ok {
-		return fuse.EROFS
+		return fs.status(errReadOnly, in.Newdir, newName)
 	}
 	if in.Flags&^renameNoReplace != 0 {
 		return fuse.EINVAL
 	}
 	from, ok := fs.inodes.get(in.NodeId).node.(mover)
 	if !ok {
-		return fuse.EROFS
+		return fs.status(errReadOnly, in.NodeId, name)
 	}
 	r, noReplace := fs.request(cancel, &in.InHeader), in.Flags != 0
 	source, err := from.lookup(r, name)
@@ -168,7 +168,7 @@ func (fs *filesystem) unsupported(parent uint64) fuse.Status {
 	if _, ok := fs.inodes.get(parent).node.(incomingDir); ok {
 		return fuse.Status(syscall.ENOTSUP)
 	}
-	return fuse.EROFS
+	return fs.status(errReadOnly, parent, "")
 }
 
 func (fs *filesystem) Link(_ <-chan struct{}, in *fuse.LinkIn, _ string, _ *fuse.EntryOut) fuse.Status {

@@ -28,6 +28,14 @@ type Options struct {
 	// permissions, which follow those of the source's directories.
 	AllowOther bool
 
+	// IncomingAccess, if set, pins the permissions of every incoming/: chmod and
+	// chown there succeed and change nothing. It is "source", for those of the
+	// table's directory, or MODE[:USER[:GROUP]], such as "0770:root:senders".
+	IncomingAccess string
+
+	// KernelOptions are further mount options for the kernel, such as "noexec".
+	KernelOptions []string
+
 	// PartitionsAsColumns serves snapshots as flat directories, with the
 	// partition values inside the files.
 	PartitionsAsColumns bool

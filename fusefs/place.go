@@ -3,12 +3,10 @@ package fusefs
 import (
 	"errors"
 	"io/fs"
-	"os"
-	"path/filepath"
+	"path"
 	"strings"
 	"sync"
 	"sync/atomic"
-	"syscall"
 	"time"
 
 	"github.com/deltafs/deltafs/engine"
@@ -37,12 +35,6 @@ type place struct {
 	writing     int     // operations that keep the table loaded
 	inboxAccess *access // set by chmod and chown of incoming/
 	inbox       *spool.Inbox
-}
-
-// access is a directory's permissions and owner.
-type access struct {
-	perm  uint32
-	owner owner
 }
 
 func (p *place) location() string {
@@ -107,6 +99,19 @@ func (p *place) doubt() {
 	p.kindUntil = time.Time{}
 }
 
+// expire makes the next requests read the source again: the table's log, and
+// what this directory and those above it are.
+func (p *place) expire() {
+	p.doubt()
+	if t := p.loaded.Load(); t != nil {
+		t.expire()
+	}
+	if p.dir != "" {
+		parent, _ := path.Split(p.dir)
+		p.fs.place(strings.TrimSuffix(parent, "/")).expire()
+	}
+}
+
 // table returns the table in the directory, which loads as it is used.
 func (p *place) table() *loadedTable {
 	p.idle.Store(0)
@@ -145,37 +150,4 @@ func (p *place) sweep() (unloaded bool) {
 	}
 	t.sweep()
 	return false
-}
-
-// access returns who may enter the directory. Where others may use the mount,
-// that is who may enter it on disk.
-func (p *place) access() access {
-	if p.fs.opts.AllowOther && !p.fs.remote {
-		info, err := os.Stat(filepath.FromSlash(p.location()))
-		if err != nil {
-			return access{0o700, p.fs.user}
-		}
-		st := info.Sys().(*syscall.Stat_t)
-		a := access{uint32(info.Mode().Perm()), owner{st.Uid, st.Gid}}
-		if info.Mode()&fs.ModeSticky != 0 {
-			a.perm |= syscall.S_ISVTX
-		}
-		return a
-	}
-	return access{0o755, p.fs.user}
-}
-
-// dropAccess returns the permissions of incoming/.
-func (p *place) dropAccess() access {
-	p.mu.Lock()
-	chosen := p.inboxAccess
-	p.mu.Unlock()
-	if chosen != nil {
-		return *chosen
-	}
-	return p.access()
-}
-
-func (a access) dirAttributes(modTime time.Time, ttl time.Duration) attributes {
-	return attributes{mode: syscall.S_IFDIR | a.perm, modTime: modTime, owner: &a.owner, ttl: ttl}
 }

@@ -57,7 +57,10 @@ func (h *readHabits) suitStreaming(size int64) bool {
 	return size >= streamSize && h.smallReads.Load() < manySmallReads
 }
 
+// mapDirectCapability came with Linux 6.6. A test clears it to stand for an older kernel.
+var mapDirectCapability uint64 = fuse.CAP_DIRECT_IO_ALLOW_MMAP
+
 // mapsDirectFiles reports whether the kernel can mmap a file that is open in directMode.
 func (fs *filesystem) mapsDirectFiles() bool {
-	return fs.server.KernelSettings().Flags64()&fuse.CAP_DIRECT_IO_ALLOW_MMAP != 0
+	return fs.server.KernelSettings().Flags64()&mapDirectCapability != 0
 }

@@ -55,7 +55,9 @@ func detach(point string) error {
 		var helper string
 		var output []byte
 		if helper, err = fusermount(); err == nil {
-			if output, err = exec.Command(helper, "-u", "-z", "--", point).CombinedOutput(); err != nil {
+			cmd := exec.Command(helper, "-u", "-z", "--", point)
+			cmd.SysProcAttr = &unix.SysProcAttr{Setpgid: true} // out of reach of a further Ctrl-C
+			if output, err = cmd.CombinedOutput(); err != nil {
 				err = fmt.Errorf("%s: %w", bytes.TrimSpace(output), err)
 			}
 		}

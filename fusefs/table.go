@@ -64,6 +64,16 @@ func (t *loadedTable) head() head {
 	return t.current
 }
 
+// expire makes the next request read the log, as if Refresh had passed.
+func (t *loadedTable) expire() {
+	t.headMu.Lock()
+	t.current.until = time.Time{}
+	t.headMu.Unlock()
+	t.listMu.Lock()
+	defer t.listMu.Unlock()
+	t.list = versionList{}
+}
+
 func (t *loadedTable) refresh() {
 	start := time.Now()
 	snap, err := t.Latest(t.fs.ctx)

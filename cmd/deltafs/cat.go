@@ -28,7 +28,7 @@ func catCommand() command {
 			flags.StringVar(&scan.Where, "where", "", "print only the rows for which `EXPR` is true")
 			flags.Int64Var(&scan.Limit, "limit", 0, "stop after `N` rows")
 			changes := flags.String("changes", "", "print what the versions `A-B`, or the one version A, inserted and deleted")
-			return onTable(flags, func(ctx context.Context, s *streams, t *engine.Table, _ []string) error {
+			return readTable(flags, func(ctx context.Context, s *streams, t *engine.Table, _ []string) error {
 				if err := exclusive(flags, "changes", "version", "timestamp"); err != nil {
 					return err
 				}

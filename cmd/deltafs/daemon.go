@@ -94,7 +94,11 @@ func startDaemon(ctx context.Context, logPath, mountpoint string) error {
 	}
 	defer reports.Close()
 
-	child := exec.Command(self, mountHelperArgs(os.Args)...)
+	args := os.Args[1:]
+	if call, ok := parseHelperCall(os.Args); ok {
+		args = call.args()
+	}
+	child := exec.Command(self, args...)
 	child.Env = append(os.Environ(), daemonEnv+"=1")
 	child.Stderr = log
 	child.ExtraFiles = []*os.File{childEnd}

@@ -17,7 +17,7 @@ func historyCommand() command {
 		define: func(flags *pflag.FlagSet) action {
 			limit := flags.Uint32("limit", 0, "list only the newest `N` versions")
 			asJSON := jsonFlag(flags)
-			return onTable(flags, func(ctx context.Context, s *streams, t *engine.Table, _ []string) error {
+			return readTable(flags, func(ctx context.Context, s *streams, t *engine.Table, _ []string) error {
 				entries, err := t.History(ctx, int(*limit))
 				if err != nil {
 					return err

@@ -8,8 +8,6 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"os/signal"
-	"syscall"
 
 	"github.com/spf13/pflag"
 
@@ -23,9 +21,11 @@ const (
 
 func main() {
 	paceCollector()
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
-	context.AfterFunc(ctx, stop) // a second signal ends the process at once
-	os.Exit(run(ctx, &streams{os.Stdin, os.Stdout, os.Stderr}, mountHelperArgs(os.Args)))
+	ctx, s := watchSignals(), &streams{os.Stdin, os.Stdout, os.Stderr}
+	if call, ok := parseHelperCall(os.Args); ok {
+		os.Exit(call.run(ctx, s))
+	}
+	os.Exit(run(ctx, s, os.Args[1:]))
 }
 
 // streams are a command's standard files. Data goes to out, and messages to err.

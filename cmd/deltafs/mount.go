@@ -31,14 +31,14 @@ or it gets SIGINT or SIGTERM. Each table's README file describes its tree.`,
 		},
 		define: func(flags *pflag.FlagSet) action {
 			m := defineMountFlags(flags)
-			return func(ctx context.Context, s *streams, operands []string) error {
-				if err := applyMountOptions(flags, m.fstab); err != nil {
+			return func(ctx context.Context, s *streams, operands []string) (err error) {
+				if m.opts.KernelOptions, err = applyMountOptions(flags, m.fstab); err != nil {
 					return err
 				}
 				if m.daemon && !isDaemon() {
 					return startDaemon(ctx, m.daemonLog(), operands[1])
 				}
-				err := m.serve(ctx, s, operands[0], operands[1])
+				err = m.serve(ctx, s, operands[0], operands[1])
 				tellParent(err)
 				return err
 			}
@@ -60,6 +60,7 @@ func defineMountFlags(flags *pflag.FlagSet) *mountFlags {
 	flags.BoolVar(&m.daemon, "daemon", false, "return once the mount is ready, and serve it in the background")
 	flags.BoolVar(&m.opts.ReadOnly, "read-only", false, "leave out incoming/")
 	flags.BoolVar(&m.opts.AllowOther, "allow-other", false, "let other users in, as far as permissions allow")
+	flags.StringVar(&m.opts.IncomingAccess, "incoming-access", "", "pin incoming/ to `ACCESS`, source or MODE[:USER[:GROUP]], whatever chmod and chown ask")
 	m.partitions = choiceFlag(flags, "partitions", "directories", "show partition values as `KIND`", "directories", "columns")
 	flags.BoolVar(&m.opts.KeepInt96, "keep-int96", false, "serve INT96 timestamps as they are stored")
 	flags.BoolVar(&m.opts.NoPassthrough, "no-passthrough", false, "never let the kernel read data files directly")
@@ -69,7 +70,7 @@ func defineMountFlags(flags *pflag.FlagSet) *mountFlags {
 	flags.Var((*byteSize)(&m.opts.SpoolSize), "spool-size", "limit waiting and rejected files to `SIZE` (default 64 GiB)")
 	flags.StringVar(&m.metricsAddr, "metrics", "", "serve Prometheus metrics at http://`ADDR`/metrics")
 	flags.StringVar(&m.logFile, "log-file", "", "append the log to `FILE` (default standard error; with --daemon, mount.log in the state directory)")
-	flags.StringSliceVarP(&m.fstab, "options", "o", nil, "set flags from a `LIST` as in fstab, such as ro,cache_size=1G")
+	flags.StringArrayVarP(&m.fstab, "options", "o", nil, "set flags from a `LIST` as in fstab, such as ro,cache_size=1G")
 	m.store = defineStoreFlags(flags, "info")
 	return m
 }
@@ -119,6 +120,7 @@ func serveUntilSignal(ctx context.Context, server *fusefs.Server) error {
 		defer stop()
 	}
 	signal.Ignore(syscall.SIGPIPE) // losing the log's reader must not kill the mount
+	beforeAbort.Store(new(func() { _ = server.Detach() }))
 	ended := make(chan struct{})
 	go func() {
 		server.Wait()

@@ -7,6 +7,7 @@ import (
 	"io"
 	"io/fs"
 	"log/slog"
+	"os"
 	"path"
 	"strings"
 	"time"
@@ -47,8 +48,30 @@ func (f *storeFlags) options(log io.Writer) engine.Options {
 // tableAction is the work of a command whose first operand is a table.
 type tableAction func(ctx context.Context, s *streams, t *engine.Table, operands []string) error
 
-// onTable adds the store's flags, and runs act on the table that the first operand names.
+// onTable is readTable for a command that may change the table. If the table was
+// named by a path in a mount, that mount shows the change when the command returns.
 func onTable(flags *pflag.FlagSet, act tableAction) action {
+	run := readTable(flags, act)
+	return func(ctx context.Context, s *streams, operands []string) error {
+		defer refreshMount(operands[0])
+		return run(ctx, s, operands)
+	}
+}
+
+// refreshMount makes a mount look at a table again, by an fsync of its directory.
+// A mount that cannot answer shows no old rows either, so errors do not matter.
+func refreshMount(table string) {
+	if _, mounted := fusefs.Locate(table); !mounted {
+		return
+	}
+	if dir, err := os.Open(table); err == nil {
+		_ = dir.Sync()
+		dir.Close()
+	}
+}
+
+// readTable adds the store's flags, and runs act on the table that the first operand names.
+func readTable(flags *pflag.FlagSet, act tableAction) action {
 	store := defineStoreFlags(flags, "warn")
 	return func(ctx context.Context, s *streams, operands []string) error {
 		at, mounted := fusefs.Locate(operands[0])
