@@ -24,6 +24,7 @@ const (
 // Once it is built, find may be called concurrently.
 type keySet struct {
 	columns []int // their positions in the table
+	padding []expr.Padding
 	values  *batch.Batch
 	hashes  []uint32
 	slots   []int32 // an open hash table of key numbers plus one
@@ -42,7 +43,10 @@ func newKeySet(s schema.Schema, names []string) (*keySet, error) {
 			fault.Rule = "the key is named twice"
 		case s[i].Type.Contains(schema.Map) || s[i].Type.Contains(schema.Variant):
 			fault.Rule = fmt.Sprintf("a key cannot be of type %s", s[i].Type)
+		case expr.Collation(s[i]) != "":
+			fault.Rule = "deltafs cannot match keys by the collation " + expr.Collation(s[i])
 		default:
+			k.padding = append(k.padding, expr.PaddingOf(s[i]))
 			k.columns, fields = append(k.columns, i), append(fields, s[i])
 			continue
 		}
@@ -50,6 +54,17 @@ func newKeySet(s schema.Schema, names []string) (*keySet, error) {
 	}
 	k.values = batch.New(fields)
 	return k, nil
+}
+
+// padded returns b with its char keys as they compare. The other methods take such a batch.
+func (k *keySet) padded(b *batch.Batch) (_ *batch.Batch, err error) {
+	out := &batch.Batch{Schema: b.Schema, Columns: slices.Clone(b.Columns), Len: b.Len}
+	for i, column := range k.columns {
+		if b.Columns[column] != nil && err == nil {
+			out.Columns[column], err = k.padding[i].Apply(b.Columns[column])
+		}
+	}
+	return out, err
 }
 
 // hash uses, and returns, buf as scratch space.
@@ -137,7 +152,7 @@ func (k *keySet) show(key int) (names, values string) {
 func (k *keySet) mayBeIn() func(bounds func([]string) expr.Bounds) bool {
 	sets := make([]*expr.ValueSet, len(k.columns))
 	for i, c := range k.values.Columns {
-		sets[i] = expr.NewValueSet(k.values.Schema[i].Name, c)
+		sets[i] = expr.NewValueSet(k.values.Schema[i], c)
 	}
 	return func(bounds func([]string) expr.Bounds) bool {
 		return !slices.ContainsFunc(sets, func(set *expr.ValueSet) bool { return !set.MayMatch(bounds) })

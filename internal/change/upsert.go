@@ -181,6 +181,10 @@ func (u *upsert) match(file int, b *batch.Batch, r *scan.Reader, dst []int32) ([
 		buf  []byte
 		keys []int
 	)
+	b, err := u.input.keys.padded(b)
+	if err != nil {
+		return nil, err
+	}
 	dst = dst[:0]
 	for row := range b.Len {
 		hash, buf = u.input.keys.hash(buf, b, row)

@@ -78,6 +78,9 @@ func (in *upsertInput) index(ctx context.Context, names []string, p *progress) (
 				return err
 			}
 		}
+		if b, err = in.keys.padded(b); err != nil {
+			return err
+		}
 		in.addKeys(source, chunk, b, report)
 		return in.keys.checkSize()
 	})

@@ -19,6 +19,18 @@ type binder struct {
 	bound  map[*syntax]*node // BETWEEN and CASE use one tree several times
 	depth  int
 	folded int // bytes of constants so far
+
+	zone       sessionZone
+	collations map[*syntax]string
+	inputs     map[*syntax]*node // the columns and struct fields read
+}
+
+func newBinder(s schema.Schema, zone string) *binder {
+	if zone == "UTC" {
+		zone = ""
+	}
+	now := time.Now()
+	return &binder{schema: s, now: now, used: map[int]bool{}, zone: sessionZone{name: zone, now: now}}
 }
 
 func (b *binder) compile(text string) (*node, error) {
@@ -29,7 +41,7 @@ func (b *binder) compile(text string) (*node, error) {
 	if err != nil {
 		return nil, err
 	}
-	b.bound = map[*syntax]*node{}
+	b.bound, b.inputs, b.collations = map[*syntax]*node{}, map[*syntax]*node{}, map[*syntax]string{}
 	root, err := b.bind(tree)
 	if err == nil && root.unit != noUnit {
 		err = errIntervalValue
@@ -52,7 +64,7 @@ func (b *binder) bind(tree *syntax) (*node, error) {
 		}
 	}
 	b.depth--
-	n, err := b.bindOne(tree, args)
+	n, err := b.bindInTable(tree, args)
 	if err != nil {
 		return nil, err
 	}
@@ -64,6 +76,27 @@ func (b *binder) bind(tree *syntax) (*node, error) {
 	}
 	b.bound[tree] = n
 	return n, nil
+}
+
+// bindInTable adds what a table declares beyond its types: the lengths of char
+// columns, collations and a time zone.
+func (b *binder) bindInTable(tree *syntax, args []*node) (*node, error) {
+	b.padOperands(tree, args)
+	n, err := b.bindOne(tree, slices.Clone(args))
+	if err != nil {
+		return nil, err
+	}
+	if n.path != nil && !slices.Contains(args, n) {
+		if tree.form == formField {
+			delete(b.inputs, tree.args[0])
+		}
+		n = b.padding(n.path).reading(n)
+		b.inputs[tree] = n
+	}
+	if err := b.followCollation(tree, args, n); err != nil {
+		return nil, err
+	}
+	return b.zone.adjust(tree, args, n)
 }
 
 func (b *binder) bindOne(tree *syntax, args []*node) (*node, error) {

@@ -1,7 +1,7 @@
 // Package expr compiles SQL expressions and evaluates them over column batches.
 //
-// Expressions mean what they do in Spark in ANSI mode, with UTC as the session's
-// time zone. Text is parsed into a syntax tree, which is bound to a schema as a
+// Expressions mean what they do in Spark in ANSI mode, by default with UTC as the
+// session's time zone. Text is parsed into a syntax tree, which is bound to a schema as a
 // tree of typed nodes. Each node evaluates a whole column at a time.
 package expr
 
@@ -10,8 +10,6 @@ import (
 	"fmt"
 	"maps"
 	"slices"
-	"strings"
-	"time"
 
 	"github.com/deltafs/deltafs/engine/batch"
 	"github.com/deltafs/deltafs/txlog/schema"
@@ -38,6 +36,8 @@ type Expr struct {
 	text    string
 	root    *node
 	columns []int
+	inputs  []*node
+	zone    sessionZone
 }
 
 // RowError is a failure, such as an overflow, caused by one row of a batch.
@@ -51,13 +51,16 @@ func (e *RowError) Unwrap() error { return e.Err }
 
 // Compile resolves the names and types in text against s. The value of
 // current_timestamp and its kin is the time of this call.
-func Compile(text string, s schema.Schema) (*Expr, error) {
-	b := &binder{schema: s, now: time.Now(), used: map[int]bool{}}
+func Compile(text string, s schema.Schema) (*Expr, error) { return CompileIn(text, s, "") }
+
+// CompileIn is Compile for a session in the named time zone. An empty name is UTC.
+func CompileIn(text string, s schema.Schema, zone string) (*Expr, error) {
+	b := newBinder(s, zone)
 	root, err := b.compile(text)
 	if err != nil {
 		return nil, fmt.Errorf("expression %s: %w", quote(text), err)
 	}
-	return &Expr{text: text, root: root, columns: slices.Sorted(maps.Keys(b.used))}, nil
+	return &Expr{text: text, root: root, columns: slices.Sorted(maps.Keys(b.used)), inputs: slices.Collect(maps.Values(b.inputs)), zone: b.zone}, nil
 }
 
 // CompileCondition is Compile for an expression that must be boolean.
@@ -66,6 +69,11 @@ func CompileCondition(text string, s schema.Schema) (*Expr, error) {
 	if err != nil {
 		return nil, err
 	}
+	return e.AsCondition()
+}
+
+// AsCondition returns the expression as a boolean, which it must be unless it is null.
+func (e *Expr) AsCondition() (*Expr, error) {
 	if err := e.checkCondition(); err != nil {
 		return nil, err
 	}
@@ -82,7 +90,7 @@ func (e *Expr) checkCondition() error {
 // Column compiles the plain name of a column, or a path to a struct field such as a.b.
 func Column(name string, s schema.Schema) (*Expr, error) {
 	if s.Index(name) >= 0 {
-		name = "`" + strings.ReplaceAll(name, "`", "``") + "`"
+		name = backticks(name)
 	}
 	e, err := Compile(name, s)
 	if err == nil && e.root.path == nil {
@@ -119,14 +127,22 @@ func (e *Expr) Type() schema.Type { return e.root.typ }
 // the expression reads. A batch's other columns may be nil.
 func (e *Expr) Columns() []int { return e.columns }
 
+// UsesZone reports whether the values may depend on the session's time zone.
+func (e *Expr) UsesZone() bool { return e.zone.used }
+
 // As returns the expression converted for storing in a column of type t.
 // Numbers convert to numbers, times to times, and strings to and from either.
 func (e *Expr) As(t schema.Type) (*Expr, error) {
+	converted := *e
 	root, err := coerce(e.root, t)
+	if err == nil {
+		root, err = converted.zone.adjust(&syntax{form: formCast}, []*node{e.root}, root)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("expression %s: %w", quote(e.text), err)
 	}
-	return &Expr{text: e.text, root: root, columns: e.columns}, nil
+	converted.root = root
+	return &converted, nil
 }
 
 // Eval returns a value for each row of b, or a *RowError. The result may share

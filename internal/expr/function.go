@@ -36,7 +36,7 @@ func (f function) arity() string {
 type catalog map[string]function
 
 var functions = merge(
-	literalFunctions, castFunctions, compareFunctions, logicFunctions, arithmeticFunctions, mathFunctions,
+	literalFunctions, charFunctions, castFunctions, compareFunctions, logicFunctions, arithmeticFunctions, mathFunctions,
 	stringFunctions, patternFunctions, digestFunctions, timeFunctions, collectionFunctions,
 )
 

@@ -41,6 +41,9 @@ type parser struct {
 	tokens []token
 	depth  int
 	err    error
+
+	consumed    int // the offset at which the last token ended
+	respellings []respelling
 }
 
 func parse(source string) (*syntax, error) {
@@ -63,6 +66,7 @@ func (p *parser) ahead(n int) token { return p.tokens[min(n, len(p.tokens)-1)] }
 
 func (p *parser) next() token {
 	t := p.tokens[0]
+	p.consumed = t.end
 	if len(p.tokens) > 1 {
 		p.tokens = p.tokens[1:]
 	}
@@ -160,6 +164,9 @@ func (p *parser) predicate() *syntax {
 	negated := p.skip("not")
 	switch word := p.accept("between", "in", "like", "ilike", "rlike", "regexp"); word {
 	case "between":
+		if left.form == formColumn {
+			left = call("between", left)
+		}
 		low := p.value()
 		p.expect("and")
 		return negate(negated, call("and", call(">=", left, low), call("<=", left, p.value())))
@@ -237,18 +244,24 @@ func (p *parser) binary(level int) *syntax {
 	if level == len(precedence) {
 		return p.unary()
 	}
+	first := p.peek()
 	left := p.binary(level + 1)
 	for slices.ContainsFunc(precedence[level], p.peek().is) {
-		left = call(strings.ToLower(p.next().text), left, p.binary(level+1))
+		operator := p.next()
+		left = call(strings.ToLower(operator.text), left, p.binary(level+1))
+		if function, ok := shiftFunctions[operator.text]; ok {
+			p.note(first, function, operator)
+		}
 	}
 	return left
 }
 
 func (p *parser) unary() *syntax {
+	first := p.peek()
 	switch p.accept("-", "+", "~") {
 	case "-":
 		if p.peek().kind == tokenNumber { // one literal, so that the least integer keeps its type
-			return p.suffixes(&syntax{form: formNumber, text: "-" + p.next().text})
+			return p.suffixes(first, &syntax{form: formNumber, text: "-" + p.next().text})
 		}
 		return call("negative", p.nested(p.unary))
 	case "+":
@@ -256,11 +269,12 @@ func (p *parser) unary() *syntax {
 	case "~":
 		return call("~", p.nested(p.unary))
 	}
-	return p.suffixes(p.primary())
+	return p.suffixes(first, p.primary())
 }
 
-func (p *parser) suffixes(tree *syntax) *syntax {
+func (p *parser) suffixes(first token, tree *syntax) *syntax {
 	for {
+		operator := p.peek()
 		switch p.accept(".", "[", "::") {
 		case ".":
 			tree = &syntax{formField, p.name(), []*syntax{tree}}
@@ -269,6 +283,7 @@ func (p *parser) suffixes(tree *syntax) *syntax {
 			p.expect("]")
 		case "::":
 			tree = &syntax{formCast, p.typeName(), []*syntax{tree}}
+			p.note(first, "CAST", operator)
 		default:
 			return tree
 		}
@@ -285,6 +300,7 @@ func (p *parser) name() string {
 // typeName returns the source of a type, such as decimal(5,2) or array<int>.
 func (p *parser) typeName() string {
 	first := p.peek()
+	defer p.note(first, "", token{})
 	name, end := strings.ToLower(p.name()), first.end
 	if !p.peek().is("(") && (!p.peek().is("<") || name != "array" && name != "map" && name != "struct") {
 		return name

@@ -130,6 +130,11 @@ func storedSpan(t schema.Type, b Bounds) span {
 		const millisecond = 1000
 		v.max = intOf(t, min(v.max.Ints[0], math.MaxInt64-millisecond)+millisecond).value
 	case batch.LayoutOf(t) == batch.LayoutBytes:
+		// The spaces that pad a char sort above control characters.
+		text := v.max.BytesAt(0)
+		if i := slices.IndexFunc(text, func(c byte) bool { return c < ' ' }); i >= 0 {
+			v.max = bytesOf(t, string(text[:i])).value
+		}
 		v.cut = true
 	}
 	return v
@@ -220,11 +225,11 @@ type ValueSet struct {
 	ranged bool // sorted holds only the least and the greatest
 }
 
-// NewValueSet takes values that are not null. Of very many it keeps only the
-// range, as they would take long to sort and would miss few files within it.
-func NewValueSet(column string, values *batch.Column) *ValueSet {
+// NewValueSet takes padded values that are not null. Of very many it keeps only
+// the range, as they would take long to sort and would miss few files within it.
+func NewValueSet(column schema.Field, values *batch.Column) *ValueSet {
 	const mostSorted = 1 << 18
-	set := &ValueSet{column: reference(values.Type, []string{column}, nil), ranged: values.Len > mostSorted}
+	set := &ValueSet{column: PaddingOf(column).reading(reference(values.Type, []string{column.Name}, nil)), ranged: values.Len > mostSorted}
 	if !set.ranged {
 		set.sorted = sortedCopy(values)
 		return set

@@ -137,7 +137,7 @@ func TestValueSet(t *testing.T) {
 		for i := range c.count {
 			values.AppendInt(c.first + i*c.step)
 		}
-		if got := NewValueSet("n", values).MayMatch(boundsOf(b)); got != c.want {
+		if got := NewValueSet(schema.Field{Name: "n"}, values).MayMatch(boundsOf(b)); got != c.want {
 			t.Errorf("%+v: got %v", c, got)
 		}
 	}

@@ -1,0 +1,35 @@
+package expr
+
+import (
+	"math"
+
+	"github.com/deltafs/deltafs/engine/batch"
+	"github.com/deltafs/deltafs/internal/scalar"
+	"github.com/deltafs/deltafs/txlog/schema"
+)
+
+// InputsDiffer marks the rows in which a column or struct field that the
+// expression reads may not be the same in both batches.
+func (e *Expr) InputsDiffer(before, after *batch.Batch) []bool {
+	differ := make([]bool, after.Len)
+	for _, input := range e.inputs {
+		a, b := input.find(before), input.find(after)
+		// Floats that compare as equal can differ in their sign.
+		unsure := a.Type.Kind.IsNested() && (a.Type.Contains(schema.Float) || a.Type.Contains(schema.Double))
+		for row := 0; row < len(differ) && a != b; row++ {
+			differ[row] = differ[row] || unsure || scalar.Compare(a, row, b, row) != 0 ||
+				isFloat(a.Type.Kind) && math.Signbit(a.Floats[row]) != math.Signbit(b.Floats[row])
+		}
+	}
+	return differ
+}
+
+// InputsNull reports whether all that the expression reads from a row is null.
+func (e *Expr) InputsNull(b *batch.Batch, row int) bool {
+	for _, input := range e.inputs {
+		if !input.find(b).IsNull(row) {
+			return false
+		}
+	}
+	return true
+}
