@@ -1,6 +1,7 @@
 version: "2"
 run:
   allow-parallel-runners: true
+  build-tags: [spark]
 linters:
   default: standard
   enable: [errorlint, forbidigo, misspell, nolintlint, unconvert, wastedassign]

@@ -3,11 +3,9 @@ package tests
 import (
 	"bytes"
 	"context"
-	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime/debug"
 	"slices"
 	"strings"
 	"syscall"
@@ -27,30 +25,10 @@ const (
 var binary string
 
 func TestMain(m *testing.M) {
-	if err := buildAndRun(m); err != nil {
-		fmt.Fprintln(os.Stderr, err)
-		os.Exit(1)
-	}
-}
-
-func buildAndRun(m *testing.M) error {
-	dir, err := os.MkdirTemp("", "deltafs-bin-")
-	if err != nil {
-		return err
-	}
-	defer os.RemoveAll(dir)
-	if err := os.Chmod(dir, 0o755); err != nil {
-		return err
-	}
-	binary = filepath.Join(dir, "deltafs")
-	info, _ := debug.ReadBuildInfo()
-	race := slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
-	build := exec.Command("go", "build", fmt.Sprint("-race=", race), "-o", binary, "../cmd/deltafs")
-	if out, err := build.CombinedOutput(); err != nil {
-		return fmt.Errorf("build deltafs: %w\n%s", err, out)
-	}
-	m.Run()
-	return nil
+	testkit.WithBinary(func(path string) {
+		binary = path
+		m.Run()
+	})
 }
 
 // env is a scratch directory in which commands run. It holds src/ for tables

@@ -15,6 +15,7 @@ import (
 	"github.com/deltafs/deltafs/engine"
 	"github.com/deltafs/deltafs/engine/batch"
 	"github.com/deltafs/deltafs/internal/parquetio"
+	"github.com/deltafs/deltafs/internal/testkit"
 )
 
 // modelReaders are the ways to a snapshot's rows.
@@ -200,22 +201,5 @@ func checkChanges(before, after []modelRow, changes []modelChange) error {
 
 // compareRows names the rows that only one side has.
 func compareRows[R fmt.Stringer](got, want []R) error {
-	surplus := map[string]int{}
-	for _, r := range got {
-		surplus[r.String()]++
-	}
-	for _, r := range want {
-		surplus[r.String()]--
-	}
-	var lines []string
-	for r, n := range surplus {
-		if n != 0 {
-			lines = append(lines, fmt.Sprintf("%s %+d", r, n))
-		}
-	}
-	if lines == nil {
-		return nil
-	}
-	slices.Sort(lines)
-	return fmt.Errorf("%d rows against %d wanted; too many (+) or too few (-) of:\n%s", len(got), len(want), strings.Join(lines, "\n"))
+	return testkit.CompareRows(got, want, R.String)
 }
