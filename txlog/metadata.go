@@ -2,6 +2,8 @@ package txlog
 
 import (
 	"cmp"
+	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -73,7 +75,9 @@ func define(protocol *Protocol, metadata *Metadata) (*definition, error) {
 		return nil, unsupportedf("data file format %q is not supported", provider)
 	}
 	columns, err := metadata.columns()
-	if err != nil {
+	if errors.Is(err, errors.ErrUnsupported) {
+		return nil, fmt.Errorf("the table's %w", err)
+	} else if err != nil {
 		return nil, corruptf("the table's schema: %w", err)
 	}
 	d := &definition{schema: columns}

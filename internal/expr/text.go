@@ -24,6 +24,8 @@ func appendText(dst []byte, c *batch.Column, i int) []byte {
 		return scalar.AppendDecimal(dst, c.DecimalAt(i), c.Type.Scale)
 	case schema.String, schema.Binary:
 		return append(dst, c.BytesAt(i)...)
+	case schema.YearMonthInterval, schema.DayTimeInterval:
+		return scalar.AppendText(dst, c, i)
 	case schema.Date:
 		return scalar.AppendDate(dst, c.Ints[i])
 	case schema.Timestamp, schema.TimestampNTZ:

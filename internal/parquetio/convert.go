@@ -43,6 +43,12 @@ func isNumberKind(k schema.Kind) bool {
 	return k.IsInteger() || k == schema.Decimal || isFloatKind(k)
 }
 
+// holdsInterval reports whether a leaf is the plain integer that stores an interval of the kind.
+func holdsInterval(leaf *node, k schema.Kind) bool {
+	return leaf.storage == storedAsIs && (k == schema.YearMonthInterval && leaf.typ.Kind == schema.Integer ||
+		k == schema.DayTimeInterval && leaf.typ.Kind == schema.Long)
+}
+
 // newConversion plans the conversion of a bound leaf, or returns a *TypeError.
 func (f *File) newConversion(b *binding, exact bool) (conversion, error) {
 	from, to := b.node.typ.Kind, b.field.Type.Kind
@@ -50,7 +56,7 @@ func (f *File) newConversion(b *binding, exact bool) (conversion, error) {
 	case to == schema.Long && b.inVariant && isOpaqueTime(b.node):
 		return nil, nil
 	case b.node.misfit != "":
-	case from == schema.Boolean && to == schema.Boolean:
+	case from == schema.Boolean && to == schema.Boolean, holdsInterval(b.node, to):
 		return nil, nil
 	case isNumberKind(from) && isNumberKind(to):
 		return numberConversion(b.node, b.field.Type, exact), nil

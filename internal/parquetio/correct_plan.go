@@ -86,7 +86,7 @@ func sameValues(in *node, want schema.Type) bool {
 	case schema.Timestamp, schema.TimestampNTZ:
 		return have.Kind == schema.Timestamp || have.Kind == schema.TimestampNTZ
 	}
-	return have.Kind == want.Kind
+	return have.Kind == want.Kind || holdsInterval(in, want.Kind)
 }
 
 // correctPlan says how each column of a corrected file comes from the original.
@@ -156,6 +156,8 @@ func (s correctSource) sameFields(nodes []*outNode, group *node) bool {
 		want := n.field.Type
 		if want.Kind == schema.Variant {
 			want.Kind = schema.Struct // readers disagree on the annotation, so no file has it
+		} else if holdsInterval(in, want.Kind) {
+			want.Kind = in.typ.Kind
 		}
 		switch annotationOf(in.element).(type) {
 		case *format.EnumType, *format.JsonType, *format.BsonType, *format.GeometryType, *format.GeographyType:

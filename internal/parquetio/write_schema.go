@@ -89,7 +89,7 @@ func storedType(t schema.Type) (physical format.Type, length int) {
 	switch t.Kind {
 	case schema.Boolean:
 		return format.Boolean, 0
-	case schema.Long, schema.Timestamp, schema.TimestampNTZ:
+	case schema.Long, schema.Timestamp, schema.TimestampNTZ, schema.DayTimeInterval:
 		return format.Int64, 0
 	case schema.Float:
 		return format.Float, 0

@@ -74,6 +74,10 @@ func appendParsed(c *batch.Column, text string) error {
 		v, _, err := scalar.ParseTimestamp([]byte(text))
 		c.AppendInt(v)
 		return err
+	case schema.YearMonthInterval, schema.DayTimeInterval:
+		v, err := scalar.ParseInterval(text, kind)
+		c.AppendInt(v)
+		return err
 	}
 	return errors.New("a table cannot be partitioned by that type")
 }

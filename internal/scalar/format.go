@@ -32,6 +32,8 @@ func AppendText(dst []byte, c *batch.Column, i int) []byte {
 		return AppendDate(dst, c.Ints[i])
 	case schema.Timestamp, schema.TimestampNTZ:
 		return AppendTimestamp(dst, c.Ints[i], c.Type.Kind == schema.Timestamp)
+	case schema.YearMonthInterval, schema.DayTimeInterval:
+		return appendInterval(dst, c.Ints[i], c.Type)
 	}
 	return AppendInt(dst, c.Ints[i])
 }

@@ -27,6 +27,8 @@ type Field struct {
 	Nullable bool
 	// Metadata holds the field's properties in the log, each as JSON.
 	Metadata map[string]json.RawMessage
+
+	unknown string // see unknownMembers
 }
 
 // Text returns the metadata entry under key, if it is a JSON string.

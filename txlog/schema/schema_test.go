@@ -62,7 +62,9 @@ func TestParse(t *testing.T) {
 	for text, want := range map[string]string{
 		field(`"decimal(5, 2)"`):                     "a decimal(5,2)",
 		field(`{"type":"udt","sqlType":"long"}`):     "a long",
-		field(`"interval day"`):                      `schema: field "a": type "interval day" is not supported`,
+		field(`"interval day"`):                      "a interval day",
+		field(`"geography(OGC:CRS84, karney)"`):      "a geography(OGC:CRS84, karney)",
+		field(`"interval second to day"`):            `schema: field "a": type "interval second to day" is not supported`,
 		field(`{"type":"array"}`):                    `schema: field "a": type "array" is not supported`,
 		field(`"long"},{"name":"a","type":"string"`): `schema: field "a" appears twice`,
 		`"long"`: "schema: is long, not a struct",
@@ -70,6 +72,24 @@ func TestParse(t *testing.T) {
 		s, err := schema.Parse(text)
 		if got := s.String(); got != want && fmt.Sprint(err) != want {
 			t.Errorf("Parse(%s) = %s, %v; want %s", text, got, err, want)
+		}
+	}
+}
+
+func TestJSONKeepsWhatItDoesNotChange(t *testing.T) {
+	const added = `,{"name":"b","type":"long","nullable":true,"metadata":{}}`
+	for _, typ := range []string{
+		`{"type":"udt","class":"x.Point","pyClass":null,"sqlType":{"type":"array","elementType":"double","containsNull":false}}`,
+		`{"type":"array","elementType":{"type":"udt","class":"x.Id","sqlType":"long"},"containsNull":true,"new":[1e400]}`,
+		`{"type":"map","keyType":"varchar(3)","valueType":"interval hour to minute","valueContainsNull":false,"new":{}}`,
+		`{"type":"struct","fields":[{"name":"g","type":"geometry(srid:4326)","nullable":true,"metadata":{"n":1.0},"new":"<"}],"new":1}`,
+	} {
+		head := `{"type":"struct","fields":[{"name":"a","type":` + typ + `,"nullable":true,"metadata":{}}`
+		old := head + `],"new":true}`
+		s, err := schema.Parse(old)
+		testkit.Must(t, err)
+		if got, want := append(s, testkit.Schema(t, "b long")...).JSONInPlaceOf(old), head+added+`],"new":true}`; got != want {
+			t.Errorf(" got %s\nwant %s", got, want)
 		}
 	}
 }

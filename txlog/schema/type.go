@@ -3,6 +3,7 @@
 package schema
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 )
@@ -38,6 +39,10 @@ const (
 	Array
 	Map
 	Struct
+	// YearMonthInterval counts months, and DayTimeInterval microseconds.
+	// Tables that have them can only be read.
+	YearMonthInterval
+	DayTimeInterval
 )
 
 var kindNames = [...]string{
@@ -45,6 +50,7 @@ var kindNames = [...]string{
 	Float: "float", Double: "double", Decimal: "decimal", String: "string", Binary: "binary", Date: "date",
 	Timestamp: "timestamp", TimestampNTZ: "timestamp_ntz", Variant: "variant",
 	Array: "array", Map: "map", Struct: "struct",
+	YearMonthInterval: "interval year to month", DayTimeInterval: "interval day to second",
 }
 
 // String returns the kind's name in the log.
@@ -58,17 +64,30 @@ func (k Kind) String() string {
 // IsInteger reports whether k is Byte, Short, Integer or Long.
 func (k Kind) IsInteger() bool { return k >= Byte && k <= Long }
 
+// IsInterval reports whether k is YearMonthInterval or DayTimeInterval.
+func (k Kind) IsInterval() bool { return k == YearMonthInterval || k == DayTimeInterval }
+
 // IsNested reports whether k is Array, Map or Struct.
 func (k Kind) IsNested() bool { return k == Array || k == Map || k == Struct }
 
-// Type is a Delta type.
+// Type is a Delta type. A geometry or a geography is of the kind Binary, and a
+// user-defined type is of the kind that stores it.
 type Type struct {
 	Kind Kind
 	// Precision and Scale are set for a Decimal.
 	Precision, Scale int
 	// Fields holds a Struct's fields, an Array's "element", or a Map's "key" and "value".
 	Fields Schema
+
+	// What Parse found that the fields above cannot hold, for JSON to write again.
+	name        string // such as "interval hour" or "geometry(OGC:CRS84)"
+	userDefined string // the whole JSON of a user-defined type
+	unknown     string // see unknownMembers
 }
+
+// IsUserDefined reports whether t stores one of Spark's user-defined types.
+// Spark takes such a value as a whole, so the fields inside it are not columns.
+func (t Type) IsUserDefined() bool { return t.userDefined != "" }
 
 // DecimalOf returns the type decimal(precision, scale).
 func DecimalOf(precision, scale int) Type {
@@ -122,9 +141,12 @@ func (t Type) WidensTo(u Type) bool {
 	return t.Kind == Decimal && !t.Equal(u) && u.Scale >= t.Scale && u.Precision-u.Scale >= t.Precision-t.Scale
 }
 
-// String returns the type as ParseType reads it.
+// String returns the type as ParseType reads it. Intervals and geospatial
+// types, which cannot be declared, come as the log names them.
 func (t Type) String() string {
 	switch t.Kind {
+	case Binary, YearMonthInterval, DayTimeInterval:
+		return cmp.Or(t.name, t.Kind.String())
 	case Decimal:
 		return fmt.Sprintf("decimal(%d,%d)", t.Precision, t.Scale)
 	case Struct:
