@@ -36,6 +36,9 @@ func parsedStatsField(f *parquetio.File) []schema.Field {
 func mapLeaves(fields schema.Schema, mapping schema.Mapping, convert func(schema.Type) (schema.Type, bool)) schema.Schema {
 	var out schema.Schema
 	for _, f := range fields {
+		if f.Type.IsUserDefined() {
+			continue // Spark counts its nulls as a whole, and keeps no bounds
+		}
 		t, ok := convert(f.Type)
 		if f.Type.Kind == schema.Struct && !isStoredVariant(f.Type) {
 			t = schema.StructOf(mapLeaves(f.Type.Fields, mapping, convert)...)

@@ -75,6 +75,10 @@ func (d *draft) define() error {
 		}
 		d.Metadata.ID = cmp.Or(d.Metadata.ID, d.metadata.ID)
 		d.Metadata.CreatedTime = cmp.Or(d.Metadata.CreatedTime, d.metadata.CreatedTime)
+		// Checkpoints stay protected, even if the metadata is an older version's.
+		if version, ok := d.metadata.Configuration[deltakey.ProtectedBefore]; ok {
+			d.Metadata.Configuration[deltakey.ProtectedBefore] = version
+		}
 		d.metadata = d.Metadata
 	}
 	if d.metadata == nil {

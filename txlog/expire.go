@@ -6,8 +6,11 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"sync"
 	"time"
+
+	"github.com/deltafs/deltafs/internal/deltakey"
 )
 
 // sidecarGrace protects the sidecars of a checkpoint that is still being written.
@@ -17,6 +20,10 @@ const sidecarGrace = day
 // oldest first and relative to the table's root. They all precede the newest
 // checkpoint that is no later than cutoff and can be read. Deleting them in
 // order keeps the log sound at every step.
+//
+// With the feature checkpointProtection, the protected versions expire together
+// or not at all, and all commits come before the first checkpoint. Delete such
+// a list in one go.
 func (l *Log) Expired(ctx context.Context, cutoff time.Time) ([]string, error) {
 	if l.nothingExpired(ctx, cutoff) {
 		return nil, nil
@@ -37,13 +44,37 @@ func (l *Log) Expired(ctx context.Context, cutoff time.Time) ([]string, error) {
 		l.noteNextToExpire(ls, max(keep, ls.oldest()))
 		return nil, nil
 	}
+	protected, err := l.protectedBefore(ctx)
+	if err != nil || keep < protected {
+		return nil, err
+	}
 	slices.SortFunc(files, func(a, b logFile) int { return cmp.Compare(a.name, b.name) })
+	if files[0].version < protected {
+		isCheckpoint := func(f logFile) bool { return f.kind == kindCheckpoint }
+		others := slices.DeleteFunc(slices.Clone(files), isCheckpoint)
+		files = append(others, slices.DeleteFunc(files, func(f logFile) bool { return !isCheckpoint(f) })...)
+	}
 	names := make([]string, len(files))
 	for i, f := range files {
 		names[i] = f.path()
 	}
 	sidecars, err := l.unusedSidecars(ctx, slices.Concat(ls.checkpoints[len(ls.checkpointsUpTo(keep-1)):]...))
 	return append(names, sidecars...), err
+}
+
+// protectedBefore returns the version before which checkpoints are protected, or 0.
+// They hide the commits that use a dropped feature from clients that lack it.
+func (l *Log) protectedBefore(ctx context.Context) (int64, error) {
+	latest, err := l.Latest(ctx)
+	if err != nil || !latest.Supports("checkpointProtection") {
+		return 0, err
+	}
+	text := cmp.Or(latest.Property(deltakey.ProtectedBefore), "0")
+	version, err := strconv.ParseInt(text, 10, 64)
+	if err != nil {
+		return 0, fmt.Errorf("property %s: %q is not a version", deltakey.ProtectedBefore, text)
+	}
+	return version, nil
 }
 
 // nothingExpired spares a whole listing while the next commit to expire is young.

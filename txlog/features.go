@@ -56,15 +56,22 @@ var features = []Feature{
 	{Name: "variantType-preview", ForReaders: true, Read: true, Write: true},
 	{Name: "v2Checkpoint", ForReaders: true, Read: true, Write: true, usedBy: usesV2Checkpoints},
 	{Name: "vacuumProtocolCheck", ForReaders: true, Read: true, Write: true},
+	{
+		Name: "variantShredding", ForReaders: true, Read: true, Write: true,
+		requires: "variantType", alias: "variantShredding-preview", usedBy: flag(deltakey.VariantShredding),
+	},
+	{Name: "variantShredding-preview", ForReaders: true, Read: true, Write: true},
+	{Name: "materializePartitionColumns", Read: true, Write: true},
+	{Name: "checkpointProtection", Read: true, Write: true},
+	// Delta 4.0 stores collations without the feature, and could not write to a table that gained it.
+	{Name: "collations", Read: true, Write: true, requires: "domainMetadata"},
+	{Name: "collations-preview", Read: true, Write: true, requires: "domainMetadata"},
 
-	{Name: "variantShredding", ForReaders: true, Read: true, alias: "variantShredding-preview", usedBy: flag(deltakey.VariantShredding)},
-	{Name: "variantShredding-preview", ForReaders: true, Read: true},
+	{Name: "geospatial", ForReaders: true, Read: true},
+	{Name: "intervalTypes", ForReaders: true, Read: true},
 	{Name: "timestampWithoutTimezone", ForReaders: true, Read: true},
 	{Name: "icebergCompatV1", Read: true, usedBy: flag(deltakey.IcebergCompatV1)},
 	{Name: "icebergCompatV2", Read: true, usedBy: flag(deltakey.IcebergCompatV2)},
-	{Name: "materializePartitionColumns", Read: true},
-	{Name: "checkpointProtection", Read: true},
-	{Name: "collations", Read: true},
 
 	{Name: "catalogManaged", ForReaders: true, refusal: catalogRefusal},
 	{Name: "catalogOwned", ForReaders: true, refusal: catalogRefusal},
@@ -98,8 +105,27 @@ func kind(k schema.Kind) usage {
 }
 
 func usesInvariants(m *Metadata, columns schema.Schema) bool {
-	return annotation(deltakey.Invariants)(m, columns) ||
-		slices.ContainsFunc(columns, func(f schema.Field) bool { return !f.Nullable })
+	return annotation(deltakey.Invariants)(m, columns) || hasNotNull(columns)
+}
+
+// hasNotNull looks where Spark does: at columns and through structs.
+func hasNotNull(fields schema.Schema) bool {
+	return slices.ContainsFunc(fields, func(f schema.Field) bool {
+		return !f.Nullable || f.Type.Kind == schema.Struct && !f.Type.IsUserDefined() && hasNotNull(f.Type.Fields)
+	})
+}
+
+// checkWritableTypes refuses the types that can only be read. A table may have them without any feature.
+func checkWritableTypes(fields schema.Schema) error {
+	for _, f := range fields {
+		if t := f.Type; t.Kind.IsInterval() || t.Kind == schema.Binary && t.String() != t.Kind.String() {
+			return unsupportedf("%q has the type %s, which can be read but not written", f.Name, t)
+		}
+		if err := checkWritableTypes(f.Type.Fields); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func usesConstraints(m *Metadata, _ schema.Schema) bool {

@@ -102,6 +102,9 @@ func RequiredProtocol(current *Protocol, metadata *Metadata) (*Protocol, error) 
 	if err != nil {
 		return nil, err
 	}
+	if err := checkWritableTypes(columns); err != nil {
+		return nil, err
+	}
 	var names []string
 	for _, f := range features {
 		if f.usedBy != nil && f.usedBy(metadata, columns) {

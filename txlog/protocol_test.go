@@ -26,6 +26,12 @@ func TestRequiredProtocolIsTheLowest(t *testing.T) {
 		{columns: "id bigint generated always as identity", want: `1 6`},
 		{property: "delta.enableRowTracking=true", want: `1 7 ["appendOnly","domainMetadata","invariants","rowTracking"]`},
 		{columns: "s struct<a:array<timestamp_ntz>>", want: `3 7 ["timestampNtz"] ["appendOnly","invariants","timestampNtz"]`},
+		{current: newProtocol(1, 7, nil), columns: "s struct<t struct<a int not null>>", want: `1 7 ["invariants"]`},
+		{current: newProtocol(1, 7, nil), columns: "m map<int, int>", want: `1 7 []`},
+		{
+			current: newProtocol(1, 7, nil), property: "delta.enableVariantShredding=true",
+			want: `3 7 ["variantShredding","variantType"] ["variantShredding","variantType"]`,
+		},
 		{property: "delta.minReaderVersion=3", want: `3 7 [] ["appendOnly","invariants"]`},
 		{current: &Protocol{MinReaderVersion: 1, MinWriterVersion: 4}, want: `1 4`},
 		{

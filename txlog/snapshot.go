@@ -68,7 +68,9 @@ func (s *Snapshot) FeaturesInUse() []string {
 
 // CheckWritable returns an [errors.ErrUnsupported] that names what stops this
 // package from writing to the table, or nil.
-func (s *Snapshot) CheckWritable() error { return s.protocol.checkWritable() }
+func (s *Snapshot) CheckWritable() error {
+	return cmp.Or(s.protocol.checkWritable(), checkWritableTypes(s.Schema()))
+}
 
 // Identity is the same for all versions of a table, and differs when the table
 // is deleted and made again, or when its Log has seen its history rewritten.

@@ -128,12 +128,33 @@ func TestExpired(t *testing.T) {
 	}
 }
 
+func TestProtectedCheckpointsExpireTogetherAndLast(t *testing.T) {
+	definition := []string{
+		`{"protocol":{"minReaderVersion":1,"minWriterVersion":7,"writerFeatures":["checkpointProtection"]}}`,
+		`{"metaData":{"id":"t","configuration":{"delta.requireCheckpointProtectionBeforeVersion":"3"}}}`,
+	}
+	store := txlogtest.NewStore()
+	for version := range int64(4) {
+		store.Put(commitPath(version), expand(definition...), time.Unix(version, 0))
+		putCheckpoint(store, version, definition...)
+	}
+	log := New(store, nil, Options{})
+	if early := must(log.Expired(t.Context(), time.Unix(2, 0)))(t); len(early) > 0 {
+		t.Errorf("a part of the protected versions expired: %v", early)
+	}
+	got := must(log.Expired(t.Context(), time.Unix(3, 0)))(t)
+	if commits := []string{commitPath(0), commitPath(1), commitPath(2)}; len(got) != 6 || !slices.Equal(got[:3], commits) {
+		t.Errorf("expired %v, want %v and then their checkpoints", got, commits)
+	}
+}
+
 func TestExpiredKeepsSidecarsThatAreYoungOrInUse(t *testing.T) {
 	store, old := txlogtest.NewStore(), time.Unix(0, 0)
 	store.Put(commitPath(0), expand("start"), old)
 	store.Put(commitPath(1), expand("add a"), old)
 	putCheckpoint(store, 1, "start", "add a")
 	putCheckpoint(store, 2, "start", `{"sidecar":{"path":"in%20use.parquet"}}`)
+	putCheckpoint(store, 3, "start", "add a")
 	store.Put(sidecarDir+"/in use.parquet", nil, old)
 	store.Put(sidecarDir+"/unused.parquet", nil, old)
 	store.Put(sidecarDir+"/young.parquet", nil, time.Now())

@@ -143,7 +143,7 @@ func sameDefinition(a, b *txlog.Snapshot) bool {
 		for i, f := range fields {
 			fields[i] = f.With(deltakey.IdentityWatermark, nil)
 		}
-		metadata.SchemaString = fields.JSON()
+		metadata.SchemaString = fields.JSONInPlaceOf(metadata.SchemaString)
 		return metadata
 	}
 	return a.Identity() == b.Identity() && a.Protocol().Equal(b.Protocol()) && definition(a).Equal(definition(b))

@@ -28,6 +28,7 @@ const (
 	MaxColumnID            = "delta.columnMapping.maxColumnId"
 	MinReaderVersion       = "delta.minReaderVersion"
 	MinWriterVersion       = "delta.minWriterVersion"
+	ProtectedBefore        = "delta.requireCheckpointProtectionBeforeVersion"
 	RandomPrefixes         = "delta.randomizeFilePrefixes"
 	RandomPrefixLength     = "delta.randomPrefixLength"
 	RowIDColumn            = "delta.rowTracking.materializedRowIdColumnName"
@@ -37,12 +38,14 @@ const (
 	StatsAsJSON            = "delta.checkpoint.writeStatsAsJson"
 	StatsAsStruct          = "delta.checkpoint.writeStatsAsStruct"
 	StatsColumns           = "delta.dataSkippingStatsColumns"
+	SymlinkManifest        = "delta.compatibility.symlinkFormatManifest.enabled"
 	TargetFileSize         = "delta.targetFileSize"
 	TimestampsSinceTime    = "delta.inCommitTimestampEnablementTimestamp"
 	TimestampsSinceVersion = "delta.inCommitTimestampEnablementVersion"
 	TxnRetention           = "delta.setTransactionRetentionDuration"
 	TypeWidening           = "delta.enableTypeWidening"
 	VariantShredding       = "delta.enableVariantShredding"
+	WritePartitionColumns  = "delta.writePartitionColumnsToParquet"
 )
 
 // Prefixes of table properties.

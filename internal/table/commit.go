@@ -66,7 +66,8 @@ func checkpointDue(snap *txlog.Snapshot) bool {
 }
 
 // CleanLog deletes up to limit files of the log that have passed the table's
-// retention, oldest first, and returns their number.
+// retention, oldest first, and returns their number. A table with protected
+// checkpoints is cleaned in one go, whatever the limit.
 func (t *Table) CleanLog(ctx context.Context, snap *txlog.Snapshot, limit int) (int, error) {
 	if strings.EqualFold(snap.Property(deltakey.LogCleanup), "false") {
 		return 0, nil
@@ -84,7 +85,9 @@ func (t *Table) CleanLog(ctx context.Context, snap *txlog.Snapshot, limit int) (
 			return 0, err
 		}
 	}
-	expired = expired[:min(limit, len(expired))]
+	if !snap.Supports("checkpointProtection") {
+		expired = expired[:min(limit, len(expired))]
+	}
 	for i, name := range expired {
 		if err := t.Store.Delete(ctx, name); err != nil {
 			return i, fmt.Errorf("clean the log: %w", err)

@@ -1,6 +1,7 @@
 package write
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -45,6 +46,9 @@ func mapFields(s schema.Schema, change func(schema.Field) schema.Field) schema.S
 }
 
 func mapInside(t schema.Type, change func(schema.Field) schema.Field) schema.Type {
+	if t.IsUserDefined() {
+		return t
+	}
 	t.Fields = slices.Clone(t.Fields)
 	for i, f := range t.Fields {
 		if t.Kind == schema.Struct {
@@ -71,6 +75,9 @@ func (d *draft) extend(wider schema.Schema) error {
 	if err := checkSchema(wider); err != nil {
 		return err
 	}
+	if err := checkNewFields(d.schema, wider, nil); err != nil {
+		return err
+	}
 	lastID := d.lastColumnID()
 	introduce := func(f schema.Field) schema.Field {
 		// A field copied from another table brings that table's history, which is not this one's.
@@ -85,7 +92,7 @@ func (d *draft) extend(wider schema.Schema) error {
 	if d.mapping != schema.MapNone {
 		d.properties[deltakey.MaxColumnID] = strconv.FormatInt(lastID, 10)
 	}
-	return d.checkReservedNames()
+	return cmp.Or(d.checkCombinations(), d.checkReservedNames())
 }
 
 // graft returns wider, with the fields that old lacks passed through introduce.

@@ -11,7 +11,6 @@ import (
 	"github.com/deltafs/deltafs/internal/codec"
 	"github.com/deltafs/deltafs/internal/deltakey"
 	"github.com/deltafs/deltafs/txlog"
-	"github.com/deltafs/deltafs/txlog/schema"
 )
 
 // draft is a table's definition while it is being changed.
@@ -104,9 +103,11 @@ func (d *draft) settleProperties() error {
 		return err
 	}
 	if text := d.properties[deltakey.StatsColumns]; text != "" && (d.base == nil || text != d.base.Property(deltakey.StatsColumns)) {
-		if err := d.checkStatsColumns(text); err != nil {
+		stored, err := d.statsColumns(text)
+		if err != nil {
 			return fmt.Errorf("property %s cannot be %q: %w", deltakey.StatsColumns, text, err)
 		}
+		d.properties[deltakey.StatsColumns] = stored
 	}
 	if d.enabled(deltakey.RowTracking) {
 		if d.enabled(deltakey.RowTrackingSuspended) {
@@ -118,22 +119,10 @@ func (d *draft) settleProperties() error {
 			}
 		}
 	}
-	return d.checkReservedNames()
-}
-
-func (d *draft) checkStatsColumns(text string) error {
-	paths, err := parseColumnList(text)
-	for _, path := range paths {
-		t := schema.StructOf(d.dataColumns()...)
-		for _, name := range path {
-			i := t.Fields.Index(name)
-			if t.Kind != schema.Struct || i < 0 {
-				return fmt.Errorf("data files have no column %q", dotted(path))
-			}
-			t = t.Fields[i].Type
-		}
+	if err := d.checkCombinations(); err != nil {
+		return err
 	}
-	return err
+	return d.checkReservedNames()
 }
 
 // commitIn makes tx commit the definition, with the lowest protocol that it needs.
@@ -146,8 +135,8 @@ func (d *draft) commitIn(tx *txlog.Transaction) error {
 		metadata.PartitionColumns = d.partitionBy
 	}
 	// An unchanged schema keeps the spelling of the engine that wrote it.
-	if text := d.schema.JSON(); d.base == nil || text != d.base.Schema().JSON() {
-		metadata.SchemaString = text
+	if d.base == nil || d.schema.JSON() != d.base.Schema().JSON() {
+		metadata.SchemaString = d.schema.JSONInPlaceOf(metadata.SchemaString)
 	}
 	metadata.Configuration = maps.Clone(d.properties)
 	protocol, err := txlog.RequiredProtocol(current, metadata)

@@ -126,7 +126,7 @@ func (r *Rules) Metadata() *txlog.Metadata {
 		return nil
 	}
 	metadata := r.base.Metadata().Clone()
-	metadata.SchemaString = raised.JSON()
+	metadata.SchemaString = raised.JSONInPlaceOf(metadata.SchemaString)
 	return metadata
 }
 

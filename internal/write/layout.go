@@ -45,13 +45,22 @@ type layout struct {
 
 func newLayout(s shape, opts FilesOptions) *layout {
 	l := &layout{FilesOptions: opts, shape: s, id: uuid.NewString(), stats: chooseStats(s)}
-	for i, f := range slices.Concat(s.schema, opts.Extra) {
-		if i >= len(s.schema) || !s.isPartition(f.Name) {
-			l.stored, l.storedColumns = append(l.stored, f), append(l.storedColumns, i)
+	store := func(f schema.Field, position int) {
+		l.stored, l.storedColumns = append(l.stored, f), append(l.storedColumns, position)
+	}
+	for i, f := range s.schema {
+		if !s.isPartition(f.Name) {
+			store(f, i)
 		}
 	}
 	for _, name := range s.partitionBy {
-		l.partitionColumns = append(l.partitionColumns, s.schema.Index(name))
+		i := s.schema.Index(name)
+		if l.partitionColumns = append(l.partitionColumns, i); s.materialize {
+			store(s.schema[i], i)
+		}
+	}
+	for i, f := range opts.Extra {
+		store(f, len(s.schema)+i)
 	}
 	l.encoding = parquetio.WriteOptions{Mapping: s.mapping, DeclareCalendar: true, Zstd: strings.EqualFold(s.properties[deltakey.Codec], "zstd")}
 	if len(s.partitionBy) > 0 {

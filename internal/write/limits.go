@@ -1,6 +1,7 @@
 package write
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"sort"
@@ -21,6 +22,7 @@ const ruleNotNull = "the column is NOT NULL"
 type limits struct {
 	path     string
 	notNull  bool
+	needed   string // the path of a NOT NULL field that a null here would make null
 	sized    string // such as "varchar(5)", or empty
 	length   int
 	children []*limits // nil for a child without limits
@@ -32,7 +34,23 @@ func limitsOf(f schema.Field) (*limits, error) {
 	if err != nil {
 		return nil, err
 	}
+	l.spreadNotNull(f.Type)
 	return l.prune(), nil
+}
+
+// spreadNotNull forbids null in the structs around a NOT NULL field, as Spark
+// does. That stops at an array, a map or a user-defined type.
+func (l *limits) spreadNotNull(t schema.Type) {
+	if t.Kind != schema.Struct || t.IsUserDefined() {
+		return
+	}
+	for i, child := range l.children {
+		child.spreadNotNull(t.Fields[i].Type)
+		if child.notNull {
+			l.needed = cmp.Or(l.needed, child.path)
+		}
+		l.needed = cmp.Or(l.needed, child.needed)
+	}
 }
 
 func describeLimits(f schema.Field, path string) (*limits, error) {
@@ -99,10 +117,14 @@ func (l *limits) prune() *limits {
 // check reports the values that break the limits. Those marked in absent lie
 // in a null struct, and are not values at all.
 func (l *limits) check(column *batch.Column, absent []bool, report Reporter) {
-	if l.notNull && column.HasNulls() {
+	if (l.notNull || l.needed != "") && column.HasNulls() {
+		rule := ruleNotNull
+		if !l.notNull {
+			rule = fmt.Sprintf("the struct cannot be null, since %s is NOT NULL", l.needed)
+		}
 		for i, null := range column.Nulls {
 			if null && (len(absent) == 0 || !absent[i]) {
-				report(i, codec.Fault{Column: l.path, Rule: ruleNotNull})
+				report(i, codec.Fault{Column: l.path, Rule: rule})
 			}
 		}
 	}

@@ -24,7 +24,7 @@ type valueParser func(string) (string, error)
 // set. A misspelt one would silently do nothing, so others are refused.
 var knownProperties = withCodecProperties(map[string]valueParser{
 	deltakey.AppendOnly:           boolean,
-	deltakey.AutoCompact:          oneOf("true", "false", "auto", "legacy"),
+	deltakey.AutoCompact:          boolean,
 	deltakey.ChangeFeed:           boolean,
 	deltakey.CheckpointInterval:   integer(1, math.MaxInt32),
 	deltakey.CheckpointPolicy:     oneOf("classic", "v2"),
@@ -48,16 +48,16 @@ var knownProperties = withCodecProperties(map[string]valueParser{
 	deltakey.StatsAsJSON:          boolean,
 	deltakey.StatsAsStruct:        boolean,
 	deltakey.StatsColumns:         anyText,
+	deltakey.SymlinkManifest:      onlyOff,
 	deltakey.TargetFileSize:       byteCount,
 	deltakey.TxnRetention:         interval,
 	deltakey.TypeWidening:         boolean,
 	deltakey.VariantShredding:     onlyOff,
 
-	"delta.autoOptimize.optimizeWrite":                  boolean,
-	"delta.checkpointRetentionDuration":                 interval,
-	"delta.parquet.format.version":                      oneOf("1.0.0"),
-	"delta.tuneFileSizesForRewrites":                    boolean,
-	"delta.compatibility.symlinkFormatManifest.enabled": onlyOff,
+	"delta.autoOptimize.optimizeWrite":  boolean,
+	"delta.checkpointRetentionDuration": interval,
+	"delta.parquet.format.version":      oneOf("1.0.0"),
+	"delta.tuneFileSizesForRewrites":    boolean,
 })
 
 // withCodecProperties adds the names that package codec knows, whose values it checks together.
@@ -71,7 +71,7 @@ func withCodecProperties(known map[string]valueParser) map[string]valueParser {
 // managedProperties are kept by writers, and are not for users to change.
 var managedProperties = []string{
 	deltakey.MaxColumnID, deltakey.RowIDColumn, deltakey.RowVersionColumn,
-	deltakey.TimestampsSinceVersion, deltakey.TimestampsSinceTime,
+	deltakey.TimestampsSinceVersion, deltakey.TimestampsSinceTime, deltakey.ProtectedBefore,
 }
 
 // checkProperty returns the key and value to store for a property that a user sets.

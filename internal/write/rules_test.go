@@ -11,13 +11,13 @@ import (
 )
 
 func TestColumnRules(t *testing.T) {
-	const nested = "s struct<a int not null, b varchar(2)>, l array<struct<x int not null>>"
+	const nested = "n int, s struct<a int not null, b varchar(2)>"
 	const generated = "at timestamp, day date generated always as (cast(at as date))"
 	for _, c := range []struct{ name, ddl, setting, input, rows, fault string }{
 		{name: "missing column", ddl: "a int, b int not null", input: "a\n1\n", fault: `column "b": the column is NOT NULL, and the input lacks it`},
-		{name: "null struct hides its fields", ddl: nested, input: `{"s":null,"l":[null]}`, rows: "[null,[null]]"},
+		{name: "null struct", ddl: nested, input: `{"s":null}`, fault: `column "s": the struct cannot be null, since s.a is NOT NULL`},
+		{name: "absent outer struct", ddl: "n int, s struct<t struct<a int not null>>", input: "n\n1\n", fault: "since s.t.a is NOT NULL"},
 		{name: "null field", ddl: nested, input: `{"s":{"b":"x"}}`, fault: `column "s.a": the column is NOT NULL`},
-		{name: "null in an array", ddl: nested, input: `{"l":[{"x":1},{"x":2}]}` + "\n{}\n" + `{"l":[{"x":null}]}`, fault: `line 3, column "l.element.x"`},
 		{name: "varchar counts characters", ddl: "v varchar(2)", input: "v\né😀\n", rows: `["é😀"]`},
 		{name: "char too long", ddl: "v char(2)", input: "v\nabc\n", fault: `value "abc": 3 characters do not fit char(2)`},
 		{name: "nested varchar", ddl: nested, input: `{"s":{"a":1,"b":"abc"}}`, fault: `column "s.b"`},

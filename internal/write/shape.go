@@ -19,6 +19,7 @@ type shape struct {
 	properties  map[string]string
 	mapping     schema.Mapping
 	clustering  string // the configuration of the clustering domain
+	materialize bool   // whether data files hold the partition columns too
 }
 
 func shapeOf(snap *txlog.Snapshot) shape {
@@ -27,6 +28,7 @@ func shapeOf(snap *txlog.Snapshot) shape {
 		partitionBy: snap.PartitionColumns(),
 		properties:  snap.Metadata().Configuration,
 		mapping:     snap.Mapping(),
+		materialize: snap.Supports("materializePartitionColumns") || snap.Enabled(deltakey.WritePartitionColumns),
 	}
 	if domain := snap.Domain(deltakey.ClusteringDomain); domain != nil {
 		s.clustering = domain.Configuration
@@ -44,7 +46,7 @@ func (s shape) isPartition(name string) bool {
 	return slices.ContainsFunc(s.partitionBy, func(p string) bool { return strings.EqualFold(p, name) })
 }
 
-// dataColumns returns the columns that data files hold.
+// dataColumns returns all but the partition columns.
 func (s shape) dataColumns() schema.Schema {
 	return slices.DeleteFunc(slices.Clone(s.schema), func(f schema.Field) bool { return s.isPartition(f.Name) })
 }
@@ -70,7 +72,7 @@ func (s shape) clusteringColumns() [][]string {
 // sameAs reports whether files that were checked and written for s are right
 // for other too, identity watermarks aside.
 func (s shape) sameAs(other shape) bool {
-	return s.mapping == other.mapping && s.clustering == other.clustering &&
+	return s.mapping == other.mapping && s.clustering == other.clustering && s.materialize == other.materialize &&
 		slices.Equal(s.partitionBy, other.partitionBy) && maps.Equal(s.properties, other.properties) &&
 		withoutWatermarks(s.schema).JSON() == withoutWatermarks(other.schema).JSON()
 }

@@ -46,6 +46,10 @@ func chooseStats(s shape) []statsField {
 		for _, f := range fields {
 			name := f.StoredName(s.mapping)
 			logical, stored := append(slices.Clip(logical), f.Name), append(slices.Clip(stored), name)
+			if f.Type.IsUserDefined() { // one column to Spark, without bounds
+				remaining--
+				continue
+			}
 			if f.Type.Kind == schema.Struct {
 				if children := choose(f.Type.Fields, logical, stored); children != nil {
 					chosen = append(chosen, statsField{name: name, children: children})
