@@ -27,7 +27,7 @@ var arithmeticFunctions = catalog{
 	"&":          bitwise(func(a, b int64) int64 { return a & b }),
 	"|":          bitwise(func(a, b int64) int64 { return a | b }),
 	"^":          bitwise(func(a, b int64) int64 { return a ^ b }),
-	"~":          bitwise(func(a, b int64) int64 { return a ^ b }).optional(intOf(byteType, -1)),
+	"~":          {1, 1, false, complement},
 	"<<":         shift(shiftLeft),
 	"shiftleft":  shift(shiftLeft),
 	">>":         shift(shiftRight),
@@ -135,10 +135,11 @@ func (op operator) build(args []*node) (*node, error) {
 		}
 		left, right = args[0], args[1]
 		return rowwise(boundedDecimal(op.digits(operandDecimal(left), operandDecimal(right))), op.guard(op.decimals), args...), nil
-	case op.ints == nil:
-		t = doubleType
 	}
-	if err := coerceEach(args, t); err != nil {
+	if err = coerceEach(args, t); err == nil && op.ints == nil {
+		t, err = doubleType, coerceEach(args, doubleType)
+	}
+	if err != nil {
 		return nil, err
 	}
 	if t.Kind.IsInteger() {
@@ -301,7 +302,18 @@ func integerType(args ...*node) (schema.Type, error) {
 			return t, fmt.Errorf("the operands must be integers, not %s", arg.typ)
 		}
 	}
+	if args[0].typ.Kind == schema.Void && args[len(args)-1].typ.Kind == schema.Void {
+		return intType, nil
+	}
 	return t, nil
+}
+
+func complement(args []*node) (*node, error) {
+	t, err := integerType(args...)
+	if err != nil {
+		return nil, err
+	}
+	return simple(t, func(r *row) error { return r.putInt(^r.int(0)) }, t).build(args)
 }
 
 func bitwise(op func(a, b int64) int64) function {

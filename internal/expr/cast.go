@@ -153,7 +153,12 @@ func castValue(from, to schema.Type) rowFunc {
 		return func(r *row) error { return r.putInt(floorDiv(r.int(0), microsPerDay)) }
 	case f == schema.Timestamp && t.IsInteger():
 		return func(r *row) error { return r.putInt(floorDiv(r.int(0), microsPerSecond)) }
-	case f == schema.Timestamp && isNumber(t):
+	case f == schema.Timestamp && t == schema.Decimal: // through a double, as in Spark
+		return func(r *row) error {
+			d, _ := r.floatText(float64(r.int(0)) / microsPerSecond)
+			return r.putDecimalText(d)
+		}
+	case f == schema.Timestamp && isFloat(t):
 		return func(r *row) error { return r.putNumber(r.int(0), 6) }
 	}
 	return nil
@@ -207,6 +212,9 @@ func castFromExact(from, to schema.Kind) rowFunc {
 			kept = 6
 		}
 		return func(r *row) error {
+			if to < schema.Long && r.args[0].Type.Precision > maxSmallPower { // Spark goes through a double
+				return r.putChecked(truncate(r.decimalFloat(0, 64)))
+			}
 			return r.putLarge(r.divide(r.large(&r.x, 0, r.scale(0)+kept), powersOfTen[r.scale(0)], towardZero), 0)
 		}
 	}

@@ -84,7 +84,7 @@ func (c clock) value(kind schema.Kind) (int64, bool) {
 // of month, day, hour, minute, second, fraction and zone.
 func parseTime(text []byte, kind schema.Kind) (int64, bool) {
 	t, c := timeText{rest: text}, clock{month: 1, day: 1}
-	c.year = t.sign() * t.number(4, 7)
+	c.year = t.sign() * t.number(4, 6+toInt(kind == schema.Date))
 	hasTime := false
 	if t.skip('-') {
 		if c.month = t.number(1, 2); t.skip('-') {
@@ -96,17 +96,18 @@ func parseTime(text []byte, kind schema.Kind) (int64, bool) {
 		v, ok := c.value(kind)
 		return v, ok && !t.bad && (hasTime || len(t.rest) == 0)
 	}
+	var name []byte // of a zone, which may follow only the seconds
 	if c.hour = t.number(1, 2); t.skip(':') {
 		if c.minute = t.number(1, 2); t.skip(':') {
 			if c.second = t.number(1, 2); t.skip('.') {
 				c.micro = t.fraction(len(text))
 			}
+			name, t.rest = bytes.TrimSpace(t.rest), nil
 		}
 	}
 	v, ok := c.value(kind)
-	name := bytes.TrimSpace(t.rest)
-	if !ok || t.bad || len(name) == 0 {
-		return v, ok && !t.bad
+	if ok = ok && !t.bad && len(t.rest) == 0; !ok || len(name) == 0 {
+		return v, ok
 	}
 	zone, err := loadZone(string(name))
 	if err != nil || kind == schema.TimestampNTZ {

@@ -1,0 +1,132 @@
+package spark
+
+import (
+	"cmp"
+	"errors"
+	"math"
+	"os"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/deltafs/deltafs/engine/batch"
+	"github.com/deltafs/deltafs/internal/expr"
+	"github.com/deltafs/deltafs/internal/testkit"
+	"github.com/deltafs/deltafs/txlog/schema"
+)
+
+// casesFile holds Spark's answers, as lines of "expression => result".
+const casesFile = "testdata/expressions.txt"
+
+// exprResult is what deltafs or Spark makes of an expression.
+type exprResult struct {
+	typ   string // as Spark spells it; "invalid" if analysis fails, and "error" if evaluation does
+	value string // cast to a string and quoted, or null; for a failure, deltafs's cause
+}
+
+func (r exprResult) String() string { return strings.TrimSuffix(r.typ+": "+r.value, ": ") }
+func (r exprResult) failed() bool   { return r.typ == "invalid" || r.typ == "error" }
+
+// agrees reports whether both fail, or both give one value of one type. Java's last digit of
+// a float depends on its version and on the processor, so that may differ.
+func (r exprResult) agrees(other exprResult) bool {
+	if r == other || r.failed() && other.failed() {
+		return true
+	}
+	tolerance := map[string]float64{"float": 2e-7, "double": 1e-14}[r.typ]
+	a, aErr := strconv.ParseFloat(strings.Trim(r.value, `"`), 64)
+	b, bErr := strconv.ParseFloat(strings.Trim(other.value, `"`), 64)
+	return r.typ == other.typ && tolerance > 0 && aErr == nil && bErr == nil && a != 0 && !math.IsInf(a, 0) && math.Abs(a-b) <= tolerance*math.Abs(a)
+}
+
+var backticked = regexp.MustCompile("`[^`]+`")
+
+// exprColumns returns the columns that an expression reads. Each is named for the constant
+// that it holds, such as `127Y`: both systems treat columns and literals differently.
+func exprColumns(text string) []string {
+	names := backticked.FindAllString(text, -1)
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+func evalOneRow(text string, row *batch.Batch) (*batch.Column, error) {
+	e, err := expr.Compile(text, row.Schema)
+	if err != nil {
+		return nil, err
+	}
+	return e.Eval(row)
+}
+
+// askDeltafs evaluates an expression. An interval is no result by itself, so it has only a value.
+func askDeltafs(text string) exprResult {
+	row := &batch.Batch{Len: 1}
+	for _, name := range exprColumns(text) {
+		name = strings.Trim(name, "`")
+		c, err := evalOneRow(name, &batch.Batch{Len: 1})
+		if err != nil {
+			return exprResult{"invalid", err.Error()}
+		}
+		row.Schema = append(row.Schema, schema.Field{Name: name, Type: c.Type, Nullable: true})
+		row.Columns = append(row.Columns, c)
+	}
+	result, as := exprResult{typ: "interval"}, "string"
+	if e, err := expr.Compile(text, row.Schema); err == nil {
+		if result.typ = typeInSpark(e.Type()); e.Type().Kind == schema.Binary {
+			as = "binary"
+		}
+	}
+	c, err := evalOneRow("CAST("+text+" AS "+as+")", row)
+	if _, ok := errors.AsType[*expr.RowError](err); ok {
+		return exprResult{"error", err.Error()}
+	}
+	if err != nil {
+		return exprResult{"invalid", errors.Unwrap(err).Error()}
+	}
+	if result.value = "null"; !c.IsNull(0) {
+		result.value = strconv.Quote(string(c.BytesAt(0)))
+	}
+	return result
+}
+
+// typeInSpark spells a type as Spark's typeof does.
+func typeInSpark(t schema.Type) string {
+	if !t.Kind.IsNested() {
+		return cmp.Or(map[schema.Kind]string{schema.Byte: "tinyint", schema.Short: "smallint", schema.Integer: "int", schema.Long: "bigint"}[t.Kind], t.String())
+	}
+	fields := make([]string, len(t.Fields))
+	for i, f := range t.Fields {
+		if fields[i] = typeInSpark(f.Type); t.Kind == schema.Struct {
+			fields[i] = f.Name + ":" + fields[i]
+		}
+	}
+	return t.Kind.String() + "<" + strings.Join(fields, ",") + ">"
+}
+
+func readCaseLines(t *testing.T) []string {
+	data, err := os.ReadFile(casesFile)
+	testkit.Must(t, err)
+	return strings.Split(strings.TrimSpace(string(data)), "\n")
+}
+
+func isCaseLine(line string) bool { return line != "" && line[0] != '#' }
+
+func parseCaseLine(line string) (string, exprResult) {
+	text, result, _ := strings.Cut(line, " => ")
+	typ, value, _ := strings.Cut(result, ": ")
+	return text, exprResult{typ, value}
+}
+
+func TestRecordedExpressions(t *testing.T) {
+	lines := slices.DeleteFunc(readCaseLines(t), func(line string) bool { return !isCaseLine(line) })
+	if len(lines) == 0 {
+		t.Fatal("there are no cases")
+	}
+	for _, line := range lines {
+		text, result := parseCaseLine(line)
+		if got := askDeltafs(text); !got.agrees(result) {
+			t.Errorf("%s\ndeltafs %s\n  Spark %s", text, got, result)
+		}
+	}
+}

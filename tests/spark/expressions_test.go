@@ -1,0 +1,248 @@
+//go:build spark
+
+package spark
+
+import (
+	"encoding/hex"
+	"flag"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/deltafs/deltafs/internal/expr"
+	"github.com/deltafs/deltafs/internal/testkit"
+)
+
+var (
+	exprSeed   = flag.Uint64("expr.seed", 1, "the seed of TestRandomExpressions")
+	exprRounds = flag.Int("expr.rounds", 40, "how often TestRandomExpressions tries each function and operator")
+	exprOnly   = flag.String("expr.forms", "", "a pattern for the functions and operators that TestRandomExpressions tries")
+	exprSample = flag.Bool("expr.sample", false, "add the last round of TestRandomExpressions to "+casesFile)
+	exprRecord = flag.Bool("expr.record", false, "write Spark's answers into "+casesFile)
+)
+
+// askSpark evaluates expressions. A query of constants takes no job, and costs little more for many than for one.
+func (s *session) askSpark(texts []string) (results []exprResult) {
+	for some := range slices.Chunk(texts, 16) {
+		results = append(results, s.askInOneQuery(some)...)
+	}
+	return results
+}
+
+// analysisError finds the line in an error of parsing or analysis.
+var analysisError = regexp.MustCompile(`line (\d+),? pos `)
+
+func (s *session) askInOneQuery(texts []string) []exprResult {
+	if len(texts) == 0 {
+		return nil
+	}
+	lines := make([]string, len(texts))
+	for i, text := range texts {
+		// try_to_binary gives null for any failure in its argument.
+		lines[i] = fmt.Sprintf("typeof(%s), try_to_binary(coalesce(hex(CAST(%[1]s AS string)), 'null'), 'utf-8')", text)
+	}
+	names := strings.Join(append(exprColumns(strings.Join(texts, " ")), "`0 + 0`"), ", ")
+	from := "\nFROM VALUES (" + strings.ReplaceAll(names, "`", "") + ") AS t(" + names + ")"
+	a := s.try("SELECT " + strings.Join(lines, ",\n") + from)
+	if a.Error == "" {
+		var results []exprResult
+		for pair := range slices.Chunk(a.Rows[0], 2) {
+			results = append(results, sparkResult(*pair[0], pair[1]))
+		}
+		return results
+	}
+	if place := analysisError.FindStringSubmatch(a.Error); place != nil {
+		if line, _ := strconv.Atoi(place[1]); line <= len(texts) {
+			others := s.askInOneQuery(slices.Concat(texts[:line-1], texts[line:]))
+			return slices.Insert(others, line-1, exprResult{typ: "invalid"})
+		}
+	}
+	if half := len(texts) / 2; half > 0 {
+		return append(s.askInOneQuery(texts[:half]), s.askInOneQuery(texts[half:])...)
+	}
+	if s.try("DESCRIBE SELECT "+texts[0]+from).Error != "" {
+		return []exprResult{{typ: "invalid"}}
+	}
+	return []exprResult{{typ: "error"}}
+}
+
+func sparkResult(typ string, digits *string) exprResult {
+	if digits == nil {
+		return exprResult{typ: "error"}
+	}
+	if strings.HasPrefix(typ, "interval") {
+		typ = "interval"
+	}
+	if value, err := hex.DecodeString(*digits); err == nil {
+		return exprResult{typ, strconv.Quote(string(value))}
+	}
+	return exprResult{typ, "null"}
+}
+
+// exprMaker makes random expressions, of which most have a value in deltafs. Its operands are
+// edge values, and earlier expressions on which both agreed, so a difference is in the outermost step.
+type exprMaker struct {
+	*rand.Rand
+	agreed map[string][]string // by the first word of their type
+	types  []string
+}
+
+func pickOne[T any](r *rand.Rand, from []T) T { return from[r.IntN(len(from))] }
+
+func (m *exprMaker) operand(group []string) string {
+	if len(m.types) > 0 && m.IntN(6) == 0 {
+		return "(" + pickOne(m.Rand, m.agreed[pickOne(m.Rand, m.types)]) + ")"
+	}
+	value := pickOne(m.Rand, group)
+	if m.IntN(3) == 0 && !strings.HasPrefix(value, "INTERVAL") {
+		return "`" + value + "`"
+	}
+	return value
+}
+
+func (m *exprMaker) fill(form string) string {
+	if name, isCall := strings.CutSuffix(form, "()"); isCall {
+		form = name + "(" + strings.TrimPrefix(strings.Repeat(", ?", pickOne(m.Rand, []int{0, 1, 1, 2, 2, 2, 3, 3, 4, 5, 6, 7})), ", ") + ")"
+	}
+	var text strings.Builder
+	group := pickOne(m.Rand, edgeValues)
+	for _, c := range form {
+		switch c {
+		case '?':
+			text.WriteString(m.operand(group))
+			if m.IntN(3) > 0 {
+				group = pickOne(m.Rand, edgeValues)
+			}
+		case '#':
+			text.WriteString(pickOne(m.Rand, castTypes))
+		default:
+			text.WriteRune(c)
+		}
+	}
+	return text.String()
+}
+
+// make tries operands until deltafs gives a value. At times it settles for less.
+func (m *exprMaker) make(form string) (text string, result exprResult) {
+	for range 2000 {
+		text = m.fill(form)
+		result = askDeltafs(text)
+		odds := 1
+		switch {
+		case len(result.value) > 2000:
+			continue
+		case result.typ == "invalid":
+			odds = 2000
+		case result.typ == "error":
+			odds = 12
+		case result.value == "null":
+			odds = 4
+		}
+		if m.IntN(odds) == 0 {
+			break
+		}
+	}
+	return text, result
+}
+
+func (m *exprMaker) remember(text string, result exprResult) {
+	kind := result.typ[:strings.IndexAny(result.typ+"(", "(<")]
+	if m.agreed[kind] == nil {
+		m.types = append(m.types, kind)
+	}
+	m.agreed[kind] = append(m.agreed[kind], text)
+}
+
+var (
+	plainName = regexp.MustCompile(`^[a-z]\w*$`)
+	// unrepeatable matches the functions that read a clock or the session.
+	unrepeatable = regexp.MustCompile(`^(current_\w+|curdate|now|localtimestamp|unix_timestamp)$`)
+)
+
+// exprForms returns the operators, and each function that both systems have.
+func exprForms(s *session) []string {
+	forms := slices.Clone(operatorForms)
+	for _, row := range s.sql("SHOW SYSTEM FUNCTIONS") {
+		name := *row[0]
+		_, err := expr.Compile(name+"()", nil)
+		if plainName.MatchString(name) && name != "and" && name != "or" && !unrepeatable.MatchString(name) && (err == nil || !strings.Contains(err.Error(), "unknown function")) {
+			forms = append(forms, name+"()")
+		}
+	}
+	only := regexp.MustCompile(*exprOnly)
+	return slices.DeleteFunc(forms, func(form string) bool { return !only.MatchString(form) })
+}
+
+// TestRandomExpressions wants each value that deltafs gives to be Spark's. deltafs may refuse
+// an expression, and may take one that Spark's analysis refuses; with -v, these are listed.
+func TestRandomExpressions(t *testing.T) {
+	s := newSession(t)
+	m := &exprMaker{Rand: rand.New(rand.NewPCG(*exprSeed, 0)), agreed: map[string][]string{}}
+	forms, counts := exprForms(s), map[string]int{}
+	var sample []string
+	for range *exprRounds {
+		texts, ours := make([]string, len(forms)), make([]exprResult, len(forms))
+		for i, form := range forms {
+			texts[i], ours[i] = m.make(form)
+		}
+		sample = nil
+		for i, theirs := range s.askSpark(texts) {
+			verdict, report := "WRONG", t.Errorf
+			switch got := ours[i]; {
+			case got.agrees(theirs):
+				counts["agreed"]++
+				sample = append(sample, texts[i]+" => "+theirs.String())
+				if got == theirs && !got.failed() && len(texts[i]) < 100 {
+					m.remember(texts[i], got)
+				}
+				continue
+			case got.failed():
+				verdict, report = "refused", t.Logf
+			case theirs.typ == "invalid":
+				verdict, report = "extension", t.Logf
+			}
+			counts[verdict]++
+			report("%s: %s\tdeltafs %s\tSpark %s", verdict, texts[i], ours[i], theirs)
+		}
+	}
+	t.Logf("figure: expressions of %d functions and operators, with seed %d: %v", len(forms), *exprSeed, counts)
+	if counts["refused"]*20 > counts["agreed"] {
+		t.Error("deltafs refuses more than 5% of the expressions that have a value")
+	}
+	if *exprSample {
+		writeCaseLines(t, append(readCaseLines(t), sample...))
+	}
+}
+
+func writeCaseLines(t *testing.T, lines []string) {
+	testkit.Must(t, os.WriteFile(casesFile, []byte(strings.Join(lines, "\n")+"\n"), 0o644))
+}
+
+func TestRecordedAnswersAreSparks(t *testing.T) {
+	s, lines := newSession(t), readCaseLines(t)
+	var texts []string
+	for _, line := range lines {
+		if text, _, _ := strings.Cut(line, " => "); isCaseLine(line) {
+			texts = append(texts, text)
+		}
+	}
+	results := s.askSpark(texts)
+	for i, line := range lines {
+		if !isCaseLine(line) {
+			continue
+		}
+		text, recorded := parseCaseLine(line)
+		if !*exprRecord && !results[0].agrees(recorded) {
+			t.Errorf("%s\nSpark now gives %s", line, results[0])
+		}
+		lines[i], results = text+" => "+results[0].String(), results[1:]
+	}
+	if *exprRecord {
+		writeCaseLines(t, lines)
+	}
+}
