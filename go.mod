@@ -26,7 +26,16 @@ require (
 	pgregory.net/rapid v1.3.0
 )
 
-require github.com/aws/aws-sdk-go-v2/credentials v1.21.7 // indirect
+require (
+	github.com/antchfx/xmlquery v1.5.2
+	github.com/golang/groupcache v0.0.0-20210331224755-41bb18bfe9da // indirect
+)
+
+require (
+	github.com/antchfx/xpath v1.4.1
+	github.com/aws/aws-sdk-go-v2/credentials v1.21.7 // indirect
+	github.com/dlclark/regexp2 v1.12.0
+)
 
 require (
 	github.com/andybalholm/brotli v1.3.0
@@ -47,7 +56,7 @@ require (
 	github.com/aws/aws-sdk-go-v2/service/sts v1.54.0 // indirect
 	github.com/beorn7/perks v1.0.1 // indirect
 	github.com/bits-and-blooms/bitset v1.24.4 // indirect
-	github.com/cespare/xxhash/v2 v2.3.0 // indirect
+	github.com/cespare/xxhash/v2 v2.3.0
 	github.com/mitchellh/colorstring v0.0.0-20190213212951-d06e56a500db // indirect
 	github.com/mschoch/smat v0.2.0 // indirect
 	github.com/munnerz/goautoneg v0.0.0-20191010083416-a7dc8b61c822 // indirect

@@ -56,15 +56,8 @@ func (b *binder) bind(tree *syntax) (*node, error) {
 	if b.depth++; b.depth > maxDepth {
 		return nil, errTooDeep
 	}
-	args := make([]*node, len(tree.args))
-	for i, arg := range tree.args {
-		var err error
-		if args[i], err = b.bind(arg); err != nil {
-			return nil, err
-		}
-	}
+	n, err := b.bindWithArguments(tree)
 	b.depth--
-	n, err := b.bindInTable(tree, args)
 	if err != nil {
 		return nil, err
 	}
@@ -76,6 +69,23 @@ func (b *binder) bind(tree *syntax) (*node, error) {
 	}
 	b.bound[tree] = n
 	return n, nil
+}
+
+func (b *binder) bindWithArguments(tree *syntax) (*node, error) {
+	if isLambda(tree) {
+		return nil, errors.New("a lambda can only be an argument of a function such as transform")
+	}
+	if tree.form == formCall && slices.ContainsFunc(tree.args, isLambda) {
+		return b.callWithLambdas(tree)
+	}
+	args := make([]*node, len(tree.args))
+	for i, arg := range tree.args {
+		var err error
+		if args[i], err = b.bind(arg); err != nil {
+			return nil, err
+		}
+	}
+	return b.bindInTable(tree, args)
 }
 
 // bindInTable adds what a table declares beyond its types: the lengths of char
@@ -129,7 +139,9 @@ func (b *binder) call(tree *syntax, args []*node) (*node, error) {
 		return now, nil
 	}
 	fn, ok := functions[tree.text]
-	switch {
+	switch _, needsLambda := higherOrder[tree.text]; {
+	case !ok && needsLambda:
+		return nil, fmt.Errorf("%s takes a lambda, such as x -> x > 0", tree.text)
 	case !ok:
 		return nil, fmt.Errorf("unknown function %q", tree.text)
 	case len(args) < fn.least || len(args) > fn.most:

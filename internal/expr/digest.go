@@ -11,6 +11,7 @@ import (
 	"fmt"
 	"hash"
 	"hash/crc32"
+	"regexp"
 	"strconv"
 )
 
@@ -85,8 +86,16 @@ func toBase64(r *row) error {
 	return r.putBuilt(base64.StdEncoding.AppendEncode(out, data))
 }
 
+// notBase64 is what a MIME decoder passes over.
+var notBase64 = regexp.MustCompile(`[^A-Za-z0-9+/=]`)
+
 func fromBase64(r *row) error {
-	data, err := base64.RawStdEncoding.AppendDecode(r.buf[:0], bytes.TrimRight(r.bytes(0), "=\r\n"))
+	text := notBase64.ReplaceAll(r.bytes(0), nil)
+	encoding := base64.RawStdEncoding
+	if bytes.HasSuffix(text, []byte("=")) {
+		encoding = base64.StdEncoding
+	}
+	data, err := encoding.AppendDecode(r.buf[:0], text)
 	if err != nil {
 		return fmt.Errorf("the string %s is not base64", quote(r.bytes(0)))
 	}

@@ -38,6 +38,7 @@ type catalog map[string]function
 var functions = merge(
 	literalFunctions, charFunctions, castFunctions, compareFunctions, logicFunctions, arithmeticFunctions, mathFunctions,
 	stringFunctions, patternFunctions, digestFunctions, timeFunctions, collectionFunctions,
+	regexpFunctions, hashFunctions, arrayFunctions, mapFunctions, inspectFunctions,
 )
 
 func merge(catalogs ...catalog) catalog {

@@ -27,7 +27,7 @@ type token struct {
 }
 
 // Longer symbols come before their prefixes.
-var symbols = strings.Fields("<=> <> <= >= != == || :: << >> = < > + - * / % & | ^ ~ ! ( ) [ ] , . :")
+var symbols = strings.Fields("<=> -> <> <= >= != == || :: << >> = < > + - * / % & | ^ ~ ! ( ) [ ] , . :")
 
 // syntaxError reports a fault at a byte offset of the source.
 func syntaxError(source string, offset int, format string, args ...any) error {

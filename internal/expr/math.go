@@ -16,11 +16,23 @@ var mathFunctions = catalog{
 	"degrees": unaryMath(func(x float64) float64 { return x * (180 / math.Pi) }),
 	"radians": unaryMath(func(x float64) float64 { return x * (math.Pi / 180) }),
 	"sign":    unaryMath(signum), "signum": unaryMath(signum),
-	"pow": binaryMath(math.Pow), "power": binaryMath(math.Pow), "atan2": binaryMath(math.Atan2), "hypot": binaryMath(math.Hypot),
+	"sinh": unaryMath(math.Sinh), "cosh": unaryMath(math.Cosh), "tanh": unaryMath(math.Tanh), "expm1": unaryMath(math.Expm1),
+	"asinh": unaryMath(asinh), "acosh": unaryMath(func(x float64) float64 { return math.Log(x + math.Sqrt(float64(x*x)-1)) }),
+	"atanh": unaryMath(func(x float64) float64 { return (math.Log1p(x) - math.Log1p(-x)) / 2 }),
+	"cot":   reciprocal(math.Tan), "sec": reciprocal(math.Cos), "csc": reciprocal(math.Sin),
+	"atan2": binaryMath(func(y, x float64) float64 { return math.Atan2(y+0, x+0) }), // the sums turn -0.0 into 0.0
+	"pow":   binaryMath(power), "power": binaryMath(power), "hypot": binaryMath(math.Hypot),
 	"pi": simple(doubleType, func(r *row) error { return r.putFloat(math.Pi) }),
 	"e":  simple(doubleType, func(r *row) error { return r.putFloat(math.E) }),
 
-	"ln": logarithm(math.Log), "log2": logarithm(math.Log2), "log10": logarithm(log10),
+	"log1p": simple(doubleType, func(r *row) error {
+		if r.float(0) <= -1 {
+			return r.putNull()
+		}
+		return r.putFloat(math.Log1p(r.float(0)))
+	}, doubleType),
+	"log2": logarithm(func(x float64) float64 { return math.Log(x) / math.Ln2 }),
+	"ln":   logarithm(math.Log), "log10": logarithm(log10),
 	"log": {1, 2, false, func(args []*node) (*node, error) {
 		if len(args) == 1 {
 			return logarithm(math.Log).build(args)
@@ -53,6 +65,26 @@ func unaryMath(fn func(float64) float64) function {
 
 func binaryMath(fn func(a, b float64) float64) function {
 	return simple(doubleType, func(r *row) error { return r.putFloat(fn(r.float(0), r.float(1))) }, doubleType, doubleType)
+}
+
+func reciprocal(fn func(float64) float64) function {
+	return unaryMath(func(x float64) float64 { return 1 / fn(x) })
+}
+
+// power is undefined for 1 to a power that is not finite, as in Java.
+func power(base, exponent float64) float64 {
+	if math.Abs(base) == 1 && (math.IsNaN(exponent) || math.IsInf(exponent, 0)) {
+		return math.NaN()
+	}
+	return math.Pow(base, exponent)
+}
+
+// asinh uses Spark's formula, which is less exact than math.Asinh.
+func asinh(x float64) float64 {
+	if math.IsInf(x, -1) {
+		return x
+	}
+	return math.Log(x + math.Sqrt(float64(x*x)+1))
 }
 
 // logarithm is null where it is undefined.
@@ -141,7 +173,18 @@ func roundToLong(arg *node, mode rounding) (*node, error) {
 	if mode == upward {
 		fn = math.Ceil
 	}
-	return rowwise(longType, func(r *row) error { return r.putChecked(truncate(fn(r.float(0)))) }, arg), nil
+	return rowwise(longType, func(r *row) error { return r.putInt(nearestLong(fn(r.float(0)))) }, arg), nil
+}
+
+// nearestLong converts as Java does: it stops at the ends of the range, and takes NaN for 0.
+func nearestLong(v float64) int64 {
+	switch {
+	case math.IsNaN(v):
+		return 0
+	case v >= math.MaxInt64:
+		return math.MaxInt64
+	}
+	return int64(max(v, math.MinInt64))
 }
 
 // roundFloat rounds the shortest decimal spelling, so that 2.675 is a tie.

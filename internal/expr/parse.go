@@ -125,6 +125,9 @@ func (p *parser) nested(rule func() *syntax) *syntax {
 
 func (p *parser) expression() *syntax {
 	return p.nested(func() *syntax {
+		if tree := p.lambda(); tree != nil {
+			return tree
+		}
 		return p.chain("or", func() *syntax { return p.chain("and", p.negation) })
 	})
 }

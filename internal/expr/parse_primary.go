@@ -139,6 +139,8 @@ func (p *parser) arguments(name string) *syntax {
 		tree = p.trimArguments()
 	case "substring", "substr":
 		tree = p.keywordArguments(name, "from", "for")
+	case "overlay":
+		tree = p.keywordArguments(name, "placing", "from", "for")
 	case "position":
 		tree = p.keywordArguments(name, "in")
 	default:

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"math"
 	"slices"
-	"unicode"
 	"unicode/utf8"
 
 	"golang.org/x/text/cases"
@@ -22,7 +21,7 @@ var (
 	upper     = simple(stringType, changeCase(cases.Upper, appendUpper), stringType)
 	lower     = simple(stringType, changeCase(cases.Lower, appendLower), stringType)
 	character = simple(stringType, chr, longType)
-	locate    = simple(intType, locateText, stringType, stringType, intType).optional(intOf(intType, 1))
+	locate    = function{3, 3, false, locateFrom}.optional(intOf(intType, 1))
 	substring = stringOrBinary(
 		simple(stringType, func(r *row) error { return r.putPart(r.int(1), r.int(2)) }, stringType, intType, intType),
 		simple(binaryType, func(r *row) error { return r.putPart(r.int(1), r.int(2)) }, binaryType, intType, intType),
@@ -41,19 +40,19 @@ var stringFunctions = catalog{
 		return trim(bytes.TrimFunc).build(args)
 	}},
 	"substring": substring, "substr": substring,
-	"left": simple(stringType, func(r *row) error { return r.putPart(1, r.int(1)) }, stringType, intType),
+	"left": stringOrBinary(simple(stringType, leftPart, stringType, intType), simple(binaryType, leftPart, binaryType, intType)),
 	"right": simple(stringType, func(r *row) error {
 		return r.putPart(-r.int(1), r.int(1))
 	}, stringType, intType),
-	"concat": {1, many, false, concat}, "||": {2, 2, false, concat},
+	"concat": {0, many, false, concat}, "||": {2, 2, false, concat},
 	"concat_ws": {1, many, false, concatWith},
 	"replace":   simple(stringType, replace, stringType, stringType, stringType).optional(bytesOf(stringType, "")),
 	"translate": simple(stringType, translate, stringType, stringType, stringType),
-	"reverse":   simple(stringType, reverse, stringType),
+	"reverse":   {1, 1, false, reverseAny},
 	"repeat":    simple(stringType, repeat, stringType, intType),
-	"lpad":      simple(stringType, pad(true), stringType, intType, stringType).optional(space),
-	"rpad":      simple(stringType, pad(false), stringType, intType, stringType).optional(space),
-	"locate":    locate, "position": locate,
+	"lpad":      {2, 3, false, padded(true)},
+	"rpad":      {2, 3, false, padded(false)},
+	"locate":    locate, "position": locate, "charindex": locate,
 	"instr": {2, 2, false, func(args []*node) (*node, error) { return locate.build([]*node{args[1], args[0]}) }},
 
 	"contains": search(bytes.Contains), "endswith": search(bytes.HasSuffix),
@@ -119,15 +118,20 @@ func changeCase(newCaser func(language.Tag, ...cases.Option) cases.Caser, ascii 
 	}
 }
 
+// initcap starts a word only after a space.
 func initcap(r *row) error {
-	out, previous := r.buf[:0], ' '
-	for _, c := range string(r.bytes(0)) {
-		if previous == ' ' {
-			out = utf8.AppendRune(out, unicode.ToTitle(c))
-		} else {
-			out = utf8.AppendRune(out, unicode.ToLower(c))
+	if r.state == nil {
+		r.state = [2]cases.Caser{cases.Lower(language.Und), cases.Title(language.Und)}
+	}
+	casers, out := r.state.([2]cases.Caser), r.buf[:0]
+	for word := range bytes.SplitAfterSeq(r.bytes(0), []byte(" ")) {
+		if utf8.RuneCount(word) == len(word) {
+			out = appendLower(appendUpper(out, word[:advance(word, 1)]), word[advance(word, 1):])
+			continue
 		}
-		previous = c
+		initial := word[:advance(word, 1)]
+		rest := casers[0].Bytes(word)[len(casers[0].Bytes(initial)):]
+		out = append(append(out, casers[1].Bytes(initial)...), rest...)
 	}
 	return r.putBuilt(out)
 }
@@ -176,7 +180,12 @@ func (r *row) putPart(position, count int64) error {
 	return r.putBytes(text[:advance(text, count)])
 }
 
+func leftPart(r *row) error { return r.putPart(1, r.int(1)) }
+
 func concat(args []*node) (*node, error) {
+	if len(args) == 0 {
+		return bytesOf(stringType, ""), nil
+	}
 	if args[0].typ.Kind == schema.Array {
 		return concatArrays(args)
 	}
@@ -262,6 +271,13 @@ func translate(r *row) error {
 	return r.putBuilt(out)
 }
 
+func reverseAny(args []*node) (*node, error) {
+	if args[0].typ.Kind == schema.Array {
+		return reverseArray(args)
+	}
+	return simple(stringType, reverse, stringType).build(args)
+}
+
 func reverse(r *row) error {
 	out := r.buf[:0]
 	for text := r.bytes(0); len(text) > 0; {
@@ -289,12 +305,39 @@ func repeat(r *row) error {
 	return r.putBuilt(out)
 }
 
+// padded fills a string with spaces, and a binary value with zeros, unless it is given a filler.
+func padded(left bool) builder {
+	return func(args []*node) (*node, error) {
+		t, filler := stringType, space
+		if args[0].typ.Kind == schema.Binary && (len(args) == 2 || args[2].typ.Kind == schema.Binary) {
+			t, filler = binaryType, bytesOf(binaryType, "\x00")
+		}
+		return simple(t, pad(left), t, intType, t).optional(filler).build(args)
+	}
+}
+
+// count is the length of text in the units of the result: characters or bytes.
+func (r *row) count(text []byte) int64 {
+	if r.out.Type.Kind == schema.Binary {
+		return int64(len(text))
+	}
+	return int64(utf8.RuneCount(text))
+}
+
+// first returns the first n characters of text, or bytes if the result is binary.
+func (r *row) first(text []byte, n int64) []byte {
+	if r.out.Type.Kind == schema.Binary {
+		return text[:min(max(n, 0), int64(len(text)))]
+	}
+	return text[:advance(text, n)]
+}
+
 func pad(left bool) rowFunc {
 	return func(r *row) error {
 		text, filler := r.bytes(0), r.bytes(2)
-		lacking, each := r.int(1)-int64(utf8.RuneCount(text)), int64(utf8.RuneCount(filler))
+		lacking, each := r.int(1)-r.count(text), r.count(filler)
 		if lacking <= 0 || each == 0 {
-			return r.putBytes(text[:advance(text, r.int(1))])
+			return r.putBytes(r.first(text, r.int(1)))
 		}
 		before, after := text, text[:0]
 		if left {
@@ -304,8 +347,22 @@ func pad(left bool) rowFunc {
 		if err != nil {
 			return err
 		}
-		return r.putBuilt(append(append(out, filler[:advance(filler, lacking%each)]...), after...))
+		return r.putBuilt(append(append(out, r.first(filler, lacking%each)...), after...))
 	}
+}
+
+// locateFrom gives 0 for a null start, even beside another null.
+func locateFrom(args []*node) (*node, error) {
+	if err := coerceEach(args, stringType, stringType, intType); err != nil {
+		return nil, err
+	}
+	search := strict(locateText)
+	return nullAware(intType, func(r *row) error {
+		if r.isNull(2) {
+			return r.putInt(0)
+		}
+		return search(r)
+	}, args...), nil
 }
 
 func locateText(r *row) error {
