@@ -18,6 +18,8 @@ import (
 	sdk "github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/smithy-go/logging"
 	"golang.org/x/sync/singleflight"
+
+	"github.com/deltafs/deltafs/internal/storage/stall"
 )
 
 const (
@@ -74,7 +76,7 @@ func New(ctx context.Context, location string, opts Options) (*Store, error) {
 			o.Credentials = b.credentials
 		}
 		o.UsePathStyle = opts.PathStyle
-		o.HTTPClient = watchedClient{withMoreConnections(o.HTTPClient)}
+		o.HTTPClient = stall.Client{Next: withMoreConnections(o.HTTPClient)}
 		o.Retryer, o.RetryMaxAttempts = aws.NopRetryer{}, 0
 		o.Logger = logging.Nop{}
 		// Many compatible services refuse the SDK's trailing checksums. All take Content-MD5.

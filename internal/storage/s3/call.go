@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"time"
+
+	"github.com/deltafs/deltafs/internal/storage/stall"
 )
 
 // DefaultPatience is how long a call goes on trying while it gets nowhere.
@@ -25,14 +27,14 @@ const (
 // one brief attempt each until one is answered. So work of many steps, and its
 // cleaning up, ends in little more than the time of one call.
 func (b *bucket) call(ctx context.Context, operation, key string, send func(context.Context) error) error {
-	var deadline time.Time
-	stall, pause := b.patience/firstStallShare, b.patience/firstPauseShare
+	limits := stall.Limits{Silence: b.patience / firstStallShare, Grace: b.patience}
+	left, pause := b.patience, b.patience/firstPauseShare
 	away := b.isAway()
 	if away {
-		stall = b.patience / briefStallShare
+		limits.Silence = b.patience / briefStallShare
 	}
 	for adjustments := 0; ; {
-		lastActive, err := attempt(ctx, operation, stall, send)
+		times, err := stall.Watch(ctx, operation, limits, send)
 		if err == nil {
 			b.awayUntil.Store(nil)
 			return nil
@@ -40,7 +42,7 @@ func (b *bucket) call(ctx context.Context, operation, key string, send func(cont
 			return fmt.Errorf("%s %s: %w", operation, b.url(key), ctx.Err())
 		}
 		f := newFailure(operation, b.url(key), err)
-		f.repeated = !deadline.IsZero()
+		f.repeated = left < b.patience
 		if !f.isTransient() {
 			b.awayUntil.Store(nil)
 			if adjustments++; b.adjust(ctx, f, adjustments) {
@@ -48,20 +50,21 @@ func (b *bucket) call(ctx context.Context, operation, key string, send func(cont
 			}
 			return f
 		}
-		if deadline.IsZero() {
-			deadline = lastActive.Add(b.patience)
-		}
+		// However long its bytes moved, an attempt leaves patience for another.
+		left -= max(times.Silent, min(times.Elapsed, b.patience/firstStallShare))
 		if away && b.isAway() {
 			return f
-		} else if time.Until(deadline) < pause {
+		} else if left < pause {
 			b.awayUntil.Store(new(time.Now().Add(awayFactor * b.patience)))
 			return f
 		}
+		wait := pause/2 + rand.N(pause/2+1)
 		select {
-		case <-time.After(pause/2 + rand.N(pause/2+1)):
+		case <-time.After(wait):
 		case <-ctx.Done():
 		}
-		stall, pause = max(time.Until(deadline), b.patience/briefStallShare), min(2*pause, b.patience/lastPauseShare)
+		left -= wait
+		limits.Silence, pause = max(left, b.patience/briefStallShare), min(2*pause, b.patience/lastPauseShare)
 	}
 }
 
@@ -70,15 +73,17 @@ func (b *bucket) isAway() bool {
 	return until != nil && time.Now().Before(*until)
 }
 
-// adjust corrects the region or the credentials after a call's nth refusal, and
+// adjust corrects the region, the clock or the credentials after a call's nth refusal, and
 // reports whether to try again.
 func (b *bucket) adjust(ctx context.Context, f *failure, n int) bool {
 	switch {
-	case n > 2:
+	case n > 3:
 		return false
 	case f.isWrongRegion():
 		b.region.Store(&f.region)
 		return true
+	case f.code == "RequestTimeTooSkewed":
+		return true // the SDK has taken the store's time from the answer
 	case f.isBadCredentials() && b.credentials != nil:
 		b.credentials.reload(ctx)
 		return true

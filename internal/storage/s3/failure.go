@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/url"
 
+	"github.com/aws/aws-sdk-go-v2/aws/retry"
 	"github.com/aws/smithy-go"
 	smithyhttp "github.com/aws/smithy-go/transport/http"
 
@@ -87,10 +88,12 @@ func (f *failure) isTransient() bool {
 	_, own := errors.AsType[final](f.cause)
 	_, untrusted := errors.AsType[*tls.CertificateVerificationError](f.cause)
 	_, unreadable := errors.AsType[*smithy.DeserializationError](f.cause)
+	_, timeout := retry.DefaultRetryableErrorCodes[f.code]
+	_, throttled := retry.DefaultThrottleErrorCodes[f.code]
 	switch {
 	case own || untrusted || errors.Is(f.cause, http.ErrSchemeMismatch) || f.status == http.StatusNotImplemented:
 		return false
-	case unreadable || f.code == "RequestTimeout" || f.code == "IncompleteBody" || f.code == "BadDigest":
+	case unreadable || timeout || throttled || f.code == "IncompleteBody" || f.code == "BadDigest":
 		return true
 	}
 	// Below 300 there was no answer, or one that broke off.
@@ -99,7 +102,7 @@ func (f *failure) isTransient() bool {
 }
 
 func (f *failure) isWrongRegion() bool {
-	return f.region != "" && (f.status/100 == 3 || f.code == "AuthorizationHeaderMalformed")
+	return f.region != "" && (f.status/100 == 3 || f.code == "AuthorizationHeaderMalformed" || f.code == "IllegalLocationConstraintException")
 }
 
 func (f *failure) isBadCredentials() bool {

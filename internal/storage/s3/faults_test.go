@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -116,6 +117,32 @@ func TestExpiredKeysAreReadAgainAndTheRegionIsFollowed(t *testing.T) {
 	store, err := s3.New(t.Context(), server.Bucket, s3.Options{})
 	testkit.Must(t, err)
 	setKey("renewed")
+	testkit.Must(t, store.Replace(t.Context(), "a", nil))
+}
+
+func TestWhatTheSDKRetriesIsRetried(t *testing.T) {
+	for _, code := range []string{"ThrottlingException", "RequestLimitExceeded", "SlowDown", "RequestTimeoutException"} {
+		var requests atomic.Int32
+		store := open(t, serve(t, func(w http.ResponseWriter, _ *http.Request) {
+			if requests.Add(1) == 1 {
+				testkit.RefuseS3(w, http.StatusBadRequest, code)
+			}
+		}), 0)
+		testkit.Must(t, store.Replace(t.Context(), "a", nil))
+	}
+}
+
+func TestTheStoresClockAndAnOptInRegionAreFollowed(t *testing.T) {
+	store := open(t, serve(t, func(w http.ResponseWriter, r *http.Request) {
+		now := time.Now().Add(3 * time.Hour)
+		w.Header().Set("Date", now.UTC().Format(http.TimeFormat))
+		if signed, _ := time.Parse("20060102T150405Z", r.Header.Get("X-Amz-Date")); now.Sub(signed).Abs() > 15*time.Minute {
+			testkit.RefuseS3(w, http.StatusForbidden, "RequestTimeTooSkewed")
+		} else if !strings.Contains(r.Header.Get("Authorization"), "/eu-south-1/") {
+			w.Header().Set("X-Amz-Bucket-Region", "eu-south-1")
+			testkit.RefuseS3(w, http.StatusBadRequest, "IllegalLocationConstraintException")
+		}
+	}), 0)
 	testkit.Must(t, store.Replace(t.Context(), "a", nil))
 }
 

@@ -1,0 +1,5 @@
+package stall
+
+import "golang.org/x/sys/unix"
+
+func socketQueue(fd int) (int, error) { return unix.GetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_NWRITE) }
