@@ -6,6 +6,8 @@ import (
 	"os"
 	"path/filepath"
 	"syscall"
+
+	"github.com/deltafs/deltafs/internal/eintr"
 )
 
 // DefaultCacheSize is the cache's limit when Options.CacheSize is zero.
@@ -61,7 +63,7 @@ func defaultCacheDir() (string, error) {
 	dir := filepath.Join(os.TempDir(), fmt.Sprintf("deltafs-cache-%d", os.Getuid()))
 	_ = os.Mkdir(dir, 0o700) // the check below covers a failure
 	var st syscall.Stat_t
-	if err := syscall.Lstat(dir, &st); err != nil || int(st.Uid) != os.Getuid() || st.Mode&0o077 != 0 {
+	if err := eintr.Retry(func() error { return syscall.Lstat(dir, &st) }); err != nil || int(st.Uid) != os.Getuid() || st.Mode&0o077 != 0 {
 		return "", fmt.Errorf("HOME is not set and %s is not private: choose a cache directory", dir)
 	}
 	return dir, nil

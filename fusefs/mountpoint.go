@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"strings"
 	"syscall"
+
+	"github.com/deltafs/deltafs/internal/eintr"
 )
 
 // mountInfo is a line of the system's list of mounts.
@@ -51,7 +53,7 @@ func prepareMountpoint(mountpoint string) (string, error) {
 		}
 		// Unlike stat, statfs is never answered from the kernel's cache.
 		var st syscall.Statfs_t
-		if err := syscall.Statfs(point, &st); !isDead(err) {
+		if err := eintr.Retry(func() error { return syscall.Statfs(point, &st) }); !isDead(err) {
 			return "", fmt.Errorf("%s is already a mount of %s", mountpoint, m.source)
 		}
 		if err := detach(point); err != nil {

@@ -22,7 +22,7 @@ var layers = strings.Fields(`
 	internal/table checkpoint txlog
 	internal/parquetio internal/codec/xlsx internal/codec/csv internal/codec/jsonl internal/expr internal/dv
 	internal/codec internal/variant internal/partition internal/scalar engine/batch txlog/schema
-	internal/storage/s3 internal/storage/local internal/storage/readcache internal/storage/diskcache internal/storage
+	internal/storage/s3 internal/storage/stall internal/storage/local internal/storage/readcache internal/storage/diskcache internal/storage
 	internal/procs internal/printable internal/deltakey internal/parallel internal/slab internal/served internal/metrics internal/eintr`)
 
 // soleImporters keeps each large library behind one package.

@@ -3,10 +3,11 @@ package rowview
 import (
 	"context"
 	"encoding/binary"
-	"os"
 	"sync"
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
+
+	"github.com/deltafs/deltafs/internal/storage/diskcache"
 )
 
 const (
@@ -37,13 +38,13 @@ func (r hashedRow) sign() int64 {
 // tally cancels deleted rows against equal inserted ones, in bounded memory. It spills to a
 // temporary file, and splits by hash until the distinct rows of each share fit.
 type tally struct {
-	newTemp     func() (*os.File, error)
+	newTemp     func() (*diskcache.Scratch, error)
 	maxDistinct int
 	depth       int // how many splits made it
 
 	mu      sync.Mutex // for add
 	buffer  []byte
-	file    *os.File
+	file    *diskcache.Scratch
 	spilled int64
 }
 
@@ -70,7 +71,7 @@ func (t *tally) spill() (err error) {
 			return err
 		}
 	}
-	_, err = t.file.WriteAt(t.buffer, t.spilled)
+	_, err = t.file.Write(t.buffer)
 	t.spilled, t.buffer = t.spilled+tallyBufferSize, t.buffer[:0]
 	return err
 }

@@ -2,10 +2,11 @@ package rowview
 
 import (
 	"math/rand/v2"
-	"os"
 	"testing"
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
+
+	"github.com/deltafs/deltafs/internal/storage/diskcache"
 )
 
 func TestATallyThatSplitsAgreesWithCounting(t *testing.T) {
@@ -28,9 +29,9 @@ func TestATallyThatSplitsAgreesWithCounting(t *testing.T) {
 			want.Add(r.number)
 		}
 	}
-	dir := t.TempDir()
+	cache := diskcache.New(t.TempDir(), 0)
 	for _, maxDistinct := range []int{300, maxDistinctRows} {
-		sides := tally{newTemp: func() (*os.File, error) { return os.CreateTemp(dir, "") }, maxDistinct: maxDistinct}
+		sides := tally{newTemp: cache.TempFile, maxDistinct: maxDistinct}
 		got := roaring64.New()
 		must(0, sides.add(rows...))
 		must(0, sides.settle(t.Context(), got))

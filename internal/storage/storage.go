@@ -102,6 +102,8 @@ var ErrOutside = errors.New("the path leaves the source, and no --allow-path cov
 var (
 	// ErrUnavailable says nothing about an object: the store could not be asked.
 	ErrUnavailable = errors.New("the store is unavailable")
+	// ErrUploadLost is from a Writer whose bytes the store has dropped. A new Writer may succeed.
+	ErrUploadLost = errors.New("the store dropped the upload")
 	// ErrChanged, which comes with fs.ErrNotExist, is from a reader that finds another object under its name.
 	ErrChanged = errors.New("the object has changed")
 )

@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"encoding/binary"
 	"fmt"
-	"os"
 	"slices"
 	"unsafe"
 
@@ -30,7 +29,7 @@ type Room struct {
 	holders []*Bin // those with rows in held
 	scratch *batch.Batch
 
-	file *os.File
+	file *diskcache.Scratch
 	size int64
 }
 

@@ -20,6 +20,8 @@ const (
 	maxSheetRows    = 1 << 20 // the header is one of them
 	maxSheetColumns = 1 << 14
 	maxCellLength   = 1<<15 - 1 // in UTF-16 code units
+	// maxSheetBytes is the most that needs no ZIP64, whose form in archive/zip Excel takes for damage.
+	maxSheetBytes = 1<<32 - 2
 )
 
 const (
@@ -72,6 +74,7 @@ type Encoder struct {
 	fields  schema.Schema
 	letters []string // the name of each column in a cell reference
 	rows    int64
+	size    int64  // of the sheet's XML that is flushed
 	number  []byte // of the current row
 	text    []byte // of the current cell
 	buffer  []byte
@@ -197,6 +200,9 @@ func (e *Encoder) startRow() {
 func (e *Encoder) add(xml string) { e.buffer = append(e.buffer, xml...) }
 
 func (e *Encoder) flush() error {
+	if e.size += int64(len(e.buffer)); int64(len(xmlDeclaration))+e.size > maxSheetBytes {
+		return fmt.Errorf("%w: the sheet passes 4 GiB before compression at row %d, and Excel would call it corrupt", served.ErrTooLarge, e.rows-1)
+	}
 	_, err := e.sheet.Write(e.buffer)
 	e.buffer = e.buffer[:0]
 	return err

@@ -49,7 +49,7 @@ func (c *Cache) claim(path string) *os.File {
 		_ = file.Close()
 		return nil
 	}
-	_ = syscall.Flock(int(file.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
+	tryLock(file, syscall.LOCK_EX)
 	return file
 }
 

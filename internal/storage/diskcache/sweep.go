@@ -73,7 +73,7 @@ func (c *Cache) sweep(room int64) int64 {
 	var entries, notes []fs.FileInfo
 	for _, info := range c.list() {
 		switch ext := filepath.Ext(info.Name()); {
-		case strings.HasPrefix(info.Name(), tempPrefix):
+		case strings.HasPrefix(info.Name(), tempPrefix), info.Name()[0] == '.': // NFS and FUSE hide a removed file that is open
 			c.removeAbandoned(info)
 		case ext == noteSuffix:
 			notes = append(notes, info)
@@ -125,7 +125,7 @@ func (c *Cache) removeAbandoned(info fs.FileInfo) {
 		return
 	}
 	defer f.Close()
-	if syscall.Flock(int(f.Fd()), syscall.LOCK_EX|syscall.LOCK_NB) == nil {
+	if tryLock(f, syscall.LOCK_SH) {
 		_ = os.Remove(f.Name())
 	}
 }

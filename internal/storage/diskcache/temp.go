@@ -7,21 +7,12 @@ import (
 	"os"
 	"syscall"
 	"time"
+
+	"github.com/deltafs/deltafs/internal/eintr"
 )
 
 // warnEvery is the least time between warnings about the directory.
 const warnEvery = time.Minute
-
-// TempFile returns a nameless scratch file, which is outside the limit and
-// goes when it is closed.
-func (c *Cache) TempFile() (*os.File, error) {
-	f, err := c.createTemp()
-	if err != nil {
-		return c.spareFile(err)
-	}
-	_ = os.Remove(f.Name()) // a sweep takes it otherwise
-	return f, nil
-}
 
 // createTemp makes a file that is locked while open, so that a sweep can tell
 // it from what a dead process left.
@@ -33,8 +24,13 @@ func (c *Cache) createTemp() (*os.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	_ = syscall.Flock(int(f.Fd()), syscall.LOCK_EX|syscall.LOCK_NB)
+	tryLock(f, syscall.LOCK_EX)
 	return f, nil
+}
+
+// tryLock reports whether it got the lock. NFS gives an exclusive one only on a file that is open for writing.
+func tryLock(f *os.File, how int) bool {
+	return eintr.Retry(func() error { return syscall.Flock(int(f.Fd()), how|syscall.LOCK_NB) }) == nil
 }
 
 // makeDir makes the directory, or sees that it is private: whoever could rename

@@ -87,6 +87,20 @@ func (d *disk) allows(path string) bool {
 
 // open opens a clean absolute path, provided that it leads into one of the roots.
 func (d *disk) open(path string, flags int) (int, error) {
+	fd, err := d.openOnce(path, flags)
+	if errors.Is(err, fs.ErrNotExist) && path != "/" && !isShunned(path) {
+		// A network file system may only remember that the name was missing.
+		if dir, dirErr := d.openDir(filepath.Dir(path)); dirErr == nil {
+			defer closeFD(dir)
+			if revalidate(dir, filepath.Base(path)) {
+				return d.openOnce(path, flags)
+			}
+		}
+	}
+	return fd, err
+}
+
+func (d *disk) openOnce(path string, flags int) (int, error) {
 	if d.allows(path) && !isShunned(path) {
 		fd, err := openWithoutLinks(path, flags)
 		if !errors.Is(err, unix.ELOOP) && !errors.Is(err, errors.ErrUnsupported) {
@@ -102,7 +116,7 @@ func (d *disk) open(path string, flags int) (int, error) {
 	}
 	fd, err := openWithoutLinks(resolved, flags)
 	if errors.Is(err, errors.ErrUnsupported) {
-		fd, err = unix.Open(resolved, flags|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
+		fd, err = openAt(unix.AT_FDCWD, resolved, flags|unix.O_NOFOLLOW)
 	}
 	return fd, pathError("open", path, err)
 }
@@ -120,9 +134,6 @@ func (d *disk) inParent(path string, change func(dir int, name string) error) er
 	defer closeFD(dir)
 	return change(dir, filepath.Base(path))
 }
-
-// closeFD closes a descriptor that was not written to, which has nothing to report.
-func closeFD(fd int) { _ = unix.Close(fd) }
 
 func pathError(op, path string, err error) error {
 	if err == nil {

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/deltafs/deltafs/internal/eintr"
 )
 
 // Op is a kind of change to the disk.
@@ -48,14 +50,14 @@ type disk struct {
 	durable map[string]bool // directories whose entry in their parent is synced
 }
 
-// do makes one change.
+// do makes one change, which it repeats if a signal interrupts it.
 func (d *disk) do(step Step, change func() error) error {
 	var err error
 	if d.beforeStep != nil {
 		err = d.beforeStep(step)
 	}
 	if err == nil {
-		err = change()
+		err = eintr.Retry(change)
 	}
 	if _, named := errors.AsType[*fs.PathError](err); named || err == nil {
 		return err
@@ -115,18 +117,18 @@ func (d *disk) settle(path string) error {
 // goes. A process that made them may have died, or failed, before it could.
 func (d *disk) settleRoot(root string) error {
 	var own, above unix.Stat_t
-	if err := unix.Stat(root, &own); err != nil {
+	if err := statAt(unix.AT_FDCWD, root, &own, 0); err != nil {
 		return pathError("stat", root, err)
 	}
 	for path := root; path != "/"; {
 		path = filepath.Dir(path)
-		if unix.Stat(path, &above) != nil || above.Dev != own.Dev {
+		if statAt(unix.AT_FDCWD, path, &above, 0) != nil || above.Dev != own.Dev {
 			break
 		}
 		if time.Since(time.Unix(above.Ctim.Unix())) > writtenBack {
 			continue
 		}
-		dir, err := unix.Open(path, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
+		dir, err := openAt(unix.AT_FDCWD, path, unix.O_RDONLY|unix.O_DIRECTORY)
 		if errors.Is(err, fs.ErrPermission) {
 			continue
 		} else if err != nil {

@@ -16,6 +16,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/deltafs/deltafs/internal/eintr"
 	"github.com/deltafs/deltafs/internal/storage"
 )
 
@@ -74,7 +75,7 @@ func (d *disk) stat(path string) (storage.Info, error) {
 	}
 	defer closeFD(fd)
 	var st unix.Stat_t
-	if err := unix.Fstat(fd, &st); err != nil {
+	if err := statFD(fd, &st); err != nil {
 		return storage.Info{}, pathError("stat", path, err)
 	}
 	return infoOf(filepath.Base(path), &st), nil
@@ -114,7 +115,7 @@ func (d *disk) list(ctx context.Context, path, after string, yield func(storage.
 	names = slices.DeleteFunc(names, func(name string) bool { return name <= after })
 	slices.Sort(names)
 	var own unix.Stat_t
-	if err := unix.Fstat(fd, &own); err != nil {
+	if err := statFD(fd, &own); err != nil {
 		return pathError("stat", path, err)
 	}
 	prefix := strings.TrimSuffix(path, "/") + "/"
@@ -123,7 +124,11 @@ func (d *disk) list(ctx context.Context, path, after string, yield func(storage.
 			continue
 		}
 		var st unix.Stat_t
-		if err := unix.Fstatat(fd, name, &st, unix.AT_SYMLINK_NOFOLLOW); errors.Is(err, unix.ENOENT) {
+		err := statAt(fd, name, &st, unix.AT_SYMLINK_NOFOLLOW)
+		if errors.Is(err, unix.ENOENT) && revalidate(fd, name) {
+			err = statAt(fd, name, &st, unix.AT_SYMLINK_NOFOLLOW)
+		}
+		if errors.Is(err, unix.ENOENT) {
 			continue
 		} else if err != nil {
 			return pathError("stat", prefix+name, err)
@@ -159,7 +164,7 @@ func (s *Store) Open(ctx context.Context, name string, _ int64) (storage.Reader,
 		return nil, err
 	}
 	var st unix.Stat_t
-	if err = unix.Fstat(fd, &st); err == nil && st.Mode&unix.S_IFMT != unix.S_IFREG {
+	if err = statFD(fd, &st); err == nil && st.Mode&unix.S_IFMT != unix.S_IFREG {
 		err = errors.New("not a regular file")
 	}
 	if err == nil {
@@ -175,7 +180,7 @@ func (s *Store) Open(ctx context.Context, name string, _ int64) (storage.Reader,
 // Space returns the size of the file system, and the bytes free for this user.
 func (s *Store) Space() (total, free uint64, err error) {
 	var st unix.Statfs_t
-	if err := unix.Statfs(s.dir, &st); err != nil {
+	if err := eintr.Retry(func() error { return unix.Statfs(s.dir, &st) }); err != nil {
 		return 0, 0, fmt.Errorf("statfs %s: %w", s.dir, err)
 	}
 	return st.Blocks * uint64(st.Bsize), st.Bavail * uint64(st.Bsize), nil

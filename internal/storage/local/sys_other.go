@@ -13,4 +13,5 @@ const statFlags = unix.O_RDONLY | unix.O_NONBLOCK
 
 func openWithoutLinks(string, int) (int, error) { return -1, errors.ErrUnsupported }
 func renameNoReplace(int, string, string) error { return errors.ErrUnsupported }
+func revalidate(int, string) bool               { return false }
 func startWriteback(*os.File, int64, int64)     {}

@@ -4,12 +4,14 @@ import (
 	"context"
 	"crypto/rand"
 	"errors"
+	"fmt"
 	"io/fs"
 	"os"
 	"path/filepath"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/deltafs/deltafs/internal/eintr"
 	"github.com/deltafs/deltafs/internal/storage"
 )
 
@@ -18,6 +20,9 @@ const (
 	// createAttempts allows for a vacuum that removes the new, empty directory.
 	createAttempts = 4
 )
+
+var errNoExclusiveRename = fmt.Errorf("the file system has neither hard links nor RENAME_NOREPLACE, so two writers could "+
+	"overwrite each other's commits; it can only be read: %w", errors.ErrUnsupported)
 
 // writer writes under a hidden name, then syncs the file, gives it its name,
 // and syncs the directory.
@@ -48,7 +53,7 @@ func (d *disk) create(ctx context.Context, path string) (*writer, error) {
 	for attempt := 1; ; attempt++ {
 		err := d.inParent(temp, func(dir int, name string) error {
 			return d.do(Step{Op: OpCreate, Path: temp}, func() error {
-				fd, err := unix.Openat(dir, name, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL|unix.O_CLOEXEC, 0o666)
+				fd, err := openAt(dir, name, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL)
 				w.file = os.NewFile(uintptr(fd), temp)
 				return err
 			})
@@ -81,10 +86,14 @@ func (w *writer) Write(p []byte) (n int, err error) {
 func (w *writer) Commit() error {
 	return w.publish(func(dir int, from, to string) error {
 		err := renameNoReplace(dir, from, to)
-		if errors.Is(err, errors.ErrUnsupported) {
-			if err = unix.Linkat(dir, from, dir, to, 0); err == nil {
-				_ = unix.Unlinkat(dir, from, 0) // a leftover name is only clutter
-			}
+		if !errors.Is(err, errors.ErrUnsupported) {
+			return err
+		}
+		switch err = unix.Linkat(dir, from, dir, to, 0); {
+		case err == nil:
+			_ = eintr.Retry(func() error { return unix.Unlinkat(dir, from, 0) }) // a leftover name is only clutter
+		case errors.Is(err, unix.EPERM), errors.Is(err, errors.ErrUnsupported):
+			return errNoExclusiveRename
 		}
 		return err
 	})
@@ -99,7 +108,11 @@ func (w *writer) publish(rename func(dir int, from, to string) error) error {
 	if err := w.disk.do(Step{Op: OpSync, Path: temp}, w.file.Sync); err != nil {
 		return err
 	}
-	if err := errors.Join(w.file.Close(), w.disk.settle(parent)); err != nil {
+	// An interrupted close has closed the file, and the sync has left it nothing to report.
+	if err := w.file.Close(); err != nil && !errors.Is(err, unix.EINTR) {
+		return err
+	}
+	if err := w.disk.settle(parent); err != nil {
 		return err
 	}
 	return w.disk.inParent(w.path, func(dir int, name string) error {

@@ -18,6 +18,7 @@ const (
 	briefStallShare = 5   // and an attempt that is the last, or while the store is away
 	firstPauseShare = 400 // the pause between attempts doubles from here
 	lastPauseShare  = 10  // to here
+	graceFactor     = 3   // a slow upload may be silent for so many times the patience more
 	awayFactor      = 2   // the store counts as away for so many times the patience
 )
 
@@ -27,7 +28,7 @@ const (
 // one brief attempt each until one is answered. So work of many steps, and its
 // cleaning up, ends in little more than the time of one call.
 func (b *bucket) call(ctx context.Context, operation, key string, send func(context.Context) error) error {
-	limits := stall.Limits{Silence: b.patience / firstStallShare, Grace: b.patience}
+	limits := stall.Limits{Silence: b.patience / firstStallShare, Grace: graceFactor * b.patience}
 	left, pause := b.patience, b.patience/firstPauseShare
 	away := b.isAway()
 	if away {

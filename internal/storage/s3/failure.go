@@ -30,6 +30,8 @@ type failure struct {
 // final marks an error that no further attempt can cure.
 type final struct{ error }
 
+func (e final) Unwrap() error { return e.error }
+
 func newFailure(operation, url string, err error) *failure {
 	f := &failure{operation: operation, url: url, cause: err}
 	if answer, ok := errors.AsType[*smithyhttp.ResponseError](err); ok && answer.Response != nil && answer.Response.Response != nil {

@@ -158,3 +158,18 @@ func TestBadLocationsAreRefusedWithoutShowingSecrets(t *testing.T) {
 		}
 	}
 }
+
+func TestAConflictOnCompletingAnUploadEndsIt(t *testing.T) {
+	server := testkit.FakeS3(t)
+	proxy := server.Proxy(t)
+	proxy.SetFaults(func(r testkit.Request) testkit.Fault {
+		if r.Operation == "POST" && strings.Contains(r.Detail, "uploadId") {
+			return testkit.Conflict
+		}
+		return testkit.NoFault
+	})
+	wantError(t, storage.Put(t.Context(), open(t, proxy.S3, 0), "big", make([]byte, 9<<20)), storage.ErrUploadLost)
+	if uploads := server.OpenUploads(t); uploads > 0 {
+		t.Errorf("left %d uploads", uploads)
+	}
+}

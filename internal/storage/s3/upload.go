@@ -3,12 +3,16 @@ package s3
 import (
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"io/fs"
 	"sync"
 
 	sdk "github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/aws-sdk-go-v2/service/s3/types"
+	"github.com/aws/smithy-go"
+
+	"github.com/deltafs/deltafs/internal/storage"
 )
 
 const (
@@ -104,12 +108,17 @@ func (u *upload) complete(ctx context.Context) error {
 		_, err := b.api.CompleteMultipartUpload(ctx, &sdk.CompleteMultipartUploadInput{
 			Bucket: &b.name, Key: &u.key, UploadId: u.id, MultipartUpload: list, IfNoneMatch: ifAbsent,
 		}, b.inRegion)
+		if refusal, ok := errors.AsType[smithy.APIError](err); ok && refusal.ErrorCode() == "ConditionalRequestConflict" {
+			return final{err} // S3 never completes this upload
+		}
 		return err
 	})
-	if hasCode(err, "NoSuchUpload") { // an attempt whose answer was lost may have completed it
+	if hasCode(err, "NoSuchUpload") || hasCode(err, "ConditionalRequestConflict") {
+		// Another writer, or an attempt whose answer was lost, may have made the object.
 		if taken := u.checkAbsent(ctx); taken != nil {
 			return taken
 		}
+		return fmt.Errorf("%w: %s", storage.ErrUploadLost, err.Error())
 	}
 	return err
 }

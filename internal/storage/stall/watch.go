@@ -20,8 +20,9 @@ var errStalled = errors.New("no answer")
 type Limits struct {
 	// Silence is how long no byte may move.
 	Silence time.Duration
-	// Grace bounds an addition for slow uploads, which may be silent for as long
-	// again as they have been sending: a proxy or tunnel holds bytes out of sight.
+	// Grace bounds an addition for uploads, since a proxy or tunnel takes bytes in
+	// bursts and holds them out of sight. The addition is the time spent sending,
+	// and at least Silence while bytes wait in the send queue.
 	Grace time.Duration
 }
 
@@ -98,7 +99,11 @@ func (w *watch) check(now time.Time) Times {
 		}
 		w.queued = queued
 	}
-	return Times{w.elapsed, max(0, w.elapsed-w.lastMoved-min(w.lastSent, w.limits.Grace))}
+	grace := w.lastSent
+	if w.unseen > 0 && w.queued > 0 {
+		grace = max(grace, w.limits.Silence)
+	}
+	return Times{w.elapsed, max(0, w.elapsed-w.lastMoved-min(grace, w.limits.Grace))}
 }
 
 func (w *watch) connected(conn net.Conn) {
