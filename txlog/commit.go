@@ -22,6 +22,8 @@ const (
 	remoteSends = 3
 	// settleTimeout bounds sending a commit and learning its fate.
 	settleTimeout = 2 * time.Minute
+	// settlePerFile adds time to send a large commit over a slow link.
+	settlePerFile = 20 * time.Millisecond
 )
 
 var errLostRace = errors.New("another writer took the version")
@@ -84,7 +86,8 @@ func (l *Log) send(ctx context.Context, d *draft) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), settleTimeout)
+	files := len(d.Adds) + len(d.Removes) + len(d.CDC)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), settleTimeout+time.Duration(files)*settlePerFile)
 	defer cancel()
 	certain, err := l.deliver(ctx, d)
 	if err == nil {

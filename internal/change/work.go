@@ -11,6 +11,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/deltafs/deltafs/internal/deltakey"
+	"github.com/deltafs/deltafs/internal/storage"
 	"github.com/deltafs/deltafs/internal/table"
 	"github.com/deltafs/deltafs/internal/write"
 	"github.com/deltafs/deltafs/txlog"
@@ -90,7 +91,10 @@ func run(ctx context.Context, t *table.Table, report func(done, total int64), pr
 				return err
 			}
 		}
-		result, err = w.attempt(ctx, op)
+		if result, err = w.attempt(ctx, op); errors.Is(err, storage.ErrUploadLost) {
+			w.discard(ctx)
+			w = nil
+		}
 		return err
 	})
 	if !result.Committed && !errors.Is(err, txlog.ErrOutcomeUnknown) {
