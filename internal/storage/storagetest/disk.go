@@ -1,6 +1,8 @@
 package storagetest
 
 import (
+	"bytes"
+	"cmp"
 	"errors"
 	"io"
 	"io/fs"
@@ -13,17 +15,27 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 // Disk follows a directory tree, and tells what a power cut would leave of it.
 // It assumes no more than POSIX promises: a file's bytes are safe once the file
-// is synced, and a name once its directory is. Nothing else is ordered.
+// is synced, and a name once its directory is. A rename that it is told of is
+// atomic. Nothing else is ordered.
 // It is safe for concurrent use.
 type Disk struct {
 	t     testing.TB
 	mu    sync.Mutex
 	root  *inode
 	known map[uint64]*inode
+	moves []move // that no sync has made safe yet
+}
+
+// move is a rename from one directory to another.
+type move struct {
+	moved, from, to  *inode
+	oldName, newName string
 }
 
 // inode is a file or a directory, whatever its names.
@@ -31,7 +43,7 @@ type inode struct {
 	file  *os.File // held open, so that it can be read after removal and its number is not reused
 	isDir bool
 	// As of the last sync:
-	size    int64 // a store only ever appends to a file
+	content []byte
 	entries map[string]*inode
 }
 
@@ -59,17 +71,22 @@ func (d *Disk) check(err error) {
 
 // find returns the inode that path names now, or nil.
 func (d *Disk) find(path string) *inode {
-	file, err := os.Open(path)
+	return d.findAt(unix.AT_FDCWD, path)
+}
+
+func (d *Disk) findAt(dir int, path string) *inode {
+	fd, err := unix.Openat(dir, path, unix.O_RDONLY|unix.O_CLOEXEC, 0)
 	if d.check(err); err != nil {
 		return nil
 	}
+	file := os.NewFile(uintptr(fd), path)
 	info, err := file.Stat()
 	if d.check(err); err != nil {
 		return nil
 	}
 	number := info.Sys().(*syscall.Stat_t).Ino
 	if d.known[number] == nil {
-		d.known[number] = &inode{file: file, isDir: info.IsDir()}
+		d.known[number] = &inode{file: file, isDir: info.IsDir(), entries: make(map[string]*inode)}
 	} else {
 		_ = file.Close()
 	}
@@ -77,12 +94,14 @@ func (d *Disk) find(path string) *inode {
 }
 
 func (d *Disk) list(dir *inode) map[string]*inode {
-	names, err := os.ReadDir(dir.file.Name()) // a store renames no directory
+	_, err := dir.file.Seek(0, io.SeekStart)
+	d.check(err)
+	names, err := dir.file.Readdirnames(0)
 	d.check(err)
 	entries := make(map[string]*inode)
-	for _, entry := range names {
-		if n := d.find(filepath.Join(dir.file.Name(), entry.Name())); n != nil {
-			entries[entry.Name()] = n
+	for _, name := range names {
+		if n := d.findAt(int(dir.file.Fd()), name); n != nil {
+			entries[name] = n
 		}
 	}
 	return entries
@@ -95,11 +114,33 @@ func (d *Disk) Sync(path string) {
 	switch n := d.find(path); {
 	case n == nil:
 	case n.isDir:
+		d.settleMoves(n)
 		n.entries = d.list(n)
 	default:
-		content, _ := d.read(n)
-		n.size = int64(len(content))
+		n.content, _ = d.read(n)
 	}
+}
+
+// Rename notes that a file or directory is about to move to another directory.
+func (d *Disk) Rename(from, to string) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	m := move{d.find(from), d.find(filepath.Dir(from)), d.find(filepath.Dir(to)), filepath.Base(from), filepath.Base(to)}
+	if m.moved != nil && m.to != nil && m.from != m.to {
+		d.moves = append(d.moves, m)
+	}
+}
+
+// settleMoves makes safe both halves of each move into or out of dir.
+func (d *Disk) settleMoves(dir *inode) {
+	d.moves = slices.DeleteFunc(d.moves, func(m move) bool {
+		if m.from != dir && m.to != dir {
+			return false
+		}
+		delete(m.from.entries, m.oldName)
+		m.to.entries[m.newName] = m.moved
+		return true
+	})
 }
 
 func (d *Disk) read(n *inode) (content []byte, modTime time.Time) {
@@ -120,14 +161,20 @@ func (d *Disk) Cut(chance float64, random *rand.Rand) Image {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	image := make(Image)
+	made := make(map[*inode]bool) // whether the move of an inode has reached the disk
+	for _, m := range d.moves {
+		made[m.moved] = random.Float64() < chance
+	}
 	var visit func(path string, n *inode)
 	visit = func(path string, n *inode) {
 		if !n.isDir {
 			content, modTime := d.read(n)
-			unsynced := content[n.size:]
-			torn := len(unsynced) > 0 && random.Float64() >= chance
-			if torn {
-				content = content[:int(n.size)+tear(unsynced, chance, random)]
+			unsynced, appended := bytes.CutPrefix(content, n.content)
+			torn := (len(unsynced) > 0 || !appended) && random.Float64() >= chance
+			if torn && appended {
+				content = content[:len(n.content)+tear(unsynced, chance, random)]
+			} else if torn {
+				content = n.content
 			}
 			image[path] = ImageFile{Content: content, ModTime: modTime, Torn: torn}
 			return
@@ -138,7 +185,8 @@ func (d *Disk) Cut(chance float64, random *rand.Rand) Image {
 		maps.Copy(either, n.entries)
 		for _, name := range slices.Sorted(maps.Keys(either)) {
 			child := n.entries[name]
-			if child != now[name] && random.Float64() < chance {
+			changed, moved := made[cmp.Or(now[name], child)]
+			if changed || !moved && child != now[name] && random.Float64() < chance {
 				child = now[name]
 			}
 			if child != nil {
