@@ -25,6 +25,11 @@ func (d dropTarget) Version(context.Context) int64 {
 	return 0
 }
 
+func (d dropTarget) HasColumn(name string) bool {
+	snap := d.place.table().Cached()
+	return snap != nil && snap.Schema().Index(name) >= 0
+}
+
 func (d dropTarget) HasRows(_ context.Context, input engine.Input) bool {
 	t := d.place.table()
 	t.head() // the table's properties say whether there is a header

@@ -125,8 +125,8 @@ func (d incomingDir) mkdir(r request, name string, mode uint32) (entry, error) {
 
 func (d incomingDir) remove(name string) error { return d.Remove(name) }
 
-func (d incomingDir) move(_ request, name string, to incomingDir, newName string, noReplace bool) error {
-	return d.Rename(name, to.Node, newName, noReplace)
+func (d incomingDir) move(r request, name string, to incomingDir, newName string, noReplace bool) error {
+	return d.Rename(name, to.Node, newName, noReplace, r.pid())
 }
 
 // incomingFile is a file on its way into a table.

@@ -85,7 +85,7 @@ func (d rejectedDir) move(r request, name string, to incomingDir, newName string
 	if to.place != d.place {
 		return errno(syscall.EXDEV) // mv then copies
 	}
-	return to.Retry(path.Join(d.path, name), newName, noReplace, r.newAttr(modeFile))
+	return to.Retry(path.Join(d.path, name), newName, noReplace, r.newAttr(modeFile), r.pid())
 }
 
 // rejectedFile is a refused file, or its reason.

@@ -3,9 +3,11 @@ package tests
 import (
 	"context"
 	"testing"
+
+	"github.com/deltafs/deltafs/internal/testkit"
 )
 
-func TestKilledMountKeepsFinishedFilesAndNoOthers(t *testing.T) {
+func TestKilledMountKeepsAllThatWasWritten(t *testing.T) {
 	t.Parallel()
 	e := newDropEnv(t, "--settle", "1h")
 	e.sh(`cp good.csv $in/settling.csv; cp good.csv $in/waiting.tmp; touch $in/empty.csv`)
@@ -19,14 +21,15 @@ func TestKilledMountKeepsFinishedFilesAndNoOthers(t *testing.T) {
 	_ = writer.Wait()
 
 	e.mount()
-	e.want(`ls $rej`, "settling.csv", "settling.csv.error", "waiting.tmp", "waiting.tmp.error")
+	e.want(`cmp good.csv $rej/open.tmp; grep -l 'cut short' $rej/*`, "mnt/t/rejected/open.tmp.error")
+	e.want(`ls $rej`, "open.tmp", "open.tmp.error", "settling.csv", "settling.csv.error", "waiting.tmp", "waiting.tmp.error")
 	e.wantTable("0")
 	e.sh(`mv $rej/settling.csv $in/`)
 	e.wantTable("1", "1,one", "2,two")
 	e.want(`ls .local/state/deltafs/mounts | wc -l`, "1")
 }
 
-func TestUnmountKeepsWaitingFiles(t *testing.T) {
+func TestUnmountKeepsWaitingAndOpenFiles(t *testing.T) {
 	t.Parallel()
 	e := newDropEnv(t)
 	e.sh(`cp good.csv $in/f.part`)
@@ -39,7 +42,8 @@ func TestUnmountKeepsWaitingFiles(t *testing.T) {
 	_ = writer.Wait()
 
 	e.mount()
-	e.want(`cmp good.csv $rej/f.part; ls $rej`, "f.part", "f.part.error")
+	e.want(`cmp good.csv $rej/f.part; ls $rej`, "f.part", "f.part.error", "open.csv", "open.csv.error")
+	e.want(`grep -q 'cut short' $rej/open.csv.error; cat $rej/open.csv`, "id", "1")
 	e.wantTable("0")
 }
 
@@ -52,4 +56,27 @@ func TestTwoMountsShareAStateDirectory(t *testing.T) {
 	e.want(`ls -A $rej; mv $in/.waiting $in/f.csv`, "bad.csv", "bad.csv.error")
 	e.wantTable("1", "1,one", "2,two")
 	e.want(`stat -c %a .local/state/deltafs/{.,mounts,tables}; cat .local/state/deltafs/format`, "700", "700", "700", "deltafs state 1")
+}
+
+// Like NFS, bindfs keeps a deleted file under a hidden name for as long as it is open.
+func TestStateDirectoryThatHidesOpenFilesStopsCleanly(t *testing.T) {
+	t.Parallel()
+	testkit.Tool(t, "bindfs")
+	needFUSE(t)
+	plain := newEnv(t)
+	plain.sh(`mkdir disk state; bindfs --no-allow-other disk state > /dev/null 2>&1`)
+	t.Cleanup(func() { plain.sh(`fusermount3 -uz state`) })
+	e := dropEnvIn(plain, "--state-dir", "state")
+	e.sh(`cp good.csv $in/; cp good.csv $in/f.part`)
+	ctx, stopWriter := context.WithCancel(context.Background())
+	writer := e.command(ctx, "bash", "-c", `exec > $in/open.csv; echo id; exec sleep 600`)
+	must(t, writer.Start())
+	e.await(`test -s $in/open.csv`)
+	e.daemon.stop()
+	stopWriter()
+	_ = writer.Wait()
+
+	next := e.mount("--state-dir", "state")
+	e.want(`ls $rej`, "f.part", "f.part.error", "open.csv", "open.csv.error")
+	next.stop()
 }

@@ -90,7 +90,7 @@ func TestEachToolCommitsOnceOrReportsTheRefusal(t *testing.T) {
 	}
 }
 
-func TestWriterThatDiesCommitsNothing(t *testing.T) {
+func TestWriterThatDiesCommitsNothingAndItsFileIsKept(t *testing.T) {
 	t.Parallel()
 	mount := newToolEnv(t)
 	// The writer reads from a pipe that stays open, and is signalled once its rows have arrived.
@@ -115,13 +115,12 @@ func TestWriterThatDiesCommitsNothing(t *testing.T) {
 	for name, script := range scripts {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			e, table := mount.subtable(t)
+			e, _ := mount.subtable(t)
 			e.sh("export a=good.csv f=$in/f.csv\n" + script)
-			if name != "interrupted rsync" { // which deletes its temporary file itself
-				e.await(`grep 'discarded an unfinished file' ` + e.daemon.logPath + ` | grep -qw ` + table)
-			}
 			e.await(`test $(ls -A $in | wc -l) = 4`)
-			e.want(`ls -A $rej`)
+			if name != "interrupted rsync" { // which deletes its temporary file itself
+				e.want(`cd $rej; reason=$(ls -A | grep error); grep -c 'may be cut short' $reason; head -c 2 ${reason%.error}`, "1", "id")
+			}
 			e.sh(`printf 'id\n9\n' > $in/f.csv`) // the name is free again, and comes after anything late
 			e.wantTable("1", "9,")
 		})
@@ -158,7 +157,7 @@ func TestDropsOfAnOrdinaryUser(t *testing.T) {
 	e.wantTable("0")
 	e.sh(`./cp good.csv $in/.f; mv $in/.f $in/f.csv; cat good.csv > $in/g.csv`)
 	e.wantTable("2", "1,one", "2,two", "1,one", "2,two")
-	e.want(`ls $rej`, "bad.csv", "bad.csv.error", "good.csv", "good.csv.error")
+	e.want(`ls $rej | grep -v error`, "bad.csv", "failed.csv", "good.csv", "killed.csv")
 }
 
 func needPidNamespaces(e *env) {

@@ -186,6 +186,8 @@ func (l *killLedger) check() (loaded, rejected map[int]bool) {
 		mounts, _ := os.ReadDir(l.dir + "/.local/state/deltafs/mounts")
 		return len(mounts) == 1
 	})
+	// A file that was open is kept too. As its reason advises, it is not simply moved back.
+	l.sh(`for reason in $(grep -rl 'may be cut short' mnt/t/rejected); do rm ${reason%.error}; done`)
 	ids, err := readNumbered(l.table + "/latest.csv")
 	must(t, err)
 	loaded, rejected = make(map[int]bool), l.rejectedIDs()

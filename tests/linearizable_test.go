@@ -97,7 +97,7 @@ func (c tableCall) do(table string, client int) (output any, err error) {
 			err = writeNumbered(dir+"/"+name, c.id, 0)
 		}
 	case callOverwrite:
-		err = renameNumbered(table+"/incoming/overwrite/"+name, c.id)
+		err = renameNumbered(table+"/incoming/overwrite/all", c.id)
 	case callRefused:
 		if err := os.WriteFile(table+"/incoming/"+name, []byte(badRows), 0o644); !errors.Is(err, syscall.EBADMSG) {
 			return nil, errors.Join(errors.New("bad rows were not refused"), err)

@@ -53,7 +53,7 @@ func TestStateDirectoryOfRelease1IsRecovered(t *testing.T) {
 	e.want("cd mnt/drops; ls rejected | xargs; cat latest.csv",
 		"landed.csv landed.csv.error lost.csv lost.csv.error refused.csv refused.csv.error waiting.tmp waiting.tmp.error", "id,name", "1,landed")
 	for name, phrase := range map[string]string{
-		"refused.csv": `value "x"`, "landed.csv": "commit id: ", "lost.csv": "commit id: ", "waiting.tmp": "not committed",
+		"refused.csv": `value "x"`, "landed.csv": "commit id: ", "lost.csv": "commit id: ", "waiting.tmp": "history.csv",
 	} {
 		wantPhrases(t, e.sh("cat mnt/drops/rejected/"+name+".error"), phrase)
 	}

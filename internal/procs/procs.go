@@ -26,6 +26,9 @@ const (
 	Failed
 	// Killed is a process that a signal is ending.
 	Killed
+	// Undetermined is a process about which /proc failed to answer, as when we
+	// are out of descriptors. It may be any of the above.
+	Undetermined
 )
 
 // Epoch is a moment in the sequence of process births.
@@ -57,6 +60,6 @@ const (
 	Free Hold = iota
 	// Held means that somebody can.
 	Held
-	// Unknown means that a known process could not be inspected in time.
+	// Unknown means that /proc failed to answer, or took too long.
 	Unknown
 )

@@ -5,6 +5,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"syscall"
 	"testing"
 
 	"golang.org/x/sys/unix"
@@ -79,6 +80,38 @@ func TestInspect(t *testing.T) {
 	}
 	if !Inspectable(os.Getpid()) || Inspectable(0) || Doomed(os.Getpid()) {
 		t.Error("this process must be inspectable and not doomed, and pid 0 not inspectable")
+	}
+}
+
+func TestNothingIsKnownWithoutDescriptors(t *testing.T) {
+	s, file := newSearch(t)
+	defer file.Close()
+	var limit unix.Rlimit
+	must(t, unix.Getrlimit(unix.RLIMIT_NOFILE, &limit))
+	must(t, unix.Setrlimit(unix.RLIMIT_NOFILE, &unix.Rlimit{Max: limit.Max}))
+	defer func() { must(t, unix.Setrlimit(unix.RLIMIT_NOFILE, &limit)) }()
+	if _, fate := Inspect(os.Getpid()); fate != Undetermined {
+		t.Errorf("got fate %d", fate)
+	}
+	wantHold(t, s, Unknown, "a known process")
+	s.Known = nil
+	wantHold(t, s, Unknown, "other processes")
+}
+
+func TestStatusIsReadPastManyGroups(t *testing.T) {
+	if os.Getuid() != 0 {
+		testkit.Skip(t, "needs root, to give a process groups")
+	}
+	var user syscall.Credential
+	for group := range uint32(1000) {
+		user.Groups = append(user.Groups, 1_000_000_000+group)
+	}
+	child := exec.Command("sleep", "60")
+	child.SysProcAttr = &syscall.SysProcAttr{Credential: &user}
+	must(t, child.Start())
+	defer func() { _, _ = child.Process.Kill(), child.Wait() }()
+	if exiting(child.Process.Pid) {
+		t.Error("a running process is taken for an exiting one")
 	}
 }
 

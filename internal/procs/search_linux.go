@@ -28,8 +28,8 @@ const (
 
 // Now returns the current epoch.
 func Now() Epoch {
-	var buf [128]byte
-	load := bytes.TrimSpace(read("/proc/loadavg", buf[:]))
+	load, _ := read("/proc/loadavg") // without it, a search looks at every process
+	load = bytes.TrimSpace(load)
 	newest, _ := strconv.Atoi(string(load[bytes.LastIndexByte(load, ' ')+1:]))
 	return Epoch{newest: newest, at: time.Now()}
 }
@@ -59,7 +59,8 @@ func (s Search) run() Hold {
 		switch held, _, err := s.heldBy(pid); {
 		case held:
 			return Held
-		case errors.Is(err, fs.ErrPermission) && !exiting(pid):
+		case err == nil, gone(err), errors.Is(err, fs.ErrPermission) && exiting(pid):
+		default:
 			return Unknown
 		}
 	}
@@ -74,12 +75,21 @@ func (s Search) run() Hold {
 		if now.newest == since.newest && now.newest != 0 && now.at.Sub(since.at) < wrapAge {
 			break
 		}
-		for _, pid := range bornBetween(since, now) {
-			if process, ok := processOf(pid); ok && !seen[process] {
+		born, err := bornBetween(since, now)
+		if err != nil {
+			return Unknown
+		}
+		for _, pid := range born {
+			held := false
+			process, err := processOf(pid)
+			if err == nil && !seen[process] {
 				seen[process] = true
-				if s.heldByChild(pid) {
-					return Held
-				}
+				held, err = s.heldByChild(pid)
+			}
+			if held {
+				return Held
+			} else if err != nil && !outOfSight(err) {
+				return Unknown
 			}
 		}
 		since = now
@@ -88,43 +98,45 @@ func (s Search) run() Hold {
 }
 
 func exiting(pid int) bool {
-	var buf [4096]byte
-	return statusField(read(path(pid, "status"), buf[:]), "VmSize") == ""
+	status, err := read(path(pid, "status"))
+	return gone(err) || err == nil && statusField(status, "VmSize") == ""
 }
 
-func processOf(pid int) (process int, ok bool) {
-	var buf [512]byte
-	process, err := strconv.Atoi(statusField(read(path(pid, "status"), buf[:]), "Tgid"))
-	return process, err == nil
+func processOf(pid int) (int, error) {
+	status, err := read(path(pid, "status"))
+	if err != nil {
+		return 0, err
+	}
+	return strconv.Atoi(statusField(status, "Tgid"))
 }
 
 // bornBetween returns at least the processes that were born between two epochs.
-func bornBetween(from, to Epoch) []int {
+func bornBetween(from, to Epoch) ([]int, error) {
 	var pids []int
 	ordered := from.newest != 0 && from.newest <= to.newest && to.at.Sub(from.at) < wrapAge
 	if ordered && to.newest-from.newest <= probeLimit {
 		for pid := from.newest + 1; pid <= to.newest; pid++ {
 			pids = append(pids, pid)
 		}
-		return pids
+		return pids, nil
 	}
-	names, _ := list("/proc")
+	names, err := list("/proc")
 	for _, name := range names {
 		if pid, err := strconv.Atoi(name); err == nil && (!ordered || pid > from.newest) {
 			pids = append(pids, pid)
 		}
 	}
-	return pids
+	return pids, err
 }
 
 // heldByChild looks at a process that has not touched the file. One that
 // another thread of the writer has just forked holds every descriptor until its
 // exec, and is waited for, so that the writer's own close gets the answer.
-func (s Search) heldByChild(pid int) bool {
+func (s Search) heldByChild(pid int) (bool, error) {
 	for deadline := time.Now().Add(execGrace); ; time.Sleep(time.Millisecond) {
-		held, untilExec, _ := s.heldBy(pid)
+		held, untilExec, err := s.heldBy(pid)
 		if !held || !untilExec || time.Now().After(deadline) {
-			return held
+			return held, err
 		}
 	}
 }
@@ -133,54 +145,54 @@ func (s Search) heldByChild(pid int) bool {
 func (s Search) heldBy(pid int) (held, untilExec bool, err error) {
 	fds, err := list(path(pid, "fd"))
 	for _, fd := range fds {
-		// AT_STATX_DONT_SYNC keeps the kernel from asking the mount.
-		var st unix.Statx_t
-		statErr := unix.Statx(unix.AT_FDCWD, path(pid, "fd/"+fd), unix.AT_STATX_DONT_SYNC, unix.STATX_INO, &st)
-		if statErr != nil || s.File != (File{unix.Mkdev(st.Dev_major, st.Dev_minor), st.Ino}) {
-			continue
-		}
-		var buf [256]byte
-		flags, _ := strconv.ParseUint(statusField(read(path(pid, "fdinfo/"+fd), buf[:]), "flags"), 8, 32)
-		if flags&unix.O_ACCMODE == unix.O_RDONLY {
-			continue
-		}
-		if flags&unix.O_CLOEXEC == 0 {
+		switch flags, fdErr := s.openFlags(pid, fd); {
+		case gone(fdErr):
+		case fdErr != nil:
+			err = fdErr
+		case flags&unix.O_ACCMODE == unix.O_RDONLY:
+		case flags&unix.O_CLOEXEC == 0:
 			return true, false, nil
+		default:
+			held = true
 		}
-		held = true
 	}
-	return held || s.Mappings && s.mappedBy(pid), held, err
+	if held || err != nil || !s.Mappings {
+		return held, held, err
+	}
+	held, err = s.mappedBy(pid)
+	return held, false, err
 }
 
-func (s Search) mappedBy(pid int) bool {
-	maps, _ := os.ReadFile(path(pid, "maps"))
+// openFlags returns the flags of a descriptor of pid, or O_RDONLY if it is of another file.
+func (s Search) openFlags(pid int, fd string) (uint64, error) {
+	var st unix.Statx_t
+	_, statErr := retry(func() (int, error) { // AT_STATX_DONT_SYNC keeps the kernel from asking the mount
+		return 0, unix.Statx(unix.AT_FDCWD, path(pid, "fd/"+fd), unix.AT_STATX_DONT_SYNC, unix.STATX_INO, &st)
+	})
+	if gone(statErr) || statErr == nil && s.File != (File{unix.Mkdev(st.Dev_major, st.Dev_minor), st.Ino}) {
+		return unix.O_RDONLY, nil
+	}
+	info, err := read(path(pid, "fdinfo/"+fd))
+	if err != nil {
+		return 0, err
+	}
+	// The stat of a file on another, broken mount fails too.
+	if inode := statusField(info, "ino"); statErr != nil && inode != "" && inode != strconv.FormatUint(s.File.Inode, 10) {
+		return unix.O_RDONLY, nil
+	} else if statErr != nil {
+		return 0, statErr
+	}
+	return strconv.ParseUint(statusField(info, "flags"), 8, 32)
+}
+
+func (s Search) mappedBy(pid int) (bool, error) {
+	maps, err := read(path(pid, "maps"))
 	file := fmt.Sprintf(" %02x:%02x %d ", unix.Major(s.File.Device), unix.Minor(s.File.Device), s.File.Inode)
 	for line := range strings.Lines(string(maps)) {
 		_, rights, _ := strings.Cut(line, " ")
 		if strings.Contains(rights, file) && rights[1] == 'w' && rights[3] == 's' {
-			return true
+			return true, nil
 		}
 	}
-	return false
-}
-
-// list returns the names in a directory, without the cost of an os.File.
-func list(dir string) ([]string, error) {
-	fd, err := unix.Open(dir, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
-	if err != nil {
-		return nil, err
-	}
-	defer unix.Close(fd)
-	var names []string
-	var buf [8192]byte
-	for {
-		n, err := unix.ReadDirent(fd, buf[:])
-		if err == unix.EINTR {
-			continue
-		}
-		if n <= 0 {
-			return names, err
-		}
-		_, _, names = unix.ParseDirent(buf[:n], -1, names)
-	}
+	return false, err
 }

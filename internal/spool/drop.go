@@ -2,7 +2,7 @@ package spool
 
 import (
 	"errors"
-	"os"
+	"fmt"
 	"syscall"
 	"time"
 
@@ -28,14 +28,19 @@ type drop struct {
 	size  int64
 	// failure is what writes and closes report once the drop has gone wrong.
 	failure error
+	// unfinished, if set, is why the content may not be whole. Then it never commits.
+	unfinished error
+	created    time.Time
 
 	writers map[*Handle]bool // the handles that may still write
 	author  *Handle          // the last of them that wrote
 	watch   watch
 	writing int // writes in progress
 
-	recorded stage // the stage in its record, if it has one
-	durable  bool  // the record has been synced, and so its updates must be
+	recorded stage    // the stage in its record, if it has one
+	durable  bool     // the data and the record are synced, and so the record's updates must be
+	promised bool     // some of the data was reported durable, so only its user may delete it
+	planned  *attempt // its first commit, for as long as each line of its record names that
 	attempts []attempt
 	timer    *time.Timer // to settle, or to end the linger
 }
@@ -45,7 +50,7 @@ func (n *Node) newDrop() *drop {
 	if n.drop != nil {
 		n.drop.discard()
 	}
-	n.drop = &drop{node: n, id: n.inbox.spool.newID(), writers: make(map[*Handle]bool)}
+	n.drop = &drop{node: n, id: n.inbox.spool.newID(), writers: make(map[*Handle]bool), created: time.Now(), planned: n.inbox.plan()}
 	return n.drop
 }
 
@@ -59,20 +64,26 @@ func (d *drop) stored(path string) storedFile {
 }
 
 func (d *drop) asRecord(stage stage) record {
-	return record{
-		Stage: stage, Table: rawText(d.node.inbox.location), Path: rawText(d.node.path()),
-		Files: []storedFile{d.stored("")},
+	in := d.node.inbox
+	r := record{Stage: stage, Table: rawText(in.location), Path: rawText(d.node.path()), Files: []storedFile{d.stored("")}}
+	if !d.durable {
+		r.Boot, r.Planned = in.spool.boot, d.planned
 	}
+	return r
 }
 
 func (d *drop) record(stage stage) error {
+	if d.durable {
+		d.planned = nil
+	}
+	err := d.node.inbox.spool.writeRecord(d.id, d.asRecord(stage), d.durable)
 	d.recorded = stage
-	return d.node.inbox.spool.writeRecord(d.id, d.asRecord(stage), d.durable)
+	return err
 }
 
 // keep records a closed file that is not committed now, so that it outlives the mount.
 func (d *drop) keep() {
-	if d.size == 0 {
+	if d.size == 0 || d.unfinished != nil {
 		return
 	}
 	if err := d.record(stageWaiting); err != nil {
@@ -82,7 +93,7 @@ func (d *drop) keep() {
 
 func (d *drop) removeRecord() {
 	if d.recorded != "" {
-		_ = os.Remove(d.path() + recordSuffix) // a record without data is ignored
+		_ = d.node.inbox.spool.state.remove(d.path() + recordSuffix) // a record without data is ignored
 		d.recorded = ""
 	}
 }
@@ -92,7 +103,7 @@ func (d *drop) writersGone() {
 	in := d.node.inbox
 	clear(d.writers)
 	in.changed.Broadcast()
-	if d.state != pending || d.size == 0 || in.closed {
+	if d.state != pending || d.size == 0 || d.unfinished != nil || in.closed {
 		return
 	}
 	if d.keep(); d.node.hidden() {
@@ -100,7 +111,7 @@ func (d *drop) writersGone() {
 	}
 	d.schedule(in.spool.opts.Settle, func() {
 		if d.state == pending && len(d.writers) == 0 {
-			_ = d.node.commit(false) // nobody is left to tell; the job logs it
+			_ = d.node.commit(nil) // nobody is left to tell; the job logs it
 		}
 	})
 }
@@ -130,14 +141,32 @@ func (d *drop) linger() {
 	d.schedule(d.node.inbox.spool.opts.Linger, d.node.remove)
 }
 
-// abort ends a drop whose content is not whole. It leaves nothing behind.
+// abort ends a drop whose content may not be whole, and moves it to rejected/,
+// unlocking the inbox meanwhile.
 func (d *drop) abort(cause error) {
-	if d.state != pending {
+	if d.state != pending || d.unfinished != nil {
 		return
 	}
-	d.node.inbox.logger.Warn("discarded an unfinished file", "file", d.node.shownPath(), "cause", printable.Line(cause.Error()))
-	d.failure = errno(failureErrno(cause))
-	d.node.remove()
+	in, code := d.node.inbox, failureErrno(cause)
+	d.failure = errno(code)
+	// To keep what filled the disk would only make the next file fail.
+	if d.size == 0 || code == syscall.ENOSPC && !d.promised {
+		in.logger.Warn("discarded an unfinished file", "file", d.node.shownPath(), "cause", printable.Line(cause.Error()))
+		d.node.remove()
+		return
+	}
+	d.unfinished = refusal(code, "%s", cutShort(d.node.shownPath(), printable.Line(cause.Error())))
+	if d.recorded != stageOpen {
+		_ = d.record(stageOpen) // it matters only if the move fails too
+	}
+	if in.spool.enter() { // or else the end of the mount moves it
+		defer in.spool.commits.Done()
+		_ = d.node.newJob().refuse(d.unfinished)
+	}
+}
+
+func cutShort(file, cause string) string {
+	return fmt.Sprintf("%s may be cut short: %s.\nCheck how it ends, and move it back to commit it.\n", file, cause)
 }
 
 // discard deletes the drop's data. Open handles can still read it.
@@ -146,13 +175,17 @@ func (d *drop) discard() {
 		return
 	}
 	in := d.node.inbox
+	withdrawn := d.state == pending && d.promised
 	d.state = gone
 	d.stopTimer()
 	clear(d.writers)
 	in.changed.Broadcast()
 	in.spool.space.move(-d.size, 0)
 	d.removeRecord()
-	_ = os.Remove(d.path()) // a rejected file has moved; anything else goes with the mount's directory
+	_ = in.spool.state.remove(d.path()) // a rejected file has moved; anything else goes with the mount's directory
+	if withdrawn {
+		_ = in.spool.state.sync(in.spool.dir) // or a power cut could offer it again, beside what replaced it
+	}
 }
 
 // failureErrno returns the errno for a failure of the disk or the store.

@@ -15,6 +15,8 @@ import (
 // Kernel is the pid of a write that the kernel makes for a memory mapping.
 const Kernel = -1
 
+var errUndetermined = refusal(syscall.EIO, "/proc did not tell whether a writer was dying; the mount may be out of descriptors or memory")
+
 // Handle is an open file in incoming/. Its descriptor may be duplicated and
 // inherited, so Flush comes once for each close, and Release after the last.
 type Handle struct {
@@ -58,6 +60,9 @@ func (h *Handle) change(pid int, end int64, resize bool, apply func() error) err
 	isNew := pid != Kernel && !d.watch.threads[pid]
 	if isNew {
 		in.unlocked(func() { writer = identify(pid) })
+	}
+	if writer.undetermined {
+		d.abort(errUndetermined)
 	}
 	if err := d.checkOpen(); err != nil {
 		return err
@@ -106,9 +111,10 @@ func (d *drop) checkOpen() error {
 func (d *drop) change(end int64, resize bool, apply func() error) error {
 	in := d.node.inbox
 	var err error
-	if d.recorded != "" && d.recorded != stageOpen {
+	if d.recorded != stageOpen {
 		err = d.record(stageOpen)
 	}
+	d.durable = false
 	reserved := max(end-d.size, 0)
 	if err == nil {
 		d.writing++
@@ -135,16 +141,20 @@ func (d *drop) change(end int64, resize bool, apply func() error) error {
 	return nil
 }
 
-// Sync writes the data to the spool's disk. It commits nothing.
+// Sync makes the data outlast a power cut, after which it is in rejected/. It commits nothing.
 func (h *Handle) Sync() error {
-	err := h.file.Sync()
-	in := h.drop.node.inbox
+	d, in := h.drop, h.drop.node.inbox
+	err := in.spool.state.syncFile(h.file)
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	if err != nil {
-		h.drop.abort(err)
+	if err == nil && d.state == pending && d.recorded != "" && !d.promised {
+		in.unlocked(func() { err = in.spool.syncRecord(d.id) })
+		d.promised = err == nil
 	}
-	return h.drop.failure
+	if err != nil {
+		d.abort(err)
+	}
+	return d.failure
 }
 
 // Flush is a close by the thread pid. If that was the last close of a file
@@ -162,11 +172,13 @@ func (h *Handle) Flush(pid int) error {
 	switch {
 	case fate == procs.Killed:
 		d.abort(errors.New("a signal ended a process that had it open"))
+	case fate == procs.Undetermined:
+		d.abort(errUndetermined)
 	case fate == procs.Failed && d.watch.wrote[process]:
 		d.abort(errors.New("its writer exited with a failure while it had it open"))
 	case d.state == pending && in.closed:
 		return errUnmounting
-	case d.state != pending || d.size == 0:
+	case d.state != pending || d.size == 0 || d.unfinished != nil:
 	case d.node.hidden():
 		// RELEASE records it too, but only after this close has returned.
 		if d.search(pid) == procs.Free && d.state == pending {
@@ -175,7 +187,7 @@ func (h *Handle) Flush(pid int) error {
 	case !d.direct():
 		h.secure()
 	case d.search(pid) == procs.Free && d.state == pending && d.direct():
-		return d.node.commit(false)
+		return d.node.commit(nil)
 	}
 	for d.state == committing {
 		in.changed.Wait()
@@ -190,9 +202,9 @@ func (h *Handle) secure() {
 		return
 	}
 	var err error
-	d.node.inbox.unlocked(func() { err = h.file.Sync() })
-	if err == nil && d.state == pending {
-		d.durable = true
+	d.node.inbox.unlocked(func() { err = d.node.inbox.spool.state.syncFile(h.file) })
+	if err == nil && d.state == pending && d.unfinished == nil {
+		d.durable, d.promised = true, true
 		err = d.record(stageWaiting)
 	}
 	if err != nil {

@@ -3,7 +3,10 @@ package spool
 import (
 	"log/slog"
 	"sync"
+	"sync/atomic"
 	"time"
+
+	"github.com/google/uuid"
 
 	"github.com/deltafs/deltafs/engine"
 	"github.com/deltafs/deltafs/internal/printable"
@@ -25,6 +28,10 @@ type Inbox struct {
 	mu      sync.Mutex // guards every node, drop and handle of the inbox
 	changed sync.Cond  // signals the end of a commit, or of a writer
 	closed  bool
+
+	lastOverwrite overwrite
+	// reached is a version that the table had at the last commit, if there was one.
+	reached atomic.Pointer[int64]
 }
 
 func newInbox(s *Spool, location string, table Table) *Inbox {
@@ -40,6 +47,14 @@ func newInbox(s *Spool, location string, table Table) *Inbox {
 	in.root.attach("overwrite", in.newFixedDir(&engine.AppendOptions{Overwrite: true}))
 	in.root.attach("upsert", in.newFixedDir(nil))
 	return in
+}
+
+// plan returns a commit for a new file, or nil if that would take asking the table.
+func (in *Inbox) plan() *attempt {
+	if since := in.reached.Load(); since != nil {
+		return &attempt{ID: uuid.NewString(), Since: *since}
+	}
+	return nil
 }
 
 // Root returns the directory incoming/.

@@ -9,7 +9,6 @@ import (
 	"runtime/debug"
 	"slices"
 	"strings"
-	"syscall"
 	"time"
 
 	"github.com/google/uuid"
@@ -66,8 +65,9 @@ func (n *Node) newJob() *job {
 }
 
 // commit loads the finished files at and below n as one version, unlocking the
-// inbox meanwhile. What the table refuses moves to rejected/.
-func (n *Node) commit(renamed bool) error {
+// inbox meanwhile. What the table refuses moves to rejected/. by is the rename
+// that asks for it, or nil for a close.
+func (n *Node) commit(by *renamer) error {
 	in := n.inbox
 	j := n.newJob()
 	if len(j.members) == 0 {
@@ -84,8 +84,10 @@ func (n *Node) commit(renamed bool) error {
 		}
 	}
 	start := time.Now()
-	var err error
-	in.unlocked(func() { err = j.run(renamed) })
+	err := j.check(by)
+	if err == nil {
+		in.unlocked(func() { err = j.run(by != nil) })
+	}
 	if errors.Is(err, errNoRows) {
 		j.putBack(nil)
 		return nil
@@ -95,7 +97,23 @@ func (n *Node) commit(renamed bool) error {
 		return j.refuse(err)
 	}
 	j.succeed()
+	if j.opts.Overwrite && by != nil {
+		in.lastOverwrite = overwrite{by.process(), j.top, j.path, start, time.Now().Add(in.spool.opts.Linger)}
+	}
 	return nil
+}
+
+// check returns why the job may not run, if so.
+func (j *job) check(by *renamer) error {
+	for _, m := range j.members {
+		if m.unfinished != nil {
+			return m.unfinished
+		}
+		if err := checkWays(j.path, m.path); err != nil {
+			return err
+		}
+	}
+	return j.checkSecondOverwrite(by)
 }
 
 func (j *job) run(renamed bool) (err error) {
@@ -131,11 +149,8 @@ func (j *job) run(renamed bool) (err error) {
 	if len(inputs) == 0 {
 		return errNoRows
 	}
-	if j.opts.Overwrite && !renamed {
-		return refusal(syscall.EPERM, "%s was refused: only a rename commits in overwrite/, since each of several files "+
-			"would replace the last.\nWrite to a hidden name and rename it: "+
-			"cp FILE incoming/overwrite/.new && mv incoming/overwrite/.new incoming/overwrite/FILE\n"+
-			"For several files, fill a hidden directory and rename that.", j.shownPath())
+	if err := j.checkOverwrite(renamed); err != nil {
+		return err
 	}
 	return j.append(load, inputs)
 }
@@ -184,12 +199,17 @@ func (j *job) unloaded() ([]member, error) {
 // append puts the commit's id on record, and then makes the commit.
 func (j *job) append(load []member, inputs []engine.Input) error {
 	in, ctx := j.inbox, j.inbox.spool.ctx
-	try := attempt{ID: uuid.NewString(), Since: in.table.Version(ctx)}
-	for _, m := range load {
-		m.attempts = append(slices.Clip(m.attempts), try)
+	version := in.table.Version(ctx)
+	in.reached.Store(&version)
+	// A power cut may lose an unsynced line, so only the id that earlier lines name can do without a sync.
+	try, sync := attempt{ID: uuid.NewString(), Since: version}, true
+	if planned := load[0].planned; planned != nil && !j.top.IsDir() && planned.Since <= version {
+		try.ID, sync = planned.ID, false
 	}
-	durable := slices.ContainsFunc(j.members, func(m member) bool { return m.durable })
-	err := in.spool.writeRecord(j.id, j.record(), durable)
+	for _, m := range load {
+		m.attempts, m.planned = append(slices.Clip(m.attempts), try), nil
+	}
+	err := in.spool.writeRecord(j.id, j.record(), sync)
 	var result engine.Result
 	if err == nil {
 		j.opts.CommitID = try.ID
@@ -216,6 +236,9 @@ func (j *job) record() record {
 	r := record{Stage: stageCommitting, Table: rawText(j.inbox.location), Path: rawText(j.path)}
 	for _, m := range j.members {
 		r.Files = append(r.Files, m.stored(m.path))
+		if !m.durable {
+			r.Boot = j.inbox.spool.boot
+		}
 	}
 	return r
 }

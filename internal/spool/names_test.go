@@ -35,6 +35,12 @@ func FuzzName(f *testing.F) {
 	})
 }
 
+func TestRecordSurvivesTheLossOfItsNextLine(t *testing.T) {
+	if r, _ := parseRecord([]byte(`{"stage":"committing","path":"a","files":[{"data":"1"}]}` + "\x00\x00")); r.Stage != stageCommitting {
+		t.Errorf("got %+v", r)
+	}
+}
+
 func FuzzRecord(f *testing.F) {
 	f.Add([]byte(`{"stage":"waiting","path":"a","files":[{"data":"1"}]}` + "\n" + `{"stage":"comm`))
 	f.Add([]byte(`{"stage":"waiting","path":"a","files":[{"data":"../1"}]}`))

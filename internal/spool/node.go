@@ -154,6 +154,9 @@ func (dir *Node) Remove(name string) error {
 	case child.IsDir() && !child.vacant():
 		return errno(syscall.ENOTEMPTY)
 	default:
+		if in.lastOverwrite.node == child {
+			in.lastOverwrite = overwrite{}
+		}
 		child.remove()
 		return nil
 	}

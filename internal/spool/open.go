@@ -65,7 +65,7 @@ func (n *Node) prepareRewrite(truncate bool, opener caller) error {
 		return d.busy()
 	}
 	if d := n.drop; d.state == pending && len(d.writers) == 0 && d.timer != nil && d.direct() {
-		_ = n.commit(false) // its turn had come; the job logs the outcome
+		_ = n.commit(nil) // its turn had come; the job logs the outcome
 	}
 	n.inbox.awaitCommits(func() []*Node { return []*Node{n} })
 	switch d := n.drop; {
@@ -73,6 +73,8 @@ func (n *Node) prepareRewrite(truncate bool, opener caller) error {
 		return errUnmounting
 	case n.parent == nil:
 		return errno(syscall.ESTALE) // the kernel looks the name up again
+	case d.unfinished != nil && !truncate:
+		return d.unfinished
 	case d.state == committed && !truncate:
 		return refusal(syscall.EPERM, "%s is committed, and cannot be added to: write the new rows to a new name, "+
 			"or build the file under a temporary name and rename it", n.shownPath())
@@ -91,15 +93,17 @@ func (d *drop) busy() error {
 // restart gives n new, empty content.
 func (n *Node) restart() error {
 	n.attr.ModTime = time.Now()
-	fd, err := syscall.Open(n.newDrop().path(), os.O_CREATE|os.O_EXCL|syscall.O_CLOEXEC, 0o600)
-	if err != nil {
+	if err := createEmpty(n.newDrop().path()); err != nil {
 		n.remove()
 		return fmt.Errorf("make a file in the state directory: %w", err)
 	}
-	return syscall.Close(fd)
+	return nil
 }
 
 func (d *drop) open(opener caller, now procs.Epoch, flags int) (*Handle, error) {
+	if writable(flags) && opener.undetermined {
+		return nil, errUndetermined
+	}
 	if writable(flags) && !opener.inspectable && d.direct() {
 		return nil, d.refuseBlind()
 	}

@@ -3,7 +3,7 @@ package spool
 import (
 	"errors"
 	"fmt"
-	"os"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -25,7 +25,7 @@ func (j *job) succeed() {
 		m.removeRecord()
 		m.linger()
 	}
-	j.removeRecord()
+	j.removeDirRecord()
 	if dir := j.top; dir.IsDir() {
 		dir.spent = true
 		in.after(in.spool.opts.Linger, func() {
@@ -47,9 +47,7 @@ func (j *job) putBack(failure error) {
 		m.state = pending
 		m.keep()
 	}
-	if j.top.IsDir() {
-		j.removeRecord()
-	}
+	j.removeDirRecord()
 	if failure != nil {
 		j.inbox.logger.Error("cannot move a file to rejected/, so it stays", "file", j.shownPath(), "error", printable.Line(failure.Error()))
 	}
@@ -63,7 +61,14 @@ func (j *job) refuse(cause error) error {
 	metrics.Rejections.Inc()
 	var name string
 	var err error
-	in.unlocked(func() { name, err = in.spool.state.reject(in.spool.dir, j.id, j.record(), reason) })
+	in.unlocked(func() {
+		if j.top.IsDir() { // by this record, recovery finishes an interrupted move
+			err = in.spool.writeRecord(j.id, j.record(), false)
+		}
+		if err == nil {
+			name, err = in.spool.state.reject(in.spool.dir, j.id, j.record(), reason)
+		}
+	})
 	if name == "" {
 		in.logger.Warn("refused", "file", j.shownPath(), "reason", printable.Line(reason))
 		j.putBack(err)
@@ -75,13 +80,28 @@ func (j *job) refuse(cause error) error {
 		in.spool.space.move(0, m.size)
 		m.node.remove()
 	}
-	j.removeRecord()
+	j.removeDirRecord()
 	j.top.prune()
 	return errno(code)
 }
 
-func (j *job) removeRecord() {
-	_ = os.Remove(j.inbox.spool.path(j.id + recordSuffix)) // if it stays, it holds the commit's id
+// removeDirRecord deletes the record of a directory's job. It alone holds the
+// commit's id, so it stays until its files' own records hold that too, or are gone.
+func (j *job) removeDirRecord() {
+	s := j.inbox.spool
+	name := s.path(j.id + recordSuffix)
+	if !j.top.IsDir() || missing(name) {
+		return
+	}
+	waits := func(m member) bool { return m.state == pending }
+	for _, m := range j.members {
+		if waits(m) && len(m.attempts) > 0 && s.writeRecord(m.id, m.asRecord(m.recorded), true) != nil {
+			return
+		}
+	}
+	if s.state.sync(s.dir) == nil && s.state.remove(name) == nil && slices.ContainsFunc(j.members, waits) {
+		_ = s.state.sync(s.dir) // it knows nothing of their later commits
+	}
 }
 
 // explain returns the errno for a failed job, and the text of its NAME.error.
@@ -95,7 +115,7 @@ func (j *job) explain(cause error) (syscall.Errno, string) {
 	case refused:
 		return syscall.EBADMSG, cause.Error() + "\n" + attemptsText(r)
 	case isOwn:
-		return own.Errno, strings.TrimRight(own.Error(), "\n") + "\n"
+		return own.Errno, strings.TrimRight(own.Error(), "\n") + "\n" + attemptsText(r)
 	default:
 		return failureErrno(cause), fmt.Sprintf("%s was not committed: %s\nMove it back to try again.\n", j.shownPath(), text)
 	}

@@ -3,7 +3,6 @@ package spool
 import (
 	"bytes"
 	"encoding/json"
-	"errors"
 	"net/url"
 	"os"
 	"path/filepath"
@@ -15,7 +14,7 @@ const recordSuffix = ".record"
 type stage string
 
 const (
-	stageOpen       stage = "open"       // being written again
+	stageOpen       stage = "open"       // being written, or left unfinished
 	stageWaiting    stage = "waiting"    // closed, and waiting for a rename or to settle
 	stageCommitting stage = "committing" // its commit may have been made
 )
@@ -31,6 +30,9 @@ type record struct {
 	Files []storedFile `json:"files"`
 	// Boot is the machine's boot id, unless the files were synced.
 	Boot string `json:"boot,omitempty"`
+	// Planned is the commit that a single file is to get. With it in each line,
+	// the line that begins the commit needs no sync.
+	Planned *attempt `json:"planned,omitempty"`
 }
 
 // storedFile is one file of a record.
@@ -62,35 +64,32 @@ func (t *rawText) UnmarshalText(text []byte) error {
 	return err
 }
 
-// writeRecord adds r to the record file id. Without durable it outlasts the
-// process but not a power cut, which is enough for a file whose writer has not
-// had its answer yet.
-func (s *Spool) writeRecord(id string, r record, durable bool) error {
-	if !durable {
-		r.Boot = s.boot
-	}
+// writeRecord adds r to the record file id. It outlasts the process, and with
+// sync a power cut.
+func (s *Spool) writeRecord(id string, r record, sync bool) error {
 	line, err := json.Marshal(r)
 	if err != nil {
 		return err
 	}
-	name := s.path(id + recordSuffix)
-	f, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
-	if err != nil {
+	// The newlines part it from a line that a full disk cut short, and from one that a power cut tears.
+	err = s.state.write(s.path(id+recordSuffix), os.O_APPEND, []byte("\n"+string(line)+"\n"))
+	if err != nil || !sync {
 		return err
 	}
-	// The leading newline ends a line that a full disk cut short.
-	_, err = f.Write(append([]byte{'\n'}, line...))
-	if err = errors.Join(err, f.Close()); err != nil || !durable {
-		return err
-	}
-	return syncPaths(name, s.dir, filepath.Dir(s.dir))
+	return s.syncRecord(id)
+}
+
+// syncRecord makes a record durable, with the names of all the mount's files.
+func (s *Spool) syncRecord(id string) error {
+	return s.state.sync(s.path(id+recordSuffix), s.dir, filepath.Dir(s.dir))
 }
 
 // parseRecord returns the last whole record in the content of a record file.
 func parseRecord(content []byte) (last record, ok bool) {
 	for line := range bytes.Lines(content) {
 		var r record
-		if json.Unmarshal(line, &r) == nil && r.valid() {
+		// Not every release ends its lines, and a power cut can leave zeros in place of the next.
+		if json.Unmarshal(bytes.TrimRight(line, "\x00"), &r) == nil && r.valid() {
 			last, ok = r, true
 		}
 	}

@@ -11,7 +11,7 @@ import (
 	"github.com/deltafs/deltafs/internal/printable"
 )
 
-// Recover moves to rejected/ the finished files that dead mounts left behind.
+// Recover moves to rejected/ the files that dead mounts left behind.
 func (s *Spool) Recover() {
 	mounts, _ := os.ReadDir(s.state.path("mounts"))
 	for _, mount := range mounts {
@@ -35,13 +35,13 @@ func (s *Spool) recoverMount(dir string) error {
 	} else if err != nil {
 		return err
 	}
-	defer alive.Close()
-	return s.salvage(dir)
+	return s.salvage(dir, alive)
 }
 
 // salvage rejects the recorded files in the directory of a mount that has ended,
-// and deletes the directory. It can be interrupted and run again.
-func (s *Spool) salvage(dir string) error {
+// and deletes the directory. It closes the mount's lock. It can be interrupted and run again.
+func (s *Spool) salvage(dir string, alive *os.File) error {
+	defer alive.Close()
 	entries, err := os.ReadDir(dir)
 	if err != nil {
 		return err
@@ -54,12 +54,15 @@ func (s *Spool) salvage(dir string) error {
 				return err
 			}
 			if r, ok := parseRecord(content); ok {
+				if r.Planned != nil && r.Boot != s.boot { // the line that began its commit may be lost
+					r.Files[0].Attempts = append(r.Files[0].Attempts, *r.Planned)
+				}
 				records[id] = r
 			}
 		}
 	}
 	// The commit of a directory takes its files away from their own, older records.
-	for _, next := range []stage{stageCommitting, stageWaiting} {
+	for _, next := range []stage{stageCommitting, stageWaiting, stageOpen} {
 		for id, r := range records {
 			if r.Stage != next || !hasData(dir, id, r) {
 				continue
@@ -71,32 +74,34 @@ func (s *Spool) salvage(dir string) error {
 			s.opts.Logger.Warn("a file was left uncommitted", "table", printable.Line(string(r.Table)), "kept", "rejected/"+printable.Line(name))
 		}
 	}
-	return os.RemoveAll(dir)
+	s.state.leave(dir, alive)
+	return nil
 }
 
 func hasData(dir, id string, r record) bool {
 	for _, f := range r.Files {
-		if exists(filepath.Join(dir, f.Data)) {
+		info, err := os.Lstat(filepath.Join(dir, f.Data))
+		if err == nil && info.Size() > 0 || err != nil && !errors.Is(err, os.ErrNotExist) {
 			return true
 		}
 	}
-	return exists(stagingDir(dir, id))
+	return !missing(stagingDir(dir, id))
 }
 
 // interrupted words the reason for a file whose mount ended.
 func (s *Spool) interrupted(r record) string {
-	var reason string
-	if r.Stage == stageCommitting {
-		reason = unknownOutcome(r, "the mount ended while it was being committed")
-	} else {
-		reason = fmt.Sprintf("%s was closed but not committed when the mount ended.\n"+
-			"If it is complete, move it back to commit it.\n", r.shownPath()) + attemptsText(r)
-	}
-	if r.Boot != "" && r.Boot != s.boot {
-		reason += "The machine has restarted since, so this copy may be cut short. Compare it with the original,\n" +
+	switch {
+	case r.Boot != "" && r.Boot != s.boot:
+		return unknownOutcome(r, "the machine has restarted since it was written") +
+			"This copy was not synced, and may be cut short. Compare it with the original,\n" +
 			"and look for its name in history.csv, before you move it back.\n"
+	case r.Stage == stageCommitting:
+		return unknownOutcome(r, "the mount ended while it was being committed")
+	case r.Stage == stageOpen:
+		return cutShort(r.shownPath(), "its writer had not finished it when the mount ended") + attemptsText(r)
 	}
-	return reason
+	return fmt.Sprintf("%s was closed but not committed when the mount ended.\n"+
+		"If it is complete, move it back to commit it.\n", r.shownPath()) + attemptsText(r)
 }
 
 func unknownOutcome(r record, cause string) string {
@@ -120,8 +125,3 @@ func attemptsText(r record) string {
 }
 
 func (r record) shownPath() string { return "incoming/" + printable.Line(string(r.Path)) }
-
-func exists(name string) bool {
-	_, err := os.Lstat(name)
-	return err == nil
-}

@@ -40,12 +40,16 @@ func (in *Inbox) Discard(name string) error {
 		return err
 	}
 	defer guard.Close()
-	if err := os.Remove(in.RejectedPath(name)); err != nil {
+	if err := in.shelf.remove(in.RejectedPath(name)); err != nil {
 		return plainErrno(err)
 	}
 	if !isReason(name) && !strings.Contains(name, "/") {
+		// A power cut must not bring the file back without the commits that were tried for it.
+		if err := in.shelf.sync(in.shelf.rejected("")); err != nil {
+			return err
+		}
 		ghost := in.ghost(name + reasonSuffix)
-		if os.Rename(in.shelf.rejected(name+reasonSuffix), ghost) == nil {
+		if in.shelf.rename(in.shelf.rejected(name+reasonSuffix), ghost) == nil {
 			time.AfterFunc(in.spool.opts.Linger, func() { _ = os.Remove(ghost) })
 		}
 		in.shelf.removeNotes(name)
@@ -64,8 +68,8 @@ func plainErrno(err error) error {
 }
 
 // Retry moves a file or directory from rejected/ to name in dir, and commits it
-// as a rename within incoming/ would. owner gives its new attributes.
-func (dir *Node) Retry(rejected, name string, noReplace bool, owner Attr) error {
+// as a rename within incoming/ by the thread pid would. owner gives its new attributes.
+func (dir *Node) Retry(rejected, name string, noReplace bool, owner Attr, pid int) error {
 	in := dir.inbox
 	if isReason(rejected) {
 		return refusal(syscall.EPERM, "rejected/%s is a reason, not data", printable.Line(rejected))
@@ -84,7 +88,7 @@ func (dir *Node) Retry(rejected, name string, noReplace bool, owner Attr) error 
 	if err != nil {
 		return err
 	}
-	return node.arrive()
+	return node.arrive(renamer(pid))
 }
 
 // takeBack moves rejected files into the spool. Each is on record, with the
@@ -122,7 +126,11 @@ func (dir *Node) takeBack(rejected, name string, owner Attr) (*Node, error) {
 	if err != nil {
 		return nil, plainErrno(err)
 	}
-	if err := errors.Join(os.RemoveAll(root), syncPaths(in.spool.dir, filepath.Dir(root))); err != nil {
+	// The files must be safe in their new place before their directories go.
+	if err := in.shelf.sync(in.spool.dir); err != nil {
+		return nil, err
+	}
+	if err := errors.Join(os.RemoveAll(root), in.shelf.sync(filepath.Dir(root))); err != nil {
 		return nil, err
 	}
 	if inside == "" {
@@ -135,13 +143,13 @@ func (dir *Node) takeBack(rejected, name string, owner Attr) (*Node, error) {
 func (n *Node) adopt(file string, attempts []attempt) error {
 	spool := n.inbox.spool
 	d := n.newDrop()
-	d.attempts, d.durable = attempts, true
+	d.attempts, d.durable, d.promised = attempts, true, true
 	info, err := os.Lstat(file)
 	if err == nil {
 		err = d.record(stageWaiting)
 	}
 	if err == nil {
-		err = os.Rename(file, d.path())
+		err = spool.state.rename(file, d.path())
 	}
 	if err != nil {
 		n.remove()

@@ -1,13 +1,14 @@
 package spool
 
 import (
+	"path"
 	"slices"
 	"syscall"
 )
 
-// Rename moves a file or directory within the inbox. Unless the new name is
-// hidden, it commits the finished files there as one version, and returns the outcome.
-func (dir *Node) Rename(name string, to *Node, newName string, noReplace bool) error {
+// Rename moves a file or directory within the inbox, for the thread pid. Unless the new name
+// is hidden, it commits the finished files there as one version, and returns the outcome.
+func (dir *Node) Rename(name string, to *Node, newName string, noReplace bool, pid int) error {
 	in := dir.inbox
 	if to.inbox != in {
 		return errno(syscall.EXDEV) // mv then copies
@@ -39,7 +40,7 @@ func (dir *Node) Rename(name string, to *Node, newName string, noReplace bool) e
 		}
 	}
 	to.attach(newName, n)
-	return n.arrive()
+	return n.arrive(renamer(pid))
 }
 
 // checkTarget returns why a file or directory cannot take a name in dir, if so.
@@ -53,6 +54,8 @@ func (dir *Node) checkTarget(name string, isDir, noReplace bool) error {
 	case isDir && dir.spent && temporary(name):
 		// This is what a repeated "mv .d d" comes to, and it would wait for ever.
 		return refusal(syscall.EPERM, "%s has just been committed, and is about to go: use mv -T, or a new name", dir.shownPath())
+	case old == nil && namesWay(name, isDir, dir.fixed):
+		return unknownWay(path.Join(dir.path(), name))
 	case old == nil:
 		return nil
 	case noReplace:
@@ -86,9 +89,9 @@ func (n *Node) checkFinished(dir *Node) error {
 }
 
 // arrive acts on a node that a rename has just put in its place.
-func (n *Node) arrive() error {
+func (n *Node) arrive(by renamer) error {
 	if !n.hidden() && (n.IsDir() || len(n.drop.writers) == 0) {
-		return n.commit(true)
+		return n.commit(&by)
 	}
 	for d := range n.drops() {
 		if d.state == pending && len(d.writers) == 0 {

@@ -11,35 +11,43 @@ import (
 	"github.com/deltafs/deltafs/internal/printable"
 )
 
-// shelf is the path of a table's directory in the state directory. It is changed
+// shelf is a table's directory in the state directory. It is changed
 // only under the state directory's lock.
-type shelf string
+type shelf struct {
+	disk
+	dir string
+}
 
-func (s stateDir) shelf(location string) shelf { return shelf(s.path("tables", tableKey(location))) }
+func (s stateDir) shelf(location string) shelf {
+	return shelf{s.disk, s.path("tables", tableKey(location))}
+}
 
 // rejected returns the path of a name below rejected/.
-func (s shelf) rejected(name string) string { return filepath.Join(string(s), "rejected", name) }
+func (s shelf) rejected(name string) string { return filepath.Join(s.dir, "rejected", name) }
 
 // attempts returns the path of the file that lists the commits tried for a rejected name.
-func (s shelf) attempts(name string) string { return filepath.Join(string(s), "attempts", name) }
+func (s shelf) attempts(name string) string { return filepath.Join(s.dir, "attempts", name) }
 
 func (s shelf) create(location string) error {
-	label := filepath.Join(string(s), "location")
+	label := filepath.Join(s.dir, "location")
 	if exists(label) {
 		return nil
 	}
-	return errors.Join(
+	err := errors.Join(
 		os.MkdirAll(s.rejected(""), 0o700),
 		os.MkdirAll(s.attempts(""), 0o700),
-		syncPaths(string(s), filepath.Dir(string(s)), filepath.Dir(filepath.Dir(string(s)))),
-		writeSynced(label, []byte(location+"\n")))
+		s.sync(s.dir, filepath.Dir(s.dir), filepath.Dir(filepath.Dir(s.dir))))
+	if err != nil {
+		return err
+	}
+	return s.writeSynced(label, []byte(location+"\n"))
 }
 
 // reject moves the files of a record from a mount's directory to rejected/,
 // durably, and returns the name that they got. The reason and the attempts are
 // written first, so that a rejected file is never without them.
 func (s stateDir) reject(dir, id string, r record, reason string) (name string, err error) {
-	if err := syncData(dir, r); err != nil {
+	if err := s.syncData(dir, r); err != nil {
 		return "", err
 	}
 	guard, err := s.lock()
@@ -54,15 +62,16 @@ func (s stateDir) reject(dir, id string, r record, reason string) (name string, 
 	name = shelf.freeName(path.Base(string(r.Path)))
 	err = errors.Join(
 		shelf.writeAttempts(name, r.Files),
-		writeSynced(shelf.rejected(name+reasonSuffix), []byte(printable.Text(reason))))
+		s.writeSynced(shelf.rejected(name+reasonSuffix), []byte(printable.Text(reason))),
+		s.sync(shelf.attempts(""), shelf.rejected("")))
 	if err == nil {
-		err = moveFiles(dir, id, r, shelf.rejected(name))
+		err = s.moveFiles(dir, id, r, shelf.rejected(name))
 	}
 	if err != nil {
 		shelf.removeNotes(name)
 		return "", err
 	}
-	return name, syncPaths(shelf.rejected(""))
+	return name, s.sync(shelf.rejected(""))
 }
 
 func (s shelf) freeName(name string) string {
@@ -73,9 +82,9 @@ func (s shelf) freeName(name string) string {
 	}
 }
 
-func syncData(dir string, r record) error {
+func (d disk) syncData(dir string, r record) error {
 	for _, f := range r.Files {
-		if err := syncPaths(filepath.Join(dir, f.Data)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		if err := d.sync(filepath.Join(dir, f.Data)); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 	}
@@ -86,24 +95,27 @@ func syncData(dir string, r record) error {
 func stagingDir(dir, id string) string { return filepath.Join(dir, id+".staging") }
 
 // moveFiles moves a record's file, or all the files of its directory, to target.
-func moveFiles(dir, id string, r record, target string) error {
+func (d disk) moveFiles(dir, id string, r record, target string) error {
 	if !r.isDir() {
-		return os.Rename(filepath.Join(dir, r.Files[0].Data), target)
+		return d.rename(filepath.Join(dir, r.Files[0].Data), target)
 	}
 	staging := stagingDir(dir, id)
-	var err error
+	err := d.sync(filepath.Join(dir, id+recordSuffix), dir)
 	for _, f := range r.Files {
 		from, to := filepath.Join(dir, f.Data), filepath.Join(staging, string(f.Path))
-		if err == nil && exists(from) {
-			err = errors.Join(os.MkdirAll(filepath.Dir(to), 0o700), os.Rename(from, to))
+		if err == nil && !missing(from) {
+			err = errors.Join(d.mkdirAll(filepath.Dir(to)), d.rename(from, to))
 		}
 	}
 	if err == nil {
-		err = errors.Join(syncPaths(staging), os.Rename(staging, target))
+		err = d.sync(dir) // a rename is atomic, so this holds each file in its new place too
+	}
+	if err == nil {
+		err = d.rename(staging, target)
 	}
 	if err != nil {
 		for _, f := range r.Files {
-			_ = os.Rename(filepath.Join(staging, string(f.Path)), filepath.Join(dir, f.Data)) // put back those that moved
+			_ = d.rename(filepath.Join(staging, string(f.Path)), filepath.Join(dir, f.Data)) // put back those that moved
 		}
 	}
 	return err
@@ -123,7 +135,7 @@ func (s shelf) writeAttempts(name string, files []storedFile) error {
 	if err != nil {
 		return err
 	}
-	return errors.Join(writeSynced(s.attempts(name), content), syncPaths(s.attempts("")))
+	return s.writeSynced(s.attempts(name), content)
 }
 
 // readAttempts returns the commits tried for the files of a rejected name, by their path in it.
@@ -145,9 +157,9 @@ func (s shelf) readAttempts(name string) (map[string][]attempt, error) {
 	return attempts, nil
 }
 
-// removeNotes deletes what was kept about a name that has left rejected/.
+// removeNotes deletes what was kept about a name that has durably left rejected/.
 // Anything that stays is replaced when the name is next used.
 func (s shelf) removeNotes(name string) {
-	_ = os.Remove(s.rejected(name + reasonSuffix))
-	_ = os.Remove(s.attempts(name))
+	_ = s.remove(s.rejected(name + reasonSuffix))
+	_ = s.remove(s.attempts(name))
 }

@@ -4,18 +4,18 @@
 //
 // Three invariants order its steps:
 //
-//   - A commit's id is on record before the commit is tried, and the record goes
-//     only once the commit is durable. So a retry can always look for it.
-//   - A file has a record only while its writer is done with it. After a crash,
-//     files with a record move to rejected/, and the others are deleted.
+//   - A commit's id is in every record of its files that a power cut could leave,
+//     before the commit is tried. So a retry can always look for it.
+//   - A file has a record from its first byte until it is committed or removed.
+//     When its mount ends, in whatever way, it moves to rejected/.
 //   - Nothing in rejected/ commits unless it is moved back.
 package spool
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
-	"errors"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -38,6 +38,8 @@ const (
 type Table interface {
 	// Version returns a version that the table has reached, or 0.
 	Version(ctx context.Context) int64
+	// HasColumn reports whether the table has a column of this name, in any letter case.
+	HasColumn(name string) bool
 	HasRows(ctx context.Context, input engine.Input) bool
 	Append(ctx context.Context, inputs []engine.Input, opts engine.AppendOptions) (engine.Result, error)
 	FindCommit(ctx context.Context, id string, since int64) (version int64, found bool, err error)
@@ -52,6 +54,10 @@ type Options struct {
 	// Linger is how long a committed name stays; zero means five seconds.
 	Linger time.Duration
 	Logger *slog.Logger
+
+	// For tests:
+	disk disk
+	boot string
 }
 
 // Spool is one mount's share of a state directory.
@@ -81,7 +87,7 @@ func Open(dir string, opts Options) (*Spool, error) {
 	if opts.Linger == 0 {
 		opts.Linger = defaultLinger
 	}
-	s := &Spool{state: stateDir(dir), boot: bootID(), opts: opts, inboxes: make(map[string]*Inbox)}
+	s := &Spool{state: stateDir{opts.disk, dir}, boot: cmp.Or(opts.boot, bootID()), opts: opts, inboxes: make(map[string]*Inbox)}
 	s.space.limit, s.space.measure = opts.Limit, s.state.rejectedBytes
 	var err error
 	if s.dir, s.alive, err = s.state.join(); err != nil {
@@ -108,8 +114,7 @@ func (s *Spool) Inbox(location string, table Table) *Inbox {
 	return in
 }
 
-// Close waits for the commits under way, and moves finished files that are
-// still waiting to rejected/.
+// Close waits for the commits under way, and moves the other files to rejected/.
 func (s *Spool) Close() error {
 	s.mu.Lock()
 	s.closed = true
@@ -121,7 +126,7 @@ func (s *Spool) Close() error {
 	for _, in := range s.allInboxes() {
 		in.shutDown()
 	}
-	return errors.Join(s.salvage(s.dir), s.alive.Close())
+	return s.salvage(s.dir, s.alive)
 }
 
 // enter counts a commit in, unless the spool is closed.

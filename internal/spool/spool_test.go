@@ -28,6 +28,7 @@ type listTable struct {
 }
 
 func (l *listTable) Version(context.Context) int64              { return 0 }
+func (l *listTable) HasColumn(name string) bool                 { return name == "day" }
 func (l *listTable) HasRows(context.Context, engine.Input) bool { return true }
 
 func (l *listTable) Append(_ context.Context, inputs []engine.Input, opts engine.AppendOptions) (engine.Result, error) {
@@ -103,11 +104,11 @@ func (f fixture) write(dir *Node, name, content string) {
 func (f fixture) drop(name, content string) error {
 	f.Helper()
 	f.write(f.in.root, ".tmp", content)
-	return f.in.root.Rename(".tmp", f.in.root, name, false)
+	return f.in.root.Rename(".tmp", f.in.root, name, false, 0)
 }
 
 func (f fixture) retry(rejected string) error {
-	return f.in.root.Retry(rejected, filepath.Base(rejected), false, Attr{})
+	return f.in.root.Retry(rejected, filepath.Base(rejected), false, Attr{}, 0)
 }
 
 func (f fixture) wantCommits(want ...string) {
@@ -159,8 +160,8 @@ func TestLostReplyIsSettledByTheRetry(t *testing.T) {
 			table.commits = slices.DeleteFunc(table.commits, func(c string) bool { return c == "x" })
 
 			// The id stays with the file under any name.
-			f.must(f.in.root.Retry("f", ".held", false, Attr{}))
-			f.must(f.in.root.Rename(".held", f.in.root, "g", false))
+			f.must(f.in.root.Retry("f", ".held", false, Attr{}, 0))
+			f.must(f.in.root.Rename(".held", f.in.root, "g", false, 0))
 			f.wantCommits("rows")
 			f.wantRejected("other", "other.error")
 		})
@@ -179,7 +180,7 @@ func TestCrashAroundACommitNeitherLosesNorDoubles(t *testing.T) {
 					f.must(err)
 					f.write(dir, "a\xff", "ro")
 					f.write(dir, "b", "ws")
-					f.must(f.in.root.Rename(".d", f.in.root, "f", false))
+					f.must(f.in.root.Rename(".d", f.in.root, "f", false, 0))
 				} else {
 					f.must(f.drop("f", "rows"))
 				}
@@ -206,14 +207,14 @@ func TestFilesOfADirectoryRetriedOneByOne(t *testing.T) {
 	f.must(err)
 	f.write(dir, "a", "a")
 	f.write(dir, "b", "b")
-	f.wantErrno(f.in.root.Rename(".d", f.in.root, "d", false), syscall.EIO)
+	f.wantErrno(f.in.root.Rename(".d", f.in.root, "d", false, 0), syscall.EIO)
 	f.table.before = nil
 	f.must(f.retry("d/a"))
 	f.must(f.retry("d/b"))
 	f.wantCommits("a", "b")
 }
 
-func TestFileReopenedAtACrashIsNotOffered(t *testing.T) {
+func TestFileReopenedAtACrashIsMarkedAsCutShort(t *testing.T) {
 	f := newFixture(t, t.TempDir(), &listTable{})
 	f.write(f.in.root, ".tmp", "first")
 	newFixture(t, f.crashImage(), f.table).wantRejected(".tmp", ".tmp.error")
@@ -221,7 +222,7 @@ func TestFileReopenedAtACrashIsNotOffered(t *testing.T) {
 	f.must(err)
 	defer h.Release()
 	f.must(h.WriteAt(0, []byte("half"), 5))
-	newFixture(t, f.crashImage(), f.table).wantRejected()
+	newFixture(t, f.crashImage(), f.table).wantReason(".tmp", "may be cut short")
 }
 
 func TestFailuresKeepTheFile(t *testing.T) {
@@ -241,10 +242,10 @@ func TestFailuresKeepTheFile(t *testing.T) {
 
 func TestFileThatCannotBeRejectedWaits(t *testing.T) {
 	f := newFixture(t, t.TempDir(), &listTable{before: func() error { return errors.New("down") }})
-	f.must(os.WriteFile(string(f.in.shelf), nil, 0o600))
+	f.must(os.WriteFile(f.in.shelf.dir, nil, 0o600))
 	f.wantErrno(f.drop("f", "rows"), syscall.EIO)
 	f.table.before = nil
-	f.must(f.in.root.Rename("f", f.in.root, "g", false))
+	f.must(f.in.root.Rename("f", f.in.root, "g", false, 0))
 	f.wantCommits("rows")
 }
 
@@ -271,12 +272,12 @@ func TestOpenFileOfAnUninspectedWriterCannotBeRenamedIn(t *testing.T) {
 	_, h, err := f.in.root.Create(".f", Attr{}, 0, os.O_WRONLY)
 	f.must(err)
 	f.must(h.WriteAt(0, []byte("rows"), 0))
-	f.wantErrno(f.in.root.Rename(".f", f.in.root, "f", false), syscall.EBUSY)
+	f.wantErrno(f.in.root.Rename(".f", f.in.root, "f", false, 0), syscall.EBUSY)
 
 	// The rename overtakes the RELEASE of a close that has returned.
 	f.must(h.Flush(0))
 	time.AfterFunc(2*releaseLag, h.Release)
-	f.must(f.in.root.Rename(".f", f.in.root, "f", false))
+	f.must(f.in.root.Rename(".f", f.in.root, "f", false, 0))
 	f.wantCommits("rows")
 }
 
@@ -309,7 +310,7 @@ func TestStateOfFormat1Opens(t *testing.T) {
 	f.wantRejected("committing.csv", "committing.csv.error", "lost.csv", "lost.csv.error", "waiting.tmp", "waiting.tmp.error")
 	f.must(f.retry("committing.csv"))
 	f.must(f.retry("lost.csv"))
-	f.must(f.in.root.Retry("waiting.tmp", "waiting.csv", false, Attr{}))
+	f.must(f.in.root.Retry("waiting.tmp", "waiting.csv", false, Attr{}, 0))
 	f.wantCommits("id\n2\n")
 }
 

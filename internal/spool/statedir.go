@@ -9,6 +9,9 @@ import (
 	"path/filepath"
 	"strings"
 	"syscall"
+	"time"
+
+	"github.com/google/uuid"
 )
 
 // formatLine is the content of the state directory's format file.
@@ -33,21 +36,24 @@ func StateDir(chosen string) (string, error) {
 	return filepath.Abs(filepath.Join(home, ".local", "state", "deltafs"))
 }
 
-// stateDir is the path of a state directory.
-type stateDir string
+// stateDir is a state directory.
+type stateDir struct {
+	disk
+	root string
+}
 
 func (s stateDir) path(names ...string) string {
-	return filepath.Join(append([]string{string(s)}, names...)...)
+	return filepath.Join(append([]string{s.root}, names...)...)
 }
 
 // join makes a directory for a new mount, and returns the lock that shows it alive.
 func (s stateDir) join() (dir string, alive *os.File, err error) {
 	defer func() {
 		if err != nil {
-			err = fmt.Errorf("state directory %s: %w", string(s), err)
+			err = fmt.Errorf("state directory %s: %w", s.root, err)
 		}
 	}()
-	if err := os.MkdirAll(string(s), 0o700); err != nil {
+	if err := s.mkdirAll(s.root); err != nil {
 		return "", nil, err
 	}
 	guard, err := s.lock()
@@ -55,11 +61,17 @@ func (s stateDir) join() (dir string, alive *os.File, err error) {
 		return "", nil, err
 	}
 	defer guard.Close()
-	if err := s.checkFormat(); err != nil {
+	isNew, err := s.checkFormat()
+	if err != nil {
 		return "", nil, err
 	}
 	for _, name := range []string{"mounts", "tables"} {
 		if err := makePrivate(s.path(name)); err != nil {
+			return "", nil, err
+		}
+	}
+	if isNew {
+		if err := s.writeFormat(); err != nil {
 			return "", nil, err
 		}
 	}
@@ -70,16 +82,42 @@ func (s stateDir) join() (dir string, alive *os.File, err error) {
 	return dir, alive, err
 }
 
-func (s stateDir) checkFormat() error {
+// leave unlocks and deletes the directory of a mount that has nothing left to keep.
+// NFS and FUSE turn a deleted file into a hidden one until its last close has
+// reached them, so the lock is closed first. What stays goes at the next recovery.
+func (s stateDir) leave(dir string, alive *os.File) {
+	const tries, pause = 3, 10 * time.Millisecond
+	if guard, err := s.lock(); err == nil { // or a recovery might make the lock anew
+		defer guard.Close()
+	}
+	alive.Close()
+	for range tries {
+		if os.RemoveAll(dir) == nil {
+			return
+		}
+		time.Sleep(pause)
+	}
+}
+
+func (s stateDir) checkFormat() (isNew bool, err error) {
 	line, err := os.ReadFile(s.path("format"))
 	switch {
 	case errors.Is(err, fs.ErrNotExist), err == nil && len(line) == 0:
-		return writeSynced(s.path("format"), []byte(formatLine))
+		return true, nil
 	case err == nil && string(line) != formatLine:
-		return fmt.Errorf("its format is %q and this release reads %q: upgrade deltafs, or give another --state-dir",
+		return false, fmt.Errorf("its format is %q and this release reads %q: upgrade deltafs, or give another --state-dir",
 			strings.TrimSpace(string(line)), strings.TrimSpace(formatLine))
 	}
-	return err
+	return false, err
+}
+
+// writeFormat completes a new state directory. A torn format would keep every mount out.
+func (s stateDir) writeFormat() error {
+	draft := s.path("format.tmp")
+	if err := errors.Join(s.writeSynced(draft, []byte(formatLine)), s.sync(s.root)); err != nil {
+		return err
+	}
+	return s.rename(draft, s.path("format"))
 }
 
 // makePrivate makes a directory that only we can enter, or checks the one that is there.
@@ -129,29 +167,11 @@ func lockFile(name string, flags int) (*os.File, error) {
 	return f, nil
 }
 
-func writeSynced(name string, data []byte) error {
-	if err := os.WriteFile(name, data, 0o600); err != nil {
-		return err
-	}
-	return syncPaths(name)
-}
-
-// syncPaths makes files, or the entries of directories, durable.
-func syncPaths(names ...string) error {
-	for _, name := range names {
-		f, err := os.Open(name)
-		if err != nil {
-			return err
-		}
-		if err := errors.Join(f.Sync(), f.Close()); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// bootID differs after the machine restarts. It is empty where that cannot be told.
+// bootID differs after the machine restarts. Where that cannot be told, it differs each time.
 func bootID() string {
-	id, _ := os.ReadFile("/proc/sys/kernel/random/boot_id")
+	id, err := os.ReadFile("/proc/sys/kernel/random/boot_id")
+	if err != nil {
+		return uuid.NewString()
+	}
 	return strings.TrimSpace(string(id))
 }

@@ -31,11 +31,12 @@ type watch struct {
 type caller struct {
 	thread, process int
 	inspectable     bool
+	undetermined    bool // its process is not known
 }
 
 func identify(thread int) caller {
-	process, _ := procs.Inspect(thread)
-	return caller{thread, process, procs.Inspectable(thread)}
+	process, fate := procs.Inspect(thread)
+	return caller{thread, process, procs.Inspectable(thread), fate == procs.Undetermined}
 }
 
 func (w *watch) add(c caller) {
