@@ -2,6 +2,7 @@ package schema
 
 import (
 	"fmt"
+	"math"
 	"strings"
 	"unicode/utf8"
 
@@ -79,7 +80,10 @@ func (p *ddlParser) sqlType(depth int) (t Type, sized string) {
 		return p.decimal(), ""
 	case "char", "varchar":
 		if p.accept("(") {
-			sized = fmt.Sprintf("%s(%d)", word, p.integer())
+			length := p.integer()
+			if sized = fmt.Sprintf("%s(%d)", word, length); length < 0 || length > math.MaxInt32 {
+				p.fail("%s needs a length of 0 to %d", sized, math.MaxInt32)
+			}
 			p.expect(")")
 		}
 		return Type{Kind: String}, sized

@@ -28,6 +28,7 @@ func TestParseDDL(t *testing.T) {
 		"a int,":                             "expected a column name at character 7, found the end",
 		"a int b int":                        `expected a comma or the end at character 7, found "b"`,
 		"a int, A int":                       `column "A" appears twice, ignoring case`,
+		"a varchar(2147483648)":              "varchar(2147483648) needs a length of 0 to 2147483647",
 		"a strng":                            `unknown type "strng"`,
 		"a decimal(39,0)":                    "decimal(39,0) needs a precision of 1 to 38 and a scale within it",
 		"`a int":                             "the quote ` is not closed",
