@@ -38,7 +38,7 @@ func Update(ctx context.Context, t *table.Table, opts UpdateOptions) (write.Resu
 		if err != nil {
 			return nil, err
 		}
-		u, err := newUpdate(w, opts.Set)
+		u, err := newUpdate(w, opts.Set, func() (*write.Rules, error) { return write.NewRules(ctx, t, w.snap) })
 		if err != nil {
 			return nil, err
 		}
@@ -62,15 +62,17 @@ type assignment struct {
 
 type update struct {
 	*work
+	newRules    func() (*write.Rules, error)
 	assignments []assignment
+	columns     []int // that they set
 }
 
-func newUpdate(w *work, texts []string) (*update, error) {
-	rules, err := write.NewRules(w.snap)
+func newUpdate(w *work, texts []string, newRules func() (*write.Rules, error)) (*update, error) {
+	rules, err := newRules()
 	if err != nil {
 		return nil, err
 	}
-	u := &update{work: w}
+	u := &update{work: w, newRules: newRules}
 	for _, text := range texts {
 		a, err := parseAssignment(text, w.snap.Schema())
 		if err != nil {
@@ -83,7 +85,7 @@ func newUpdate(w *work, texts []string) (*update, error) {
 		if slices.ContainsFunc(u.assignments, a.overlaps) {
 			return nil, fmt.Errorf("the column %q is set more than once", name)
 		}
-		u.assignments = append(u.assignments, a)
+		u.assignments, u.columns = append(u.assignments, a), append(u.columns, a.path[0])
 	}
 	return u, nil
 }
@@ -131,14 +133,14 @@ func withField(c *batch.Column, path []int, values *batch.Column) *batch.Column 
 
 // newEditor compiles the rules for each file, as they serve one goroutine.
 func (u *update) newEditor(h *hit) (editor, error) {
-	rules, err := write.NewRules(u.snap)
+	rules, err := u.newRules()
 	return func(old *batch.Batch, positions []int64) (*batch.Batch, error) {
-		assigned, err := u.assign(old, positions, rules)
+		assigned, err := u.assign(old, positions)
 		if err != nil {
 			return nil, err
 		}
 		var faults codec.Faults
-		edited, err := rules.Apply(assigned, nil, func(row int, fault codec.Fault) {
+		edited, err := rules.ApplyUpdate(assigned, old, u.columns, func(row int, fault codec.Fault) {
 			fault.File, fault.Line = h.add.Path, positions[row]+1
 			faults.Add(fault)
 		})
@@ -160,9 +162,8 @@ func (u *update) newEditor(h *hit) (editor, error) {
 	}, err
 }
 
-// assign evaluates every value on the old rows. Generated columns that are not
-// set come out nil, to be computed again.
-func (u *update) assign(old *batch.Batch, positions []int64, rules *write.Rules) (*batch.Batch, error) {
+// assign evaluates every value on the old rows.
+func (u *update) assign(old *batch.Batch, positions []int64) (*batch.Batch, error) {
 	s := u.snap.Schema()
 	b := &batch.Batch{Schema: s, Columns: slices.Clone(old.Columns[:len(s)]), Len: old.Len}
 	for _, a := range u.assignments {
@@ -174,11 +175,6 @@ func (u *update) assign(old *batch.Batch, positions []int64, rules *write.Rules)
 			}
 		}
 		b.Columns[a.path[0]] = withField(b.Columns[a.path[0]], a.path[1:], values)
-	}
-	for i := range s {
-		if rules.Generated(i) && !slices.ContainsFunc(u.assignments, assignment{path: []int{i}}.overlaps) {
-			b.Columns[i] = nil
-		}
 	}
 	return b, nil
 }

@@ -35,7 +35,7 @@ func Upsert(ctx context.Context, t *table.Table, sources []input.Source, opts Up
 		}
 	}
 	return run(ctx, t, opts.Progress, func(w *work) (operation, error) {
-		rules, err := write.NewRules(w.snap)
+		rules, err := write.NewRules(ctx, t, w.snap)
 		if err != nil {
 			return nil, err
 		}
@@ -98,7 +98,7 @@ func (u *upsert) stage(ctx context.Context, commitID string, mayMatch func(*txlo
 	if rows == 0 {
 		return nil, nil
 	}
-	if u.rules, err = write.NewRules(u.snap); err != nil {
+	if u.rules, err = write.NewRules(ctx, u.table, u.snap); err != nil {
 		return nil, err
 	}
 	files := u.candidates(mayMatch)

@@ -42,6 +42,7 @@ const (
 	TargetFileSize         = "delta.targetFileSize"
 	TimestampsSinceTime    = "delta.inCommitTimestampEnablementTimestamp"
 	TimestampsSinceVersion = "delta.inCommitTimestampEnablementVersion"
+	TimeZone               = "deltafs.timezone"
 	TxnRetention           = "delta.setTransactionRetentionDuration"
 	TypeWidening           = "delta.enableTypeWidening"
 	VariantShredding       = "delta.enableVariantShredding"

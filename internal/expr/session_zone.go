@@ -144,6 +144,15 @@ func (z *sessionZone) function(name string, args []*node, inUTC *node) *node {
 		return z.keep(cast(z.local(intOf(timestampType, z.now.UnixMicro())), inUTC.typ, false))
 	case "to_date", "to_timestamp", "to_timestamp_ltz", "to_timestamp_ntz", "try_to_timestamp", "unix_timestamp", "to_unix_timestamp":
 		return z.parse(name, args, inUTC)
+	case "make_timestamp", "make_timestamp_ltz":
+		if len(args) == 6 {
+			return z.instant(inUTC)
+		}
+		return inUTC
+	case "timestampadd":
+		if hasInstant(inUTC) {
+			return z.add(args[0], args[1], z.timestamp(args[2]))
+		}
 	case "from_unixtime":
 		return z.readClock("date_format", []*node{z.call("timestamp_seconds", z.call("bigint", args[0])), append(args, defaultTimeFormat)[1]}, inUTC)
 	}
@@ -221,6 +230,15 @@ func (z *sessionZone) parse(name string, args []*node, inUTC *node) *node {
 		return z.instant(inUTC)
 	}
 	return inUTC
+}
+
+// add is timestampadd, which counts days and longer units by the local clock.
+func (z *sessionZone) add(unit, amount, n *node) *node {
+	step := func(n *node) *node { return z.call("timestampadd", unit, amount, n) }
+	if p, _ := namedPeriod(unit); p.unit.isMonths() || p.length >= microsPerDay {
+		return z.move(n, step)
+	}
+	return step(n)
 }
 
 // arithmetic counts days and months by the local clock, and less by the instant.

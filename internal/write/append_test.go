@@ -165,7 +165,7 @@ func numbers(t testing.TB, from, to int) *batch.Batch {
 func TestCopiedRowGroupsAreChecked(t *testing.T) {
 	src := parquet(t, numbers(t, 0, 6000), numbers(t, 6000, 12000))
 	f := create(t, "n long, s string", "delta.constraints.small=n < 11999")
-	rules, err := NewRules(f.snap())
+	rules, err := NewRules(t.Context(), f.Table, f.snap())
 	must(t, err)
 	l := loader{rules: rules, files: NewFiles(t.Context(), f.Table, f.snap(), FilesOptions{})}
 	if file, err := l.copyable(src); file == nil {

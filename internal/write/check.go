@@ -21,6 +21,13 @@ type check struct {
 	condition *expr.Expr
 }
 
+// invariant is the JSON in which a field's metadata holds a condition.
+type invariant struct {
+	Rule struct {
+		Text string `json:"expression"`
+	} `json:"expression"`
+}
+
 // compileChecks returns the invariants, then the constraints by name.
 func compileChecks(s shape) ([]check, error) {
 	var checks []check
@@ -32,16 +39,16 @@ func compileChecks(s shape) ([]check, error) {
 		if _, ok := f.Metadata[deltakey.Invariants]; !ok {
 			return nil
 		}
-		var invariant struct{ Expression struct{ Expression string } }
+		var v invariant
 		text, _ := f.Text(deltakey.Invariants)
-		if err := json.Unmarshal([]byte(text), &invariant); err != nil {
+		if err := json.Unmarshal([]byte(text), &v); err != nil {
 			return fmt.Errorf("the invariant of %q cannot be read: %w", dotted(path), err)
 		}
-		return add(compileCheck("the invariant of "+dotted(path), invariant.Expression.Expression, s.schema))
+		return add(compileCheck("the invariant of "+dotted(path), v.Rule.Text, s))
 	})
 	for _, key := range slices.Sorted(maps.Keys(s.properties)) {
 		if name, ok := constraintName(key); ok && err == nil {
-			err = add(compileConstraint(name, s.properties[key], s.schema))
+			err = add(compileConstraint(name, s.properties[key], s))
 		}
 	}
 	return checks, err
@@ -59,13 +66,16 @@ func cutPrefixFold(text, prefix string) (rest string, ok bool) {
 	return text[len(prefix):], true
 }
 
-func compileConstraint(name, text string, scope schema.Schema) (check, error) {
-	return compileCheck("CHECK constraint "+name, text, scope)
+func compileConstraint(name, text string, s shape) (check, error) {
+	return compileCheck("CHECK constraint "+name, text, s)
 }
 
-func compileCheck(owner, text string, scope schema.Schema) (check, error) {
+func compileCheck(owner, text string, s shape) (check, error) {
 	title := fmt.Sprintf("%s (%s)", owner, text)
-	condition, err := expr.CompileCondition(text, scope)
+	condition, err := expr.CompileIn(text, s.schema, s.properties[deltakey.TimeZone])
+	if err == nil {
+		condition, err = condition.AsCondition()
+	}
 	if err != nil {
 		return check{}, fmt.Errorf("%s cannot be evaluated: %w", title, err)
 	}

@@ -88,7 +88,11 @@ func (d *draft) extend(wider schema.Schema) error {
 		}
 		return f
 	}
+	known := len(d.schema)
 	d.schema, d.extended = graft(d.schema, wider, introduce), true
+	for i := known; i < len(d.schema); i++ {
+		d.schema[i] = declareLengths(d.schema[i])
+	}
 	if d.mapping != schema.MapNone {
 		d.properties[deltakey.MaxColumnID] = strconv.FormatInt(lastID, 10)
 	}

@@ -89,8 +89,14 @@ func (d *draft) addConstraint(name, condition string) (check, error) {
 			return check{}, fmt.Errorf("constraint %s (%s) exists already; drop it first", name, existing)
 		}
 	}
-	d.properties[deltakey.ConstraintPrefix+name] = condition
-	return compileConstraint(name, condition, d.schema)
+	c, err := compileConstraint(name, condition, d.shape)
+	if err != nil {
+		return c, err
+	}
+	if d.properties[deltakey.ConstraintPrefix+name], err = storedCondition(condition, d.schema); err != nil {
+		return c, fmt.Errorf("%s: %w", c.title, err)
+	}
+	return c, nil
 }
 
 // settleProperties checks the properties against each other and the schema,

@@ -3,15 +3,15 @@ package write
 import (
 	"cmp"
 	"fmt"
-	"regexp"
+	"slices"
 	"sort"
-	"strconv"
 	"strings"
 	"unicode/utf8"
 
 	"github.com/deltafs/deltafs/engine/batch"
 	"github.com/deltafs/deltafs/internal/codec"
 	"github.com/deltafs/deltafs/internal/deltakey"
+	"github.com/deltafs/deltafs/internal/expr"
 	"github.com/deltafs/deltafs/txlog/schema"
 )
 
@@ -66,29 +66,16 @@ func describeLimits(f schema.Field, path string) (*limits, error) {
 	if !ok {
 		return l, nil
 	}
-	leaves, types := l.stringLeaves(f.Type), stringTypes(declared)
+	leaves, types := l.stringLeaves(f.Type), expr.SizedStrings(declared)
 	if len(leaves) != len(types) {
 		return nil, fmt.Errorf("the declared type %q does not fit %s", declared, f.Type)
 	}
-	for i, match := range types {
-		if length, err := strconv.Atoi(match[2]); err == nil {
-			leaves[i].sized, leaves[i].length = match[1], length
+	for i, t := range types {
+		if t.Name != "" {
+			leaves[i].sized, leaves[i].length = t.Name, t.Length
 		}
 	}
 	return l, nil
-}
-
-var stringType = regexp.MustCompile(`(?i)(?:^|:)\s*(string|(?:var)?char\(\s*(\d+)\s*\))[^:]*$`)
-
-// stringTypes finds the string types, in order, in a type as Spark spells it:
-// struct<a:char(2),b:array<string>>.
-func stringTypes(declared string) (matches [][]string) {
-	for _, part := range strings.FieldsFunc(declared, func(r rune) bool { return strings.ContainsRune("<,>", r) }) {
-		if match := stringType.FindStringSubmatch(part); match != nil {
-			matches = append(matches, match)
-		}
-	}
-	return matches
 }
 
 func (l *limits) stringLeaves(t schema.Type) (leaves []*limits) {
@@ -159,6 +146,16 @@ func (l *limits) checkLengths(column *batch.Column, report Reporter) {
 			})
 		}
 	}
+}
+
+// declareLengths repeats on a column the lengths of the strings inside it, since
+// Spark looks for them nowhere else.
+func declareLengths(f schema.Field) schema.Field {
+	if l, err := describeLimits(f, f.Name); err == nil && f.Type.Kind.IsNested() && f.Metadata[deltakey.SizedType] == nil &&
+		slices.ContainsFunc(l.stringLeaves(f.Type), func(leaf *limits) bool { return leaf.sized != "" }) {
+		return f.With(deltakey.SizedType, l.spell(f.Type))
+	}
+	return f
 }
 
 // spell returns t as Spark declares it, with the lengths that l gives its

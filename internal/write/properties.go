@@ -50,6 +50,7 @@ var knownProperties = withCodecProperties(map[string]valueParser{
 	deltakey.StatsColumns:         anyText,
 	deltakey.SymlinkManifest:      onlyOff,
 	deltakey.TargetFileSize:       byteCount,
+	deltakey.TimeZone:             timeZone,
 	deltakey.TxnRetention:         interval,
 	deltakey.TypeWidening:         boolean,
 	deltakey.VariantShredding:     onlyOff,

@@ -1,6 +1,7 @@
 package write
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -12,6 +13,7 @@ import (
 	"github.com/deltafs/deltafs/internal/deltakey"
 	"github.com/deltafs/deltafs/internal/expr"
 	"github.com/deltafs/deltafs/internal/scalar"
+	"github.com/deltafs/deltafs/internal/table"
 	"github.com/deltafs/deltafs/txlog"
 	"github.com/deltafs/deltafs/txlog/schema"
 )
@@ -38,6 +40,8 @@ type columnRules struct {
 	generated  *formula
 	initial    *formula // the default
 	initialErr error    // why the default cannot be evaluated, which matters only if it is needed
+	// notUTC, if set, describes a stored value that was computed in another time zone.
+	notUTC func() (string, error)
 }
 
 // formula is an expression that gives a column's values.
@@ -47,12 +51,13 @@ type formula struct {
 }
 
 // NewRules compiles the rules of snap. A rule that cannot be evaluated is a *codec.Rejection.
-func NewRules(snap *txlog.Snapshot) (*Rules, error) {
+func NewRules(ctx context.Context, t *table.Table, snap *txlog.Snapshot) (*Rules, error) {
 	r, err := newRules(shapeOf(snap))
 	if err != nil {
 		return nil, rejectRules(err)
 	}
 	r.base = snap
+	r.doubtUTC(ctx, t, snap)
 	return r, nil
 }
 
@@ -85,13 +90,13 @@ func (c *columnRules) compile(s shape, f schema.Field) (err error) {
 		return err
 	}
 	if text, ok := f.Text(deltakey.Default); ok {
-		c.initial, c.initialErr = compileFormula("DEFAULT "+text, text, nil, f.Type)
+		c.initial, c.initialErr = s.compileFormula("DEFAULT "+text, text, nil, f.Type)
 	}
 	text, ok := f.Text(deltakey.Generated)
 	if !ok {
 		return nil
 	}
-	if c.generated, err = compileFormula("GENERATED ALWAYS AS ("+text+")", text, s.schema, f.Type); err != nil {
+	if c.generated, err = s.compileFormula("GENERATED ALWAYS AS ("+text+")", text, s.schema, f.Type); err != nil {
 		return err
 	}
 	for _, used := range c.generated.Columns() {
@@ -102,8 +107,8 @@ func (c *columnRules) compile(s shape, f schema.Field) (err error) {
 	return nil
 }
 
-func compileFormula(title, text string, scope schema.Schema, result schema.Type) (*formula, error) {
-	e, err := expr.Compile(text, scope)
+func (s shape) compileFormula(title, text string, scope schema.Schema, result schema.Type) (*formula, error) {
+	e, err := expr.CompileIn(text, scope, s.properties[deltakey.TimeZone])
 	if err == nil {
 		e, err = e.As(result)
 	}
@@ -131,6 +136,24 @@ func (r *Rules) Identity(column int) (is, allowsExplicit bool) {
 // nulls. So do the rows marked in missing, which is indexed by column and may
 // be nil, and the nulls of an identity column.
 func (r *Rules) Apply(b *batch.Batch, missing [][]bool, report Reporter) (*batch.Batch, error) {
+	return r.apply(b, nil, missing, report)
+}
+
+// ApplyUpdate is Apply for rows that replace those of old. A generated column
+// that is not among the assigned keeps its value where its inputs have kept
+// theirs, since another writer may have computed it in another time zone.
+func (r *Rules) ApplyUpdate(b, old *batch.Batch, assigned []int, report Reporter) (*batch.Batch, error) {
+	return r.apply(b, func(column int, out *batch.Batch) []bool {
+		if slices.Contains(assigned, column) {
+			return nil
+		}
+		return r.columns[column].generated.InputsDiffer(old, out)
+	}, nil, report)
+}
+
+// apply takes a function that marks the rows in which a generated column is out
+// of date. If that is nil, or gives nil, the column's values are new and are checked.
+func (r *Rules) apply(b *batch.Batch, outdated func(column int, out *batch.Batch) []bool, missing [][]bool, report Reporter) (*batch.Batch, error) {
 	out := &batch.Batch{Schema: r.shape.schema, Columns: slices.Clone(b.Columns[:len(r.columns)]), Len: b.Len}
 	if missing == nil {
 		missing = make([][]bool, len(r.columns))
@@ -142,7 +165,17 @@ func (r *Rules) Apply(b *batch.Batch, missing [][]bool, report Reporter) (*batch
 			if (c.generated != nil) != generated {
 				continue
 			}
-			column, err := c.complete(out, out.Columns[i], missing[i], report)
+			var stale []bool
+			if generated && outdated != nil {
+				stale = outdated(i, out)
+			}
+			var column *batch.Column
+			var err error
+			if stale != nil {
+				column, err = c.refresh(out, out.Columns[i], stale)
+			} else {
+				column, err = c.complete(out, out.Columns[i], missing[i], report)
+			}
 			if err != nil {
 				return out, reportRowError(err, c.field.Name, report)
 			}
@@ -204,19 +237,40 @@ func (c *columnRules) complete(b *batch.Batch, given *batch.Column, missing []bo
 		}
 		return given, nil
 	}
+	computed, err := c.compute(source, b, nil)
+	switch {
+	case err != nil:
+		return nil, err
+	case given == nil:
+		return computed, nil
+	case c.generated != nil:
+		return computed, c.compare(given, computed, missing, report)
+	}
+	return overlay(given, computed, missing), nil
+}
+
+// refresh computes the stale rows of a generated column again.
+func (c *columnRules) refresh(b *batch.Batch, old *batch.Column, stale []bool) (*batch.Column, error) {
+	if !slices.Contains(stale, true) {
+		return old, nil
+	}
+	computed, err := c.compute(c.generated, b, stale)
+	if err != nil {
+		return nil, err
+	}
+	return overlay(old, computed, stale), nil
+}
+
+// compute evaluates a formula, of which the needed rows matter, or all if that is nil.
+func (c *columnRules) compute(source *formula, b *batch.Batch, needed []bool) (*batch.Column, error) {
+	if err := c.checkZone(b, needed); err != nil {
+		return nil, err
+	}
 	computed, err := source.Eval(b)
 	if err != nil {
 		return nil, fmt.Errorf("%s fails: %w", source.text, err)
 	}
-	computed = c.asStored(computed)
-	switch {
-	case given == nil:
-		return computed, nil
-	case c.generated != nil:
-		c.compare(given, computed, missing, report)
-		return computed, nil
-	}
-	return overlay(given, computed, missing), nil
+	return c.asStored(computed), nil
 }
 
 func nullColumn(t schema.Type, n int) *batch.Column {
@@ -240,9 +294,10 @@ func (c *columnRules) asStored(column *batch.Column) *batch.Column {
 }
 
 // compare reports the given values of a generated column that are not the computed ones.
-func (c *columnRules) compare(given, computed *batch.Column, missing []bool, report Reporter) {
-	for row := range given.Len {
-		if row < len(missing) && missing[row] || scalar.Compare(given, row, computed, row) == 0 {
+func (c *columnRules) compare(given, computed *batch.Column, missing []bool, report Reporter) error {
+	rows, err := c.mismatches(given, computed)
+	for _, row := range rows {
+		if row < len(missing) && missing[row] {
 			continue
 		}
 		report(row, codec.Fault{
@@ -252,6 +307,21 @@ func (c *columnRules) compare(given, computed *batch.Column, missing []bool, rep
 			Remedy: "leave the column out, and it is computed",
 		})
 	}
+	return err
+}
+
+// mismatches returns the rows in which two sets of the column's values differ by more than padding.
+func (c *columnRules) mismatches(a, b *batch.Column) (rows []int, err error) {
+	padding := expr.PaddingOf(c.field)
+	if a, err = padding.Apply(a); err == nil {
+		b, err = padding.Apply(b)
+	}
+	for row := 0; err == nil && row < a.Len; row++ {
+		if scalar.Compare(a, row, b, row) != 0 {
+			rows = append(rows, row)
+		}
+	}
+	return rows, err
 }
 
 // overlay returns under with the chosen rows taken from over.

@@ -1,0 +1,75 @@
+package write
+
+import (
+	"encoding/json"
+	"fmt"
+
+	"github.com/deltafs/deltafs/internal/deltakey"
+	"github.com/deltafs/deltafs/internal/expr"
+	"github.com/deltafs/deltafs/txlog/schema"
+)
+
+// Spark parses the SQL in a table's definition, some of it on every read, so
+// what a user wrote is stored in a form that means the same there.
+
+// storedCondition returns the text to store for a constraint or an invariant.
+func storedCondition(text string, scope schema.Schema) (string, error) {
+	e, err := expr.CompileCondition(text, scope)
+	if err == nil {
+		err = expr.CheckConstraint(text, scope)
+	}
+	if err != nil {
+		return "", err
+	}
+	return e.Portable()
+}
+
+// storedFormula returns the text to store for an expression whose values go into
+// a column. It adds a cast unless they have the column's type, or one that fits accepts.
+func storedFormula(text string, scope schema.Schema, to schema.Type, fits func(schema.Type) bool) (string, error) {
+	e, err := expr.Compile(text, scope)
+	if err != nil {
+		return "", err
+	}
+	if text, err = e.Portable(); e.Type().Equal(to) || fits != nil && fits(e.Type()) {
+		return text, err
+	}
+	return "CAST(" + text + " AS " + expr.TypeName(to) + ")", err
+}
+
+// storeColumnSQL respells the defaults, generation expressions and invariants of a new table.
+func (d *draft) storeColumnSQL() (err error) {
+	scope := d.schema
+	d.schema = mapFields(scope, func(f schema.Field) schema.Field {
+		respell := func(key, title string, stored func(text string) (string, error)) {
+			if text, ok := f.Text(key); ok && err == nil {
+				respelt, failure := stored(text)
+				if f = f.With(key, respelt); failure != nil {
+					err = fmt.Errorf("column %q: %s (%s): %w", f.Name, title, text, failure)
+				}
+			}
+		}
+		respell(deltakey.Default, "DEFAULT", func(text string) (string, error) {
+			return storedFormula(text, nil, f.Type, func(t schema.Type) bool { return t.Kind == schema.Void || t.Kind.IsInteger() && t.WidensTo(f.Type) })
+		})
+		respell(deltakey.Generated, "GENERATED ALWAYS AS", func(text string) (string, error) {
+			if err := expr.CheckGenerated(text, scope); err != nil {
+				return "", err
+			}
+			return storedFormula(text, scope, f.Type, nil)
+		})
+		respell(deltakey.Invariants, "the invariant", func(text string) (_ string, err error) {
+			var v invariant
+			if err = json.Unmarshal([]byte(text), &v); err == nil {
+				v.Rule.Text, err = storedCondition(v.Rule.Text, scope)
+			}
+			if err != nil {
+				return "", err
+			}
+			encoded, err := json.Marshal(v)
+			return string(encoded), err
+		})
+		return f
+	})
+	return err
+}

@@ -1,0 +1,179 @@
+package write
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/deltafs/deltafs/engine/batch"
+	"github.com/deltafs/deltafs/internal/deltakey"
+	"github.com/deltafs/deltafs/internal/expr"
+	"github.com/deltafs/deltafs/internal/scan"
+	"github.com/deltafs/deltafs/internal/table"
+	"github.com/deltafs/deltafs/txlog"
+	"github.com/deltafs/deltafs/txlog/schema"
+)
+
+// Spark computes generated columns in its session's time zone, which the log does
+// not record. Unless the table names one, a sample of its rows must agree with UTC.
+const (
+	zoneSampleStats = 4096 // files whose statistics are consulted
+	zoneSampleFiles = 16   // files that are read, of those whose statistics leave a doubt
+	zoneSampleRows  = 1 << 20
+)
+
+// zoneChecks holds the last zoneCheck that passed for each table's URL, so that
+// a mount samples only the files that are new.
+var zoneChecks sync.Map
+
+type zoneCheck struct {
+	scope    string // the table and its schema
+	version  int64
+	modified int64 // of the newest file
+}
+
+func timeZone(name string) (string, error) { return name, expr.CheckZone(name) }
+
+// doubtUTC makes the rules sample the rows of snap before they first compute a
+// value that depends on the time zone.
+func (r *Rules) doubtUTC(ctx context.Context, t *table.Table, snap *txlog.Snapshot) {
+	if snap == nil || r.shape.properties[deltakey.TimeZone] != "" {
+		return
+	}
+	var zoned []int
+	sample := sync.OnceValues(func() (string, error) { return r.sampleZone(ctx, t, snap, zoned) })
+	for i := range r.columns {
+		if c := &r.columns[i]; c.generated != nil && c.generated.UsesZone() && i < len(snap.Schema()) {
+			zoned, c.notUTC = append(zoned, i), sample
+		}
+	}
+}
+
+// checkZone refuses to compute the needed rows, or all if that is nil, in a zone that is in doubt.
+func (c *columnRules) checkZone(b *batch.Batch, needed []bool) error {
+	for row := 0; row < b.Len && c.notUTC != nil; row++ {
+		if needed != nil && !needed[row] || len(c.generated.Columns()) > 0 && c.generated.InputsNull(b, row) {
+			continue
+		}
+		evidence, err := c.notUTC()
+		if evidence == "" {
+			return err
+		}
+		return &noValueError{
+			row, c.generated.text + " depends on a time zone, and the table's is not UTC: " + evidence,
+			"name the zone of the table's other writers, as in deltafs alter TABLE --set " + deltakey.TimeZone + "=America/Los_Angeles",
+		}
+	}
+	return nil
+}
+
+// sampleZone describes a stored value of the zoned columns that UTC does not give, if it finds one.
+func (r *Rules) sampleZone(ctx context.Context, t *table.Table, snap *txlog.Snapshot, zoned []int) (evidence string, err error) {
+	now, last := zoneCheck{scope: snap.Identity() + withoutWatermarks(snap.Schema()).JSON(), version: snap.Version()}, zoneCheck{modified: -1}
+	if stored, ok := zoneChecks.Load(t.URL); ok && stored.(zoneCheck).scope == now.scope {
+		if last = stored.(zoneCheck); last.version == now.version {
+			return "", nil
+		}
+	}
+	var files []*txlog.Add
+	for add := range snap.UnorderedFiles() {
+		if now.modified = max(now.modified, add.ModificationTime); add.ModificationTime > last.modified {
+			files = append(files, add)
+		}
+	}
+	slices.SortFunc(files, func(a, b *txlog.Add) int {
+		return cmp.Or(cmp.Compare(a.ModificationTime, b.ModificationTime), strings.Compare(a.Path, b.Path))
+	})
+	files = evenly(files, zoneSampleStats)
+	if doubtful, err := scan.NewFilter(snap, r.disagreement(zoned)); err == nil {
+		files = slices.DeleteFunc(files, func(add *txlog.Add) bool { return !doubtful.MayMatch(add) })
+	}
+	budget := zoneSampleRows
+	for _, add := range evenly(files, zoneSampleFiles) {
+		evidence, err = r.sampleFile(ctx, t, snap, add, zoned, &budget)
+		if evidence != "" {
+			return evidence, nil
+		}
+		if errors.Is(err, errSampled) {
+			break
+		}
+		if err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return "", fmt.Errorf("reading %s to check the time zone, as %s is not set: %w", add.Path, deltakey.TimeZone, err)
+		}
+	}
+	zoneChecks.Store(t.URL, now)
+	return "", nil
+}
+
+// evenly returns at most n of the files, spread over all of them.
+func evenly(files []*txlog.Add, n int) []*txlog.Add {
+	if len(files) <= n {
+		return files
+	}
+	picked := make([]*txlog.Add, n)
+	for i := range picked {
+		picked[i] = files[i*(len(files)-1)/(n-1)]
+	}
+	return picked
+}
+
+// disagreement returns the condition that one of the columns differs from its expression.
+func (r *Rules) disagreement(columns []int) string {
+	var tests []string
+	for _, i := range columns {
+		c := r.columns[i]
+		tests = append(tests, fmt.Sprintf("NOT (`%s` <=> (%s\n))", strings.ReplaceAll(c.field.Name, "`", "``"), c.generated.Expr))
+	}
+	return strings.Join(tests, " OR ")
+}
+
+var errSampled = errors.New("enough rows were read")
+
+func (r *Rules) sampleFile(ctx context.Context, t *table.Table, snap *txlog.Snapshot, add *txlog.Add, zoned []int, budget *int) (evidence string, err error) {
+	used := slices.Clone(zoned)
+	for _, i := range zoned {
+		used = append(used, r.columns[i].generated.Columns()...)
+	}
+	slices.Sort(used)
+	used = slices.Compact(used)
+	var columns schema.Schema
+	for _, i := range used {
+		columns = append(columns, r.shape.schema[i])
+	}
+	file, err := scan.OpenFile(ctx, t, snap, add, scan.Options{Columns: columns})
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	err = file.ReadAll().Each(ctx, func(b *batch.Batch) error {
+		whole := &batch.Batch{Schema: r.shape.schema, Columns: make([]*batch.Column, len(r.columns)), Len: b.Len}
+		for n, i := range used {
+			whole.Columns[i] = b.Columns[n]
+		}
+		for _, i := range zoned {
+			c, stored := &r.columns[i], whole.Columns[i]
+			computed, err := c.generated.Eval(whole)
+			if err != nil {
+				continue // rows that have no value in UTC say nothing about the zone
+			}
+			rows, err := c.mismatches(stored, c.asStored(computed))
+			if err != nil {
+				return err
+			}
+			if len(rows) > 0 {
+				evidence = fmt.Sprintf("%s holds %s = %s where UTC gives %s", add.Path, c.field.Name, showValue(stored, rows[0]), showValue(computed, rows[0]))
+				return errSampled
+			}
+		}
+		if *budget -= b.Len; *budget <= 0 {
+			return errSampled
+		}
+		return nil
+	})
+	return evidence, err
+}
