@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"math"
 	"math/big"
+	"slices"
+	"strings"
 
 	"github.com/deltafs/deltafs/engine/batch"
 	"github.com/deltafs/deltafs/internal/scalar"
@@ -19,10 +21,14 @@ var arithmeticFunctions = catalog{
 	"%":        {2, 2, false, remainder.build},
 	"mod":      {2, 2, false, remainder.build},
 	"pmod":     {2, 2, false, positiveRemainder.build},
-	"div":      {2, 2, false, integerDivision},
+	"div":      {2, 2, true, integerDivision},
 	"negative": {1, 1, true, signChange(func(bool) bool { return true })},
 	"positive": {1, 1, true, signChange(func(bool) bool { return false })},
 	"abs":      {1, 1, true, signChange(func(negative bool) bool { return negative })},
+
+	"make_ym_interval": function{2, 2, false, makeYearMonthInterval}.optional(noAmount, noAmount),
+	"make_dt_interval": function{4, 4, false, makeDayTimeInterval}.optional(noAmount, noAmount, noAmount, noAmount),
+	"make_interval":    function{7, 7, false, makeCalendarInterval}.optional(slices.Repeat([]*node{noAmount}, 7)...),
 
 	"&":          bitwise(func(a, b int64) int64 { return a & b }),
 	"|":          bitwise(func(a, b int64) int64 { return a | b }),
@@ -249,9 +255,15 @@ func divideDecimals(r *row) error {
 	return r.putLarge(r.divide(r.large(&r.x, 0, common+scale), r.large(&r.y, 1, common), halfUp), scale)
 }
 
+func divideLongs(r *row) error {
+	return r.putChecked(r.int(0)/r.int(1), r.int(0) != math.MinInt64 || r.int(1) != -1)
+}
+
 func integerDivision(args []*node) (*node, error) {
 	t, err := operandType(args[0], args[1])
 	switch {
+	case args[0].unit != noUnit && args[0].typ.Kind == args[1].typ.Kind:
+		return rowwise(longType, division.guard(divideLongs), args...), nil
 	case err != nil:
 		return nil, err
 	case args[0].isNull() || args[1].isNull():
@@ -259,9 +271,7 @@ func integerDivision(args []*node) (*node, error) {
 	case isFloat(t.Kind):
 		return nil, fmt.Errorf("the operands must be integers or decimals, not %s", t)
 	case t.Kind.IsInteger():
-		return simple(longType, division.guard(func(r *row) error {
-			return r.putChecked(r.int(0)/r.int(1), r.int(0) != math.MinInt64 || r.int(1) != -1)
-		}), longType, longType).build(args)
+		return simple(longType, division.guard(divideLongs), longType, longType).build(args)
 	}
 	return rowwise(longType, division.guard(func(r *row) error {
 		scale := max(r.scale(0), r.scale(1))
@@ -273,11 +283,13 @@ func integerDivision(args []*node) (*node, error) {
 func signChange(flips func(negative bool) bool) builder {
 	return func(args []*node) (*node, error) {
 		arg, err := numeric(args[0])
-		if err != nil {
+		if args[0].unit != noUnit {
+			arg = args[0]
+		} else if err != nil {
 			return nil, err
 		}
 		t := arg.typ
-		return apply(node{typ: t, unit: arg.unit, args: []*node{arg}}, eachRow(t, strict(func(r *row) error {
+		return apply(node{typ: t, args: []*node{arg}}, eachRow(t, strict(func(r *row) error {
 			c, i := r.at(0)
 			switch {
 			case isFloat(t.Kind) && flips(math.Signbit(r.float(0))):
@@ -285,13 +297,24 @@ func signChange(flips func(negative bool) bool) builder {
 			case isFloat(t.Kind) || !flips(c.DecimalAt(i).Hi < 0):
 				return r.putCopy(c, i)
 			case t.Kind == schema.Decimal:
-				r.out.AppendDecimal(c.DecimalAt(i).Neg())
-				return nil
+				return r.negateDecimal()
 			}
 			v, ok := subChecked(0, r.int(0))
 			return r.putChecked(v, ok && arg.unit.holds(v))
 		}))), nil
 	}
+}
+
+// negateDecimal refuses a value that Spark's negation would round.
+func (r *row) negateDecimal() error {
+	const keptDigits = 34
+	c, i := r.at(0)
+	if c.Type.Precision > keptDigits && r.large(&r.x, 0, r.scale(0)).CmpAbs(powersOfTen[keptDigits]) > 0 &&
+		len(strings.Trim(r.x.String(), "-0")) > keptDigits {
+		return fmt.Errorf("a number of more than %d digits cannot be negated as in Spark: subtract it from 0", keptDigits)
+	}
+	r.out.AppendDecimal(c.DecimalAt(i).Neg())
+	return nil
 }
 
 // integerType returns the type in which the arguments of an operation on bits meet.

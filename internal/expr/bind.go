@@ -42,11 +42,7 @@ func (b *binder) compile(text string) (*node, error) {
 		return nil, err
 	}
 	b.bound, b.inputs, b.collations = map[*syntax]*node{}, map[*syntax]*node{}, map[*syntax]string{}
-	root, err := b.bind(tree)
-	if err == nil && root.unit != noUnit {
-		err = errIntervalValue
-	}
-	return root, err
+	return b.bind(tree)
 }
 
 func (b *binder) bind(tree *syntax) (*node, error) {
@@ -126,6 +122,9 @@ func (b *binder) bindOne(tree *syntax, args []*node) (*node, error) {
 		return boolOf(tree.text == "true"), nil
 	case formCast, formTryCast:
 		t, err := schema.ParseType(tree.text)
+		if u := unitNamed(tree.text); u != noUnit {
+			t, err = u.typ(), nil
+		}
 		if err != nil {
 			return nil, err
 		}
@@ -147,7 +146,7 @@ func (b *binder) call(tree *syntax, args []*node) (*node, error) {
 	case len(args) < fn.least || len(args) > fn.most:
 		return nil, fmt.Errorf("%s takes %s, not %d", tree.text, fn.arity(), len(args))
 	case !fn.intervals && slices.ContainsFunc(args, func(arg *node) bool { return arg.unit != noUnit }):
-		return nil, fmt.Errorf("%s: %w", tree.text, errIntervalValue)
+		return nil, fmt.Errorf("%s does not take an interval", tree.text)
 	}
 	if tree.text == "struct" {
 		args = nameFields(tree.args, args)
@@ -267,6 +266,8 @@ func nameFields(trees []*syntax, values []*node) []*node {
 		name := fmt.Sprintf("col%d", i+1)
 		if tree.form == formColumn || tree.form == formField {
 			name = tree.text
+		} else if tree.form == formCall && tree.text == "field name" {
+			name = tree.args[1].text
 		}
 		args = append(args, bytesOf(stringType, name), values[i])
 	}

@@ -30,8 +30,7 @@ func castTo(t schema.Type) function {
 // null if lenient.
 func cast(n *node, to schema.Type, lenient bool) (*node, error) {
 	switch {
-	case n.unit != noUnit:
-		return castInterval(n, to, lenient)
+	case n.unit != unitOf(to): // Equal overlooks the fields of intervals
 	case n.typ.Equal(to) && n.literal:
 		return constant(n.value), nil
 	case n.typ.Equal(to):
@@ -58,6 +57,8 @@ func sameValues(from, to schema.Type) bool {
 	switch {
 	case from.Kind.IsInteger() && to.Kind.IsInteger():
 		return from.Kind <= to.Kind
+	case from.Kind.IsInterval():
+		return from.Kind == to.Kind && unitOf(from).last() <= unitOf(to).last()
 	case from.Kind == schema.Decimal && to.Kind == schema.Decimal:
 		return from.Scale == to.Scale && from.Precision <= to.Precision && batch.LayoutOf(from) == batch.LayoutOf(to)
 	}
@@ -134,6 +135,8 @@ func castValue(from, to schema.Type) rowFunc {
 	switch f, t := from.Kind, to.Kind; {
 	case t == schema.String && !from.Contains(schema.Variant):
 		return castToString
+	case f.IsInterval() || t.IsInterval():
+		return castInterval(from, to)
 	case f == schema.String:
 		return castFromString(t)
 	case isExact(f):

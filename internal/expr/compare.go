@@ -28,11 +28,12 @@ func (o orders) has(sign int) bool { return o>>uint(sign+1)&1 == 1 }
 var compareFunctions = catalog{
 	"=": comparison(equal), "==": comparison(equal), "<>": comparison(less | greater), "!=": comparison(less | greater),
 	"<": comparison(less), "<=": comparison(less | equal), ">": comparison(greater), ">=": comparison(greater | equal),
+	"!<": comparison(greater | equal), "!>": comparison(less | equal),
 	"<=>":        {2, 2, true, nullSafeEqual},
 	"equal_null": {2, 2, true, nullSafeEqual},
-	"in":         {2, many, false, in},
-	"greatest":   {2, many, false, extreme(1)},
-	"least":      {2, many, false, extreme(-1)},
+	"in":         {2, many, true, in},
+	"greatest":   {2, many, true, extreme(1)},
+	"least":      {2, many, true, extreme(-1)},
 }
 
 func comparison(accepted orders) function {
@@ -53,11 +54,8 @@ func compare(left, right *node, accepted orders) (*node, error) {
 
 // makeComparable converts two operands to one type.
 func makeComparable(left, right *node) ([]*node, error) {
-	if left.unit.isMonths() != right.unit.isMonths() || (left.unit == noUnit) != (right.unit == noUnit) {
-		return nil, fmt.Errorf("an interval can only be compared with one of like units, not %s with %s", left.typeName(), right.typeName())
-	}
-	if left.unit != noUnit {
-		return []*node{left, right}, nil
+	if left.unit != noUnit && right.typ.Kind.IsInteger() {
+		return nil, fmt.Errorf("an interval can only be compared with another, such as INTERVAL 3 DAYS, and not with %s", right.typ)
 	}
 	left, right = decimalLiteral(left, right.typ), decimalLiteral(right, left.typ)
 	if t, _ := widerType(left.typ, right.typ); keepsDigits(left.typ, t) && keepsDigits(right.typ, t) {

@@ -6,7 +6,6 @@
 package expr
 
 import (
-	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -177,8 +176,6 @@ func (e *Expr) Matches(b *batch.Batch, dst []int32) ([]int32, error) {
 	}
 	return dst, nil
 }
-
-var errIntervalValue = errors.New("an interval can only be added to a time, scaled or compared")
 
 // quote shows the start of text in a message.
 func quote[T string | []byte](text T) string {

@@ -210,7 +210,7 @@ func checkConsistent(t *testing.T, text string, b *batch.Batch) {
 		if allErr == nil && (err != nil || scalar.Compare(alone, 0, all, row) != 0) {
 			t.Errorf("%s: row %d alone gives another value, or %v", text, row, err)
 		}
-		if err == nil {
+		if err == nil && !e.Type().Kind.IsInterval() {
 			if err := batch.NewColumn(e.Type()).AppendValue(alone.Value(0)); err != nil {
 				t.Errorf("%s: %v", text, err)
 			}

@@ -9,7 +9,7 @@ import (
 )
 
 var inspectFunctions = catalog{
-	"typeof":      {1, 1, false, func(args []*node) (*node, error) { return bytesOf(stringType, typeText(args[0].typ)), nil }},
+	"typeof":      {1, 1, true, func(args []*node) (*node, error) { return bytesOf(stringType, typeText(args[0].typ)), nil }},
 	"raise_error": raiseError,
 	"assert_true": function{2, 2, false, func(args []*node) (*node, error) {
 		failure, err := raiseError.build(args[1:])

@@ -1,6 +1,7 @@
 package expr
 
 import (
+	"errors"
 	"fmt"
 	"math/bits"
 	"slices"
@@ -19,7 +20,7 @@ const (
 )
 
 // unit is the type of an interval: the set of its fields, such as DAY TO MINUTE.
-// An interval is a long that counts months or else microseconds.
+// Its values count months or else microseconds.
 type unit uint8
 
 const (
@@ -68,6 +69,30 @@ func fieldRange(first, last string) unit {
 		return noUnit
 	}
 	return unit(1 << from).join(1 << to)
+}
+
+// unitNamed reads a type such as "interval day to hour". It returns noUnit for any other.
+func unitNamed(name string) unit {
+	switch words := strings.Fields(strings.ToLower(name)); {
+	case len(words) == 2 && words[0] == "interval":
+		return fieldRange(words[1], words[1])
+	case len(words) == 4 && words[0] == "interval" && words[2] == "to":
+		return fieldRange(words[1], words[3])
+	}
+	return noUnit
+}
+
+func unitOf(t schema.Type) unit {
+	if !t.Kind.IsInterval() {
+		return noUnit
+	}
+	return unitNamed(t.String())
+}
+
+// typ returns the type as a table's schema has it.
+func (u unit) typ() schema.Type {
+	s, _ := schema.Parse(`{"type":"struct","fields":[{"name":"i","type":"interval ` + u.String() + `"}]}`)
+	return s[0].Type
 }
 
 // period is a length of time such as a year or an hour.
@@ -121,9 +146,7 @@ func intervalLiteral(text string) (*node, error) {
 		}
 		kind, total = kind.join(p.unit), sum
 	}
-	n := intOf(longType, total)
-	n.unit = kind
-	return n, nil
+	return intOf(kind.typ(), total), nil
 }
 
 // spellRange pairs each number in value with its unit. It returns nil if they do not tally.
@@ -142,45 +165,29 @@ func spellRange(value, first, last string) []string {
 	return words
 }
 
-// appendInterval writes an interval as Spark casts it to a string.
-func appendInterval(dst []byte, v int64, u unit) []byte {
-	dst = append(dst, "INTERVAL '"...)
-	rest := uint64(v)
-	if v < 0 {
-		dst, rest = append(dst, '-'), -rest
-	}
-	for i := u.first(); i <= u.last(); i++ {
-		if i > u.first() {
-			dst = append(dst, " -  ::"[i])
+// castInterval converts between an interval and a count of its last field, or drops the fields that a type lacks.
+func castInterval(from, to schema.Type) rowFunc {
+	source, target := unitOf(from), unitOf(to)
+	switch {
+	case from.Kind == to.Kind:
+		step := target.step()
+		if target&fieldSecond != 0 {
+			step = 1
 		}
-		length := uint64(periods[fieldNames[i]].length)
-		dst = fmt.Appendf(dst, "%0*d", 1+toInt(1<<i > fieldDay), rest/length)
-		rest %= length
-	}
-	if u&fieldSecond != 0 && rest > 0 {
-		dst = append(dst, strings.TrimRight(fmt.Sprintf(".%06d", rest), "0")...)
-	}
-	return append(dst, "' "+strings.ToUpper(u.String())...)
-}
-
-// castInterval gives an interval as text, or as a count of its last field.
-func castInterval(n *node, to schema.Type, lenient bool) (*node, error) {
-	var fn rowFunc
-	switch u := n.unit; {
-	case to.Kind == schema.String:
-		fn = func(r *row) error { return r.putBuilt(appendInterval(r.buf[:0], r.int(0), u)) }
-	case to.Kind == schema.Decimal && u&fieldSecond != 0:
-		fn = func(r *row) error { return r.putNumber(r.int(0), 6) }
+		return func(r *row) error { return r.putInt(r.int(0) - r.int(0)%step) }
+	case to.Kind == schema.Decimal && source&fieldSecond != 0:
+		return func(r *row) error { return r.putNumber(r.int(0), 6) }
 	case isExact(to.Kind):
-		fn = func(r *row) error { return r.putNumber(r.int(0)/u.step(), 0) }
-	default:
-		return nil, fmt.Errorf("an interval cannot be cast to %s", to)
-	}
-	return rowwise(to, func(r *row) error {
-		err := fn(r)
-		if err != nil && lenient {
-			return r.putNull()
+		return func(r *row) error { return r.putNumber(r.int(0)/source.step(), 0) }
+	case isExact(from.Kind):
+		return func(r *row) error {
+			r.x.Mul(r.large(&r.y, 0, r.scale(0)), r.x.SetInt64(target.step()))
+			r.divide(&r.x, powersOfTen[r.scale(0)], halfUp)
+			if target&fieldSecond == 0 && r.x.Int64()%target.step() != 0 {
+				return errors.ErrUnsupported // Spark keeps a fraction that it does not show
+			}
+			return r.putChecked(r.x.Int64(), r.x.IsInt64() && target.holds(r.x.Int64()))
 		}
-		return err
-	}, n), nil
+	}
+	return nil
 }

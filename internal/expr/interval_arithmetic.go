@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math"
 
+	"github.com/deltafs/deltafs/engine/batch"
 	"github.com/deltafs/deltafs/internal/scalar"
 	"github.com/deltafs/deltafs/txlog/schema"
 )
@@ -15,12 +16,12 @@ func mismatch(left, right *node) error {
 
 // intervalwise is the node for a strict function that gives an interval.
 func intervalwise(kind unit, fn func(r *row) (int64, bool), args ...*node) *node {
-	return apply(node{typ: longType, unit: kind, args: args}, eachRow(longType, strict(func(r *row) error {
+	return rowwise(kind.typ(), func(r *row) error {
 		if v, ok := fn(r); ok && kind.holds(v) {
 			return r.putInt(v)
 		}
 		return errors.New("the interval is too long, or is divided by zero")
-	})))
+	}, args...)
 }
 
 // intervalOf is the node for checked arithmetic on two longs that gives an interval.
@@ -57,6 +58,8 @@ func subtractTimes(left, right *node) (*node, error) {
 // moveTime adds or subtracts an interval, or a number of days for a date.
 func moveTime(base, step *node, op func(a, b int64) (int64, bool)) (*node, error) {
 	switch {
+	case step.calendar != nil && base.unit == noUnit:
+		return moveByCalendar(base, step.calendar, op)
 	case base.unit != noUnit && step.unit != noUnit && base.unit.isMonths() == step.unit.isMonths():
 		return intervalOf(base.unit.join(step.unit), op, base, step), nil
 	case base.unit != noUnit:
@@ -147,4 +150,77 @@ func scaleInterval(interval, number *node, divides bool) (*node, error) {
 		r.divide(r.x.Mul(r.z.SetInt64(r.int(0)), above), below, halfUp)
 		return r.x.Int64(), r.x.IsInt64()
 	}, interval, factor), nil
+}
+
+var noAmount = intOf(intType, 0)
+
+// totalOf is the interval that is the sum of its arguments, each times its length.
+func totalOf(kind unit, args []*node, lengths ...int64) *node {
+	return intervalwise(kind, func(r *row) (total int64, ok bool) {
+		for i, length := range lengths {
+			part, partFits := mulChecked(r.int(i), length)
+			if total, ok = addChecked(total, part); !ok || !partFits || !kind.holds(part) {
+				return 0, false
+			}
+		}
+		return total, true
+	}, args...)
+}
+
+// secondsType holds seconds as a count of microseconds.
+var secondsType = schema.DecimalOf(18, 6)
+
+func makeYearMonthInterval(args []*node) (*node, error) {
+	if err := coerceEach(args, intType); err != nil {
+		return nil, err
+	}
+	return totalOf(unitMonth, args, 12, 1), nil
+}
+
+func makeDayTimeInterval(args []*node) (*node, error) {
+	if err := coerceEach(args, intType, intType, intType, secondsType); err != nil {
+		return nil, err
+	}
+	return totalOf(unitMicro, args, microsPerDay, microsPerHour, microsPerMinute, 1), nil
+}
+
+// makeCalendarInterval takes years, months, weeks, days, hours, minutes and seconds.
+func makeCalendarInterval(args []*node) (*node, error) {
+	if err := coerceEach(args, intType, intType, intType, intType, intType, intType, secondsType); err != nil {
+		return nil, err
+	}
+	n := apply(node{typ: unitMicro.typ(), args: args}, func([]*batch.Column) (*batch.Column, error) {
+		return nil, fmt.Errorf("make_interval can only be added to a time: %w", errors.ErrUnsupported)
+	})
+	n.calendar = []*node{
+		totalOf(unitMonth, args[:2], 12, 1),
+		totalOf(unitDay, args[2:4], 7*microsPerDay, microsPerDay),
+		totalOf(unitMicro, args[4:], microsPerHour, microsPerMinute, 1),
+	}
+	return n, nil
+}
+
+// moveByCalendar moves by months, then days, then the rest. A date stays a date, and so takes no rest.
+func moveByCalendar(base *node, steps []*node, op func(a, b int64) (int64, bool)) (*node, error) {
+	moved, err := temporal(base)
+	if err != nil {
+		return nil, err
+	}
+	if base.typ.Kind == schema.Date {
+		steps = []*node{steps[0], rowwise(steps[1].typ, func(r *row) error {
+			if r.int(1) != 0 {
+				return errors.New("hours, minutes and seconds cannot be added to a date")
+			}
+			return r.putInt(r.int(0))
+		}, steps[1:]...)}
+	}
+	for _, step := range steps {
+		if moved, err = moveTime(moved, step, op); err != nil {
+			return nil, err
+		}
+	}
+	if base.typ.Kind == schema.String {
+		return convert(moved, stringType)
+	}
+	return moved, nil
 }

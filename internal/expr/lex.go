@@ -27,7 +27,7 @@ type token struct {
 }
 
 // Longer symbols come before their prefixes.
-var symbols = strings.Fields("<=> -> <> <= >= != == || :: << >> = < > + - * / % & | ^ ~ ! ( ) [ ] , . :")
+var symbols = strings.Fields("<=> >>> -> <> <= >= != !< !> == || :: << >> = < > + - * / % & | ^ ~ ! ( ) [ ] , . :")
 
 // syntaxError reports a fault at a byte offset of the source.
 func syntaxError(source string, offset int, format string, args ...any) error {
@@ -66,15 +66,30 @@ func skipSpace(s string) (string, bool) {
 		case strings.HasPrefix(s, "--"):
 			_, s, _ = strings.Cut(s, "\n")
 		case strings.HasPrefix(s, "/*"):
-			_, rest, closed := strings.Cut(s[2:], "*/")
-			if !closed {
+			length := commentLength(s)
+			if length == 0 {
 				return s, false
 			}
-			s = rest
+			s = s[length:]
 		default:
 			return s, true
 		}
 	}
+}
+
+// commentLength measures the comment that starts s, and those nested in it. It is 0 if that is unclosed.
+func commentLength(s string) int {
+	for i, open := 0, 0; i+1 < len(s); i++ {
+		switch s[i : i+2] {
+		case "/*":
+			i, open = i+1, open+1
+		case "*/":
+			if i, open = i+1, open-1; open == 0 {
+				return i + 1
+			}
+		}
+	}
+	return 0
 }
 
 // scanToken reads the token that starts s. Its length is 0 if there is none.

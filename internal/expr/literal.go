@@ -13,6 +13,7 @@ import (
 
 var literalFunctions = catalog{
 	"typed literal":  {1, 1, false, func(args []*node) (*node, error) { return args[0], args[0].failure() }},
+	"field name":     {2, 2, false, func(args []*node) (*node, error) { return args[0], nil }},
 	"binary literal": {1, 1, false, binaryLiteral},
 	"interval literal": {1, 1, false, func(args []*node) (*node, error) {
 		return intervalLiteral(string(args[0].value.BytesAt(0)))

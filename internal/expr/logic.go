@@ -14,16 +14,16 @@ var logicFunctions = catalog{
 	"not":       logical(1, 1, func(args []*node) *node { return not(args[0]) }),
 	"isnull":    {1, 1, true, func(args []*node) (*node, error) { return isNull(args[0]), nil }},
 	"isnotnull": {1, 1, true, func(args []*node) (*node, error) { return not(isNull(args[0])), nil }},
-	"case when": {3, many, false, caseWhen},
-	"if":        {3, 3, false, caseWhen},
-	"iff":       {3, 3, false, caseWhen},
-	"coalesce":  {1, many, false, coalesce},
-	"nvl":       {2, 2, false, coalesce},
-	"ifnull":    {2, 2, false, coalesce},
-	"nvl2": {3, 3, false, func(args []*node) (*node, error) {
+	"case when": {3, many, true, caseWhen},
+	"if":        {3, 3, true, caseWhen},
+	"iff":       {3, 3, true, caseWhen},
+	"coalesce":  {1, many, true, coalesce},
+	"nvl":       {2, 2, true, coalesce},
+	"ifnull":    {2, 2, true, coalesce},
+	"nvl2": {3, 3, true, func(args []*node) (*node, error) {
 		return caseWhen([]*node{not(isNull(args[0])), args[1], args[2]})
 	}},
-	"nullif": {2, 2, false, func(args []*node) (*node, error) {
+	"nullif": {2, 2, true, func(args []*node) (*node, error) {
 		same, err := compare(args[0], args[1], equal)
 		if err != nil {
 			return nil, err

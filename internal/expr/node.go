@@ -13,7 +13,7 @@ import (
 // the columns that they give are never changed.
 type node struct {
 	typ    schema.Type
-	unit   unit // set for an interval, whose typ is long
+	unit   unit // the fields of typ, if that is an interval
 	args   []*node
 	eval   func(*frame) (*batch.Column, error)
 	kernel kernel // set if eval only runs it on the arguments
@@ -28,6 +28,9 @@ type node struct {
 	literal  bool // it is a number as written, and not computed
 	steps    int  // operations for one row
 
+	// make_interval has no type here. It has the months, days and rest by which it moves a time.
+	calendar []*node
+
 	// For data skipping: an ordered node's kernel gives no less for a greater
 	// argument, and null only for null. A judge bounds the results of a condition.
 	ordered bool
@@ -37,7 +40,7 @@ type node struct {
 // newNode completes n from its arguments. A constant is evaluated at once, but
 // if that fails the error waits for a row that needs the value.
 func newNode(n node) *node {
-	n.steps, n.constant = 1, n.path == nil
+	n.unit, n.steps, n.constant = unitOf(n.typ), 1, n.path == nil
 	for _, arg := range n.args {
 		n.steps = min(n.steps+arg.steps, maxSteps+1)
 		n.constant = n.constant && arg.constant
@@ -52,14 +55,12 @@ func newNode(n node) *node {
 		return &node{typ: n.typ, unit: n.unit, constant: true, steps: 1,
 			eval: func(f *frame) (*batch.Column, error) { return nil, f.locate(cause) }}
 	}
-	folded := constant(value)
-	folded.unit = n.unit
-	return folded
+	return constant(value)
 }
 
 func constant(value *batch.Column) *node {
 	return &node{
-		typ: value.Type, value: value, safe: true, constant: true, steps: 1,
+		typ: value.Type, unit: unitOf(value.Type), value: value, safe: true, constant: true, steps: 1,
 		eval: func(*frame) (*batch.Column, error) { return value, nil },
 	}
 }
@@ -76,12 +77,7 @@ func (n *node) failure() error {
 func (n *node) isNull() bool { return n.value != nil && n.value.IsNull(0) }
 
 // typeName names the node's type in a message.
-func (n *node) typeName() string {
-	if n.unit != noUnit {
-		return "interval " + n.unit.String()
-	}
-	return n.typ.String()
-}
+func (n *node) typeName() string { return n.typ.String() }
 
 func nullOf(t schema.Type) *node {
 	c := batch.NewColumn(t)

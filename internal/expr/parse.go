@@ -235,8 +235,8 @@ func (p *parser) list() []*syntax {
 
 // precedence lists the binary operators, loosest first.
 var precedence = [][]string{
-	{"=", "==", "<=>", "<>", "!=", "<", "<=", ">", ">="},
-	{"|"}, {"^"}, {"&"}, {"<<", ">>"},
+	{"=", "==", "<=>", "<>", "!=", "<", "<=", ">", ">=", "!<", "!>"},
+	{"|"}, {"^"}, {"&"}, {"<<", ">>", ">>>"},
 	{"+", "-", "||"},
 	{"*", "/", "%", "div"},
 }
@@ -305,6 +305,12 @@ func (p *parser) typeName() string {
 	first := p.peek()
 	defer p.note(first, "", token{})
 	name, end := strings.ToLower(p.name()), first.end
+	if name == "interval" {
+		if name += " " + p.name(); p.skip("to") {
+			name += " to " + p.name()
+		}
+		return name
+	}
 	if !p.peek().is("(") && (!p.peek().is("<") || name != "array" && name != "map" && name != "struct") {
 		return name
 	}

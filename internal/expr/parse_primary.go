@@ -135,6 +135,8 @@ func (p *parser) arguments(name string) *syntax {
 		field := stringSyntax(p.next().text)
 		p.expect("from")
 		tree = call("date_part", field, p.expression())
+	case "struct":
+		tree = p.structArguments()
 	case "trim":
 		tree = p.trimArguments()
 	case "substring", "substr":
@@ -147,6 +149,19 @@ func (p *parser) arguments(name string) *syntax {
 		return p.plainArguments(name)
 	}
 	p.expect(")")
+	return tree
+}
+
+// structArguments parses values, of which each may have "AS name".
+func (p *parser) structArguments() *syntax {
+	tree := call("struct")
+	for more := true; more; more = p.skip(",") {
+		value := p.expression()
+		if p.skip("as") {
+			value = call("field name", value, stringSyntax(p.name()))
+		}
+		tree.args = append(tree.args, value)
+	}
 	return tree
 }
 

@@ -45,6 +45,8 @@ func widerType(a, b schema.Type) (schema.Type, bool) {
 		a, b = b, a
 	}
 	switch {
+	case a.Kind == b.Kind && a.Kind.IsInterval():
+		return unitOf(a).join(unitOf(b)).typ(), true
 	case a.Kind == schema.Void, a.Equal(b), a.Kind.IsInteger() && b.Kind.IsInteger():
 		return b, true
 	case isExact(a.Kind) && isExact(b.Kind):
@@ -58,7 +60,7 @@ func widerType(a, b schema.Type) (schema.Type, bool) {
 		return b, true
 	case isTimestamp(a.Kind) && isTimestamp(b.Kind):
 		return timestampType, true
-	case a.Kind == schema.String && isAtomic(b.Kind):
+	case a.Kind == schema.String && isAtomic(b.Kind) && !b.Kind.IsInterval():
 		return b, true
 	case b.Kind == schema.String && a.Kind.IsInteger():
 		return longType, true

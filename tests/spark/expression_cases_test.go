@@ -1,7 +1,6 @@
 package spark
 
 import (
-	"cmp"
 	"errors"
 	"math"
 	"os"
@@ -59,7 +58,6 @@ func evalOneRow(text string, row *batch.Batch) (*batch.Column, error) {
 	return e.Eval(row)
 }
 
-// askDeltafs evaluates an expression. An interval is no result by itself, so it has only a value.
 func askDeltafs(text string) exprResult {
 	row := &batch.Batch{Len: 1}
 	for _, name := range exprColumns(text) {
@@ -71,37 +69,23 @@ func askDeltafs(text string) exprResult {
 		row.Schema = append(row.Schema, schema.Field{Name: name, Type: c.Type, Nullable: true})
 		row.Columns = append(row.Columns, c)
 	}
-	result, as := exprResult{typ: "interval"}, "string"
-	if e, err := expr.Compile(text, row.Schema); err == nil {
-		if result.typ = typeInSpark(e.Type()); e.Type().Kind == schema.Binary {
-			as = "binary"
-		}
-	}
-	c, err := evalOneRow("CAST("+text+" AS "+as+")", row)
-	if _, ok := errors.AsType[*expr.RowError](err); ok {
-		return exprResult{"error", err.Error()}
-	}
+	e, err := expr.Compile(text, row.Schema)
 	if err != nil {
 		return exprResult{"invalid", errors.Unwrap(err).Error()}
 	}
-	if result.value = "null"; !c.IsNull(0) {
-		result.value = strconv.Quote(string(c.BytesAt(0)))
+	as := "string"
+	if e.Type().Kind == schema.Binary {
+		as = "binary"
+	}
+	c, err := evalOneRow("struct(typeof("+text+"), CAST("+text+" AS "+as+"))", row)
+	if err != nil {
+		return exprResult{"error", err.Error()}
+	}
+	result := exprResult{string(c.Children[0].BytesAt(0)), "null"}
+	if value := c.Children[1]; !value.IsNull(0) {
+		result.value = strconv.Quote(string(value.BytesAt(0)))
 	}
 	return result
-}
-
-// typeInSpark spells a type as Spark's typeof does.
-func typeInSpark(t schema.Type) string {
-	if !t.Kind.IsNested() {
-		return cmp.Or(map[schema.Kind]string{schema.Byte: "tinyint", schema.Short: "smallint", schema.Integer: "int", schema.Long: "bigint"}[t.Kind], t.String())
-	}
-	fields := make([]string, len(t.Fields))
-	for i, f := range t.Fields {
-		if fields[i] = typeInSpark(f.Type); t.Kind == schema.Struct {
-			fields[i] = f.Name + ":" + fields[i]
-		}
-	}
-	return t.Kind.String() + "<" + strings.Join(fields, ",") + ">"
 }
 
 func readCaseLines(t *testing.T) []string {

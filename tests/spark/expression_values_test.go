@@ -49,12 +49,14 @@ var operatorForms = splitEach(`? + ?; ? - ?; ? * ?; ? / ?; ? % ?; ? DIV ?; - ?; 
 	CASE WHEN ? THEN ? ELSE ? END; CASE ? WHEN ? THEN ? WHEN ? THEN ? END; ?[?]; (?).a; ? LIKE ?; ? ILIKE ? ESCAPE '!'; ? NOT LIKE ALL (?, ?);
 	? LIKE ANY (?, ?); ? RLIKE ?; trim(LEADING ? FROM ?); substring(? FROM ? FOR ?); position(? IN ?); overlay(? PLACING ? FROM ?);
 	extract(SECOND FROM ?); extract(DAY FROM ?); extract(YEAR FROM ?); timestampadd(MONTH, ?, ?); timestampadd(HOUR, ?, ?); timestampdiff(MONTH, ?, ?);
-	timestampdiff(DAY, ?, ?); CAST(? AS #); CAST(? AS #); CAST(? AS #); CAST(? AS #); TRY_CAST(? AS #); TRY_CAST(? AS #); TRY_CAST(? AS #); ?::#;
+	timestampdiff(DAY, ?, ?); ? + make_interval(?, ?, ?); ? - make_interval(0, ?, 0, ?, ?, 0, ?); struct(? AS a, ?);
+	 CAST(? AS #); CAST(? AS #); CAST(? AS #); CAST(? AS #); TRY_CAST(? AS #); TRY_CAST(? AS #); TRY_CAST(? AS #); ?::#;
 	transform(?, x -> x + ?); transform(?, (x, i) -> i); filter(?, x -> x > ?); exists(?, x -> x = ?); forall(?, x -> x <> ?);
 	aggregate(?, ?, (a, x) -> a + x); zip_with(?, ?, (x, y) -> x = y); map_filter(?, (k, v) -> v > ?); transform_values(?, (k, v) -> k)`)[0]
 
-var castTypes = strings.Fields(`boolean tinyint smallint int bigint float double decimal(5,2) decimal(38,0) decimal(38,30) decimal(18,6) string varchar(2)
-	binary date timestamp timestamp_ntz array<int> array<string> array<double> map<string,string> map<int,int> struct<x:string,y:int>`)
+var castTypes = splitEach(`boolean; tinyint; smallint; int; bigint; float; double; decimal(5,2); decimal(38,0); decimal(38,30); decimal(18,6); string;
+	varchar(2); binary; date; timestamp; timestamp_ntz; interval year; interval day to hour; interval second; array<int>; array<string>; array<double>;
+	map<string,string>; map<int,int>; struct<x:string,y:int>`)[0]
 
 func splitEach(lists ...string) [][]string {
 	groups := make([][]string, len(lists))

@@ -75,9 +75,6 @@ func sparkResult(typ string, digits *string) exprResult {
 	if digits == nil {
 		return exprResult{typ: "error"}
 	}
-	if strings.HasPrefix(typ, "interval") {
-		typ = "interval"
-	}
 	if value, err := hex.DecodeString(*digits); err == nil {
 		return exprResult{typ, strconv.Quote(string(value))}
 	}
@@ -99,7 +96,7 @@ func (m *exprMaker) operand(group []string) string {
 		return "(" + pickOne(m.Rand, m.agreed[pickOne(m.Rand, m.types)]) + ")"
 	}
 	value := pickOne(m.Rand, group)
-	if m.IntN(3) == 0 && !strings.HasPrefix(value, "INTERVAL") {
+	if m.IntN(3) == 0 {
 		return "`" + value + "`"
 	}
 	return value
