@@ -162,6 +162,7 @@ func (d *disk) syncDir(dir int, path string) error {
 
 func (d *disk) remove(path string, flags int) error {
 	return d.inParent(path, func(dir int, name string) error {
+		removeHadoopChecksum(dir, name)
 		return d.do(Step{Op: OpRemove, Path: path}, func() error { return unix.Unlinkat(dir, name, flags) })
 	})
 }

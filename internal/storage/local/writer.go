@@ -121,6 +121,7 @@ func (w *writer) publish(rename func(dir int, from, to string) error) error {
 			return err
 		}
 		w.done = true
+		removeHadoopChecksum(dir, name)
 		return w.disk.syncDir(dir, parent)
 	})
 }
@@ -140,5 +141,8 @@ func (s *Store) Replace(ctx context.Context, name string, data []byte) error {
 		return err
 	}
 	_, _ = w.Write(data) // publish reports the error
-	return w.publish(func(dir int, from, to string) error { return unix.Renameat(dir, from, dir, to) })
+	return w.publish(func(dir int, from, to string) error {
+		removeHadoopChecksum(dir, to) // first, so that no reader pairs it with the new bytes
+		return unix.Renameat(dir, from, dir, to)
+	})
 }
