@@ -222,6 +222,18 @@ func FuzzReader(f *testing.F) {
 }
 
 // Deletion vectors and row tracking need numRecords, and Spark writes the struct by default.
+// Without the footer's entry, Spark refuses or shifts a date such as 0001-01-01.
+func TestParsedStatisticsDeclareTheirCalendar(t *testing.T) {
+	dir := t.TempDir()
+	_, store := openLog(t, dir)
+	check(t, checkpoint.Write(t.Context(), store, create(t, store, map[string]string{"delta.checkpoint.writeStatsAsStruct": "true"}, file("a"))))
+	data, err := os.ReadFile(filepath.Join(dir, checkpoint.Name(0)))
+	check(t, err)
+	if !strings.Contains(string(data), "org.apache.spark.version") {
+		t.Error("the footer does not declare the calendar")
+	}
+}
+
 func TestTurningOffJSONStatisticsKeepsThemAsAStruct(t *testing.T) {
 	properties := map[string]string{"delta.checkpoint.writeStatsAsJson": "false"}
 	after := throughCheckpoint(t, create(t, txlogtest.NewStore(), properties, file("a")))

@@ -91,7 +91,7 @@ func writeFile(ctx context.Context, store Store, snapshot *txlog.Snapshot) (hint
 	if v2 {
 		columns = append(columns, v2Column, sidecarColumn)
 	}
-	file, err := parquetio.NewWriter(object, columns, parquetio.WriteOptions{RowGroupBytes: rowGroupBytes})
+	file, err := parquetio.NewWriter(object, columns, parquetio.WriteOptions{RowGroupBytes: rowGroupBytes, DeclareCalendar: true})
 	if err != nil {
 		return hint{}, err
 	}

@@ -23,8 +23,8 @@ type ColumnStats struct {
 	Path []string
 	// Nulls counts the rows where the field, or a struct around it, is null.
 	Nulls int64
-	// Min and Max hold one exact value each, and ignore NaN. They are nil if
-	// there is no such value, and for a variant.
+	// Min and Max hold one exact value each, ignore NaN, and order -0 before 0.
+	// They are nil if there is no such value, and for a variant.
 	Min, Max *batch.Column
 	HasNaN   bool
 }
@@ -87,7 +87,7 @@ func (s *outStats) observeFloats(values []byte) {
 	width := s.leaf.valueWidth()
 	for ; len(values) >= width; values = values[width:] {
 		v := storedFloat(values[:width])
-		if v >= lo && v <= hi {
+		if v >= lo && v <= hi && v != 0 { // a zero may differ from a bound in its sign
 			continue
 		}
 		if math.IsNaN(v) {
@@ -161,7 +161,8 @@ func (s *outStats) compare(a, b []byte) int {
 	case format.Int32, format.Int64:
 		return cmp.Compare(storedInt(a), storedInt(b))
 	case format.Float, format.Double:
-		return cmp.Compare(storedFloat(a), storedFloat(b))
+		x, y := storedFloat(a), storedFloat(b)
+		return cmp.Or(cmp.Compare(x, y), cmp.Compare(math.Copysign(1, x), math.Copysign(1, y)))
 	case format.FixedLenByteArray:
 		if a[0] != b[0] {
 			return cmp.Compare(int8(a[0]), int8(b[0]))

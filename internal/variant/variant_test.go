@@ -81,6 +81,18 @@ func TestFieldsMayBeStoredInAnyOrder(t *testing.T) {
 	}
 }
 
+// The format fixes this order. Spark 4.0 expects that of UTF-16, where the two swap.
+func TestKeysAreStoredInTheOrderOfTheirBytes(t *testing.T) {
+	metadata, value, err := FromJSON([]byte(`{"😀":1,"\uffee":2}`))
+	if err != nil {
+		t.Fatal(err)
+	}
+	m, _ := ParseMetadata(metadata)
+	if fields, err := Fields(nil, m, value); err != nil || string(fields[0].Name) != "\uffee" {
+		t.Errorf("fields are %v, %v", fields, err)
+	}
+}
+
 func TestOverlappingChildrenAreRefused(t *testing.T) {
 	value := AppendNull(nil)
 	for range 45 {

@@ -53,7 +53,9 @@ func appendBound(dst []byte, c *batch.Column, upper bool) ([]byte, bool) {
 	case schema.Boolean, schema.Byte, schema.Short, schema.Integer, schema.Long, schema.Decimal:
 		return scalar.AppendText(dst, c, 0), true
 	case schema.Float, schema.Double:
-		return appendFloatBound(dst, c.Floats[0], upper), true
+		// A float gets all the digits of its double, so that the bound stays true if the
+		// column is widened. A zero keeps its sign, since Spark answers min and max from here.
+		return scalar.AppendFloat(dst, c.Floats[0], 64), true
 	case schema.String:
 		return appendStringBound(dst, c.BytesAt(0), upper)
 	case schema.Date:
@@ -63,18 +65,6 @@ func appendBound(dst []byte, c *batch.Column, upper bool) ([]byte, bool) {
 		return appendTimeBound(dst, c.Ints[0], c.Type.Kind == schema.Timestamp, upper)
 	}
 	return dst, false
-}
-
-// appendFloatBound gives a float all the digits of its double, so that the
-// bound stays true if the column is widened. Some readers order -0 before 0.
-func appendFloatBound(dst []byte, v float64, upper bool) []byte {
-	if v == 0 {
-		v = 0
-		if !upper {
-			v = math.Copysign(0, -1)
-		}
-	}
-	return scalar.AppendFloat(dst, v, 64)
 }
 
 func appendTimeBound(dst []byte, micros int64, zoned, upper bool) ([]byte, bool) {
