@@ -67,9 +67,9 @@ type DirKind int
 const (
 	// TableDir has a Delta log.
 	TableDir DirKind = iota + 1
-	// EmptyDir has no log and no subdirectories, so a table can be created in it.
+	// EmptyDir has no log, subdirectories or other files, so a table can be created in it.
 	EmptyDir
-	// FolderDir has subdirectories and no log.
+	// FolderDir has no log, and has subdirectories or files that a table would hide.
 	FolderDir
 )
 
@@ -106,12 +106,14 @@ func (s *Source) Kind(ctx context.Context, dir string) (DirKind, error) {
 			return FolderDir, nil
 		}
 	}
-	if !listed {
-		if info, err := store.Stat(ctx, dir); err != nil {
-			return 0, err
-		} else if !info.IsDir {
-			return 0, &fs.PathError{Op: "open", Path: store.Sub(dir).URL(), Err: fs.ErrNotExist}
+	if listed {
+		if name, err := table.Occupant(ctx, store, dir); name != "" || err != nil {
+			return FolderDir, err
 		}
+	} else if info, err := store.Stat(ctx, dir); err != nil {
+		return 0, err
+	} else if !info.IsDir {
+		return 0, &fs.PathError{Op: "open", Path: store.Sub(dir).URL(), Err: fs.ErrNotExist}
 	}
 	return EmptyDir, nil
 }

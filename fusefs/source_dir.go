@@ -17,6 +17,13 @@ var (
 	_ remover   = sourceDir{}
 )
 
+// A folder without subdirectories is one because of its files. It says so, or it would look empty.
+const (
+	errorFile    = "error.txt"
+	occupiedText = "This directory holds files but no Delta table, so it has no incoming/.\n" +
+		"Use an empty directory, or deltafs convert to make a table of its Parquet files.\n"
+)
+
 // sourceDir is a directory of the source: a folder, a table, or a table not yet
 // created. It keeps its inode as it turns from one into another.
 type sourceDir struct{ *place }
@@ -37,6 +44,10 @@ func (d sourceDir) lookup(_ request, name string) (entry, error) {
 		return d.inboxEntry(name, ttl), nil
 	case kind == engine.TableDir:
 		return d.tableEntry(name)
+	case kind == engine.FolderDir && name == errorFile:
+		if names, err := d.fs.source.ReadDir(d.fs.ctx, d.dir); err == nil && len(names) == 0 {
+			return textEntry(occupiedText, d.fs.born), nil
+		}
 	}
 	return d.child(name)
 }
@@ -84,6 +95,9 @@ func (d sourceDir) listFolder() (listing, error) {
 	names, err := d.fs.source.ReadDir(d.fs.ctx, d.dir)
 	if err != nil {
 		return listing{}, err
+	}
+	if len(names) == 0 {
+		return listingOf([]namedEntry{{errorFile, textEntry(occupiedText, d.fs.born)}}), nil
 	}
 	names = slices.DeleteFunc(names, func(name string) bool { return len(name) > maxName })
 	return listing{len: len(names), at: func(i int) (string, entry) {

@@ -91,7 +91,8 @@ func readTable(flags *pflag.FlagSet, act tableAction) action {
 			return fmt.Errorf("%s: %w", operands[0], err)
 		}
 		if kind, err := source.Kind(ctx, dir); kind == engine.FolderDir && err == nil {
-			return fmt.Errorf("%s: %w: it has other directories and no _delta_log", operands[0], engine.ErrNoTable)
+			return fmt.Errorf("%s: %w: it has other files or directories and no _delta_log; "+
+				"a new table needs an empty directory, and deltafs convert makes one of Parquet files", operands[0], engine.ErrNoTable)
 		} else if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}

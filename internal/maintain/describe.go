@@ -90,7 +90,7 @@ func (s *Survey) countFiles(snap *txlog.Snapshot) {
 }
 
 func (s *Survey) measure(ctx context.Context, t *table.Table, snap *txlog.Snapshot) error {
-	inv, err := takeInventory(ctx, t)
+	inv, err := takeInventory(ctx, t, snap)
 	if err != nil {
 		return err
 	}
@@ -105,7 +105,12 @@ func (s *Survey) measure(ctx context.Context, t *table.Table, snap *txlog.Snapsh
 	if err := inv.claimHistory(ctx, snap); err != nil {
 		return err
 	}
+	created, err := creationTime(ctx, t, snap)
+	if err != nil {
+		return err
+	}
 	limits, err := VacuumOptions{}.cutoffs(snap, time.Now())
+	limits.created = created
 	if err != nil {
 		s.Advice = append(s.Advice, "vacuum cannot run: "+err.Error())
 	}

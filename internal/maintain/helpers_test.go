@@ -22,7 +22,10 @@ import (
 	"github.com/deltafs/deltafs/txlog"
 )
 
-const week = 7 * 24 * time.Hour
+const (
+	week     = 7 * 24 * time.Hour
+	tableAge = 10 * week
+)
 
 var now = VacuumOptions{Retain: new(time.Duration(0)), Force: true}
 
@@ -42,6 +45,7 @@ func openFixture(t *testing.T, dir string) *fixture {
 func newFixture(t *testing.T, properties map[string]string) *fixture {
 	f := openFixture(t, t.TempDir())
 	metadata := &txlog.Metadata{SchemaString: testkit.Schema(t, "id bigint, name string").JSON(), Configuration: properties}
+	metadata.CreatedTime = time.Now().Add(-tableAge).UnixMilli()
 	_, err := f.table.Commit(t.Context(), nil, &txlog.Transaction{Metadata: metadata})
 	f.check(err)
 	return f

@@ -4,8 +4,11 @@ import (
 	"context"
 	"errors"
 	"path"
+	"strings"
 	"sync"
 	"time"
+
+	"golang.org/x/text/unicode/norm"
 
 	"github.com/deltafs/deltafs/internal/deltakey"
 	"github.com/deltafs/deltafs/internal/dv"
@@ -26,18 +29,41 @@ const (
 )
 
 type storedFile struct {
-	size     int64
-	modified time.Time
-	tag      string
-	role     role
-	retired  time.Time // when the last version that needs it stopped being the latest
+	size      int64
+	modified  time.Time
+	tag       string
+	temporary bool
+	role      role
+	retired   time.Time // when the last version that needs it stopped being the latest
 }
 
 // cutoffs are the times up to which files may go.
-type cutoffs struct{ retired, orphan time.Time }
+type cutoffs struct {
+	retired, orphan time.Time
+	// created spares the orphans from before it, which no writer of this table can have left.
+	created time.Time
+}
 
-func (f *storedFile) reclaimable(c cutoffs) bool {
-	return f.role == retired && !f.retired.After(c.retired) || f.role == orphan && !f.modified.After(c.orphan)
+func (f *storedFile) reclaimable(c cutoffs) bool { return f.expired(c) && !f.predates(c.created) }
+
+func (f *storedFile) expired(c cutoffs) bool {
+	return !f.retired.After(c.retired) && (f.role == retired || f.role == orphan && !f.modified.After(c.orphan))
+}
+
+func (f *storedFile) predates(created time.Time) bool {
+	return f.role == orphan && !f.temporary && f.modified.Before(created)
+}
+
+// creationTime returns when a table was made or, if it does not say, the time of its oldest version.
+func creationTime(ctx context.Context, t *table.Table, snap *txlog.Snapshot) (time.Time, error) {
+	if millis := snap.Metadata().CreatedTime; millis > 0 {
+		return time.UnixMilli(millis), nil
+	}
+	versions, err := t.Log.Versions(ctx)
+	if err != nil {
+		return time.Time{}, err
+	}
+	return versions[0].Timestamp, nil
 }
 
 // An inventory matches the files in a table's directory against its log. Both
@@ -48,11 +74,13 @@ type inventory struct {
 	logBytes int64
 	// elsewhere holds the base names of live files outside the directory.
 	elsewhere map[string]bool
+	// folded holds the files by foldName, once a name has been missed.
+	folded map[string][]*storedFile
 }
 
 // takeInventory lists a table. Every file starts as an orphan.
-func takeInventory(ctx context.Context, t *table.Table) (*inventory, error) {
-	files, err := walk(ctx, t.Store)
+func takeInventory(ctx context.Context, t *table.Table, snap *txlog.Snapshot) (*inventory, error) {
+	files, err := walk(ctx, t.Store, snap)
 	if err != nil {
 		return nil, err
 	}
@@ -62,7 +90,7 @@ func takeInventory(ctx context.Context, t *table.Table) (*inventory, error) {
 			switch {
 			case err != nil:
 				return nil, err
-			case isTemporary(entry):
+			case !entry.IsDir && isTemporary(entry.Name):
 				inv.add(path.Join(dir, entry.Name), entry)
 			case !entry.IsDir:
 				inv.logBytes += entry.Size
@@ -92,6 +120,21 @@ func (inv *inventory) resolve(logPath string) (string, error) {
 	}
 	return name, err
 }
+
+// lookalikes returns the files that an unlisted name would open on a disk that
+// ignores case or Unicode normalization. There, two partitions may share a directory.
+func (inv *inventory) lookalikes(name string) []*storedFile {
+	if inv.folded == nil {
+		inv.folded = make(map[string][]*storedFile, len(inv.files))
+		for name, f := range inv.files {
+			key := foldName(name)
+			inv.folded[key] = append(inv.folded[key], f)
+		}
+	}
+	return inv.folded[foldName(name)]
+}
+
+func foldName(name string) string { return norm.NFD.String(strings.ToLower(strings.ToUpper(name))) }
 
 // claimLive marks the files that a snapshot needs. It reports to unlisted each
 // one that should be in the directory but was not seen, or cannot be resolved.
@@ -126,6 +169,8 @@ func (inv *inventory) claimFile(add *txlog.Add, unlisted func(name string, err e
 			inv.elsewhere[path.Base(decoded)] = true
 		} else if err := unlisted(name, err); err != nil {
 			return err
+		} else {
+			inv.claim(logPath, nil, live, time.Time{})
 		}
 	}
 	return nil
@@ -139,6 +184,13 @@ func (inv *inventory) claim(dataPath string, vector *txlog.DeletionVector, r rol
 		name, _ := inv.resolve(logPath)
 		if f := inv.files[name]; f != nil {
 			f.role, f.retired = max(f.role, r), later(f.retired, at)
+			continue
+		}
+		// A lookalike may as well be another file, so the claim can only keep it longer.
+		for _, f := range inv.lookalikes(name) {
+			if f.retired = later(f.retired, at); r == live {
+				f.role = live
+			}
 		}
 	}
 }

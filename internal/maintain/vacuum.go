@@ -34,6 +34,8 @@ type VacuumOptions struct {
 type Vacuumed struct {
 	Files []string
 	Bytes int64
+	// Spared are the orphans that stay only because they are older than the table.
+	Spared []string
 }
 
 // Vacuum deletes the files that no retained version needs. After an error it
@@ -51,7 +53,12 @@ func Vacuum(ctx context.Context, t *table.Table, opts VacuumOptions) (Vacuumed, 
 	if err != nil {
 		return Vacuumed{}, err
 	}
-	inv, err := takeInventory(ctx, t)
+	if !opts.Force {
+		if limits.created, err = creationTime(ctx, t, snap); err != nil {
+			return Vacuumed{}, err
+		}
+	}
+	inv, err := takeInventory(ctx, t, snap)
 	if err != nil {
 		return Vacuumed{}, err
 	}
@@ -64,6 +71,7 @@ func Vacuum(ctx context.Context, t *table.Table, opts VacuumOptions) (Vacuumed, 
 	}
 	err = v.sweep(ctx)
 	slices.Sort(v.result.Files)
+	slices.Sort(v.result.Spared)
 	return v.result, err
 }
 
@@ -110,7 +118,7 @@ type vacuum struct {
 func (v *vacuum) checkUnlisted(ctx context.Context, name string, err error) error {
 	if err == nil {
 		err = fs.ErrNotExist
-		if v.passedOver(name) {
+		if v.passedOver(name) || len(v.lookalikes(name)) > 0 {
 			info, statErr := v.table.Store.Stat(ctx, name)
 			v.neededTags[info.Tag], err = true, statErr
 		}
@@ -129,8 +137,11 @@ func (v *vacuum) candidates() []string {
 	for name, f := range v.files {
 		if f.reclaimable(v.cutoffs) {
 			names = append(names, name)
-		} else {
-			v.neededTags[f.tag] = true
+			continue
+		}
+		v.neededTags[f.tag] = true
+		if f.expired(v.cutoffs) {
+			v.result.Spared = append(v.result.Spared, name)
 		}
 	}
 	if !v.table.Store.Remote() { // there a tag stands for the content, not the file

@@ -6,12 +6,15 @@ import (
 	"context"
 	"fmt"
 	"path"
+	"slices"
 	"strings"
 	"sync"
 
 	"github.com/deltafs/deltafs/internal/deltakey"
 	"github.com/deltafs/deltafs/internal/parallel"
+	"github.com/deltafs/deltafs/internal/partition"
 	"github.com/deltafs/deltafs/internal/storage"
+	"github.com/deltafs/deltafs/txlog"
 )
 
 // storeWidth is how many listings, lookups or deletions are in flight at once.
@@ -23,11 +26,13 @@ type tree struct {
 	files map[string]*storedFile
 	// foreign holds the hidden names, links to directories and nested tables that were passed over.
 	foreign map[string]bool
+	// partitions holds the starts of the names of partition directories.
+	partitions []string
 }
 
 // walk lists a table's directory, one level at a time.
-func walk(ctx context.Context, store storage.Store) (*tree, error) {
-	t := &tree{files: map[string]*storedFile{}, foreign: map[string]bool{}}
+func walk(ctx context.Context, store storage.Store, snap *txlog.Snapshot) (*tree, error) {
+	t := &tree{files: map[string]*storedFile{}, foreign: map[string]bool{}, partitions: partitionPrefixes(snap)}
 	for level := []string{""}; len(level) > 0; {
 		below := make([][]string, len(level))
 		err := parallel.ForEach(ctx, len(level), storeWidth, func(ctx context.Context, i int) (err error) {
@@ -61,7 +66,7 @@ func (t *tree) visit(ctx context.Context, store storage.Store, dir string) (dirs
 	}
 	for _, entry := range entries {
 		switch name := path.Join(dir, entry.Name); {
-		case isHidden(entry) || entry.Tag == storage.LinkTag || path.Base(name) != entry.Name:
+		case t.isHidden(entry) || entry.Tag == storage.LinkTag || path.Base(name) != entry.Name:
 			t.foreign[name] = true
 		case entry.IsDir:
 			dirs = append(dirs, name)
@@ -73,7 +78,7 @@ func (t *tree) visit(ctx context.Context, store storage.Store, dir string) (dirs
 }
 
 func (t *tree) add(name string, info storage.Info) {
-	t.files[name] = &storedFile{size: info.Size, modified: info.ModTime, tag: info.Tag}
+	t.files[name] = &storedFile{size: info.Size, modified: info.ModTime, tag: info.Tag, temporary: isTemporary(info.Name)}
 }
 
 // passedOver reports whether the walk left a name out on purpose.
@@ -88,16 +93,31 @@ func (t *tree) passedOver(name string) bool {
 
 // isHidden follows Delta: names that start with _ or . are not the table's, but
 // for change data and the directories of partition columns named that way.
-func isHidden(entry storage.Info) bool {
-	if entry.IsDir && (entry.Name == deltakey.ChangeDataDir || strings.Contains(entry.Name, "=")) || isTemporary(entry) {
+func (t *tree) isHidden(entry storage.Info) bool {
+	if !strings.HasPrefix(entry.Name, "_") && !strings.HasPrefix(entry.Name, ".") {
 		return false
 	}
-	return strings.HasPrefix(entry.Name, "_") || strings.HasPrefix(entry.Name, ".")
+	if !entry.IsDir {
+		return !isTemporary(entry.Name)
+	}
+	return entry.Name != deltakey.ChangeDataDir &&
+		!slices.ContainsFunc(t.partitions, func(prefix string) bool { return strings.HasPrefix(entry.Name, prefix) })
+}
+
+// partitionPrefixes returns name= for each partition column, as other writers and deltafs escape it.
+func partitionPrefixes(snap *txlog.Snapshot) (prefixes []string) {
+	for _, column := range snap.PartitionColumns() {
+		name := snap.Schema()[snap.Schema().Index(column)].StoredName(snap.Mapping())
+		for _, directory := range []string{partition.Directory(name, ""), partition.StoredDirectory(name, "")} {
+			prefixes = append(prefixes, strings.TrimSuffix(directory, partition.NullDirectory))
+		}
+	}
+	return prefixes
 }
 
 // isTemporary recognises a file that the local store had not finished writing.
-func isTemporary(entry storage.Info) bool {
-	return !entry.IsDir && strings.HasPrefix(entry.Name, ".deltafs-") && strings.HasSuffix(entry.Name, ".tmp")
+func isTemporary(name string) bool {
+	return strings.HasPrefix(name, ".deltafs-") && strings.HasSuffix(name, ".tmp")
 }
 
 func listAll(ctx context.Context, store storage.Store, dir string) ([]storage.Info, error) {

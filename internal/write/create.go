@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"io/fs"
 	"slices"
+	"strings"
 
 	"github.com/deltafs/deltafs/engine/batch"
 	"github.com/deltafs/deltafs/internal/codec"
@@ -155,23 +156,18 @@ func (c *columnRules) checkDefault() error {
 	return err
 }
 
-// checkVacant refuses to make a table of a folder of tables, which it would hide.
+// checkVacant refuses to make a table over other files or tables, which it would hide.
 func checkVacant(ctx context.Context, t *table.Table) error {
-	const maxProbes = 16
-	probes := 0
-	for entry, err := range t.Store.List(ctx, "", "") {
-		if err != nil || probes == maxProbes {
-			return err
-		}
-		if !entry.IsDir {
-			continue
-		}
-		probes++
-		for _, err := range t.Store.List(ctx, entry.Name+"/_delta_log", "") {
-			if err == nil {
-				return fmt.Errorf("%s cannot become a table, since it holds the table %q", t.URL, entry.Name)
-			}
-		}
+	name, err := table.Occupant(ctx, t.Store, "")
+	if name == "" {
+		return err
 	}
-	return nil
+	if _, err := t.Log.Latest(ctx); err == nil {
+		return nil // another writer has just made the table, and the commit will conflict
+	}
+	if inner, ok := strings.CutSuffix(name, "/"+deltakey.LogDir); ok {
+		return fmt.Errorf("%s cannot become a table, since it holds the table %q", t.URL, inner)
+	}
+	return fmt.Errorf("%s cannot become a table, since it holds other files, such as %q: "+
+		"use an empty directory, or deltafs convert to make a table of its Parquet files", t.URL, name)
 }

@@ -1,0 +1,26 @@
+package write
+
+import (
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/deltafs/deltafs/internal/testkit"
+	"github.com/deltafs/deltafs/internal/testkit/tabletest"
+)
+
+func TestCreateNamesWhatOccupiesTheDirectory(t *testing.T) {
+	for file, want := range map[string]string{
+		"day=1/0.parquet":       `such as "day=1/0.parquet": use an empty directory, or deltafs convert`,
+		"a/b/_delta_log/0.json": `holds the table "a/b"`,
+	} {
+		dir := t.TempDir()
+		testkit.Must(t, os.MkdirAll(filepath.Dir(filepath.Join(dir, file)), 0o777))
+		testkit.Must(t, os.WriteFile(filepath.Join(dir, file), nil, 0o666))
+		err := Create(t.Context(), tabletest.Open(t, dir), Definition{Schema: testkit.Schema(t, "id long")})
+		if err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: %v", file, err)
+		}
+	}
+}
