@@ -19,7 +19,7 @@ type VacuumOptions struct {
 	OrphanAge *time.Duration
 	// DryRun reports the files and deletes none.
 	DryRun bool
-	// Force allows a Retain below that of the table.
+	// Force allows a Retain below that of the table, and deletes what would be Spared.
 	Force bool
 	// Progress is told how many files are done.
 	Progress func(done, total int64)
@@ -31,6 +31,9 @@ type VacuumResult struct {
 	Files  []string `json:"files"`
 	Bytes  int64    `json:"bytes"`
 	DryRun bool     `json:"dry_run"`
+	// Spared are the files that the log does not name and that stay only because
+	// they are older than the table, so that none of its writers can have left them.
+	Spared []string `json:"spared,omitempty"`
 }
 
 // Vacuum deletes the data, deletion vector and change files that no retained
@@ -38,7 +41,7 @@ type VacuumResult struct {
 // tables. After an error the result still lists what went.
 func (t *Table) Vacuum(ctx context.Context, opts VacuumOptions) (VacuumResult, error) {
 	gone, err := maintain.Vacuum(ctx, t.table, maintain.VacuumOptions(opts))
-	return VacuumResult{Files: append([]string{}, gone.Files...), Bytes: gone.Bytes, DryRun: opts.DryRun}, err
+	return VacuumResult{Files: append([]string{}, gone.Files...), Bytes: gone.Bytes, DryRun: opts.DryRun, Spared: gone.Spared}, err
 }
 
 // CheckpointResult reports what Table.Checkpoint did.
@@ -71,6 +74,9 @@ type VerifyOptions struct {
 	Deep bool
 	// Progress is told how many data files are done.
 	Progress func(done, total int64)
+	// Repair mends the files that Spark's VACUUM would delete because of how the log
+	// spells their paths. It copies them to new names, in a commit that changes no rows.
+	Repair bool
 }
 
 // VerifyResult lists what is wrong with a table. A sound one has no faults.
@@ -80,6 +86,8 @@ type VerifyResult struct {
 	// Files counts the data files checked.
 	Files  int           `json:"files"`
 	Faults []txlog.Fault `json:"faults"`
+	// Repaired are the files that Repair replaced, in the commit of Version. They are not among the faults.
+	Repaired []string `json:"repaired,omitempty"`
 }
 
 // Verify checks every file of the log, and the sizes, footers and deletion

@@ -22,7 +22,7 @@ func vacuumCommand() command {
 			flags.Var(&retain, "retain", "keep files that the log removed within `DURATION` (default the table's retention, or 7d)")
 			flags.Var(&orphanAge, "orphan-age", "keep files that the log never named for `DURATION` (default 7d)")
 			flags.BoolVar(&opts.DryRun, "dry-run", false, "only list the files")
-			flags.BoolVar(&opts.Force, "force", false, "allow --retain below the table's retention")
+			flags.BoolVar(&opts.Force, "force", false, "allow --retain below the table's retention, and delete unnamed files that are older than the table")
 			asJSON := jsonFlag(flags)
 			return onTable(flags, func(ctx context.Context, s *streams, t *engine.Table, _ []string) error {
 				if flags.Changed("retain") {
@@ -56,6 +56,10 @@ func (s *streams) writeVacuum(result engine.VacuumResult, asJSON bool) error {
 	if result.DryRun {
 		verb = "would delete"
 	}
+	if n := len(result.Spared); n > 0 {
+		defer s.say("spared %s that the log does not name, older than the table itself, such as %q; --json lists them, and --force deletes them",
+			count(n, "file"), result.Spared[0])
+	}
 	defer s.say("%s %s, %s", verb, count(len(result.Files), "file"), formatSize(result.Bytes))
 	return s.writeRows(rows)
 }
@@ -83,10 +87,11 @@ func checkpointCommand() command {
 func verifyCommand() command {
 	return command{
 		name: "verify", operands: "TABLE", summary: "Check a table's log and files, and name each fault",
-		examples: []string{"deltafs verify arsenal --deep"},
+		examples: []string{"deltafs verify arsenal --deep", "deltafs verify arsenal --repair"},
 		define: func(flags *pflag.FlagSet) action {
 			var opts engine.VerifyOptions
 			flags.BoolVar(&opts.Deep, "deep", false, "also read every row, and check the statistics against them")
+			flags.BoolVar(&opts.Repair, "repair", false, "copy each file that Spark's VACUUM would delete to a safe name, in a commit that changes no rows")
 			asJSON := jsonFlag(flags)
 			return onTable(flags, func(ctx context.Context, s *streams, t *engine.Table, _ []string) error {
 				var finish func()
@@ -112,6 +117,9 @@ func (s *streams) writeFaults(report engine.VerifyResult, asJSON bool) (err erro
 			rows = append(rows, []string{fault.File + ": " + fault.Problem})
 		}
 		err = s.writeRows(rows)
+	}
+	if len(report.Repaired) > 0 {
+		s.say("committed version %d; repaired %s", report.Version, count(len(report.Repaired), "file"))
 	}
 	if len(report.Faults) > 0 {
 		return errors.Join(err, fmt.Errorf("found %s", count(len(report.Faults), "fault")))

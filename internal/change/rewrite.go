@@ -49,11 +49,12 @@ func (w *work) replace(ctx context.Context, hits []*hit, newEditor func(*hit) (e
 }
 
 // chooseVectors gives a new vector to each file that keeps some rows, if the table allows it.
+// A file that is exposed to Spark's VACUUM is better rewritten.
 func (w *work) chooseVectors(ctx context.Context, hits []*hit) error {
 	group, ctx := parallel.WithContext(ctx)
 	group.SetLimit(w.readers())
 	for _, h := range hits {
-		if w.vectors && h.count < h.live() {
+		if w.vectors && h.count < h.live() && !w.table.Exposed(h.add.Path) {
 			group.Go(func() error {
 				deleted, err := scan.Deleted(ctx, w.table, w.snap, h.add.DeletionVector)
 				if err == nil {

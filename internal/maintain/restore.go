@@ -14,6 +14,7 @@ import (
 	"github.com/deltafs/deltafs/internal/parallel"
 	"github.com/deltafs/deltafs/internal/scan"
 	"github.com/deltafs/deltafs/internal/table"
+	"github.com/deltafs/deltafs/internal/write"
 	"github.com/deltafs/deltafs/txlog"
 	"github.com/deltafs/deltafs/txlog/schema"
 )
@@ -64,7 +65,7 @@ func restoreOnce(ctx context.Context, t *table.Table, version int64) (Restored, 
 		if err != nil {
 			return fmt.Errorf("cannot restore version %d: %w", version, err)
 		}
-		snap, err = t.Commit(ctx, latest, tx)
+		snap, err = write.CommitExisting(ctx, t, latest, tx)
 		return err
 	})
 	if err != nil {
@@ -90,13 +91,12 @@ func onceLoadsSince(latest, target *txlog.Snapshot) (n int) {
 
 func planRestore(latest, target *txlog.Snapshot) *txlog.Transaction {
 	tx := &txlog.Transaction{
-		Operation:     "RESTORE",
-		Parameters:    map[string]string{"version": strconv.FormatInt(target.Version(), 10)},
-		Protocol:      latest.Protocol().With(target.Protocol().Features()...),
-		Domains:       restoredDomains(latest, target),
-		KeepFileTimes: true, // so that rows come in the order that they had
-		ReadFiles:     slices.Collect(latest.UnorderedFiles()),
-		ReadsMatch:    func(*txlog.Add) bool { return true },
+		Operation:  "RESTORE",
+		Parameters: map[string]string{"version": strconv.FormatInt(target.Version(), 10)},
+		Protocol:   latest.Protocol().With(target.Protocol().Features()...),
+		Domains:    restoredDomains(latest, target),
+		ReadFiles:  slices.Collect(latest.UnorderedFiles()),
+		ReadsMatch: func(*txlog.Add) bool { return true },
 	}
 	if metadata := restoredMetadata(latest, target); !metadata.Equal(latest.Metadata()) {
 		tx.Metadata = metadata

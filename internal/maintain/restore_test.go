@@ -3,6 +3,7 @@ package maintain
 import (
 	"os"
 	"path/filepath"
+	"reflect"
 	"slices"
 	"testing"
 
@@ -27,7 +28,7 @@ func TestRestoreUndoesAVectorAndAColumnButNotTheProtocol(t *testing.T) {
 
 	got, err := Restore(t.Context(), f.table, before.Version())
 	f.check(err)
-	if want := (Restored{Version: 6, RowsAdded: 1, RowsRemoved: 1, FilesAdded: 1, FilesRemoved: 2}); got != want {
+	if want := (Restored{Version: 6, RowsAdded: 1, RowsRemoved: 1, FilesAdded: 1, FilesRemoved: 2}); !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v, want %+v", got, want)
 	}
 	after := openFixture(t, f.dir).latest()

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"runtime"
 	"slices"
 	"sync"
@@ -14,6 +15,7 @@ import (
 	"github.com/deltafs/deltafs/internal/scan"
 	"github.com/deltafs/deltafs/internal/storage"
 	"github.com/deltafs/deltafs/internal/table"
+	"github.com/deltafs/deltafs/internal/write"
 	"github.com/deltafs/deltafs/txlog"
 )
 
@@ -21,14 +23,18 @@ import (
 type VerifyOptions struct {
 	Deep     bool
 	Progress func(done, total int64)
+	Repair   bool
 }
 
 // Verified is engine.VerifyResult.
 type Verified struct {
-	Version int64
-	Files   int
-	Faults  []txlog.Fault
+	Version  int64
+	Files    int
+	Faults   []txlog.Fault
+	Repaired []string
 }
+
+const exposedProblem = "Spark's VACUUM would delete it, because the log spells its path in another way; verify --repair mends that"
 
 // Verify checks the whole log, and the files of the latest version. What is
 // wrong with the table is a fault, and the error is for a check that cannot run.
@@ -70,7 +76,45 @@ func Verify(ctx context.Context, t *table.Table, opts VerifyOptions) (Verified, 
 		return nil
 	})
 	report.Faults = append(report.Faults, slices.Concat(found...)...)
+	if err != nil {
+		return report, err
+	}
+	exposed := map[string]bool{}
+	for i, add := range adds {
+		if t.Exposed(add.Path) {
+			exposed[add.Path] = len(found[i]) > 0
+		}
+	}
+	if opts.Repair && len(exposed) > 0 {
+		err = report.repair(ctx, t, exposed)
+	}
+	for _, logPath := range slices.Sorted(maps.Keys(exposed)) {
+		report.Faults = append(report.Faults, txlog.Fault{File: faultName(t, logPath), Problem: exposedProblem})
+	}
 	return report, err
+}
+
+// repair mends the exposed files, and takes them out of the map. Those that map to
+// true have another fault, and stay.
+func (v *Verified) repair(ctx context.Context, t *table.Table, exposed map[string]bool) error {
+	repaired, err := write.Repair(ctx, t, func(add *txlog.Add) bool { return exposed[add.Path] })
+	if err != nil {
+		return fmt.Errorf("repair: %w", err)
+	}
+	for _, add := range repaired {
+		v.Repaired = append(v.Repaired, faultName(t, add.Path))
+	}
+	v.Version = t.Log.Cached().Version()
+	maps.DeleteFunc(exposed, func(_ string, damaged bool) bool { return !damaged })
+	return nil
+}
+
+// faultName names a file from the table's root, or else as the log does.
+func faultName(t *table.Table, logPath string) string {
+	if store, name, err := t.Locate(logPath); err == nil && store == t.Store {
+		return name
+	}
+	return logPath
 }
 
 // A fileCheck collects the faults of one live data file.
@@ -84,10 +128,7 @@ type fileCheck struct {
 }
 
 func (c *fileCheck) report(logPath string, problem error) {
-	fault := txlog.Fault{File: logPath, Problem: problem.Error()}
-	if store, name, err := c.table.Locate(logPath); err == nil && store == c.table.Store {
-		fault.File = name
-	}
+	fault := txlog.Fault{File: faultName(c.table, logPath), Problem: problem.Error()}
 	if errors.Is(problem, storage.ErrUnavailable) {
 		c.failure = problem
 	} else if errors.Is(problem, fs.ErrNotExist) && !errors.Is(problem, storage.ErrChanged) {

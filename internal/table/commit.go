@@ -25,7 +25,7 @@ const (
 // due. Their failure is logged, and never fails the commit.
 func (t *Table) Commit(ctx context.Context, base *txlog.Snapshot, tx *txlog.Transaction) (*txlog.Snapshot, error) {
 	start := time.Now()
-	snap, err := t.Log.Commit(ctx, base, tx)
+	snap, err := t.Log.Commit(ctx, base, t.withSparkTombstones(tx))
 	if errors.Is(err, txlog.ErrConflict) {
 		metrics.Conflicts.Inc()
 	}

@@ -51,7 +51,7 @@ func Alter(ctx context.Context, t *table.Table, change Alteration) (result Resul
 				return err
 			}
 		}
-		committed, err := t.Commit(ctx, snap, tx)
+		committed, err := CommitExisting(ctx, t, snap, tx)
 		if err == nil {
 			result = Result{Version: committed.Version(), Committed: true}
 		}

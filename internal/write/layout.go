@@ -97,8 +97,6 @@ func (l *layout) project(b *batch.Batch) *batch.Batch {
 }
 
 // partitionOf returns the partition values of a row, and their directory.
-// Readers take the values from the log, so a directory that would be too long
-// is named by a hash.
 func (l *layout) partitionOf(b *batch.Batch, row int) (values map[string]string, dir string) {
 	values = make(map[string]string, len(l.partitionColumns))
 	names := make([]string, len(l.partitionColumns))
@@ -106,11 +104,17 @@ func (l *layout) partitionOf(b *batch.Batch, row int) (values map[string]string,
 		name, value := l.shape.schema[position].StoredName(l.shape.mapping), partition.Format(b.Columns[position], row)
 		values[name], names[i] = value, partition.StoredDirectory(name, value)
 	}
-	dir = strings.Join(names, "/")
+	return values, joinDirectories(names)
+}
+
+// joinDirectories returns the path of nested directories. Readers take partition
+// values from the log, so a path that would be too long is replaced by a hash.
+func joinDirectories(names []string) string {
+	dir := strings.Join(names, "/")
 	if len(dir) > maxPartitionPath || slices.ContainsFunc(names, func(n string) bool { return len(n) > maxDirectoryName }) {
-		dir = fmt.Sprintf("partition-%.16x", sha256.Sum256([]byte(dir)))
+		return fmt.Sprintf("partition-%.16x", sha256.Sum256([]byte(dir)))
 	}
-	return values, dir
+	return dir
 }
 
 // nextName returns a new name for a file of the partition in dir.
