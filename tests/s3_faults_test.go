@@ -255,3 +255,28 @@ func TestS3CopyingOneFileFetchesTheNextOnes(t *testing.T) {
 		}
 	}
 }
+
+func TestS3AnUploadThatConflictsIsMadeAgain(t *testing.T) {
+	server := testkit.MinIO(t)
+	proxy := server.Proxy(t)
+	e := newS3Env(t, proxy.S3)
+	doomed := map[string]bool{} // every other upload
+	proxy.SetFaults(func(r testkit.Request) testkit.Fault {
+		if r.Operation != "POST" || !strings.Contains(r.Detail, "uploadId") {
+			return testkit.NoFault
+		}
+		if _, seen := doomed[r.Detail]; !seen {
+			doomed[r.Detail] = len(doomed)%2 == 0
+		}
+		if doomed[r.Detail] {
+			return testkit.Conflict
+		}
+		return testkit.NoFault
+	})
+	makeBigTable(e)
+	e.sh(`deltafs update $s3/big --set 'text = lower(text)' --where true
+		deltafs cat $s3/big | cmp - <(tr A-Z a-z < big.csv)`)
+	if files, uploads := server.Keys(t, "tables/big/part-"), server.OpenUploads(t); len(files) != 2 || uploads > 0 {
+		t.Errorf("left %q and %d uploads", files, uploads)
+	}
+}

@@ -11,6 +11,7 @@ import (
 	"github.com/deltafs/deltafs/internal/deltakey"
 	"github.com/deltafs/deltafs/internal/input"
 	"github.com/deltafs/deltafs/internal/scan"
+	"github.com/deltafs/deltafs/internal/storage"
 	"github.com/deltafs/deltafs/internal/table"
 	"github.com/deltafs/deltafs/txlog"
 )
@@ -50,7 +51,9 @@ func Append(ctx context.Context, t *table.Table, sources []input.Source, opts Ap
 	}
 	var result Result
 	err := retry(ctx, t, !opts.Overwrite, func(snap *txlog.Snapshot) (err error) {
-		result, err = a.attempt(ctx, snap)
+		if result, err = a.attempt(ctx, snap); errors.Is(err, storage.ErrUploadLost) {
+			a.discard()
+		}
 		return err
 	})
 	if !result.Committed && !errors.Is(err, txlog.ErrOutcomeUnknown) {

@@ -8,12 +8,16 @@ import (
 	"sync"
 	"time"
 
+	"github.com/deltafs/deltafs/internal/storage"
 	"github.com/deltafs/deltafs/internal/table"
 	"github.com/deltafs/deltafs/txlog"
 )
 
 // maxConflicts is how often an operation that reads the table runs before it gives up.
 const maxConflicts = 30
+
+// maxLostUploads is how often an operation writes its files again because the store dropped one.
+const maxLostUploads = 3
 
 // latest returns the newest snapshot if it can be written to, or nil if there is no table.
 func latest(ctx context.Context, t *table.Table) (*txlog.Snapshot, error) {
@@ -28,7 +32,8 @@ func latest(ctx context.Context, t *table.Table) (*txlog.Snapshot, error) {
 }
 
 // Retry runs attempt on the newest snapshot, which is nil if there is no table,
-// until it ends without a conflict or has had too many.
+// until it ends without a conflict or has had too many. After
+// storage.ErrUploadLost it runs again too, and must keep none of its files.
 func Retry(ctx context.Context, t *table.Table, attempt func(*txlog.Snapshot) error) error {
 	return retry(ctx, t, false, attempt)
 }
@@ -37,12 +42,15 @@ func Retry(ctx context.Context, t *table.Table, attempt func(*txlog.Snapshot) er
 // another writer's progress.
 func retry(ctx context.Context, t *table.Table, patient bool, attempt func(*txlog.Snapshot) error) error {
 	var previous *txlog.Snapshot
-	for losses, strikes := 0, 0; ; losses++ {
+	for losses, strikes, lostUploads := 0, 0, 0; ; losses++ {
 		snap, err := latest(ctx, t)
 		if err != nil {
 			return err
 		}
-		if err = attempt(snap); !errors.Is(err, txlog.ErrConflict) {
+		if err = attempt(snap); errors.Is(err, storage.ErrUploadLost) && lostUploads < maxLostUploads {
+			lostUploads++
+			continue
+		} else if !errors.Is(err, txlog.ErrConflict) {
 			return err
 		}
 		if !patient || versionOf(snap) == versionOf(previous) {
