@@ -2,7 +2,7 @@
 
 as_root() { if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi; }
 
-packages=(fuse3 rsync zsh fish man-db gcc libc6-dev openssh-client openssh-sftp-server)
+packages=(fuse3 bindfs rsync zsh fish man-db gcc libc6-dev openssh-client openssh-sftp-server)
 if ! dpkg -s "${packages[@]}" >/dev/null 2>&1; then
 	as_root apt-get update -qq
 	as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "${packages[@]}" >/dev/null

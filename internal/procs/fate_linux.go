@@ -5,6 +5,8 @@ import (
 	"strconv"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/deltafs/deltafs/internal/eintr"
 )
 
 const (
@@ -20,9 +22,9 @@ func Inspectable(pid int) bool {
 	// The directory is guarded by its mode, and the links in it, like cwd, by
 	// the right to trace the process.
 	var target [1]byte
-	_, err := retry(func() (int, error) { return unix.Readlink(path(pid, "cwd"), target[:]) })
+	_, err := eintr.RetryValue(func() (int, error) { return unix.Readlink(path(pid, "cwd"), target[:]) })
 	if err == nil {
-		_, err = retry(func() (int, error) { return 0, unix.Faccessat(unix.AT_FDCWD, path(pid, "fd"), unix.R_OK, 0) })
+		err = eintr.Retry(func() error { return unix.Faccessat(unix.AT_FDCWD, path(pid, "fd"), unix.R_OK, 0) })
 	}
 	return pid > 0 && err == nil
 }

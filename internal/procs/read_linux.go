@@ -10,6 +10,8 @@ import (
 	"sync"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/deltafs/deltafs/internal/eintr"
 )
 
 // ownProc reports whether /proc is that of our pid namespace. In another's, the
@@ -33,18 +35,9 @@ func gone(err error) bool { return errors.Is(err, unix.ENOENT) || errors.Is(err,
 // outOfSight reports whether an error says that a process is gone, or not ours to inspect.
 func outOfSight(err error) bool { return gone(err) || errors.Is(err, fs.ErrPermission) }
 
-// retry repeats a system call that a signal interrupts.
-func retry(call func() (int, error)) (int, error) {
-	for {
-		if n, err := call(); !errors.Is(err, unix.EINTR) {
-			return n, err
-		}
-	}
-}
-
 // readAll returns all that read gives of a file, or nothing. It spares the cost of an os.File.
 func readAll(name string, read func(fd int, buf []byte) (int, error)) ([]byte, error) {
-	fd, err := retry(func() (int, error) { return unix.Open(name, unix.O_RDONLY|unix.O_CLOEXEC, 0) })
+	fd, err := eintr.RetryValue(func() (int, error) { return unix.Open(name, unix.O_RDONLY|unix.O_CLOEXEC, 0) })
 	if err != nil {
 		return nil, err
 	}
@@ -52,7 +45,7 @@ func readAll(name string, read func(fd int, buf []byte) (int, error)) ([]byte, e
 	content := make([]byte, 0, 4096)
 	for {
 		content = slices.Grow(content, 1024)
-		n, err := retry(func() (int, error) { return read(fd, content[len(content):cap(content)]) })
+		n, err := eintr.RetryValue(func() (int, error) { return read(fd, content[len(content):cap(content)]) })
 		if err != nil {
 			return nil, err
 		} else if n == 0 {

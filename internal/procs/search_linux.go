@@ -11,6 +11,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/deltafs/deltafs/internal/eintr"
 )
 
 const (
@@ -166,8 +168,8 @@ func (s Search) heldBy(pid int) (held, untilExec bool, err error) {
 // openFlags returns the flags of a descriptor of pid, or O_RDONLY if it is of another file.
 func (s Search) openFlags(pid int, fd string) (uint64, error) {
 	var st unix.Statx_t
-	_, statErr := retry(func() (int, error) { // AT_STATX_DONT_SYNC keeps the kernel from asking the mount
-		return 0, unix.Statx(unix.AT_FDCWD, path(pid, "fd/"+fd), unix.AT_STATX_DONT_SYNC, unix.STATX_INO, &st)
+	statErr := eintr.Retry(func() error { // AT_STATX_DONT_SYNC keeps the kernel from asking the mount
+		return unix.Statx(unix.AT_FDCWD, path(pid, "fd/"+fd), unix.AT_STATX_DONT_SYNC, unix.STATX_INO, &st)
 	})
 	if gone(statErr) || statErr == nil && s.File != (File{unix.Mkdev(st.Dev_major, st.Dev_minor), st.Ino}) {
 		return unix.O_RDONLY, nil

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"syscall"
 
+	"github.com/deltafs/deltafs/internal/eintr"
 	"github.com/deltafs/deltafs/internal/storage/local"
 )
 
@@ -29,7 +30,10 @@ func (d disk) write(name string, flag int, data []byte) error {
 		return err
 	}
 	_, err = f.Write(data)
-	return errors.Join(err, f.Close())
+	if closeErr := f.Close(); !errors.Is(closeErr, syscall.EINTR) { // which closes it all the same
+		err = errors.Join(err, closeErr)
+	}
+	return err
 }
 
 // writeSynced makes data the durable content of a file. Its name is yet to be synced.
@@ -47,7 +51,8 @@ func (d disk) sync(names ...string) error {
 		if err != nil {
 			return err
 		}
-		if err := errors.Join(d.syncFile(f), f.Close()); err != nil {
+		err = d.syncFile(f)
+		if f.Close(); err != nil {
 			return err
 		}
 	}
@@ -93,15 +98,12 @@ func (d disk) remove(name string) error {
 
 // createEmpty makes a new file, without the cost of an os.File.
 func createEmpty(name string) error {
-	for flags := os.O_CREATE | os.O_EXCL | syscall.O_CLOEXEC; ; flags &^= os.O_EXCL { // an interrupted call may have made it
-		fd, err := syscall.Open(name, flags, 0o600)
-		if err == nil {
-			_ = syscall.Close(fd) // nothing was written
-		}
-		if !errors.Is(err, syscall.EINTR) {
-			return err
-		}
+	// O_EXCL would fail the repeat of a call that was interrupted after it made the file.
+	fd, err := eintr.RetryValue(func() (int, error) { return syscall.Open(name, os.O_CREATE|syscall.O_CLOEXEC, 0o600) })
+	if err == nil {
+		_ = syscall.Close(fd) // nothing was written
 	}
+	return err
 }
 
 func exists(name string) bool {

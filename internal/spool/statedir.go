@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"github.com/google/uuid"
+
+	"github.com/deltafs/deltafs/internal/eintr"
 )
 
 // formatLine is the content of the state directory's format file.
@@ -157,10 +159,7 @@ func lockFile(name string, flags int) (*os.File, error) {
 	if err != nil {
 		return nil, err
 	}
-	for err = syscall.EINTR; errors.Is(err, syscall.EINTR); {
-		err = syscall.Flock(int(f.Fd()), syscall.LOCK_EX|flags)
-	}
-	if err != nil {
+	if err := eintr.Retry(func() error { return syscall.Flock(int(f.Fd()), syscall.LOCK_EX|flags) }); err != nil {
 		f.Close()
 		return nil, &fs.PathError{Op: "lock", Path: name, Err: err}
 	}
