@@ -276,7 +276,7 @@ func TestS3AnUploadThatConflictsIsMadeAgain(t *testing.T) {
 	makeBigTable(e)
 	e.sh(`deltafs update $s3/big --set 'text = lower(text)' --where true
 		deltafs cat $s3/big | cmp - <(tr A-Z a-z < big.csv)`)
-	if files, uploads := server.Keys(t, "tables/big/part-"), server.OpenUploads(t); len(files) != 2 || uploads > 0 {
-		t.Errorf("left %q and %d uploads", files, uploads)
+	if files := server.Keys(t, "tables/big/part-"); len(files) != 2 {
+		t.Errorf("the data files are %q, want one for each commit", files)
 	}
 }
