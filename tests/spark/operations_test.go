@@ -1,0 +1,239 @@
+//go:build spark
+
+package spark
+
+import (
+	"bytes"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/deltafs/deltafs/internal/codec/jsonl"
+	"github.com/deltafs/deltafs/internal/parquetio"
+	"github.com/deltafs/deltafs/internal/testkit"
+	"github.com/deltafs/deltafs/txlog/schema"
+)
+
+// operation changes the table, and the model alike.
+type operation struct {
+	engine, name string
+	run          func(*model)
+}
+
+// operations all run on each table, in a random order. To check another, list it here.
+var operations = []operation{
+	{"deltafs", "append", func(m *model) { m.deltafs("append", m.inputFile(m.add())) }},
+	{"deltafs", "drop into a mount", (*model).dropFile},
+	{"deltafs", "overwrite", func(m *model) {
+		m.rows = nil
+		m.deltafs("append", "--overwrite", m.inputFile(m.add()))
+	}},
+	{"deltafs", "upsert", func(m *model) {
+		replaced := m.edit(m.someRows(), func(r row) { copy(r[1:], m.drawRow()[1:]) })
+		m.deltafs("append", "--upsert", "id", m.inputFile(m.columns, append(replaced, m.addRows(2)...)))
+	}},
+	{"deltafs", "delete", func(m *model) { m.deltafs("delete", "--where", m.delete()) }},
+	{"deltafs", "update", func(m *model) {
+		set, where := m.update()
+		m.deltafs("update", "--set", set, "--where", where)
+	}},
+	{"deltafs", "alter", func(m *model) {
+		property := pick(m, "delta.enableDeletionVectors=true", "delta.enableRowTracking=true", "delta.enableInCommitTimestamps=true",
+			"delta.checkpointPolicy=v2", "delta.parquet.compression.codec=zstd")
+		m.deltafs("alter", "--add-column", m.addColumn(), "--set", property, "--add-constraint", "ours="+m.constraint())
+	}},
+	{"deltafs", "optimize", func(m *model) {
+		if m.has("clustering") || m.dice.IntN(2) == 0 {
+			m.deltafs("optimize")
+		} else {
+			m.deltafs("optimize", "--zorder-by", "id")
+		}
+	}},
+	{"deltafs", "restore", func(m *model) {
+		earlier := m.history[max(0, len(m.history)-2-m.dice.IntN(3))]
+		m.deltafs("restore", "--version", fmt.Sprint(earlier.version))
+		m.state = earlier
+	}},
+	{"deltafs", "checkpoint", func(m *model) {
+		m.deltafs("checkpoint")
+		m.keepOnlyCheckpoint()
+	}},
+	{"deltafs", "vacuum", func(m *model) {
+		ageFiles(m.t, m.dir)
+		m.deltafs("vacuum", "--retain", "0", "--force")
+		m.history = nil
+	}},
+
+	{"Spark", "insert", (*model).insert},
+	{"Spark", "delete", func(m *model) { m.sql("DELETE FROM %s WHERE %s", m.delete()) }},
+	{"Spark", "update", func(m *model) {
+		set, where := m.update()
+		m.sql("UPDATE %s SET %s WHERE %s", set, where)
+	}},
+	{"Spark", "alter", (*model).alterInSpark},
+	{"Spark", "optimize", func(m *model) { m.sql("OPTIMIZE %s") }},
+	{"Spark", "vacuum", func(m *model) {
+		ageFiles(m.t, m.dir)
+		m.sql("VACUUM %s")
+	}},
+}
+
+func (op operation) String() string { return op.engine + " " + op.name }
+
+func (m *model) drawRow() row {
+	m.lastID++
+	r, partition := row{m.lastID}, int(m.lastID)%m.partitions
+	for _, f := range m.columns[1:] {
+		if m.isPartition(f) {
+			r = append(r, m.choices[f.Name][partition])
+		} else {
+			r = append(r, m.drawValue(f))
+		}
+	}
+	return r
+}
+
+func (m *model) addRows(n int) (rows []row) {
+	for range n {
+		rows = append(rows, m.drawRow())
+	}
+	m.rows = slices.Concat(m.rows, rows)
+	return rows
+}
+
+// add puts rows for each partition into the model, and returns them for a writer, often without the column "state".
+func (m *model) add() (schema.Schema, []row) {
+	rows := m.addRows(max(9, m.partitions))
+	if m.dice.IntN(2) == 0 {
+		return m.columns, rows
+	}
+	omitted, shorter := m.columns.Index("state"), []row{}
+	for _, r := range rows {
+		if r[omitted] = nil; m.has("defaults") {
+			r[omitted] = "new"
+		}
+		shorter = append(shorter, slices.Concat(r[:omitted], r[omitted+1:]))
+	}
+	return slices.Concat(m.columns[:omitted], m.columns[omitted+1:]), shorter
+}
+
+// inputFile writes rows as Parquet or as JSON, and returns the file's path.
+func (m *model) inputFile(columns schema.Schema, rows []row) string {
+	var data bytes.Buffer
+	b, name := testkit.Batch(m.t, columns, rows...), pick(m, "rows.parquet", "rows.jsonl")
+	if name == "rows.parquet" {
+		w, err := parquetio.NewWriter(&data, columns, parquetio.WriteOptions{})
+		testkit.Must(m.t, err)
+		testkit.Must(m.t, errors.Join(w.Write(b), w.Close()))
+	} else {
+		w, err := jsonl.NewEncoder(&data, columns.Names())
+		testkit.Must(m.t, err)
+		testkit.Must(m.t, errors.Join(w.Write(b), w.Close()))
+	}
+	path := filepath.Join(filepath.Dir(m.dir), name)
+	testkit.Must(m.t, os.WriteFile(path, data.Bytes(), 0o644))
+	return path
+}
+
+func (m *model) dropFile() {
+	path, mountpoint := m.inputFile(m.add()), m.t.TempDir()
+	m.deltafs("mount", "--daemon", mountpoint)
+	defer deltafs(m.t, "unmount", mountpoint)
+	data, err := os.ReadFile(path)
+	testkit.Must(m.t, err)
+	if err := os.WriteFile(filepath.Join(mountpoint, "incoming", filepath.Base(path)), data, 0o644); err != nil {
+		reason, _ := os.ReadFile(filepath.Join(mountpoint, "rejected", filepath.Base(path)+".error"))
+		m.t.Fatalf("%v\n%s", err, reason)
+	}
+}
+
+func (m *model) insert() {
+	columns, rows := m.add()
+	m.sql("INSERT INTO %s (%s) VALUES %s", joined(columns, func(_ int, f schema.Field) string { return quoteName(f.Name) }),
+		joined(rows, func(_ int, r row) string { return sqlRow(r, columns) }))
+}
+
+// delete takes some rows from the model, and returns their condition.
+func (m *model) delete() string {
+	c := m.someRows()
+	m.rows = slices.DeleteFunc(slices.Clone(m.rows), c.matches)
+	return c.sql
+}
+
+// edit changes copies of the model's rows, since earlier versions share them, and returns those that it changed.
+func (m *model) edit(c condition, change func(row)) (changed []row) {
+	m.rows = slices.Clone(m.rows)
+	for i, r := range m.rows {
+		if c.matches(r) {
+			m.rows[i] = slices.Clone(r)
+			change(m.rows[i])
+			changed = append(changed, m.rows[i])
+		}
+	}
+	return changed
+}
+
+// update sets a column of some rows in the model, often a partition column.
+func (m *model) update() (set, where string) {
+	c, i := m.someRows(), pick(m, leaves(m.columns, "")[1:]...).path[0]
+	if m.has("partitions") && m.dice.IntN(2) == 0 {
+		i = m.columns.Index(pick(m, m.partitionBy...))
+	}
+	f := m.columns[i]
+	value := m.drawValue(f)
+	m.edit(c, func(r row) { r[i] = value })
+	return quoteName(f.Name) + " = " + sqlValue(value, f.Type), c.sql
+}
+
+// addColumn adds a column to the model, and returns its declaration.
+func (m *model) addColumn() string {
+	f := m.drawField(m.drawType(2))
+	m.columns, m.rows = append(slices.Clip(m.columns), f), slices.Clone(m.rows)
+	for i, r := range m.rows {
+		m.rows[i] = append(slices.Clip(r), nil)
+	}
+	return declaration(f)
+}
+
+// constraint draws a condition that every row passes, with an awkward name and value in it.
+func (m *model) constraint() string {
+	return "id > 0 OR " + m.comparison(pick(m, leaves(m.columns, "")...), pick(m, m.rows...)).sql
+}
+
+func (m *model) alterInSpark() {
+	m.sql("ALTER TABLE %s ADD COLUMN (%s)", m.addColumn())
+	m.sql("ALTER TABLE %s ADD CONSTRAINT theirs CHECK (%s)", m.constraint())
+	if m.has("widening") {
+		wider := map[schema.Kind]schema.Kind{schema.Byte: schema.Integer, schema.Short: schema.Long, schema.Float: schema.Double, schema.Date: schema.TimestampNTZ}
+		// Spark cannot change a column that a constraint names.
+		constraints := fmt.Sprint(m.snapshot().Properties())
+		for _, i := range m.dice.Perm(len(m.columns)) {
+			f := &m.columns[i] // addColumn has copied them
+			if kind, ok := wider[f.Type.Kind]; ok && !m.isPartition(*f) && !strings.Contains(constraints, strings.Split(f.Name, "`")[0]) {
+				f.Type.Kind = kind
+				m.sql("ALTER TABLE %s ALTER COLUMN %s TYPE %s", quoteName(f.Name), sqlType(f.Type))
+				break
+			}
+		}
+	}
+}
+
+// keepOnlyCheckpoint leaves Spark no way around the latest checkpoint. It removes the
+// log's earlier files, and moves the table, since Spark caches a log by its path.
+func (m *model) keepOnlyCheckpoint() {
+	log := filepath.Join(m.dir, "_delta_log")
+	entries, err := os.ReadDir(log)
+	testkit.Must(m.t, err)
+	for _, entry := range entries {
+		number, _, _ := strings.Cut(entry.Name(), ".")
+		if version, err := strconv.ParseInt(number, 10, 64); err == nil && version < m.version {
+			testkit.Must(m.t, os.Remove(filepath.Join(log, entry.Name())))
+		}
+	}
+	testkit.Must(m.t, os.Rename(m.dir, m.dir+"-moved"))
+	m.dir, m.history = m.dir+"-moved", nil
+}
