@@ -151,7 +151,7 @@ func restoredMetadata(latest, target *txlog.Snapshot) *txlog.Metadata {
 		mark, moved := latest.Schema()[j].Int(deltakey.IdentityWatermark)
 		if old, ok := column.Int(deltakey.IdentityWatermark); moved && (!ok || step > 0 && mark > old || step < 0 && mark < old) {
 			columns[i] = column.With(deltakey.IdentityWatermark, mark)
-			metadata.SchemaString = columns.JSON()
+			metadata.SchemaString = columns.JSONInPlaceOf(metadata.SchemaString)
 		}
 	}
 	return metadata
