@@ -19,7 +19,8 @@ type Input struct {
 	Name string
 	// Dir, if set, is the directories that the file came in. If one of them
 	// is COLUMN=VALUE and the file lacks that column of the table, it is
-	// refused, where otherwise the column would be null.
+	// refused, where otherwise the column would be null. It is also refused
+	// if a new table, or MergeSchema, would go without the column.
 	Dir string
 	// Data is the content. It may be read more than once, and concurrently.
 	Data io.ReaderAt

@@ -281,6 +281,22 @@ func TestOpenFileOfAnUninspectedWriterCannotBeRenamedIn(t *testing.T) {
 	f.wantCommits("rows")
 }
 
+func TestSecondOverwriteIsRefusedHoweverSlowlyItArrives(t *testing.T) {
+	f := newFixture(t, t.TempDir(), &listTable{})
+	dir := f.in.root.children["overwrite"]
+	rename := func(name string) error { return dir.Rename(".tmp", dir, name, false, 0) }
+	endLinger := func() { f.in.lastOverwrite.until = time.Now() }
+	f.write(dir, ".tmp", "a")
+	f.must(rename("a"))
+	f.write(dir, ".tmp", "b")
+	endLinger()
+	f.wantErrno(rename("b"), syscall.EPERM)
+	endLinger()
+	f.write(dir, ".tmp", "c")
+	f.must(rename("c"))
+	f.wantCommits("a", "c")
+}
+
 func TestLiveMountIsLeftAlone(t *testing.T) {
 	first := newFixture(t, t.TempDir(), &listTable{})
 	first.write(first.in.root, ".f", "rows")

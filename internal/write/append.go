@@ -187,6 +187,9 @@ func (a *appender) plan(ctx context.Context, snap *txlog.Snapshot, sources []inp
 		return d, nil
 	}
 	merged, err := input.Infer(ctx, sources, d.schema, d.properties)
+	if err == nil {
+		err = checkHiveSchema(sources, merged)
+	}
 	if err != nil || merged.Equal(d.schema) && snap != nil {
 		return d, err
 	}

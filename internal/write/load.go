@@ -5,11 +5,9 @@ import (
 	"context"
 	"encoding/json"
 	"errors"
-	"strings"
 
 	"github.com/deltafs/deltafs/engine/batch"
 	"github.com/deltafs/deltafs/internal/codec"
-	"github.com/deltafs/deltafs/internal/deltakey"
 	"github.com/deltafs/deltafs/internal/input"
 	"github.com/deltafs/deltafs/txlog"
 )
@@ -88,22 +86,6 @@ func (l *loader) read(ctx context.Context, src input.Source, progress func(done,
 	})
 	l.skippedLines = append(l.skippedLines, summary.SkippedLines...)
 	return err
-}
-
-// checkHiveColumns refuses a file of a Hive dataset that has left a column's
-// values to the name of a directory, since they would be lost.
-func checkHiveColumns(src input.Source, b *batch.Batch) error {
-	for dir := range strings.SplitSeq(src.Dir, "/") {
-		name, _, isHive := strings.Cut(dir, "=")
-		if i := b.Schema.Index(name); isHive && i >= 0 && b.Columns[i] == nil && b.Schema[i].Metadata[deltakey.Generated] == nil {
-			return codec.Reject(codec.Fault{
-				File: src.Name, Column: b.Schema[i].Name,
-				Rule:   "the file lacks this column, and the name of its directory, " + dir + ", gives no values",
-				Remedy: "put the column in the file, or move the file out of that directory to load nulls",
-			})
-		}
-	}
-	return nil
 }
 
 // Describe records in a commit's parameters which files it loaded, and which
