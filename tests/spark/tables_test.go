@@ -112,6 +112,8 @@ func TestTables(t *testing.T) {
 			t.Parallel()
 			m := newModel(t, seed)
 			m.drawFeatures(seed)
+			// Spark has two Parquet readers. The vectorized one cannot copy a variant under a deletion vector.
+			m.spark.sql(fmt.Sprint("SET spark.sql.parquet.enableVectorizedReader = ", !m.has("variant")))
 			m.drawColumns(4)
 			m.create()
 			m.do(map[string]string{"deltafs": "deltafs append", "Spark": "Spark insert"}[m.creator])
