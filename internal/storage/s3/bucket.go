@@ -76,7 +76,7 @@ func New(ctx context.Context, location string, opts Options) (*Store, error) {
 			o.Credentials = b.credentials
 		}
 		o.UsePathStyle = opts.PathStyle
-		o.HTTPClient = stall.Client{Next: withMoreConnections(o.HTTPClient)}
+		o.HTTPClient = &stall.Client{Next: withMoreConnections(o.HTTPClient)}
 		o.Retryer, o.RetryMaxAttempts = aws.NopRetryer{}, 0
 		o.Logger = logging.Nop{}
 		// Many compatible services refuse the SDK's trailing checksums. All take Content-MD5.

@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"net/http/httptrace"
 	"strconv"
+	"sync/atomic"
 	"time"
 
 	"github.com/deltafs/deltafs/internal/metrics"
@@ -20,10 +21,11 @@ type Client struct {
 	Next interface {
 		Do(*http.Request) (*http.Response, error)
 	}
+	link atomic.Int64
 }
 
 // Do sends a request through Next.
-func (c Client) Do(request *http.Request) (*http.Response, error) {
+func (c *Client) Do(request *http.Request) (*http.Response, error) {
 	w, ok := request.Context().Value(watchKey{}).(*watch)
 	if !ok {
 		return c.Next.Do(request)
@@ -33,7 +35,7 @@ func (c Client) Do(request *http.Request) (*http.Response, error) {
 			GotConn: func(got httptrace.GotConnInfo) { w.connected(got.Conn) },
 		}))
 		request.Body = &watchedBody{request.Body, func(n int) {
-			w.sent(n)
+			w.sent(n, &c.link)
 			bytesWritten.Add(float64(n))
 		}}
 	}

@@ -8,11 +8,18 @@ import (
 	"fmt"
 	"net"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
-// checksPerLimit is how often a watch looks at its request within Limits.Silence.
-const checksPerLimit = 10
+const (
+	// checksPerLimit is how often a watch looks at its request within Limits.Silence.
+	checksPerLimit = 10
+	// Large uploads share the link, so one is not silent while another moves.
+	// That holds from sharedBytes on, and for sharedGraces times Limits.Grace.
+	sharedBytes  = 1 << 20
+	sharedGraces = 4
+)
 
 var errStalled = errors.New("no answer")
 
@@ -73,6 +80,11 @@ type watch struct {
 	// unseen counts the body's bytes that were not seen to leave that queue. It
 	// keeps other requests on a shared connection from holding this one open.
 	unseen int
+
+	size      int           // of the body so far
+	link      *atomic.Int64 // counts the moves of the client's large uploads
+	linkMoves int64         // its value at the last check
+	ownMoved  time.Duration // lastMoved, without the others' moves
 }
 
 func (w *watch) interval() time.Duration { return w.limits.Silence / checksPerLimit }
@@ -95,15 +107,27 @@ func (w *watch) check(now time.Time) Times {
 		queued := sendQueue(w.conn)
 		if drained := w.queued - queued; drained > 0 {
 			w.unseen -= drained
-			w.lastMoved, w.lastSent = w.elapsed, w.elapsed
+			w.uploaded()
 		}
 		w.queued = queued
+	}
+	if w.size >= sharedBytes && w.elapsed-w.ownMoved < sharedGraces*w.limits.Grace {
+		if moves := w.link.Load(); moves != w.linkMoves {
+			w.linkMoves, w.lastMoved, w.lastSent = moves, w.elapsed, w.elapsed
+		}
 	}
 	grace := w.lastSent
 	if w.unseen > 0 && w.queued > 0 {
 		grace = max(grace, w.limits.Silence)
 	}
 	return Times{w.elapsed, max(0, w.elapsed-w.lastMoved-min(grace, w.limits.Grace))}
+}
+
+func (w *watch) uploaded() {
+	w.lastMoved, w.lastSent, w.ownMoved = w.elapsed, w.elapsed, w.elapsed
+	if w.size >= sharedBytes {
+		w.linkMoves = w.link.Add(1)
+	}
 }
 
 func (w *watch) connected(conn net.Conn) {
@@ -113,11 +137,12 @@ func (w *watch) connected(conn net.Conn) {
 }
 
 // sent notes that the connection took n bytes of the request's body.
-func (w *watch) sent(n int) {
+func (w *watch) sent(n int, link *atomic.Int64) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.advance(time.Now())
-	w.lastMoved, w.lastSent, w.unseen = w.elapsed, w.elapsed, w.unseen+n
+	w.link, w.size, w.unseen = link, w.size+n, w.unseen+n
+	w.uploaded()
 }
 
 // received notes that part of the answer came, so the upload is over.
@@ -125,5 +150,5 @@ func (w *watch) received() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	w.advance(time.Now())
-	w.lastMoved, w.lastSent, w.unseen = w.elapsed, 0, 0
+	w.lastMoved, w.lastSent, w.size, w.unseen = w.elapsed, 0, 0, 0
 }

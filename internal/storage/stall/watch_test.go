@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/http/httptest"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -51,7 +52,7 @@ func put(ctx context.Context, do doFunc, url string, size int) error {
 	if err != nil {
 		return err
 	}
-	response, err := Client{do}.Do(request)
+	response, err := (&Client{Next: do}).Do(request)
 	if err != nil {
 		return err
 	}
@@ -63,6 +64,23 @@ func TestAPauseOfTheProcessIsNotSilence(t *testing.T) {
 	w := &watch{limits: limits, checked: start}
 	if times := w.check(start.Add(time.Hour)); times.Elapsed > time.Second || times.Silent > time.Second {
 		t.Errorf("one late check counted as %+v", times)
+	}
+}
+
+func TestALargeUploadWaitsWhileAnotherMoves(t *testing.T) {
+	for size, want := range map[int]time.Duration{100: 3, sharedBytes: 39 + 10 + 3} {
+		synctest.Test(t, func(t *testing.T) {
+			var link atomic.Int64
+			waiting, other := &watch{limits: limits, checked: time.Now()}, &watch{limits: limits}
+			waiting.sent(size, &link)
+			for waiting.check(time.Now()).Silent < limits.Silence && waiting.elapsed < time.Hour {
+				time.Sleep(time.Second / 2)
+				other.sent(sharedBytes, &link)
+			}
+			if waiting.elapsed.Truncate(time.Second) != want*time.Second {
+				t.Errorf("%d bytes stalled after %v, want %d s", size, waiting.elapsed, want)
+			}
+		})
 	}
 }
 
