@@ -3,6 +3,7 @@ package expr
 import (
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/deltafs/deltafs/engine/batch"
@@ -106,15 +107,30 @@ func (r *row) elementSet(arg int) keySet {
 	return set
 }
 
+// holdsNegativeZero looks through arguments that are all arrays.
+func (r *row) holdsNegativeZero() bool {
+	for arg := range r.args {
+		c, from, to := r.list(arg)
+		if c = c.Children[0]; isFloat(c.Type.Kind) && slices.ContainsFunc(c.Floats[from:to], func(v float64) bool { return v == 0 && math.Signbit(v) }) {
+			return true
+		}
+	}
+	return false
+}
+
 // setOperation keeps one of each element of the first array that keep accepts,
 // or of all the arrays if keep is nil.
 func setOperation(keep func(inSecond bool) bool) builder {
 	return func(args []*node) (*node, error) {
+		meetAsFloats(args)
 		args, err := unify(args)
 		if err != nil {
 			return nil, err
 		}
 		return rowwise(args[0].typ, func(r *row) error {
+			if r.holdsNegativeZero() {
+				return fmt.Errorf("versions of Spark disagree on whether -0.0 is 0.0 in a set: %w", errors.ErrUnsupported)
+			}
 			sources, seen, second := len(r.args), keySet{}, keySet(nil)
 			if keep != nil {
 				sources, second = 1, r.elementSet(1)
@@ -132,6 +148,7 @@ func setOperation(keep func(inSecond bool) bool) builder {
 }
 
 func arraysOverlap(args []*node) (*node, error) {
+	meetAsFloats(args)
 	args, err := unify(args)
 	if err != nil {
 		return nil, err
@@ -222,6 +239,7 @@ func arrayCompact(args []*node) (*node, error) {
 
 func extendArray(atStart bool) builder {
 	return func(args []*node) (*node, error) {
+		meetAsFloats(args)
 		added, err := makeArray(args[1:])
 		if err != nil {
 			return nil, err

@@ -3,6 +3,7 @@ package expr
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/deltafs/deltafs/engine/batch"
 	"github.com/deltafs/deltafs/internal/scalar"
@@ -47,6 +48,12 @@ func size(args []*node) (*node, error) {
 }
 
 func subscript(args []*node) (*node, error) {
+	if t := args[0].typ; t.Kind == schema.Map && isAtomic(t.Fields[0].Type.Kind) && t.Fields[0].Type.Kind != schema.Void {
+		// Unlike element_at, this converts to the type of the keys.
+		if err := coerceEach(args[1:], t.Fields[0].Type); err != nil {
+			return nil, err
+		}
+	}
 	if args[0].typ.Kind != schema.Struct {
 		return element(0, false)(args)
 	}
@@ -68,7 +75,7 @@ func element(first int64, lenient bool) builder {
 		if t.Kind != schema.Array {
 			return nil, wrongType(args[0], "an array or a map")
 		}
-		if err := coerceEach(args[1:], longType); err != nil {
+		if err := coerceEach(args[1:], intType); err != nil {
 			return nil, err
 		}
 		return rowwise(t.Fields[0].Type, func(r *row) error {
@@ -90,8 +97,31 @@ func element(first int64, lenient bool) builder {
 	}
 }
 
+// meetAsFloats converts integers beside floats, alone or in arrays, to floats. Elsewhere both become doubles.
+func meetAsFloats(args []*node) {
+	inner := func(n *node) schema.Kind {
+		if batch.LayoutOf(n.typ) == batch.LayoutList {
+			return elementType(n).Kind
+		}
+		return n.typ.Kind
+	}
+	if !slices.ContainsFunc(args, func(n *node) bool { return inner(n) == schema.Float }) {
+		return
+	}
+	for i, arg := range args {
+		if t := arg.typ; t.Kind.IsInteger() {
+			args[i], _ = cast(arg, floatType, false)
+		} else if inner(arg).IsInteger() {
+			t.Fields = slices.Clone(t.Fields)
+			t.Fields[0].Type = floatType
+			args[i], _ = cast(arg, t, false)
+		}
+	}
+}
+
 // searchable converts a list's elements or keys, and a value, to one type.
 func searchable(args []*node) error {
+	meetAsFloats(args)
 	t, sought := args[0].typ, narrowLiteral(args[1], args[0].typ.Fields[0].Type)
 	wider, ok := widerType(t.Fields[0].Type, sought.typ)
 	if !ok {

@@ -33,6 +33,7 @@ const (
 // Expr is a compiled expression. It is safe for concurrent use.
 type Expr struct {
 	text    string
+	schema  schema.Schema
 	root    *node
 	columns []int
 	inputs  []*node
@@ -59,7 +60,7 @@ func CompileIn(text string, s schema.Schema, zone string) (*Expr, error) {
 	if err != nil {
 		return nil, fmt.Errorf("expression %s: %w", quote(text), err)
 	}
-	return &Expr{text: text, root: root, columns: slices.Sorted(maps.Keys(b.used)), inputs: slices.Collect(maps.Values(b.inputs)), zone: b.zone}, nil
+	return &Expr{text: text, schema: s, root: root, columns: slices.Sorted(maps.Keys(b.used)), inputs: slices.Collect(maps.Values(b.inputs)), zone: b.zone}, nil
 }
 
 // CompileCondition is Compile for an expression that must be boolean.

@@ -9,17 +9,18 @@ import (
 )
 
 var logicFunctions = catalog{
-	"and":       logical(1, many, func(args []*node) *node { return junction(false, args...) }),
-	"or":        logical(1, many, func(args []*node) *node { return junction(true, args...) }),
-	"not":       logical(1, 1, func(args []*node) *node { return not(args[0]) }),
-	"isnull":    {1, 1, true, func(args []*node) (*node, error) { return isNull(args[0]), nil }},
-	"isnotnull": {1, 1, true, func(args []*node) (*node, error) { return not(isNull(args[0])), nil }},
-	"case when": {3, many, true, caseWhen},
-	"if":        {3, 3, true, caseWhen},
-	"iff":       {3, 3, true, caseWhen},
-	"coalesce":  {1, many, true, coalesce},
-	"nvl":       {2, 2, true, coalesce},
-	"ifnull":    {2, 2, true, coalesce},
+	"and":        logical(1, many, func(args []*node) *node { return junction(false, args...) }),
+	"or":         logical(1, many, func(args []*node) *node { return junction(true, args...) }),
+	"not":        logical(1, 1, func(args []*node) *node { return not(args[0]) }),
+	"isnull":     {1, 1, true, func(args []*node) (*node, error) { return isNull(args[0]), nil }},
+	"is unknown": {1, 1, true, func(args []*node) (*node, error) { return isNull(args[0]), nil }},
+	"isnotnull":  {1, 1, true, func(args []*node) (*node, error) { return not(isNull(args[0])), nil }},
+	"case when":  {3, many, true, caseWhen},
+	"if":         {3, 3, true, caseWhen},
+	"iff":        {3, 3, true, caseWhen},
+	"coalesce":   {1, many, true, coalesce},
+	"nvl":        {2, 2, true, coalesce},
+	"ifnull":     {2, 2, true, coalesce},
 	"nvl2": {3, 3, true, func(args []*node) (*node, error) {
 		return caseWhen([]*node{not(isNull(args[0])), args[1], args[2]})
 	}},

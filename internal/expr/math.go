@@ -50,13 +50,22 @@ var mathFunctions = catalog{
 	"ceil":  {1, 2, false, rounded(upward)}, "ceiling": {1, 2, false, rounded(upward)},
 
 	"isnan": {1, 1, false, func(args []*node) (*node, error) { return isNaN(args[0]) }},
-	"nanvl": {2, 2, false, func(args []*node) (*node, error) {
-		nan, err := isNaN(args[0])
-		if err != nil {
-			return nil, err
-		}
-		return caseWhen([]*node{nan, args[1], args[0]})
-	}},
+	"nanvl": {2, 2, false, nanvl},
+}
+
+func nanvl(args []*node) (*node, error) {
+	t := doubleType
+	if second := args[1].typ.Kind; args[0].typ.Kind == schema.Float && (second == schema.Float || second == schema.Void) {
+		t = floatType
+	}
+	if err := coerceEach(args, t); err != nil {
+		return nil, err
+	}
+	nan, err := isNaN(args[0])
+	if err != nil {
+		return nil, err
+	}
+	return caseWhen([]*node{nan, args[1], args[0]})
 }
 
 func unaryMath(fn func(float64) float64) function {
@@ -136,8 +145,15 @@ func rounded(mode rounding) builder {
 			return nil, err
 		}
 		toWhole := mode == downward || mode == upward
-		if toWhole && len(args) == 1 && arg.typ.Kind != schema.Decimal {
+		switch {
+		case toWhole && len(args) == 1 && arg.typ.Kind != schema.Decimal:
 			return roundToLong(arg, mode)
+		case toWhole && len(args) == 1 && arg.typ.Scale == 0:
+			return arg, nil
+		case toWhole:
+			if arg, err = convert(args[0], decimalFor(args[0].typ)); err != nil {
+				return nil, err
+			}
 		}
 		places, err := coerce(append(args, intOf(intType, 0))[1], intType)
 		switch {
@@ -163,6 +179,19 @@ func rounded(mode rounding) builder {
 			return r.putLarge(r.divide(r.large(&r.x, 0, r.scale(0)), powersOfTen[dropped], mode), r.scale(0)-dropped)
 		}, arg), nil
 	}
+}
+
+// decimalFor returns the type that Spark gives a value where it needs some decimal.
+func decimalFor(t schema.Type) schema.Type {
+	switch t.Kind {
+	case schema.Float:
+		return schema.DecimalOf(14, 7)
+	case schema.Double:
+		return schema.DecimalOf(30, 15)
+	case schema.String, schema.Void:
+		return schema.DecimalOf(38, 18)
+	}
+	return asDecimal(t)
 }
 
 func roundToLong(arg *node, mode rounding) (*node, error) {

@@ -189,8 +189,10 @@ func (p *parser) predicate() *syntax {
 
 func (p *parser) isTest(left *syntax) *syntax {
 	switch word := p.accept("null", "unknown", "true", "false", "distinct"); word {
-	case "null", "unknown":
+	case "null":
 		return call("isnull", left)
+	case "unknown":
+		return call("is unknown", left)
 	case "true", "false":
 		return call("<=>", left, &syntax{form: formKeyword, text: word})
 	case "distinct":

@@ -24,9 +24,13 @@ func (p *parser) note(first token, function string, operator token) {
 }
 
 // Portable returns the expression in a spelling that every Spark reads alike,
-// for storing in a table. It changes only the tokens that need it.
+// for storing in a table. It changes only the tokens that need it, and refuses
+// what Spark would not take in any spelling.
 func (e *Expr) Portable() (string, error) {
 	tokens, err := tokenize(e.text)
+	if err == nil {
+		err = checkParts(e.text, e.schema, checkSparkTypes)
+	}
 	if err != nil {
 		return "", err
 	}

@@ -1,7 +1,6 @@
 package spark
 
 import (
-	"errors"
 	"math"
 	"os"
 	"regexp"
@@ -58,20 +57,35 @@ func evalOneRow(text string, row *batch.Batch) (*batch.Column, error) {
 	return e.Eval(row)
 }
 
-func askDeltafs(text string) exprResult {
+// exprRow returns the row over which an expression is evaluated.
+func exprRow(text string) *batch.Batch {
 	row := &batch.Batch{Len: 1}
 	for _, name := range exprColumns(text) {
 		name = strings.Trim(name, "`")
-		c, err := evalOneRow(name, &batch.Batch{Len: 1})
-		if err != nil {
-			return exprResult{"invalid", err.Error()}
+		if c, err := evalOneRow(name, &batch.Batch{Len: 1}); err == nil {
+			row.Schema = append(row.Schema, schema.Field{Name: name, Type: c.Type, Nullable: true})
+			row.Columns = append(row.Columns, c)
 		}
-		row.Schema = append(row.Schema, schema.Field{Name: name, Type: c.Type, Nullable: true})
-		row.Columns = append(row.Columns, c)
 	}
+	return row
+}
+
+// compileStorable also returns the spelling that a table would store.
+func compileStorable(text string, row *batch.Batch) (*expr.Expr, string, error) {
 	e, err := expr.Compile(text, row.Schema)
 	if err != nil {
-		return exprResult{"invalid", errors.Unwrap(err).Error()}
+		return nil, "", err
+	}
+	spelling, err := e.Portable()
+	return e, spelling, err
+}
+
+// askDeltafs evaluates an expression, if a table could store it.
+func askDeltafs(text string) exprResult {
+	row := exprRow(text)
+	e, _, err := compileStorable(text, row)
+	if err != nil {
+		return exprResult{"invalid", strings.TrimPrefix(err.Error(), "expression "+strconv.Quote(text)+": ")}
 	}
 	as := "string"
 	if e.Type().Kind == schema.Binary {

@@ -26,10 +26,23 @@ var (
 	exprRecord = flag.Bool("expr.record", false, "write Spark's answers into "+casesFile)
 )
 
-// askSpark evaluates expressions. A query of constants takes no job, and costs little more for many than for one.
-func (s *session) askSpark(texts []string) (results []exprResult) {
-	for some := range slices.Chunk(texts, 16) {
-		results = append(results, s.askInOneQuery(some)...)
+// askSpark evaluates expressions, in the spelling that a table would store. A query of constants takes no job, and
+// costs little more for many than for one. An invalid expression fails its query, so each likely one has its own.
+func (s *session) askSpark(texts []string) []exprResult {
+	results := make([]exprResult, len(texts))
+	var places []int
+	var stored []string
+	for i, text := range texts {
+		if _, spelling, err := compileStorable(text, exprRow(text)); err == nil {
+			places, stored = append(places, i), append(stored, spelling)
+		} else {
+			results[i] = s.askInOneQuery(texts[i : i+1])[0]
+		}
+	}
+	for some := range slices.Chunk(stored, 24) {
+		for _, result := range s.askInOneQuery(some) {
+			results[places[0]], places = result, places[1:]
+		}
 	}
 	return results
 }
@@ -44,15 +57,15 @@ func (s *session) askInOneQuery(texts []string) []exprResult {
 	lines := make([]string, len(texts))
 	for i, text := range texts {
 		// try_to_binary gives null for any failure in its argument.
-		lines[i] = fmt.Sprintf("typeof(%s), try_to_binary(coalesce(hex(CAST(%[1]s AS string)), 'null'), 'utf-8')", text)
+		lines[i] = fmt.Sprintf("hex(typeof(%s)), coalesce(CAST(try_to_binary(coalesce(hex(CAST(%[1]s AS string)), 'null'), 'utf-8') AS string), 'error')", text)
 	}
 	names := strings.Join(append(exprColumns(strings.Join(texts, " ")), "`0 + 0`"), ", ")
 	from := "\nFROM VALUES (" + strings.ReplaceAll(names, "`", "") + ") AS t(" + names + ")"
-	a := s.try("SELECT " + strings.Join(lines, ",\n") + from)
+	a := s.try("SELECT concat_ws(' ', " + strings.Join(lines, ",\n") + ")" + from)
 	if a.Error == "" {
 		var results []exprResult
-		for pair := range slices.Chunk(a.Rows[0], 2) {
-			results = append(results, sparkResult(*pair[0], pair[1]))
+		for pair := range slices.Chunk(strings.Split(*a.Rows[0][0], " "), 2) {
+			results = append(results, sparkResult(pair[0], pair[1]))
 		}
 		return results
 	}
@@ -71,14 +84,16 @@ func (s *session) askInOneQuery(texts []string) []exprResult {
 	return []exprResult{{typ: "error"}}
 }
 
-func sparkResult(typ string, digits *string) exprResult {
-	if digits == nil {
-		return exprResult{typ: "error"}
+// sparkResult decodes a type and a value, which come in hexadecimal.
+func sparkResult(typeDigits, digits string) exprResult {
+	if digits == "error" {
+		return exprResult{typ: digits}
 	}
-	if value, err := hex.DecodeString(*digits); err == nil {
-		return exprResult{typ, strconv.Quote(string(value))}
+	typ, _ := hex.DecodeString(typeDigits)
+	if value, err := hex.DecodeString(digits); err == nil {
+		return exprResult{string(typ), strconv.Quote(string(value))}
 	}
-	return exprResult{typ, "null"}
+	return exprResult{string(typ), "null"}
 }
 
 // exprMaker makes random expressions, of which most have a value in deltafs. Its operands are
@@ -124,27 +139,26 @@ func (m *exprMaker) fill(form string) string {
 	return text.String()
 }
 
-// make tries operands until deltafs gives a value. At times it settles for less.
-func (m *exprMaker) make(form string) (text string, result exprResult) {
-	for range 2000 {
-		text = m.fill(form)
-		result = askDeltafs(text)
-		odds := 1
+// make tries operands until deltafs gives a value. At times it settles for less, or gives up and returns "".
+func (m *exprMaker) make(form string) (string, exprResult) {
+	for range 400 {
+		text := m.fill(form)
+		result, odds := askDeltafs(text), 1
 		switch {
 		case len(result.value) > 2000:
 			continue
 		case result.typ == "invalid":
-			odds = 2000
+			odds = 1500
 		case result.typ == "error":
 			odds = 12
 		case result.value == "null":
 			odds = 4
 		}
 		if m.IntN(odds) == 0 {
-			break
+			return text, result
 		}
 	}
-	return text, result
+	return "", exprResult{}
 }
 
 func (m *exprMaker) remember(text string, result exprResult) {
@@ -157,8 +171,8 @@ func (m *exprMaker) remember(text string, result exprResult) {
 
 var (
 	plainName = regexp.MustCompile(`^[a-z]\w*$`)
-	// unrepeatable matches the functions that read a clock or the session.
-	unrepeatable = regexp.MustCompile(`^(current_\w+|curdate|now|localtimestamp|unix_timestamp)$`)
+	// untried matches the functions that read a clock, and those that operatorForms holds.
+	untried = regexp.MustCompile(`^(current_\w+|curdate|now|localtimestamp|unix_timestamp|and|or|between|make_interval)$`)
 )
 
 // exprForms returns the operators, and each function that both systems have.
@@ -167,7 +181,7 @@ func exprForms(s *session) []string {
 	for _, row := range s.sql("SHOW SYSTEM FUNCTIONS") {
 		name := *row[0]
 		_, err := expr.Compile(name+"()", nil)
-		if plainName.MatchString(name) && name != "and" && name != "or" && !unrepeatable.MatchString(name) && (err == nil || !strings.Contains(err.Error(), "unknown function")) {
+		if plainName.MatchString(name) && !untried.MatchString(name) && (err == nil || !strings.Contains(err.Error(), "unknown function")) {
 			forms = append(forms, name+"()")
 		}
 	}
@@ -175,17 +189,20 @@ func exprForms(s *session) []string {
 	return slices.DeleteFunc(forms, func(form string) bool { return !only.MatchString(form) })
 }
 
-// TestRandomExpressions wants each value that deltafs gives to be Spark's. deltafs may refuse
-// an expression, and may take one that Spark's analysis refuses; with -v, these are listed.
+// TestRandomExpressions wants each value that deltafs gives to be Spark's. It may refuse a
+// few expressions, which -v lists.
 func TestRandomExpressions(t *testing.T) {
 	s := newSession(t)
 	m := &exprMaker{Rand: rand.New(rand.NewPCG(*exprSeed, 0)), agreed: map[string][]string{}}
 	forms, counts := exprForms(s), map[string]int{}
 	var sample []string
 	for range *exprRounds {
-		texts, ours := make([]string, len(forms)), make([]exprResult, len(forms))
-		for i, form := range forms {
-			texts[i], ours[i] = m.make(form)
+		var texts []string
+		var ours []exprResult
+		for _, form := range forms {
+			if text, result := m.make(form); text != "" {
+				texts, ours = append(texts, text), append(ours, result)
+			}
 		}
 		sample = nil
 		for i, theirs := range s.askSpark(texts) {
@@ -200,8 +217,6 @@ func TestRandomExpressions(t *testing.T) {
 				continue
 			case got.failed():
 				verdict, report = "refused", t.Logf
-			case theirs.typ == "invalid":
-				verdict, report = "extension", t.Logf
 			}
 			counts[verdict]++
 			report("%s: %s\tdeltafs %s\tSpark %s", verdict, texts[i], ours[i], theirs)

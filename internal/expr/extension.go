@@ -1,0 +1,183 @@
+package expr
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/deltafs/deltafs/txlog/schema"
+)
+
+// deltafs converts some arguments that Spark does not. That is harmless in a
+// command, but Spark cannot write to a table whose definition holds such a call.
+
+// checkSparkTypes refuses a call whose arguments Spark's analysis refuses.
+func checkSparkTypes(tree *syntax, args []*node, _ *node) error {
+	if tree.form != formCall {
+		return nil
+	}
+	types := make([]schema.Type, len(args))
+	for i, arg := range args {
+		types[i] = arg.typ
+	}
+	if fitsKinds(sparkParameters[tree.text], types) && sparkTakes(tree.text, types) {
+		return nil
+	}
+	names := make([]string, len(types))
+	for i, t := range types {
+		names[i] = t.String()
+	}
+	return fmt.Errorf("%s of (%s) is refused by Spark: add a CAST", tree.text, strings.Join(names, ", "))
+}
+
+// kindTest says which types an argument may have, beside that of null.
+type kindTest func(schema.Kind) bool
+
+func oneOf(kinds ...schema.Kind) kindTest {
+	return func(k schema.Kind) bool { return slices.Contains(kinds, k) }
+}
+
+var (
+	anyKind    kindTest = func(schema.Kind) bool { return true }
+	integral   kindTest = schema.Kind.IsInteger
+	dayCount            = oneOf(schema.Byte, schema.Short, schema.Integer, schema.String)
+	timeOrText          = oneOf(schema.String, schema.Date, schema.Timestamp, schema.TimestampNTZ)
+)
+
+// sparkParameters holds the functions for which Spark converts fewer arguments than usual.
+var sparkParameters = byName(map[string][]kindTest{
+	"unix_date":                            {oneOf(schema.Date)},
+	"unix_seconds unix_millis unix_micros": {oneOf(schema.Timestamp)},
+	"timestamp_millis timestamp_micros ~":  {integral},
+	"timestamp_seconds":                    {isNumber},
+	"date_add dateadd date_sub":            {anyKind, dayCount},
+	"unix_timestamp to_unix_timestamp":     {timeOrText, oneOf(schema.String)},
+	"to_date to_timestamp try_to_timestamp to_timestamp_ntz to_timestamp_ltz": {anyKind, isAtomic},
+	"floor ceil ceiling": {anyKind, oneOf(schema.Integer)},
+	"array_size":         {oneOf(schema.Array)},
+	"get":                {oneOf(schema.Array), integral},
+	"array_repeat":       {anyKind, oneOf(schema.Integer)},
+	"str_to_map":         {oneOf(schema.String), oneOf(schema.String), oneOf(schema.String)},
+	"array_join":         {anyKind, oneOf(schema.String), oneOf(schema.String)},
+	"nanvl isnan":        {numberOrText, numberOrText},
+})
+
+func numberOrText(k schema.Kind) bool { return k == schema.String || isNumber(k) }
+
+func byName[T any](lists map[string]T) map[string]T {
+	each := map[string]T{}
+	for names, value := range lists {
+		for name := range strings.FieldsSeq(names) {
+			each[name] = value
+		}
+	}
+	return each
+}
+
+func fitsKinds(tests []kindTest, types []schema.Type) bool {
+	for i := range min(len(tests), len(types)) {
+		if kind := types[i].Kind; kind != schema.Void && !tests[i](kind) {
+			return false
+		}
+	}
+	return true
+}
+
+// sparkTakes holds the rules that relate arguments to each other.
+func sparkTakes(name string, types []schema.Type) bool {
+	var first, last schema.Type
+	if len(types) > 0 {
+		first, last = types[0], types[len(types)-1]
+	}
+	switch name {
+	case "iff":
+		return false
+	case "is unknown":
+		return first.Kind == schema.Boolean || first.Kind == schema.Void
+	case "+", "-":
+		return (first.Kind != schema.Date || last.Kind != schema.Long) && (first.Kind != schema.Long || last.Kind != schema.Date)
+	case "&", "|", "^":
+		return first.Kind != schema.String || last.Kind != schema.String
+	case "[]":
+		return first.Kind == schema.Array && last.Kind.IsInteger() || first.Kind == schema.Struct ||
+			first.Kind == schema.Map && first.Fields[0].Type.Kind != schema.Void
+	case "array_join":
+		return first.Kind != schema.Array || oneOf(schema.String, schema.Void)(first.Fields[0].Type.Kind)
+	case "element_at", "try_element_at":
+		if first.Kind == schema.Map {
+			return meet(first.Fields[0].Type, last, exactly)
+		}
+		return last.Kind.IsInteger()
+	case "array_contains", "map_contains_key":
+		return !first.Kind.IsNested() || last.Kind != schema.Void && meet(first.Fields[0].Type, last, amongNumbers)
+	case "array_position", "array_remove", "array_append", "array_prepend":
+		return !first.Kind.IsNested() || meet(first.Fields[0].Type, last, exactly)
+	case "array_union", "array_except", "array_intersect", "arrays_overlap":
+		return meet(first, last, exactly)
+	case "greatest", "least":
+		return allMeet(types, amongNumbers)
+	case "=", "==", "<>", "!=", "<", "<=", ">", ">=", "!<", "!>", "<=>", "equal_null", "nullif":
+		return !first.Kind.IsNested() || sameShape(first, last) || meet(first, last, exactly)
+	case "in":
+		return sameShape(first, last) || allMeet(types, throughText)
+	case "case when":
+		var results []schema.Type
+		for pair := range slices.Chunk(types, 2) {
+			if results = append(results, pair[len(pair)-1]); len(pair) == 2 && pair[0].Kind == schema.Void {
+				return false
+			}
+		}
+		return allMeet(results, throughText)
+	case "if", "nvl2":
+		return allMeet(types[1:], throughText)
+	case "coalesce", "nvl", "ifnull", "array", "concat", "||", "map_concat":
+		return allMeet(types, throughText)
+	}
+	return true
+}
+
+// widening is how far Spark goes to find a type for two values.
+type widening uint8
+
+const (
+	exactly      widening = iota // no string converts, and a decimal only holds an integer
+	amongNumbers                 // no string converts
+	throughText
+)
+
+// meet reports whether Spark finds a type for a and b, given that deltafs does.
+func meet(a, b schema.Type, how widening) bool {
+	switch {
+	case a.Kind == schema.Void || b.Kind == schema.Void || a.Equal(b):
+		return true
+	case a.Kind.IsNested():
+		return slices.EqualFunc(a.Fields, b.Fields, func(f, g schema.Field) bool {
+			return strings.EqualFold(f.Name, g.Name) && meet(f.Type, g.Type, how)
+		})
+	case a.Kind == schema.String || b.Kind == schema.String:
+		return how == throughText
+	case how == exactly && (a.Kind == schema.Decimal || b.Kind == schema.Decimal):
+		wider, _ := widerType(a, b)
+		return (a.Kind.IsInteger() || b.Kind.IsInteger()) && (wider.Equal(a) || wider.Equal(b))
+	}
+	return true
+}
+
+func allMeet(types []schema.Type, how widening) bool {
+	wider := voidType
+	for _, t := range types {
+		if !meet(wider, t, how) {
+			return false
+		}
+		wider, _ = widerType(wider, t)
+	}
+	return true
+}
+
+// sameShape reports whether two types differ only in the names of fields.
+func sameShape(a, b schema.Type) bool {
+	if !a.Kind.IsNested() {
+		return a.Equal(b)
+	}
+	return a.Kind == b.Kind && slices.EqualFunc(a.Fields, b.Fields, func(f, g schema.Field) bool { return sameShape(f.Type, g.Type) })
+}
