@@ -76,6 +76,7 @@ type VerifyOptions struct {
 	Progress func(done, total int64)
 	// Repair mends the files that Spark's VACUUM would delete because of how the log
 	// spells their paths. It copies them to new names, in a commit that changes no rows.
+	// It also respells the SQL in the table's definition that Spark fails on or misreads.
 	Repair bool
 }
 
@@ -87,6 +88,7 @@ type VerifyResult struct {
 	Files  int           `json:"files"`
 	Faults []txlog.Fault `json:"faults"`
 	// Repaired are the files that Repair replaced, in the commit of Version. They are not among the faults.
+	// The log's directory stands for the definition.
 	Repaired []string `json:"repaired,omitempty"`
 }
 

@@ -91,7 +91,7 @@ func verifyCommand() command {
 		define: func(flags *pflag.FlagSet) action {
 			var opts engine.VerifyOptions
 			flags.BoolVar(&opts.Deep, "deep", false, "also read every row, and check the statistics against them")
-			flags.BoolVar(&opts.Repair, "repair", false, "copy each file that Spark's VACUUM would delete to a safe name, in a commit that changes no rows")
+			flags.BoolVar(&opts.Repair, "repair", false, "copy each file that Spark's VACUUM would delete to a safe name, and respell SQL that Spark misreads; no row changes")
 			asJSON := jsonFlag(flags)
 			return onTable(flags, func(ctx context.Context, s *streams, t *engine.Table, _ []string) error {
 				var finish func()

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -118,4 +119,26 @@ func checkParts(text string, s schema.Schema, check func(tree *syntax, args []*n
 		return errors.New(strings.Join(slices.Compact(causes), "; "))
 	}
 	return nil
+}
+
+var typeUnknownToSpark = regexp.MustCompile(`(?i)(^|[<,:\s])(text|bool|timestampntz)\s*($|[,>])`)
+
+// Unportable reports whether Spark cannot parse the text for a bare name or a
+// type, and whether a string has a doubled quote, which Spark before 4.1 drops.
+func Unportable(text string) (unparsable, doubledQuote bool) {
+	tokens, err := tokenize(text)
+	if err != nil {
+		return false, false
+	}
+	for _, t := range tokens {
+		unparsable = unparsable || t.kind == tokenWord && !isPlainName(t.text)
+		if t.kind == tokenString && text[t.start] == '\'' {
+			doubledQuote = doubledQuote || strings.Contains(strings.NewReplacer(`\\`, "_", `\'`, "_").Replace(text[t.start+1:t.end-1]), "''")
+		}
+	}
+	p := &parser{source: text, tokens: tokens}
+	p.expression()
+	return unparsable || p.err == nil && slices.ContainsFunc(p.respellings, func(r respelling) bool {
+		return r.function == "" && typeUnknownToSpark.MatchString(text[r.start:r.end])
+	}), doubledQuote
 }

@@ -91,7 +91,25 @@ func Verify(ctx context.Context, t *table.Table, opts VerifyOptions) (Verified, 
 	for _, logPath := range slices.Sorted(maps.Keys(exposed)) {
 		report.Faults = append(report.Faults, txlog.Fault{File: faultName(t, logPath), Problem: exposedProblem})
 	}
+	if unportable := write.UnportableSQL(snap); err == nil && len(unportable) > 0 {
+		err = report.noteSQL(ctx, t, unportable, opts.Repair)
+	}
 	return report, err
+}
+
+// noteSQL reports the parts of the definition that Spark cannot use, or mends them.
+func (v *Verified) noteSQL(ctx context.Context, t *table.Table, unportable []string, repair bool) error {
+	if !repair {
+		for _, what := range unportable {
+			v.Faults = append(v.Faults, txlog.Fault{File: deltakey.LogDir, Problem: "Spark fails on or misreads " + what + "; verify --repair respells it"})
+		}
+		return nil
+	}
+	if _, err := write.MendSQL(ctx, t); err != nil {
+		return fmt.Errorf("repair: %w", err)
+	}
+	v.Repaired, v.Version = append(v.Repaired, deltakey.LogDir), t.Log.Cached().Version()
+	return nil
 }
 
 // repair mends the exposed files, and takes them out of the map. Those that map to

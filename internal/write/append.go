@@ -218,6 +218,7 @@ func (a *appender) stage(ctx context.Context, d *draft, sources []input.Source, 
 	if err != nil {
 		return rejectRules(err)
 	}
+	rules.doubtUTC(ctx, a.table, d.base)
 	rules.skipIdentities(uint64(gap))
 	s := &stage{base: d.base, onceIDs: ids}
 	s.rules, s.files = rules, newFiles(ctx, a.table, d.shape, FilesOptions{DataChange: true})

@@ -90,7 +90,9 @@ func (d *draft) extend(wider schema.Schema) error {
 	}
 	known := len(d.schema)
 	d.schema, d.extended = graft(d.schema, wider, introduce), true
-	for i := known; i < len(d.schema); i++ {
+	// Spark cannot UPDATE or MERGE a table that has both generated columns and a nested char.
+	generates := slices.ContainsFunc(d.schema, func(f schema.Field) bool { return f.Metadata[deltakey.Generated] != nil })
+	for i := known; i < len(d.schema) && !generates; i++ {
 		d.schema[i] = declareLengths(d.schema[i])
 	}
 	if d.mapping != schema.MapNone {

@@ -72,6 +72,9 @@ func define(def Definition) (*draft, error) {
 	if err := d.checkColumnRules(); err != nil {
 		return nil, err
 	}
+	if err := d.storeColumnSQL(); err != nil {
+		return nil, err
+	}
 	return d, d.settleProperties()
 }
 

@@ -30,6 +30,15 @@ func shapeOf(snap *txlog.Snapshot) shape {
 		mapping:     snap.Mapping(),
 		materialize: snap.Supports("materializePartitionColumns") || snap.Enabled(deltakey.WritePartitionColumns),
 	}
+	// Old versions of Spark copied expressions into tables without the feature, where they mean nothing.
+	if !snap.Supports("generatedColumns") {
+		s.schema = slices.Clone(s.schema)
+		for i, f := range s.schema {
+			if f.Metadata[deltakey.Generated] != nil {
+				s.schema[i] = f.With(deltakey.Generated, nil)
+			}
+		}
+	}
 	if domain := snap.Domain(deltakey.ClusteringDomain); domain != nil {
 		s.clustering = domain.Configuration
 	}

@@ -1,11 +1,16 @@
 package write
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/deltafs/deltafs/internal/deltakey"
 	"github.com/deltafs/deltafs/internal/expr"
+	"github.com/deltafs/deltafs/internal/table"
+	"github.com/deltafs/deltafs/txlog"
 	"github.com/deltafs/deltafs/txlog/schema"
 )
 
@@ -72,4 +77,58 @@ func (d *draft) storeColumnSQL() (err error) {
 		return f
 	})
 	return err
+}
+
+// mendSQL respells the stored SQL that Spark fails on or misreads, and describes
+// each piece. What deltafs cannot compile, it leaves alone.
+func (d *draft) mendSQL() (mended []string) {
+	for _, key := range slices.Sorted(maps.Keys(d.properties)) {
+		name, isConstraint := constraintName(key)
+		text := d.properties[key]
+		// Spark puts a space between the quotes of its own constraints, so a doubled one is not from there.
+		if unparsable, doubledQuote := expr.Unportable(text); isConstraint && (unparsable || doubledQuote) {
+			if stored, err := storedCondition(text, d.schema); err == nil {
+				d.properties[key], mended = stored, append(mended, fmt.Sprintf("CHECK constraint %s (%s)", name, text))
+			}
+		}
+	}
+	scope := d.schema
+	d.schema = slices.Clone(scope)
+	for i, f := range scope {
+		for _, key := range []string{deltakey.Default, deltakey.Generated} {
+			text, _ := f.Text(key)
+			e, err := expr.Compile(text, scope)
+			if unparsable, _ := expr.Unportable(text); err != nil || !unparsable && (key == deltakey.Default || e.Type().Equal(f.Type) || e.Type().Kind.IsNested()) {
+				continue
+			}
+			if stored, err := storedFormula(text, scope, f.Type, nil); err == nil {
+				d.schema[i], mended = f.With(key, stored), append(mended, fmt.Sprintf("the expression of column %s (%s)", f.Name, text))
+			}
+		}
+	}
+	return mended
+}
+
+// UnportableSQL describes the SQL in a table's definition that MendSQL would change.
+func UnportableSQL(snap *txlog.Snapshot) []string { return newDraft(snap).mendSQL() }
+
+// MendSQL stores the SQL that Spark fails on or misreads in a form that means
+// to Spark what it has meant to deltafs, and describes what it changed.
+func MendSQL(ctx context.Context, t *table.Table) (mended []string, err error) {
+	err = Retry(ctx, t, func(snap *txlog.Snapshot) error {
+		if snap == nil {
+			return fmt.Errorf("%s: %w", t.URL, txlog.ErrNoTable)
+		}
+		d := newDraft(snap)
+		if mended = d.mendSQL(); len(mended) == 0 {
+			return nil
+		}
+		tx := &txlog.Transaction{Operation: "ALTER TABLE", Parameters: map[string]string{"deltafs.respelt": asJSON(mended)}, Extra: d.trackingTags()}
+		if err := d.commitIn(tx); err != nil {
+			return err
+		}
+		_, err := t.Commit(ctx, snap, tx)
+		return err
+	})
+	return mended, err
 }
