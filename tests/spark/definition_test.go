@@ -209,7 +209,9 @@ func (m *model) create() {
 	if m.creator == "deltafs" {
 		args := []string{"--schema", columns}
 		if m.has("partitions") {
-			args = append(args, "--partition-by", strings.Join(m.partitionBy, ","))
+			for _, name := range m.partitionBy { // the flag takes CSV
+				args = append(args, "--partition-by", `"`+strings.ReplaceAll(name, `"`, `""`)+`"`)
+			}
 		}
 		for _, p := range properties {
 			args = append(args, "--property", p)
