@@ -77,3 +77,11 @@ print(sorted(DeltaTable(sys.argv[1]).to_pyarrow_table()["v"].to_pylist()))
 	wantPhrases(t, got, "0\n[21, 30]")
 	e.want("deltafs verify src/plain; deltafs cat src/plain --columns v | sort", "21", "30", "v")
 }
+
+func TestRepairOnS3(t *testing.T) {
+	onEachServer(t, func(e *env, server testkit.S3) {
+		server.Upload(e.t, "testdata/release1/exposed", "tables")
+		e.want("deltafs verify $s3/tracked --repair; deltafs vacuum $s3/tracked --retain 0 --force | wc -l; deltafs verify $s3/tracked --deep", "6")
+		e.want(rowsOf("$s3/tracked"), "2,Zürich,20 3,Oslo,30 5,São Paulo,50")
+	})
+}
