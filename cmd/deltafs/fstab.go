@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/deltafs/deltafs/fusefs"
+	"github.com/deltafs/deltafs/internal/eintr"
 	"github.com/deltafs/deltafs/internal/storage/local"
 )
 
@@ -92,7 +93,7 @@ func (c helperCall) run(ctx context.Context, s *streams) int {
 // isMounted reports whether a live mount shows the source at the mount point.
 func (c helperCall) isMounted() bool {
 	at, ok := fusefs.Locate(c.mountpoint)
-	if !ok || at.Dir != "" || syscall.Statfs(c.mountpoint, new(syscall.Statfs_t)) != nil {
+	if !ok || at.Dir != "" || eintr.Retry(func() error { return syscall.Statfs(c.mountpoint, new(syscall.Statfs_t)) }) != nil {
 		return false
 	}
 	if _, path, isURL := strings.Cut(c.source, "://"); isURL && !filepath.IsAbs(at.Source) {
