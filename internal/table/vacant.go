@@ -29,10 +29,11 @@ func occupant(ctx context.Context, store storage.Store, dir string) (string, err
 		}
 		name := path.Join(dir, entry.Name)
 		hidden := strings.HasPrefix(entry.Name, ".") || strings.HasPrefix(entry.Name, "_")
+		mayHoldData := entry.IsDir && (entry.Name == deltakey.ChangeDataDir || strings.Contains(entry.Name, "="))
 		switch {
 		case entry.Name == deltakey.LogDir && dir != "":
 			return name, nil
-		case hidden && !(entry.IsDir && (entry.Name == deltakey.ChangeDataDir || strings.Contains(entry.Name, "="))):
+		case hidden && !mayHoldData:
 		case entry.Name == "lost+found" || !entry.IsDir && ownDataFile.MatchString(entry.Name):
 		case !entry.IsDir || entry.Tag == storage.LinkTag || path.Base(name) != entry.Name:
 			return name, nil

@@ -18,8 +18,8 @@ func TestACopyOfAFileThatLeftMeanwhileIsDiscarded(t *testing.T) {
 	must(t, os.CopyFS(dir, os.DirFS(filepath.Join(testkit.Root(), "tests/testdata/release1/exposed/plain"))))
 	f := open(t, dir)
 	stale, adds := f.snap(), f.adds()
-	exposed := adds[slices.IndexFunc(adds, func(add *txlog.Add) bool { return f.Table.Exposed(add.Path) })]
-	_, err := f.Table.Commit(t.Context(), stale, &txlog.Transaction{Removes: []*txlog.Remove{exposed.Remove(time.Now(), true)}})
+	exposed := adds[slices.IndexFunc(adds, func(add *txlog.Add) bool { return f.Exposed(add.Path) })]
+	_, err := f.Commit(t.Context(), stale, &txlog.Transaction{Removes: []*txlog.Remove{exposed.Remove(time.Now(), true)}})
 	must(t, err)
 
 	if _, err := CommitExisting(t.Context(), f.Table, stale, &txlog.Transaction{Adds: adds}); !errors.Is(err, txlog.ErrConflict) {
