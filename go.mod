@@ -27,11 +27,6 @@ require (
 )
 
 require (
-	github.com/antchfx/xmlquery v1.5.2
-	github.com/golang/groupcache v0.0.0-20210331224755-41bb18bfe9da // indirect
-)
-
-require (
 	github.com/antchfx/xpath v1.4.1
 	github.com/aws/aws-sdk-go-v2/credentials v1.21.7 // indirect
 	github.com/dlclark/regexp2 v1.12.0

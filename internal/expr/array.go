@@ -87,15 +87,22 @@ func (r *row) checkSize() error {
 	return nil
 }
 
-// keySet holds values of one type.
+// keySet holds values of one type. Like Spark's sets, it tells 0.0 from -0.0 unless they are nested.
 type keySet map[string]bool
 
-func (s keySet) has(c *batch.Column, i int) bool { return s[string(scalar.AppendKey(nil, c, i))] }
+func setKey(c *batch.Column, i int) string {
+	if isFloat(c.Type.Kind) && c.Floats[i] == 0 && math.Signbit(c.Floats[i]) {
+		return ""
+	}
+	return string(scalar.AppendKey(nil, c, i))
+}
+
+func (s keySet) has(c *batch.Column, i int) bool { return s[setKey(c, i)] }
 
 // add reports whether the value is new.
 func (s keySet) add(c *batch.Column, i int) bool {
 	before := len(s)
-	s[string(scalar.AppendKey(nil, c, i))] = true
+	s[setKey(c, i)] = true
 	return len(s) > before
 }
 

@@ -39,6 +39,8 @@ var functions = merge(
 	literalFunctions, charFunctions, castFunctions, compareFunctions, logicFunctions, arithmeticFunctions, mathFunctions,
 	stringFunctions, patternFunctions, digestFunctions, timeFunctions, collectionFunctions,
 	regexpFunctions, hashFunctions, arrayFunctions, mapFunctions, inspectFunctions,
+	integerFunctions, tryFunctions, wordFunctions, formatFunctions, charsetFunctions, urlFunctions, calendarFunctions,
+	jsonFunctions, csvFunctions, xpathFunctions,
 )
 
 func merge(catalogs ...catalog) catalog {

@@ -23,6 +23,9 @@ func (r *row) putMap() error {
 		if keys.IsNull(i) {
 			return errors.New("a map's key cannot be null")
 		}
+		if isFloat(keys.Type.Kind) && keys.Floats[i] == 0 {
+			keys.Floats[i] = 0 // never -0.0
+		}
 		if !seen.add(keys, i) {
 			return fmt.Errorf("the key %s is in the map twice", quote(appendText(nil, keys, i)))
 		}

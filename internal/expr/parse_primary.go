@@ -169,7 +169,7 @@ func (p *parser) structArguments() *syntax {
 // two more arguments, to their meaning when they do.
 var unitFunctions = map[string]string{
 	"timestampadd": "timestampadd", "dateadd": "timestampadd", "date_add": "timestampadd",
-	"timestampdiff": "timestampdiff", "datediff": "timestampdiff", "date_diff": "timestampdiff",
+	"timestampdiff": "timestampdiff", "timediff": "timestampdiff", "datediff": "timestampdiff", "date_diff": "timestampdiff",
 }
 
 func (p *parser) plainArguments(name string) *syntax {

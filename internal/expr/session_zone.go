@@ -29,6 +29,8 @@ var (
 	// zoneFree functions pass timestamps on, or treat them as instants.
 	zoneFree = append(strings.Fields(`isnull isnotnull between hash xxhash64 typeof struct named_struct [] get
 		element_at try_element_at size cardinality map_keys map_values array_min array_max sort_array
+		array_sort array_distinct array_compact array_repeat arrays_zip slice flatten format_string printf
+		map_entries map_from_arrays map_from_entries
 		timestamp_seconds timestamp_millis timestamp_micros now current_timestamp`), "typed literal")
 	// unifying functions turn the times and strings beside a timestamp into timestamps.
 	unifying = append(strings.Fields("greatest least coalesce nvl ifnull nullif if iff array"), "case when")
@@ -221,7 +223,7 @@ func (z *sessionZone) parse(name string, args []*node, inUTC *node) *node {
 	case !isSeconds && (len(args) == 1 || args[0].typ.Kind != schema.String):
 		return z.cast(args[0], inUTC, name == "try_to_timestamp")
 	case len(args) == 2 && args[0].typ.Kind == schema.String && mayNameZone(args[1]):
-		if args[1].value == nil || inUTC.typ.Kind == schema.Date {
+		if format, err := literalText(args[1], "format"); err != nil || strings.Contains(format, "[") || inUTC.typ.Kind == schema.Date {
 			return z.unsupported("a time format that may hold a zone", inUTC)
 		}
 	case isSeconds:

@@ -1,6 +1,7 @@
 package expr
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"strings"
@@ -51,6 +52,7 @@ var timeFunctions = catalog{
 	"to_date":          {1, 2, false, toTime(dateType, false)},
 	"to_timestamp":     {1, 2, false, toTime(timestampType, false)},
 	"try_to_timestamp": {1, 2, false, toTime(timestampType, true)},
+	"to_timestamp_ltz": {1, 2, false, toTime(timestampType, false)},
 	"to_timestamp_ntz": {1, 2, false, toTime(localTimestampType, false)},
 	"date_format":      {2, 2, false, formatTime},
 	"from_unixtime":    function{2, 2, false, fromUnixTime}.optional(defaultTimeFormat),
@@ -128,6 +130,9 @@ func partName(n *node) (string, error) {
 func timePart(name string) function {
 	return function{1, 1, false, func(args []*node) (*node, error) {
 		arg, err := temporal(args[0])
+		if isOfClock := name == "hour" || name == "minute" || name == "second"; !isOfClock && args[0].typ.Kind == schema.String {
+			arg, err = coerce(args[0], dateType) // which drops a zone
+		}
 		if err != nil {
 			return nil, err
 		}
@@ -164,33 +169,45 @@ func namedPeriod(n *node) (period, error) {
 	return p, err
 }
 
-// truncateTime goes back to the start of a period. Weeks start on Monday.
+var truncationAliases = map[string]string{"yyyy": "year", "yy": "year", "mon": "month", "mm": "month", "dd": "day"}
+
+// truncateTime goes back to the start of a period, and gives null for an unknown one.
 func truncateTime(arg, name *node, t schema.Type) (*node, error) {
-	p, err := namedPeriod(name)
-	if err == nil {
-		arg, err = coerce(arg, t)
+	find := func(name string) (period, error) {
+		name = strings.ToLower(name)
+		if p := periods[cmp.Or(truncationAliases[name], name)]; t.Kind != schema.Date || p.unit.isMonths() || p.length > microsPerDay {
+			return p, nil
+		}
+		return period{}, nil
 	}
-	if err != nil {
+	text, err := literalText(name, "unit")
+	p, _ := find(text)
+	if err != nil || p.unit == noUnit {
+		return withPattern(t, find, startOfPeriod, t, stringType)([]*node{arg, name})
+	}
+	if arg, err = coerce(arg, t); err != nil {
 		return nil, err
 	}
-	if t.Kind == schema.Date && !p.unit.isMonths() && p.length <= microsPerDay {
-		return nullOf(t), nil
-	}
-	return apply(node{typ: t, args: []*node{arg}, ordered: true}, eachRow(t, strict(func(r *row) error {
-		days, rest := r.dayAndTime(0)
-		switch {
-		case p.unit.isMonths():
-			year, month, _ := scalar.Civil(days)
-			first, ok := scalar.Days(year, month-(month-1)%int(p.length), 1)
-			if !ok {
-				return r.overflow()
-			}
-			return r.putTime(first, 0)
-		case p.length > microsPerDay:
-			return r.putTime(days-weekday(days), 0)
+	return apply(node{typ: t, args: []*node{arg}, ordered: true}, eachRow(t, strict(func(r *row) error { return startOfPeriod(r, p) }))), nil
+}
+
+// startOfPeriod starts weeks on Monday.
+func startOfPeriod(r *row, p period) error {
+	days, rest := r.dayAndTime(0)
+	switch {
+	case p.unit == noUnit:
+		return r.putNull()
+	case p.unit.isMonths():
+		year, month, _ := scalar.Civil(days)
+		first, ok := scalar.Days(year, month-(month-1)%int(p.length), 1)
+		if !ok {
+			return r.overflow()
 		}
-		return r.putTime(days, rest-rest%p.length)
-	}))), nil
+		return r.putTime(first, 0)
+	case p.length > microsPerDay:
+		return r.putTime(days-weekday(days), 0)
+	}
+	return r.putTime(days, rest-rest%p.length)
 }
 
 func timestampAdd(args []*node) (*node, error) {
@@ -245,7 +262,7 @@ func monthsBetween(r *row) error {
 		months += float64(endOffset/microsPerSecond-startOffset/microsPerSecond) / (31 * microsPerDay / microsPerSecond)
 	}
 	if r.bool(2) {
-		months = math.Round(months*1e8) / 1e8
+		months = math.Floor(float64(months*1e8)+0.5) / 1e8
 	}
 	return r.putFloat(months)
 }

@@ -1,19 +1,18 @@
 package expr
 
 import (
-	"bytes"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
-	"unicode"
 
 	"github.com/deltafs/deltafs/txlog/schema"
 )
 
 var defaultTimeFormat = bytesOf(stringType, "yyyy-MM-dd HH:mm:ss")
 
-// timeField is a run of one pattern letter, or else literal text.
+// timeField is a run of one pattern letter, a bracket around an optional part, or else literal text.
 type timeField struct {
 	letter byte
 	count  int
@@ -23,14 +22,18 @@ type timeField struct {
 // timeFormat is one of Spark's datetime patterns, such as yyyy-MM-dd.
 type timeFormat []timeField
 
+// maxTimeFields also bounds the nesting of optional parts.
+const maxTimeFields = 4096
+
 // The most repeats of each letter, for writing and for reading.
 var (
 	writtenLetters = map[byte]int{
-		'y': 6, 'M': 4, 'L': 4, 'd': 2, 'D': 3, 'Q': 2, 'q': 2, 'E': 4, 'a': 1,
-		'H': 2, 'k': 2, 'K': 2, 'h': 2, 'm': 2, 's': 2, 'S': 9, 'X': 3, 'x': 3, 'Z': 3, 'z': 3,
+		'y': 6, 'M': 4, 'L': 4, 'd': 2, 'D': 3, 'Q': 4, 'q': 4, 'E': 4, 'F': 1, 'G': 4, 'a': 1,
+		'H': 2, 'k': 2, 'K': 2, 'h': 2, 'm': 2, 's': 2, 'S': 9, 'X': 5, 'x': 5, 'Z': 5, 'z': 4, 'O': 4, 'V': 2,
 	}
 	readLetters = map[byte]int{
-		'y': 6, 'M': 4, 'L': 4, 'd': 2, 'a': 1, 'H': 2, 'h': 2, 'm': 2, 's': 2, 'S': 9, 'X': 3, 'x': 3, 'Z': 3,
+		'y': 6, 'M': 4, 'L': 4, 'd': 2, 'D': 3, 'a': 1,
+		'H': 2, 'k': 2, 'K': 2, 'h': 2, 'm': 2, 's': 2, 'S': 9, 'X': 3, 'x': 3, 'Z': 3, 'z': 3, 'V': 2,
 	}
 )
 
@@ -45,7 +48,9 @@ func timeFormatOf(letters map[byte]int) func(string) (timeFormat, error) {
 				format, count = append(format, timeField{text: "'"}), 2
 			case c == '\'':
 				quoted = !quoted
-			case quoted || (c|0x20)-'a' >= 26 && c != '[' && c != ']':
+			case !quoted && (c == '[' || c == ']'):
+				format = append(format, timeField{letter: c})
+			case quoted || (c|0x20)-'a' >= 26:
 				format = append(format, timeField{text: rest[:1]})
 			default:
 				if count = len(rest) - len(strings.TrimLeft(rest, rest[:1])); count > letters[c] {
@@ -54,6 +59,9 @@ func timeFormatOf(letters map[byte]int) func(string) (timeFormat, error) {
 				format = append(format, timeField{letter: c, count: count})
 			}
 			rest = rest[count:]
+		}
+		if len(format) > maxTimeFields {
+			return nil, fmt.Errorf("the time format %s is too long", quote(pattern))
 		}
 		if quoted {
 			return nil, fmt.Errorf("the time format %s has an unclosed quote", quote(pattern))
@@ -80,13 +88,21 @@ func (f timeField) name(full string) string {
 	return full
 }
 
-func (f timeField) append(dst []byte, t time.Time) []byte {
+// append counts years from 1 in both directions if the format names the era.
+func (f timeField) append(dst []byte, t time.Time, hasEra bool) []byte {
 	var n int
 	switch f.letter {
 	case 'y':
-		if n = t.Year(); f.count == 2 {
-			n = int(floorMod(int64(n), 100))
+		if n = t.Year(); hasEra && n < 1 {
+			n = 1 - n
 		}
+		if f.count == 2 {
+			n = max(n, -n) % 100
+		} else if f.count >= 4 && int64(n) >= smallPower(f.count) {
+			dst = append(dst, '+')
+		}
+	case 'F':
+		n = (t.Day()-1)%7 + 1
 	case 'M', 'L':
 		if n = int(t.Month()); f.count > 2 {
 			return append(dst, f.name(t.Month().String())...)
@@ -96,7 +112,11 @@ func (f timeField) append(dst []byte, t time.Time) []byte {
 	case 'D':
 		n = t.YearDay()
 	case 'Q', 'q':
-		n = (int(t.Month()) + 2) / 3
+		if n = (int(t.Month()) + 2) / 3; f.count == 3 {
+			return fmt.Appendf(dst, "Q%d", n)
+		} else if f.count == 4 {
+			return fmt.Appendf(dst, "%d%s quarter", n, [...]string{"st", "nd", "rd", "th"}[n-1])
+		}
 	case 'H':
 		n = t.Hour()
 	case 'k':
@@ -127,87 +147,31 @@ func (f timeField) word(t time.Time) string {
 	case 'X':
 		return "Z"
 	case 'x':
-		return [...]string{"+00", "+0000", "+00:00"}[f.count-1]
+		return [...]string{"+00", "+0000", "+00:00", "+0000", "+00:00"}[f.count-1]
 	case 'Z':
-		return "+0000"
-	case 'z':
-		return "UTC"
+		return [...]string{"+0000", "GMT", "Z"}[max(f.count-3, 0)]
+	case 'O':
+		return "GMT"
+	case 'z', 'V':
+		return [...]string{"UTC", "Coordinated Universal Time"}[f.count/4]
+	case 'G':
+		return [...][2]string{{"BC", "Before Christ"}, {"AD", "Anno Domini"}}[toInt(t.Year() > 0)][f.count/4]
 	}
 	return f.text
 }
 
+func (format timeFormat) append(dst []byte, t time.Time) []byte {
+	hasEra := slices.ContainsFunc(format, func(f timeField) bool { return f.letter == 'G' })
+	for _, f := range format {
+		dst = f.append(dst, t, hasEra)
+	}
+	return dst
+}
+
 func formatTime(args []*node) (*node, error) {
 	return withPattern(stringType, timeFormatOf(writtenLetters), func(r *row, format timeFormat) error {
-		out, t := r.buf[:0], timestampTime(r.int(0))
-		for _, f := range format {
-			out = f.append(out, t)
-		}
-		return r.putBuilt(out)
+		return r.putBuilt(format.append(r.buf[:0], timestampTime(r.int(0))))
 	}, timestampType, stringType)(args)
-}
-
-// skipWord consumes a word in any letter case.
-func (t *timeText) skipWord(word string) bool {
-	if len(t.rest) < len(word) || !bytes.EqualFold(t.rest[:len(word)], []byte(word)) {
-		return false
-	}
-	t.rest = t.rest[len(word):]
-	return true
-}
-
-func (f timeField) readMonth(t *timeText) int {
-	if f.count <= 2 {
-		return t.number(f.count, 2)
-	}
-	for month := time.January; month <= time.December; month++ {
-		if t.skipWord(f.name(month.String())) {
-			return int(month)
-		}
-	}
-	return 0
-}
-
-func (format timeFormat) parse(text []byte, kind schema.Kind) (int64, bool) {
-	t, c := timeText{rest: text}, clock{year: 1970, month: 1, day: 1}
-	afternoon := false
-	for _, f := range format {
-		switch f.letter {
-		case 'y':
-			if f.count == 2 {
-				c.year = 2000 + t.number(2, 2)
-			} else {
-				c.year = t.number(f.count, max(f.count, 4))
-			}
-		case 'M', 'L':
-			c.month = f.readMonth(&t)
-		case 'd':
-			c.day = t.number(f.count, 2)
-		case 'H':
-			c.hour = t.number(f.count, 2)
-		case 'h':
-			hour := t.number(f.count, 2)
-			c.hour, t.bad = hour%12, t.bad || hour < 1 || hour > 12
-		case 'a':
-			afternoon = t.skipWord("PM")
-			t.bad = t.bad || !afternoon && !t.skipWord("AM")
-		case 'm':
-			c.minute = t.number(f.count, 2)
-		case 's':
-			c.second = t.number(f.count, 2)
-		case 'S':
-			t.bad = t.bad || digitsLength(t.rest) == 0
-			c.micro = t.fraction(f.count)
-		case 'X', 'x', 'Z':
-			c.offset = t.offset()
-		default:
-			t.bad = t.bad || !t.skip(f.text[0]) && (f.text[0] > unicode.MaxASCII || !t.skipWord(f.text))
-		}
-	}
-	if afternoon && c.hour < 12 {
-		c.hour += 12
-	}
-	v, ok := c.value(kind)
-	return v, ok && !t.bad && len(t.rest) == 0
 }
 
 // toTime builds a cast that may take a format for strings.
@@ -254,5 +218,6 @@ func unixTimestamp(args []*node) (*node, error) {
 	if err != nil {
 		return nil, err
 	}
-	return sinceEpoch(microsPerSecond).build([]*node{instant})
+	// Unlike unix_seconds, it rounds toward 1970.
+	return rowwise(longType, func(r *row) error { return r.putInt(r.int(0) / microsPerSecond) }, instant), nil
 }

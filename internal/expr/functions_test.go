@@ -1,0 +1,97 @@
+package expr
+
+import (
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/deltafs/deltafs/engine/batch"
+	"github.com/deltafs/deltafs/internal/testkit"
+)
+
+// sparkAnswers returns the lines "expression => type: value" of testdata/spark.
+// Spark 4.0.1 gave each type, and each value cast to a string, or else an error.
+func sparkAnswers(t testkit.T) (cases [][2]string) {
+	files, _ := filepath.Glob("testdata/spark/*.txt")
+	for _, file := range files {
+		data, err := os.ReadFile(file)
+		if err != nil {
+			t.Fatalf("%v", err)
+		}
+		for line := range strings.Lines(string(data)) {
+			if text, want, ok := strings.Cut(strings.TrimSpace(line), " => "); ok {
+				cases = append(cases, [2]string{text, want})
+			}
+		}
+	}
+	if len(cases) == 0 {
+		t.Fatalf("no cases in testdata/spark")
+	}
+	return cases
+}
+
+// answer evaluates a constant expression, and spells the result as sparkAnswers does.
+func answer(text string) (string, error) {
+	e, err := Compile(text, nil)
+	if err != nil {
+		return "error", err
+	}
+	c, err := e.Eval(&batch.Batch{Len: 1})
+	switch {
+	case err != nil:
+		return "error", err
+	case c.IsNull(0):
+		return typeText(c.Type) + ": null", nil
+	}
+	return typeText(c.Type) + ": " + strconv.Quote(string(appendText(nil, c, 0))), nil
+}
+
+func TestFunctionsGiveSparksAnswers(t *testing.T) {
+	for _, c := range sparkAnswers(t) {
+		if got, err := answer(c[0]); got != c[1] {
+			t.Errorf("%s\n got %s (%v)\nwant %s", c[0], got, err, c[1])
+		}
+	}
+}
+
+func TestEveryFunctionOfGeneratedColumnsExists(t *testing.T) {
+	for _, name := range generable {
+		if _, err := Compile(name+"(a, b, c)", testkit.Schema(t, "a int, b int, c int")); err != nil && strings.Contains(err.Error(), "unknown function") {
+			t.Error(err)
+		}
+	}
+}
+
+func TestARegularExpressionHasATimeLimit(t *testing.T) {
+	defer func(limit time.Duration) { maxMatchTime = limit }(maxMatchTime)
+	maxMatchTime = time.Millisecond
+	for _, function := range []string{"regexp_like", "regexp_count"} {
+		if _, err := answer(function + "(repeat('a', 100) || '!', '^(a|aa)+$')"); err == nil || !strings.Contains(err.Error(), "took more than") {
+			t.Errorf("%s: got %v", function, err)
+		}
+	}
+}
+
+// FuzzFunctionText gives texts to each function that parses its arguments.
+func FuzzFunctionText(f *testing.F) {
+	for _, seed := range [][2]string{
+		{`{"a":[1,'b',{"c":NaN}]}`, `$.a[*].c`}, {"a1 b", `(?i)(?<n>[a-c&&[^b]]++)\k<n>|\p{L}$`}, {"<a b='1'>2</a>", "a/@b"},
+		{"2020-060 1", "yyyy-DDD[ H]"}, {`1,"a\"b"`, "%1$-5s %2$,.2f"}, {"http://a@b:1/c?d=e#f", "d"}, {"<1,234.5>", "9,990.0PR"},
+	} {
+		f.Add(seed[0], seed[1])
+	}
+	rows := fixture(f)
+	f.Fuzz(func(t *testing.T, a, b string) {
+		arguments := strings.NewReplacer("A", spellString(a), "B", spellString(b))
+		for _, call := range []string{
+			"get_json_object(A, B)", "from_json(A, 'a array<string>')", "schema_of_json(A)", "regexp_replace(A, B, A)", "xpath(A, B)",
+			"to_timestamp(A, B)", "date_format(ts, B)", "from_csv(A, 'a int, b string')", "format_string(B, s, x)", "format_number(m, B)",
+			"parse_url(A, upper('query'), B)", "to_number(A, B)", "to_char(m, B)", "sentences(A)",
+		} {
+			checkConsistent(t, arguments.Replace(call), rows)
+		}
+	})
+}
