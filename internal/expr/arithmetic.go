@@ -20,7 +20,7 @@ var arithmeticFunctions = catalog{
 	"/":        {2, 2, true, division.build},
 	"%":        {2, 2, false, remainder.build},
 	"mod":      {2, 2, false, remainder.build},
-	"pmod":     {2, 2, false, positiveRemainder.build},
+	"pmod":     {2, 2, false, pmod},
 	"div":      {2, 2, true, integerDivision},
 	"negative": {1, 1, true, signChange(func(bool) bool { return true })},
 	"positive": {1, 1, true, signChange(func(bool) bool { return false })},
@@ -91,9 +91,8 @@ var (
 		decimals: aligned(remainderInts, (*big.Int).Rem), digits: remainderDigits,
 	}
 	positiveRemainder = operator{
-		divides: true, ints: pmodInts, floats: pmodFloats,
-		decimals: aligned(pmodInts, pmodLarge),
-		digits:   func(a, b schema.Type) (int, int) { return wholeDigits(b), max(a.Scale, b.Scale) },
+		divides: true, floats: pmodFloats,
+		decimals: aligned(pmodInts, pmodLarge), digits: remainderDigits,
 	}
 )
 
@@ -106,6 +105,19 @@ func pmodInts(a, b int64) (int64, bool) {
 		return a%b + b, true
 	}
 	return a % b, true
+}
+
+// pmod of ints and longs lets the sum of a negative remainder and divisor wrap, as in Java.
+func pmod(args []*node) (*node, error) {
+	t, _ := operandType(args[0], args[1])
+	op, unused := positiveRemainder, 32*toInt(t.Kind == schema.Integer)
+	op.ints = func(a, b int64) (int64, bool) {
+		if a%b < 0 {
+			return (a%b + b) << unused >> unused % b, true
+		}
+		return a % b, true
+	}
+	return op.build(args)
 }
 
 func pmodFloats(a, b float64) float64 {

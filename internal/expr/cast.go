@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode"
 	"unicode/utf8"
 
 	"github.com/deltafs/deltafs/engine/batch"
@@ -236,10 +237,10 @@ func castFromFloat(to schema.Kind) rowFunc {
 		return func(r *row) error { return r.putChecked(truncate(r.float(0) * microsPerSecond)) }
 	case to == schema.Decimal:
 		return func(r *row) error {
-			if d, ok := r.floatText(r.float(0)); ok {
+			if d, finite := r.floatText(r.float(0)); finite {
 				return r.putDecimalText(d)
 			}
-			return errCast
+			return r.putNull()
 		}
 	}
 	return nil
@@ -279,25 +280,33 @@ func castFromString(to schema.Kind) rowFunc {
 	case isFloat(to):
 		return parseFloat
 	case to == schema.Decimal:
-		return func(r *row) error {
-			if d, ok := scanDecimal(r.trimmed(0)); ok {
-				return r.putDecimalText(d)
-			}
-			return errCast
-		}
+		return parseDecimal
 	case isTime(to):
-		return func(r *row) error {
-			text := r.trimmed(0)
-			v, ok := parseTime(text, to)
-			if !ok && to == schema.Timestamp {
-				if _, isTimeOfDay := parseTime(append([]byte("1970-01-01T"), bytes.TrimPrefix(text, []byte("T"))...), to); isTimeOfDay && digitsLength(text) < len(text) {
-					return errors.ErrUnsupported // Spark puts today's date before it
-				}
-			}
-			return r.putChecked(v, ok)
-		}
+		return parseTimeText
 	}
 	return nil
+}
+
+func parseTimeText(r *row) error {
+	text, kind := r.trimmed(0), r.out.Type.Kind
+	v, ok := parseTime(text, kind)
+	if !ok && kind == schema.Timestamp && digitsLength(text) < len(text) {
+		if _, isTimeOfDay := parseTime(append([]byte("1970-01-01T"), bytes.TrimPrefix(text, []byte("T"))...), kind); isTimeOfDay {
+			return errors.ErrUnsupported // Spark puts today's date before it
+		}
+	}
+	return r.putChecked(v, ok)
+}
+
+func parseDecimal(r *row) error {
+	d, ok := scanDecimal(r.trimmed(0))
+	switch {
+	case ok && d.exponent-len(d.fraction) < schema.MaxPrecision:
+		return r.putDecimalText(d)
+	case bytes.ContainsFunc(r.bytes(0), func(c rune) bool { return c > unicode.MaxASCII && unicode.IsDigit(c) }):
+		return errors.ErrUnsupported // Java reads the digits of every script
+	}
+	return errCast
 }
 
 var booleanWords = map[string]bool{

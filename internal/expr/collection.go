@@ -48,7 +48,7 @@ func size(args []*node) (*node, error) {
 }
 
 func subscript(args []*node) (*node, error) {
-	if t := args[0].typ; t.Kind == schema.Map && isAtomic(t.Fields[0].Type.Kind) && t.Fields[0].Type.Kind != schema.Void {
+	if t := args[0].typ; t.Kind == schema.Map && isAtomic(t.Fields[0].Type.Kind) {
 		// Unlike element_at, this converts to the type of the keys.
 		if err := coerceEach(args[1:], t.Fields[0].Type); err != nil {
 			return nil, err

@@ -2,6 +2,7 @@ package expr
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -16,6 +17,9 @@ func checkSparkTypes(tree *syntax, args []*node, _ *node) error {
 	if tree.form != formCall {
 		return nil
 	}
+	if tree.text == "interval literal" {
+		return checkSparkInterval(tree.args[0].text)
+	}
 	types := make([]schema.Type, len(args))
 	for i, arg := range args {
 		types[i] = arg.typ
@@ -28,6 +32,16 @@ func checkSparkTypes(tree *syntax, args []*node, _ *node) error {
 		names[i] = t.String()
 	}
 	return fmt.Errorf("%s of (%s) is refused by Spark: add a CAST", tree.text, strings.Join(names, ", "))
+}
+
+// sparkRange matches a range of fields in which none after the first is too great.
+var sparkRange = regexp.MustCompile(`^[+-]*(\d+-(0?\d|1[01]) year|\d+ ([01]?\d|2[0-3])(:[0-5]?\d)*(\.\d+)? day|\d+(:[0-5]?\d)+(\.\d+)? (hour|minute)) to \w+$`)
+
+func checkSparkInterval(text string) error {
+	if lower := strings.ToLower(text); strings.Contains(lower, "quarter") || strings.Contains(lower, " to ") && !sparkRange.MatchString(lower) {
+		return fmt.Errorf("the interval %s is refused by Spark: write it as amounts of months, days or seconds", quote(text))
+	}
+	return nil
 }
 
 // kindTest says which types an argument may have, beside that of null.
@@ -90,17 +104,21 @@ func sparkTakes(name string, types []schema.Type) bool {
 		first, last = types[0], types[len(types)-1]
 	}
 	switch name {
+	case "to_timestamp", "try_to_timestamp", "to_timestamp_ltz":
+		return len(types) == 1 || !isNumber(first.Kind)
 	case "iff":
 		return false
 	case "is unknown":
 		return first.Kind == schema.Boolean || first.Kind == schema.Void
 	case "+", "-":
-		return (first.Kind != schema.Date || last.Kind != schema.Long) && (first.Kind != schema.Long || last.Kind != schema.Date)
+		isPair := func(a, b schema.Kind) bool {
+			return first.Kind == a && last.Kind == b || first.Kind == b && last.Kind == a
+		}
+		return !isPair(schema.Date, schema.Long) && !isPair(schema.String, schema.YearMonthInterval)
 	case "&", "|", "^":
 		return first.Kind != schema.String || last.Kind != schema.String
 	case "[]":
-		return first.Kind == schema.Array && last.Kind.IsInteger() || first.Kind == schema.Struct ||
-			first.Kind == schema.Map && first.Fields[0].Type.Kind != schema.Void
+		return first.Kind != schema.Array || last.Kind.IsInteger()
 	case "array_join":
 		return first.Kind != schema.Array || oneOf(schema.String, schema.Void)(first.Fields[0].Type.Kind)
 	case "element_at", "try_element_at":

@@ -57,6 +57,9 @@ func subtractTimes(left, right *node) (*node, error) {
 
 // moveTime adds or subtracts an interval, or a number of days for a date.
 func moveTime(base, step *node, op func(a, b int64) (int64, bool)) (*node, error) {
+	if base.typ.Kind == schema.Void && step.unit != noUnit {
+		base = nullOf(step.typ)
+	}
 	switch {
 	case step.calendar != nil && base.unit == noUnit:
 		return moveByCalendar(base, step.calendar, op)

@@ -82,6 +82,9 @@ func appendJavaFloat(dst []byte, v float64, size int) []byte {
 	}
 	var space [32]byte
 	digits, exponent, scientific := bytes.Cut(strconv.AppendFloat(space[:0], v, format, -1, size), []byte("E"))
+	if scientific && bytes.IndexByte(digits, '.') < 0 { // the nearest of two digits, as in 4.9E-324
+		digits, exponent, _ = bytes.Cut(strconv.AppendFloat(space[:0], v, format, 1, size), []byte("E"))
+	}
 	if dst = append(dst, digits...); bytes.IndexByte(digits, '.') < 0 {
 		dst = append(dst, ".0"...)
 	}

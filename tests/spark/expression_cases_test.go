@@ -41,14 +41,6 @@ func (r exprResult) agrees(other exprResult) bool {
 
 var backticked = regexp.MustCompile("`[^`]+`")
 
-// exprColumns returns the columns that an expression reads. Each is named for the constant
-// that it holds, such as `127Y`: both systems treat columns and literals differently.
-func exprColumns(text string) []string {
-	names := backticked.FindAllString(text, -1)
-	slices.Sort(names)
-	return slices.Compact(names)
-}
-
 func evalOneRow(text string, row *batch.Batch) (*batch.Column, error) {
 	e, err := expr.Compile(text, row.Schema)
 	if err != nil {
@@ -57,10 +49,13 @@ func evalOneRow(text string, row *batch.Batch) (*batch.Column, error) {
 	return e.Eval(row)
 }
 
-// exprRow returns the row over which an expression is evaluated.
+// exprRow returns the row over which an expression is evaluated. Each column is named for the
+// constant that it holds, such as `127Y`: both systems treat columns and literals differently.
 func exprRow(text string) *batch.Batch {
 	row := &batch.Batch{Len: 1}
-	for _, name := range exprColumns(text) {
+	names := backticked.FindAllString(text, -1)
+	slices.Sort(names)
+	for _, name := range slices.Compact(names) {
 		name = strings.Trim(name, "`")
 		if c, err := evalOneRow(name, &batch.Batch{Len: 1}); err == nil {
 			row.Schema = append(row.Schema, schema.Field{Name: name, Type: c.Type, Nullable: true})

@@ -59,8 +59,8 @@ func (s *session) askInOneQuery(texts []string) []exprResult {
 		// try_to_binary gives null for any failure in its argument.
 		lines[i] = fmt.Sprintf("hex(typeof(%s)), coalesce(CAST(try_to_binary(coalesce(hex(CAST(%[1]s AS string)), 'null'), 'utf-8') AS string), 'error')", text)
 	}
-	names := strings.Join(append(exprColumns(strings.Join(texts, " ")), "`0 + 0`"), ", ")
-	from := "\nFROM VALUES (" + strings.ReplaceAll(names, "`", "") + ") AS t(" + names + ")"
+	names := append(exprRow(strings.Join(texts, " ")).Schema.Names(), "0 + 0")
+	from := "\nFROM VALUES (" + strings.Join(names, ", ") + ") AS t(`" + strings.Join(names, "`, `") + "`)"
 	a := s.try("SELECT concat_ws(' ', " + strings.Join(lines, ",\n") + ")" + from)
 	if a.Error == "" {
 		var results []exprResult
@@ -102,6 +102,7 @@ type exprMaker struct {
 	*rand.Rand
 	agreed map[string][]string // by the first word of their type
 	types  []string
+	calls  map[string][]string // by function
 }
 
 func pickOne[T any](r *rand.Rand, from []T) T { return from[r.IntN(len(from))] }
@@ -117,9 +118,25 @@ func (m *exprMaker) operand(group []string) string {
 	return value
 }
 
+var wrongCount = regexp.MustCompile(`takes \d.* arguments?, not`)
+
+// callForms returns a form for each count of arguments that a function takes, up to 7.
+func callForms(name string) (forms []string) {
+	for count := range 8 {
+		form := name + "(" + strings.TrimPrefix(strings.Repeat(", ?", count), ", ") + ")"
+		if _, err := expr.Compile(strings.ReplaceAll(form, "?", "null"), nil); err == nil || !wrongCount.MatchString(err.Error()) {
+			forms = append(forms, form)
+		}
+	}
+	return forms
+}
+
 func (m *exprMaker) fill(form string) string {
 	if name, isCall := strings.CutSuffix(form, "()"); isCall {
-		form = name + "(" + strings.TrimPrefix(strings.Repeat(", ?", pickOne(m.Rand, []int{0, 1, 1, 2, 2, 2, 3, 3, 4, 5, 6, 7})), ", ") + ")"
+		if m.calls[name] == nil {
+			m.calls[name] = callForms(name)
+		}
+		form = pickOne(m.Rand, m.calls[name])
 	}
 	var text strings.Builder
 	group := pickOne(m.Rand, edgeValues)
@@ -141,14 +158,14 @@ func (m *exprMaker) fill(form string) string {
 
 // make tries operands until deltafs gives a value. At times it settles for less, or gives up and returns "".
 func (m *exprMaker) make(form string) (string, exprResult) {
-	for range 400 {
+	for range 200 {
 		text := m.fill(form)
 		result, odds := askDeltafs(text), 1
 		switch {
 		case len(result.value) > 2000:
 			continue
 		case result.typ == "invalid":
-			odds = 1500
+			odds = 2000
 		case result.typ == "error":
 			odds = 12
 		case result.value == "null":
@@ -170,7 +187,8 @@ func (m *exprMaker) remember(text string, result exprResult) {
 }
 
 var (
-	plainName = regexp.MustCompile(`^[a-z]\w*$`)
+	plainName      = regexp.MustCompile(`^[a-z]\w*$`)
+	lacksPlainCall = regexp.MustCompile(`unknown function|takes a lambda`)
 	// untried matches the functions that read a clock, and those that operatorForms holds.
 	untried = regexp.MustCompile(`^(current_\w+|curdate|now|localtimestamp|unix_timestamp|and|or|between|make_interval)$`)
 )
@@ -181,7 +199,7 @@ func exprForms(s *session) []string {
 	for _, row := range s.sql("SHOW SYSTEM FUNCTIONS") {
 		name := *row[0]
 		_, err := expr.Compile(name+"()", nil)
-		if plainName.MatchString(name) && !untried.MatchString(name) && (err == nil || !strings.Contains(err.Error(), "unknown function")) {
+		if plainName.MatchString(name) && !untried.MatchString(name) && (err == nil || !lacksPlainCall.MatchString(err.Error())) {
 			forms = append(forms, name+"()")
 		}
 	}
@@ -193,7 +211,7 @@ func exprForms(s *session) []string {
 // few expressions, which -v lists.
 func TestRandomExpressions(t *testing.T) {
 	s := newSession(t)
-	m := &exprMaker{Rand: rand.New(rand.NewPCG(*exprSeed, 0)), agreed: map[string][]string{}}
+	m := &exprMaker{Rand: rand.New(rand.NewPCG(*exprSeed, 0)), agreed: map[string][]string{}, calls: map[string][]string{}}
 	forms, counts := exprForms(s), map[string]int{}
 	var sample []string
 	for range *exprRounds {
