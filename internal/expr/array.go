@@ -1,6 +1,7 @@
 package expr
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -31,6 +32,7 @@ var arrayFunctions = catalog{
 	"array_compact":   onArrays(1, 1, arrayCompact),
 	"array_append":    onArrays(2, 2, extendArray(false)),
 	"array_prepend":   onArrays(2, 2, extendArray(true)),
+	"array_insert":    onArrays(3, 3, arrayInsert),
 	"array_join":      onArrays(2, 3, arrayJoin),
 	"arrays_zip":      onArrays(1, many, arraysZip),
 	"flatten":         onArrays(1, 1, flatten),
@@ -256,6 +258,38 @@ func extendArray(atStart bool) builder {
 		}
 		return concatArrays([]*node{args[0], added})
 	}
+}
+
+// arrayInsert fills with nulls up to a position beyond either end.
+func arrayInsert(args []*node) (*node, error) {
+	added, err := makeArray(args[2:])
+	if err != nil {
+		return nil, err
+	}
+	arrays, err := unify([]*node{args[0], added})
+	if err = cmp.Or(err, coerceEach(args[1:2], intType)); err != nil {
+		return nil, err
+	}
+	return rowwise(arrays[0].typ, func(r *row) error {
+		c, from, to := r.list(0)
+		out, at := r.out.Children[0], int(r.int(2))-1
+		if at == -1 {
+			return errors.New("elements are numbered from 1, not 0")
+		} else if at < 0 {
+			at += to - from + 2
+		}
+		if max(at, -at) > to-from+maxElements {
+			return errElements
+		}
+		middle := from + min(max(at, 0), to-from)
+		out.AppendRange(c.Children[0], from, middle)
+		for range at - (to - from) {
+			out.AppendNull()
+		}
+		r.appendPaddedElements(out, 1, 1-at)
+		out.AppendRange(c.Children[0], middle, to)
+		return r.putNested(nil)
+	}, arrays[0], arrays[1], args[1]), nil
 }
 
 // arrayJoin leaves out nulls, unless it is given a text for them.

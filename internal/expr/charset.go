@@ -3,6 +3,7 @@ package expr
 import (
 	"bytes"
 	"fmt"
+	"regexp"
 	"strings"
 	"unicode/utf8"
 
@@ -14,7 +15,8 @@ import (
 )
 
 var charsetFunctions = catalog{
-	"encode": {2, 2, false, withPattern(binaryType, findCharset, encodeText, stringType)},
+	"encode":    {2, 2, false, withPattern(binaryType, findCharset, encodeText, stringType)},
+	"to_binary": function{2, 2, false, toBinary}.optional(bytesOf(stringType, "hex")),
 	"decode": {2, many, false, func(args []*node) (*node, error) {
 		if len(args) == 2 {
 			return withPattern(stringType, findCharset, decodeText, binaryType, stringType)(args)
@@ -71,6 +73,36 @@ func decodeText(r *row, c charset) error {
 		return fmt.Errorf("the bytes %s are not %s", quote(r.bytes(0)), r.bytes(1))
 	}
 	return r.putBytes(text)
+}
+
+func toBinary(args []*node) (*node, error) {
+	format, err := literalText(args[1], "format")
+	if err != nil {
+		return nil, err
+	}
+	switch strings.ToLower(format) {
+	case "utf-8", "utf8":
+		return simple(binaryType, func(r *row) error { return r.putBytes(r.bytes(0)) }, stringType).build(args[:1])
+	case "base64":
+		return simple(binaryType, checked(base64Syntax, "base64", fromBase64), stringType).build(args[:1])
+	case "hex":
+		return simple(binaryType, checked(hexSyntax, "hexadecimal", fromHex), stringType).build(args[:1])
+	}
+	return nil, fmt.Errorf("the format %s is not hex, base64 or utf-8", quote(format))
+}
+
+var (
+	base64Syntax = regexp.MustCompile(`^[A-Za-z0-9+/=\s]*$`)
+	hexSyntax    = regexp.MustCompile(`^[[:xdigit:]]*$`)
+)
+
+func checked(syntax *regexp.Regexp, name string, fn rowFunc) rowFunc {
+	return func(r *row) error {
+		if !syntax.Match(r.bytes(0)) {
+			return fmt.Errorf("the string %s is not %s", quote(r.bytes(0)), name)
+		}
+		return fn(r)
+	}
 }
 
 // decodeCases is Oracle's form: a value, pairs of a match and a result, and perhaps a default.

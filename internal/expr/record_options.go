@@ -34,7 +34,7 @@ func optionsOf(optional []*node, writing bool, known ...string) (recordOptions, 
 		}
 	}
 	for kind, option := range timeFormatOptions {
-		pattern, letters := o.values[option[0]], readLetters
+		pattern, letters := o.values[option[0]], lenientLetters
 		if writing {
 			pattern, letters = o.get(option[0], option[1]), writtenLetters
 		}

@@ -58,7 +58,7 @@ var stringFunctions = catalog{
 	"contains": search(bytes.Contains), "endswith": search(bytes.HasSuffix),
 	"startswith": {2, 2, false, func(args []*node) (*node, error) {
 		n, err := search(bytes.HasPrefix).build(args)
-		if err == nil && !n.constant && args[1].value != nil && !args[1].isNull() {
+		if err == nil && !n.constant && args[0].typ.Kind == schema.String && args[1].value != nil && !args[1].isNull() {
 			n.judge = func(s *statistics) outcomes { return s.startsWith(args[0], args[1].value) }
 		}
 		return n, err
@@ -87,7 +87,8 @@ func byteCount(factor int64) rowFunc {
 }
 
 func search(found func(text, part []byte) bool) function {
-	return simple(booleanType, func(r *row) error { return r.putBool(found(r.bytes(0), r.bytes(1))) }, stringType, stringType)
+	fn := func(r *row) error { return r.putBool(found(r.bytes(0), r.bytes(1))) }
+	return stringOrBinary(simple(booleanType, fn, stringType, stringType), simple(booleanType, fn, binaryType, binaryType))
 }
 
 func appendUpper(dst, text []byte) []byte { return appendShifted(dst, text, 'a') }

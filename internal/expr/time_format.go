@@ -2,6 +2,7 @@ package expr
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -36,6 +37,13 @@ var (
 		'H': 2, 'k': 2, 'K': 2, 'h': 2, 'm': 2, 's': 2, 'S': 9, 'X': 3, 'x': 3, 'Z': 3, 'z': 3, 'V': 2,
 	}
 )
+
+// lenientLetters serves where a failure gives null, which would hide that z does not read abbreviations.
+var lenientLetters = func() map[byte]int {
+	letters := maps.Clone(readLetters)
+	delete(letters, 'z')
+	return letters
+}()
 
 func timeFormatOf(letters map[byte]int) func(string) (timeFormat, error) {
 	return func(pattern string) (timeFormat, error) {
@@ -193,7 +201,11 @@ func toTime(t schema.Type, lenient bool) builder {
 		if len(args) == 1 || isTime(args[0].typ.Kind) {
 			return cast(args[0], t, lenient)
 		}
-		return withPattern(t, timeFormatOf(readLetters), func(r *row, format timeFormat) error {
+		letters := readLetters
+		if lenient {
+			letters = lenientLetters
+		}
+		return withPattern(t, timeFormatOf(letters), func(r *row, format timeFormat) error {
 			if v, ok := format.parse(r.bytes(0), t.Kind); ok {
 				return r.putInt(v)
 			}

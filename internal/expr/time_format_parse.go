@@ -3,6 +3,7 @@ package expr
 import (
 	"bytes"
 	"regexp"
+	"strings"
 	"time"
 	"unicode"
 
@@ -31,11 +32,12 @@ func (f timeField) readMonth(t *timeText) int {
 	return 0
 }
 
-// timeReader reads a text by a format. A field that the text lacks is -1.
+// timeReader reads a text by a format. A field that the text lacks is -1, but for the year.
 type timeReader struct {
 	timeText
 	year, month, day, dayOfYear                   int
 	hour, hourOfHalf, half, minute, second, micro int
+	hasYear                                       bool
 	zone                                          *time.Location
 }
 
@@ -64,7 +66,7 @@ func (t *timeReader) read(format timeFormat) timeFormat {
 				*t = before
 			}
 		default:
-			t.readField(f)
+			t.readField(f, format)
 		}
 	}
 	return nil
@@ -72,14 +74,31 @@ func (t *timeReader) read(format timeFormat) timeFormat {
 
 var zoneText = regexp.MustCompile(`^[A-Za-z_/]*([+-][0-9:]+)?`)
 
-func (t *timeReader) readField(f timeField) {
+// readYear leaves their digits to the numbers that follow it directly.
+// With four letters or more, a longer year needs a plus sign.
+func (t *timeReader) readYear(f timeField, next timeFormat) int {
+	if f.count == 2 {
+		return 2000 + t.number(2, 2)
+	}
+	plus := f.count >= 4 && t.skip('+')
+	sign := 1 - 2*toInt(!plus && t.skip('-'))
+	digits := digitsLength(t.rest)
+	for ; len(next) > 0 && next[0].isNumber(); next = next[1:] {
+		digits -= next[0].count
+	}
+	t.bad = t.bad || f.count >= 4 && sign > 0 && plus != (digits > f.count)
+	return sign * t.number(f.count, min(max(digits, f.count), 9))
+}
+
+func (f timeField) isNumber() bool {
+	return strings.IndexByte("dDHkKhmsS", f.letter) >= 0 || (f.letter == 'M' || f.letter == 'L') && f.count <= 2
+}
+
+func (t *timeReader) readField(f timeField, next timeFormat) {
 	switch f.letter {
 	case 'y':
-		if f.count == 2 {
-			t.set(&t.year, 2000+t.number(2, 2))
-		} else {
-			t.set(&t.year, t.number(f.count, max(f.count, 4)))
-		}
+		year := t.readYear(f, next)
+		t.year, t.hasYear, t.bad = year, true, t.bad || t.hasYear && year != t.year
 	case 'M', 'L':
 		t.set(&t.month, f.readMonth(&t.timeText))
 		t.bad = t.bad || t.month == 0
@@ -113,6 +132,9 @@ func (t *timeReader) readField(f timeField) {
 		zone, err := loadZone(string(name))
 		// Java resolves an abbreviation by the locale, and not as it does the name of a zone.
 		isAbbreviation := len(name) > 1 && !bytes.ContainsAny(name, "/+-") && string(name) != "UTC" && string(name) != "GMT"
+		if f.letter == 'V' {
+			isAbbreviation = isAbbreviation && shortZones[string(name)] != ""
+		}
 		t.zone, t.rest, t.bad = zone, t.rest[len(name):], t.bad || err != nil || isAbbreviation
 	default:
 		t.bad = t.bad || !t.skip(f.text[0]) && (f.text[0] > unicode.MaxASCII || !t.skipWord(f.text))
@@ -120,15 +142,12 @@ func (t *timeReader) readField(f timeField) {
 }
 
 func (format timeFormat) parse(text []byte, kind schema.Kind) (int64, bool) {
-	t := timeReader{timeText{rest: text}, -1, -1, -1, -1, -1, -1, -1, -1, -1, -1, nil}
+	t := timeReader{timeText{rest: text}, 1970, -1, -1, -1, -1, -1, -1, -1, -1, -1, false, nil}
 	t.bad = len(t.read(format)) > 0 || t.bad || len(t.rest) > 0
-	if t.year < 0 {
-		t.year = 1970
-	}
 	if t.dayOfYear > 0 {
 		first, _ := scalar.Days(t.year, 1, 1)
 		year, month, day := scalar.Civil(first + int64(t.dayOfYear) - 1)
-		t.set(&t.year, year)
+		t.bad = t.bad || year != t.year
 		t.set(&t.month, month)
 		t.set(&t.day, day)
 	}

@@ -10,6 +10,7 @@ var tryFunctions = catalog{
 	"try_add": orNull(arithmeticFunctions["+"]), "try_subtract": orNull(arithmeticFunctions["-"]),
 	"try_multiply": orNull(arithmeticFunctions["*"]), "try_divide": orNull(arithmeticFunctions["/"]),
 	"try_mod":       orNull(arithmeticFunctions["%"]),
+	"try_to_binary": orNull(charsetFunctions["to_binary"]),
 	"try_to_number": orNull(formatFunctions["to_number"]),
 	"try_parse_url": orNull(urlFunctions["parse_url"]), "try_url_decode": orNull(urlFunctions["url_decode"]),
 	"try_make_timestamp":     orNull(makeTimestamp(timestampType)),
