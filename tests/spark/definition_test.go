@@ -88,6 +88,9 @@ func (m *model) drawName() string {
 		names = slices.Concat(names, mappedNames)
 	}
 	name := pick(m, names...)
+	if m.has("feed") { // Spark's UPDATE then fails on a backtick
+		name = strings.ReplaceAll(name, "`", "~")
+	}
 	if m.names[name]++; m.names[name] > 1 {
 		name += fmt.Sprint(m.names[name])
 	}
