@@ -20,6 +20,13 @@ func checkSparkTypes(tree *syntax, args []*node, _ *node) error {
 	if tree.text == "interval literal" {
 		return checkSparkInterval(tree.args[0].text)
 	}
+	if first, ok := firstConstant[tree.text]; ok {
+		for i := first; i < len(args); i++ {
+			if !args[i].constant || args[i].isNull() && strings.HasPrefix(tree.text, "xpath") {
+				return fmt.Errorf("argument %d of %s must be a constant for Spark", i+1, tree.text)
+			}
+		}
+	}
 	types := make([]schema.Type, len(args))
 	for i, arg := range args {
 		types[i] = arg.typ
@@ -54,6 +61,7 @@ func oneOf(kinds ...schema.Kind) kindTest {
 var (
 	anyKind    kindTest = func(schema.Kind) bool { return true }
 	integral   kindTest = schema.Kind.IsInteger
+	textual             = oneOf(schema.String)
 	dayCount            = oneOf(schema.Byte, schema.Short, schema.Integer, schema.String)
 	timeOrText          = oneOf(schema.String, schema.Date, schema.Timestamp, schema.TimestampNTZ)
 )
@@ -65,15 +73,27 @@ var sparkParameters = byName(map[string][]kindTest{
 	"timestamp_millis timestamp_micros ~":  {integral},
 	"timestamp_seconds":                    {isNumber},
 	"date_add dateadd date_sub":            {anyKind, dayCount},
-	"unix_timestamp to_unix_timestamp":     {timeOrText, oneOf(schema.String)},
+	"unix_timestamp to_unix_timestamp":     {timeOrText, textual},
 	"to_date to_timestamp try_to_timestamp to_timestamp_ntz to_timestamp_ltz": {anyKind, isAtomic},
 	"floor ceil ceiling": {anyKind, oneOf(schema.Integer)},
 	"array_size":         {oneOf(schema.Array)},
 	"get":                {oneOf(schema.Array), integral},
 	"array_repeat":       {anyKind, oneOf(schema.Integer)},
-	"str_to_map":         {oneOf(schema.String), oneOf(schema.String), oneOf(schema.String)},
-	"array_join":         {anyKind, oneOf(schema.String), oneOf(schema.String)},
-	"nanvl isnan":        {numberOrText, numberOrText},
+
+	"str_to_map mask soundex parse_url try_parse_url get_json_object json_array_length json_object_keys": slices.Repeat([]kindTest{textual}, 5),
+	"from_json from_csv schema_of_json schema_of_csv":                                                    {textual},
+	xpathNames: {textual, textual},
+
+	"array_join":    {anyKind, textual, textual},
+	"format_number": {isNumber, oneOf(schema.Integer, schema.String)},
+	"nanvl isnan":   {numberOrText, numberOrText},
+})
+
+const xpathNames = "xpath xpath_boolean xpath_short xpath_int xpath_long xpath_float xpath_double xpath_number xpath_string"
+
+// firstConstant holds, for some functions, the position from which Spark wants constant arguments.
+var firstConstant = byName(map[string]int{
+	"schema_of_json schema_of_csv": 0, xpathNames: 1, "mask sort_array to_char to_varchar to_number try_to_number to_binary try_to_binary": 1, "regexp_replace": 3,
 })
 
 func numberOrText(k schema.Kind) bool { return k == schema.String || isNumber(k) }
@@ -106,6 +126,8 @@ func sparkTakes(name string, types []schema.Type) bool {
 	switch name {
 	case "to_timestamp", "try_to_timestamp", "to_timestamp_ltz":
 		return len(types) == 1 || !isNumber(first.Kind)
+	case "make_timestamp_ntz", "try_make_timestamp_ntz":
+		return len(types) == 6
 	case "iff":
 		return false
 	case "is unknown":
