@@ -42,6 +42,8 @@ type WriteOptions struct {
 	KeepVoid bool
 	// DeclareCalendar tells Spark, if there are dates or timestamps, that old ones need no rebasing.
 	DeclareCalendar bool
+	// VariantValueFirst stores a variant's value before its metadata. Spark's row-based reader takes them by position.
+	VariantValueFirst bool
 }
 
 // Writer writes batches as one Parquet file, with version 1 data pages in
@@ -72,6 +74,9 @@ func NewWriter(w io.Writer, fields schema.Schema, options WriteOptions) (*Writer
 	}
 	if len(nodes) == 0 {
 		return nil, errors.New("a Parquet file needs a column that is not void")
+	}
+	if options.VariantValueFirst {
+		reverseVariantParts(nodes)
 	}
 	if options.RowGroupBytes <= 0 {
 		options.RowGroupBytes = DefaultRowGroupBytes

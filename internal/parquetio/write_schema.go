@@ -72,6 +72,15 @@ func (n *outNode) layOut(mapping schema.Mapping, keepVoid bool) (err error) {
 	return nil
 }
 
+func reverseVariantParts(nodes []*outNode) {
+	for _, n := range nodes {
+		if n.field.Type.Kind == schema.Variant {
+			slices.Reverse(n.children)
+		}
+		reverseVariantParts(n.children)
+	}
+}
+
 func (n *outNode) repeats() bool {
 	return n.field.Type.Kind == schema.Array || n.field.Type.Kind == schema.Map
 }

@@ -62,7 +62,9 @@ func newLayout(s shape, opts FilesOptions) *layout {
 	for i, f := range opts.Extra {
 		store(f, len(s.schema)+i)
 	}
-	l.encoding = parquetio.WriteOptions{Mapping: s.mapping, DeclareCalendar: true, Zstd: strings.EqualFold(s.properties[deltakey.Codec], "zstd")}
+	l.encoding = parquetio.WriteOptions{
+		Mapping: s.mapping, DeclareCalendar: true, VariantValueFirst: true, Zstd: strings.EqualFold(s.properties[deltakey.Codec], "zstd"),
+	}
 	if len(s.partitionBy) > 0 {
 		// Several partitions are encoded at once, each holding a row group.
 		l.encoding.RowGroupBytes = parquetio.DefaultRowGroupBytes / 2
