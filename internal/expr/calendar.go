@@ -43,8 +43,11 @@ func makeTimestamp(t schema.Type) function {
 			return fmt.Errorf("there is no time %d-%02d-%02d %02d:%02d with %g seconds", c.year, c.month, c.day, c.hour, c.minute, float64(r.int(5))/microsPerSecond)
 		}
 		return r.putChecked(clockToInstant(micros, zone))
-	}, intType, intType, intType, intType, intType, secondsType, stringType).optional(bytesOf(stringType, "UTC"))
+	}, timestampParts...).optional(bytesOf(stringType, "UTC"))
 }
+
+// timestampParts holds the types of year, month, day, hour, minute, seconds and zone.
+var timestampParts = []schema.Type{intType, intType, intType, intType, intType, secondsType, stringType}
 
 func convertZone(r *row) error {
 	from, fromErr := loadZone(string(r.bytes(0)))

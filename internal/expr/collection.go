@@ -199,13 +199,8 @@ func mapPart(child int) builder {
 }
 
 // construct is the node that deals its arguments out to the children of type t in turn.
-func construct(t schema.Type, args []*node, check rowFunc) *node {
+func construct(t schema.Type, args []*node) *node {
 	return apply(node{typ: t, args: args}, eachRow(t, func(r *row) error {
-		if check != nil {
-			if err := check(r); err != nil {
-				return err
-			}
-		}
 		for arg := range r.args {
 			c, i := r.at(arg)
 			child := r.out.Children[arg%len(t.Fields)]
@@ -213,8 +208,10 @@ func construct(t schema.Type, args []*node, check rowFunc) *node {
 				return errColumnSize
 			}
 		}
-		r.out.AppendNested()
-		return nil
+		if t.Kind == schema.Map {
+			return r.putMap()
+		}
+		return r.putNested(nil)
 	}))
 }
 
@@ -231,7 +228,7 @@ func makeArray(args []*node) (*node, error) {
 	if err != nil {
 		return nil, err
 	}
-	return construct(schema.ArrayOf(sharedType(args), true), args, nil), nil
+	return construct(schema.ArrayOf(sharedType(args), true), args), nil
 }
 
 func concatArrays(args []*node) (*node, error) {
@@ -276,22 +273,7 @@ func makeMap(args []*node) (*node, error) {
 	for i := range keys {
 		args[2*i], args[2*i+1] = keys[i], values[i]
 	}
-	return construct(schema.MapOf(sharedType(keys), sharedType(values), true), args, checkKeys), checkOrderable(sharedType(keys))
-}
-
-func checkKeys(r *row) error {
-	for arg := 0; arg < len(r.args); arg += 2 {
-		key, i := r.at(arg)
-		if key.IsNull(i) {
-			return errors.New("a map's key cannot be null")
-		}
-		for earlier := 0; earlier < arg; earlier += 2 {
-			if other, j := r.at(earlier); scalar.Compare(key, i, other, j) == 0 {
-				return fmt.Errorf("the key %s is in the map twice", quote(appendText(nil, key, i)))
-			}
-		}
-	}
-	return nil
+	return construct(schema.MapOf(sharedType(keys), sharedType(values), true), args), checkOrderable(sharedType(keys))
 }
 
 func makeStruct(args []*node) (*node, error) {
@@ -306,5 +288,5 @@ func makeStruct(args []*node) (*node, error) {
 			return nil, err
 		}
 	}
-	return construct(schema.StructOf(fields...), values, nil), nil
+	return construct(schema.StructOf(fields...), values), nil
 }

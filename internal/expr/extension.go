@@ -20,9 +20,13 @@ func checkSparkTypes(tree *syntax, args []*node, _ *node) error {
 	if tree.text == "interval literal" {
 		return checkSparkInterval(tree.args[0].text)
 	}
-	if first, ok := firstConstant[tree.text]; ok {
+	first, ok := firstConstant[tree.text]
+	if (tree.text == "to_char" || tree.text == "to_varchar") && !isTime(args[0].typ.Kind) {
+		first, ok = 1, true
+	}
+	if ok {
 		for i := first; i < len(args); i++ {
-			if !args[i].constant || args[i].isNull() && strings.HasPrefix(tree.text, "xpath") {
+			if !args[i].constant {
 				return fmt.Errorf("argument %d of %s must be a constant for Spark", i+1, tree.text)
 			}
 		}
@@ -93,7 +97,7 @@ const xpathNames = "xpath xpath_boolean xpath_short xpath_int xpath_long xpath_f
 
 // firstConstant holds, for some functions, the position from which Spark wants constant arguments.
 var firstConstant = byName(map[string]int{
-	"schema_of_json schema_of_csv": 0, xpathNames: 1, "mask sort_array to_char to_varchar to_number try_to_number to_binary try_to_binary": 1, "regexp_replace": 3,
+	"schema_of_json schema_of_csv": 0, xpathNames: 1, "mask sort_array to_number try_to_number to_binary try_to_binary": 1, "regexp_replace": 3,
 })
 
 func numberOrText(k schema.Kind) bool { return k == schema.String || isNumber(k) }

@@ -67,6 +67,9 @@ func (p *jsonParser) value(depth int) (*jsonValue, error) {
 	} else if text[0] >= 'a' {
 		return &jsonValue{kind: text[0], text: text}, nil
 	}
+	if depth == 0 && p.rest != "" && p.rest[0] > ' ' { // only white space may follow a number that stands alone
+		return nil, errJSON
+	}
 	return &jsonValue{kind: jsonNumber, text: text}, nil
 }
 

@@ -419,6 +419,9 @@ func substringIndex(r *row) error {
 	if count == 0 || len(separator) == 0 {
 		return r.putBytes(nil)
 	}
+	if count == math.MinInt32 {
+		return overflow(intType) // Spark negates it
+	}
 	if count > 0 {
 		at := -1
 		for range count {

@@ -1,9 +1,11 @@
 package expr
 
 import (
+	"errors"
 	"slices"
 
 	"github.com/deltafs/deltafs/engine/batch"
+	"github.com/deltafs/deltafs/txlog/schema"
 )
 
 var tryFunctions = catalog{
@@ -13,9 +15,9 @@ var tryFunctions = catalog{
 	"try_to_binary": orNull(charsetFunctions["to_binary"]),
 	"try_to_number": orNull(formatFunctions["to_number"]),
 	"try_parse_url": orNull(urlFunctions["parse_url"]), "try_url_decode": orNull(urlFunctions["url_decode"]),
-	"try_make_timestamp":     orNull(makeTimestamp(timestampType)),
-	"try_make_timestamp_ltz": orNull(makeTimestamp(timestampType)),
-	"try_make_timestamp_ntz": orNull(makeTimestamp(localTimestampType)),
+	"try_make_timestamp":     orNull(makeTimestamp(timestampType), timestampParts...),
+	"try_make_timestamp_ltz": orNull(makeTimestamp(timestampType), timestampParts...),
+	"try_make_timestamp_ntz": orNull(makeTimestamp(localTimestampType), timestampParts...),
 
 	"nullifzero": {1, 1, false, func(args []*node) (*node, error) {
 		return logicFunctions["nullif"].build(append(args, intOf(intType, 0)))
@@ -23,21 +25,24 @@ var tryFunctions = catalog{
 	"zeroifnull": {1, 1, false, func(args []*node) (*node, error) { return coalesce(append(args, intOf(intType, 0))) }},
 }
 
-// orNull gives null for the rows on which f fails. An argument that fails is still an error.
-func orNull(f function) function {
+// orNull gives null for the rows on which f fails. An argument that fails is still an error,
+// as is one that does not convert to the type of its parameter, where those are given.
+func orNull(f function, params ...schema.Type) function {
 	return function{f.least, f.most, f.intervals, func(args []*node) (*node, error) {
+		if err := coerceEach(args[:min(len(args), len(params))], params...); err != nil {
+			return nil, err
+		}
 		evaluated := slices.Clone(args)
 		for i, arg := range args {
 			if arg.value == nil {
 				evaluated[i] = reference(arg.typ, []string{""}, func(b *batch.Batch) *batch.Column { return b.Columns[i] })
-				evaluated[i].unit = arg.unit
 			}
 		}
 		attempt, err := f.build(evaluated)
 		if err != nil {
 			return nil, err
 		}
-		return apply(node{typ: attempt.typ, unit: attempt.unit, args: args}, func(columns []*batch.Column) (*batch.Column, error) {
+		return apply(node{typ: attempt.typ, args: args}, func(columns []*batch.Column) (*batch.Column, error) {
 			b := &batch.Batch{Columns: columns, Len: rowCount(columns)}
 			if all, err := attempt.eval(&frame{batch: b, len: b.Len}); err == nil {
 				return all, nil
@@ -50,6 +55,8 @@ func orNull(f function) function {
 				}
 				if value, err := attempt.eval(&frame{batch: one, len: 1}); err == nil {
 					return r.putCopy(value, 0)
+				} else if errors.Is(err, errors.ErrUnsupported) {
+					return errors.Unwrap(err)
 				}
 				return r.putNull()
 			})(columns)
