@@ -3,7 +3,7 @@ package engine
 import (
 	"errors"
 
-	"github.com/deltafs/deltafs/internal/codec"
+	"github.com/deltafs/deltafs/internal/refusal"
 )
 
 // Result reports what an operation did to a table.
@@ -49,22 +49,26 @@ type RejectedError struct {
 // Error gives a line for each fault, then their total and the detail. It is
 // safe to print on a terminal.
 func (e *RejectedError) Error() string {
-	rejection := codec.Rejection{Total: e.Total, Detail: e.Detail}
+	rejection := refusal.Error{Total: e.Total, Detail: e.Detail}
 	for _, f := range e.Faults {
-		rejection.Faults = append(rejection.Faults, codec.Fault(f))
+		rejection.Faults = append(rejection.Faults, refusal.Fault{
+			File: f.File, Line: f.Line, Column: f.Column, Value: f.Value, Rule: f.Rule, Remedy: f.Remedy,
+		})
 	}
 	return rejection.Error()
 }
 
 // publicError turns a rejection into a *RejectedError, and leaves other errors as they are.
 func publicError(err error) error {
-	rejection, ok := errors.AsType[*codec.Rejection](err)
+	rejection, ok := errors.AsType[*refusal.Error](err)
 	if !ok {
 		return err
 	}
 	rejected := &RejectedError{Total: rejection.Total, Detail: rejection.Detail}
 	for _, f := range rejection.Faults {
-		rejected.Faults = append(rejected.Faults, Fault(f))
+		rejected.Faults = append(rejected.Faults, Fault{
+			File: f.File, Line: f.Line, Column: f.Column, Value: f.Value, Rule: f.Rule, Remedy: f.Remedy,
+		})
 	}
 	return rejected
 }

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/deltafs/deltafs/internal/codec"
+	"github.com/deltafs/deltafs/internal/refusal"
 	"github.com/deltafs/deltafs/internal/scan"
 	"github.com/deltafs/deltafs/internal/write"
 	"github.com/deltafs/deltafs/txlog"
@@ -131,7 +131,7 @@ func TestRefusalsLeaveTheTableAsItWas(t *testing.T) {
 	f.refused("must be boolean")(f.delete("n"))
 
 	_, err := f.update("", "n = 10")
-	_, rejected := errors.AsType[*codec.Rejection](err)
+	_, rejected := errors.AsType[*refusal.Error](err)
 	want(t, "a broken rule is a rejection", rejected, true)
 	_, err = open(t, t.TempDir()).delete("true")
 	want(t, "no table", errors.Is(err, txlog.ErrNoTable), true)

@@ -7,8 +7,8 @@ import (
 	"strings"
 
 	"github.com/deltafs/deltafs/engine/batch"
-	"github.com/deltafs/deltafs/internal/codec"
 	"github.com/deltafs/deltafs/internal/expr"
+	"github.com/deltafs/deltafs/internal/refusal"
 	"github.com/deltafs/deltafs/internal/scalar"
 	"github.com/deltafs/deltafs/txlog/schema"
 )
@@ -35,7 +35,7 @@ func newKeySet(s schema.Schema, names []string) (*keySet, error) {
 	k := &keySet{slots: make([]int32, 1024), seed: maphash.MakeSeed()}
 	var fields schema.Schema
 	for _, name := range names {
-		fault := codec.Fault{Column: name, Remedy: "choose the keys from " + strings.Join(s.Names(), ", ")}
+		fault := refusal.Fault{Column: name, Remedy: "choose the keys from " + strings.Join(s.Names(), ", ")}
 		switch i := s.Index(name); {
 		case i < 0:
 			fault.Rule = "the key is not a column of the table"
@@ -50,7 +50,7 @@ func newKeySet(s schema.Schema, names []string) (*keySet, error) {
 			k.columns, fields = append(k.columns, i), append(fields, s[i])
 			continue
 		}
-		return nil, codec.Reject(fault)
+		return nil, refusal.New(fault)
 	}
 	k.values = batch.New(fields)
 	return k, nil
@@ -129,7 +129,7 @@ func (k *keySet) checkSize() error {
 	if k.values.MemorySize()+keyOverhead*k.values.Len <= maxKeyBytes {
 		return nil
 	}
-	return codec.Reject(codec.Fault{
+	return refusal.New(refusal.Fault{
 		Rule:   fmt.Sprintf("the keys of one upsert may take %d MiB of memory, which row %d passes", maxKeyBytes>>20, k.values.Len),
 		Remedy: "split the input",
 	})

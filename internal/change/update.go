@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"github.com/deltafs/deltafs/engine/batch"
-	"github.com/deltafs/deltafs/internal/codec"
 	"github.com/deltafs/deltafs/internal/expr"
+	"github.com/deltafs/deltafs/internal/refusal"
 	"github.com/deltafs/deltafs/internal/scan"
 	"github.com/deltafs/deltafs/internal/table"
 	"github.com/deltafs/deltafs/internal/write"
@@ -25,7 +25,7 @@ type UpdateOptions struct {
 }
 
 // Update sets columns in the rows for which a condition is true. A row that
-// would break a rule gives a *codec.Rejection.
+// would break a rule gives a *refusal.Error.
 func Update(ctx context.Context, t *table.Table, opts UpdateOptions) (write.Result, error) {
 	if len(opts.Set) == 0 {
 		return write.Result{}, errors.New("an update needs at least one COLUMN=EXPRESSION")
@@ -99,7 +99,7 @@ func parseAssignment(text string, s schema.Schema) (a assignment, err error) {
 	for depth, name := range names {
 		i := target.Fields.Index(name)
 		if i < 0 || target.Kind != schema.Struct {
-			return a, fmt.Errorf("there is no column %q to set: the table has %s", strings.Join(names[:depth+1], "."), codec.Shorten(s.String()))
+			return a, fmt.Errorf("there is no column %q to set: the table has %s", strings.Join(names[:depth+1], "."), refusal.Shorten(s.String()))
 		}
 		a.path, target = append(a.path, i), target.Fields[i].Type
 	}
@@ -139,8 +139,8 @@ func (u *update) newEditor(h *hit) (editor, error) {
 		if err != nil {
 			return nil, err
 		}
-		var faults codec.Faults
-		edited, err := rules.ApplyUpdate(assigned, old, u.columns, func(row int, fault codec.Fault) {
+		var faults refusal.Faults
+		edited, err := rules.ApplyUpdate(assigned, old, u.columns, func(row int, fault refusal.Fault) {
 			fault.File, fault.Line = h.add.Path, positions[row]+1
 			faults.Add(fault)
 		})

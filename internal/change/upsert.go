@@ -11,8 +11,8 @@ import (
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 
 	"github.com/deltafs/deltafs/engine/batch"
-	"github.com/deltafs/deltafs/internal/codec"
 	"github.com/deltafs/deltafs/internal/input"
+	"github.com/deltafs/deltafs/internal/refusal"
 	"github.com/deltafs/deltafs/internal/scan"
 	"github.com/deltafs/deltafs/internal/table"
 	"github.com/deltafs/deltafs/internal/write"
@@ -27,7 +27,7 @@ type UpsertOptions struct {
 }
 
 // Upsert loads the sources in place of the rows that have their keys, and
-// creates the table if there is none. Refused input gives a *codec.Rejection.
+// creates the table if there is none. Refused input gives a *refusal.Error.
 func Upsert(ctx context.Context, t *table.Table, sources []input.Source, opts UpsertOptions) (write.Result, error) {
 	if _, err := t.Log.Latest(ctx); errors.Is(err, txlog.ErrNoTable) {
 		if result, err := create(ctx, t, sources, opts); err != nil || result.Committed || result.Version < 0 {
@@ -108,7 +108,7 @@ func (u *upsert) stage(ctx context.Context, commitID string, mayMatch func(*txlo
 		return nil, err
 	}
 	if err := u.checkChangeable(); err != nil && u.updated > 0 {
-		return nil, codec.Reject(codec.Fault{Rule: err.Error(), Remedy: "leave out the keys that the table has, or unset the property"})
+		return nil, refusal.New(refusal.Fault{Rule: err.Error(), Remedy: "leave out the keys that the table has, or unset the property"})
 	}
 	if err := u.replace(ctx, hits, nil); err != nil {
 		return nil, err

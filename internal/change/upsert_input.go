@@ -7,8 +7,8 @@ import (
 	"sort"
 
 	"github.com/deltafs/deltafs/engine/batch"
-	"github.com/deltafs/deltafs/internal/codec"
 	"github.com/deltafs/deltafs/internal/input"
+	"github.com/deltafs/deltafs/internal/refusal"
 	"github.com/deltafs/deltafs/internal/write"
 	"github.com/deltafs/deltafs/txlog/schema"
 )
@@ -29,13 +29,13 @@ type upsertInput struct {
 
 // read passes on the chunks of every source, and returns all their faults together.
 func (in *upsertInput) read(ctx context.Context, p *progress, visit func(source int, chunk *input.Chunk, report write.Reporter) error) error {
-	var faults codec.Faults
+	var faults refusal.Faults
 	in.skippedLines = nil
 	for i, src := range in.sources {
 		advance := p.part(src.Size)
 		opts := input.Options{Schema: in.schema, Properties: in.properties, Progress: advance, Faults: &faults}
 		summary, err := input.Read(ctx, src, opts, func(chunk *input.Chunk) error {
-			return visit(i, chunk, func(row int, fault codec.Fault) {
+			return visit(i, chunk, func(row int, fault refusal.Fault) {
 				if fault.File = src.Name; row >= 0 {
 					fault.Line = chunk.Line(row)
 				}
@@ -43,7 +43,7 @@ func (in *upsertInput) read(ctx context.Context, p *progress, visit func(source 
 			})
 		})
 		// A rejection that is only the list so far does not stop the other sources.
-		if r, ok := errors.AsType[*codec.Rejection](err); err != nil && (!ok || r.Detail != "" || r.Total != faults.Total()) {
+		if r, ok := errors.AsType[*refusal.Error](err); err != nil && (!ok || r.Detail != "" || r.Total != faults.Total()) {
 			return err
 		}
 		advance(1, 1)
@@ -108,7 +108,7 @@ func (in *upsertInput) checkColumns(chunk *input.Chunk, first bool, report write
 		if in.isOptional(i) {
 			continue
 		}
-		fault := codec.Fault{
+		fault := refusal.Fault{
 			Column: f.Name, Rule: "the column is missing, and an upsert replaces whole rows",
 			Remedy: "give every column that is not generated, as null if it has no value",
 		}
@@ -138,7 +138,7 @@ rows:
 			// The rules number the rows whose identity is null, so look at the input too.
 			given, stored := chunk.Batch.Columns[column], b.Columns[column]
 			if stored == nil || stored.IsNull(row) || !in.isComputed(column) && (given == nil || given.IsNull(row)) {
-				report(row, codec.Fault{Column: in.schema[column].Name, Rule: "a key cannot be null", Remedy: "give every row a key"})
+				report(row, refusal.Fault{Column: in.schema[column].Name, Rule: "a key cannot be null", Remedy: "give every row a key"})
 				continue rows
 			}
 		}
@@ -151,12 +151,12 @@ rows:
 	}
 }
 
-func (in *upsertInput) duplicate(earlier, source int) codec.Fault {
+func (in *upsertInput) duplicate(earlier, source int) refusal.Fault {
 	place := fmt.Sprintf("line %d", in.lines[earlier])
 	if other := sort.SearchInts(in.firstKeys, earlier+1) - 1; other != source {
 		place += " of " + in.sources[other].Name
 	}
-	fault := codec.Fault{Rule: "duplicate key: " + place + " has it too", Remedy: "keep one row for each key"}
+	fault := refusal.Fault{Rule: "duplicate key: " + place + " has it too", Remedy: "keep one row for each key"}
 	fault.Column, fault.Value = in.keys.show(earlier)
 	return fault
 }

@@ -11,6 +11,8 @@ import (
 
 	"golang.org/x/text/encoding/charmap"
 	"golang.org/x/text/transform"
+
+	"github.com/deltafs/deltafs/internal/refusal"
 )
 
 const (
@@ -69,7 +71,7 @@ func (c *charsetState) chooseCharset(head []byte, s *Settings) (int, func(io.Rea
 		return 0, nil, nil
 	}
 	if whole := head[:max(0, bytes.LastIndexByte(head, '\n'))]; s.Charset == nil && utf8.Valid(whole) && !isASCII(whole) {
-		return 0, nil, Reject(Fault{
+		return 0, nil, refusal.New(refusal.Fault{
 			Rule:   "the file looks like UTF-8, but the table's views are in " + c.name,
 			Remedy: SetProperty("encoding", "the one that is meant"),
 		})
@@ -133,15 +135,15 @@ func decode1252(b *Block) error {
 	return nil
 }
 
-func badEncoding(line int64, name string) *Rejection {
-	return Reject(Fault{
+func badEncoding(line int64, name string) *refusal.Error {
+	return refusal.New(refusal.Fault{
 		Line:   line,
 		Rule:   "the text is not valid " + name,
 		Remedy: "save the file as UTF-8, or " + SetProperty("encoding", "its encoding"),
 	})
 }
 
-func mixedEncodings(line int64) *Rejection {
+func mixedEncodings(line int64) *refusal.Error {
 	return badEncoding(line, "in the encoding of the other lines")
 }
 

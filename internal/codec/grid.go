@@ -1,6 +1,10 @@
 package codec
 
-import "fmt"
+import (
+	"fmt"
+
+	"github.com/deltafs/deltafs/internal/refusal"
+)
 
 // Limits on a file that is read.
 const (
@@ -87,13 +91,13 @@ type Stream interface {
 }
 
 // TooManyColumns refuses a record that is wider than MaxColumns.
-func TooManyColumns(line int64) *Rejection {
-	return Reject(Fault{Line: line, Rule: fmt.Sprintf("more than the limit of %d columns", MaxColumns)})
+func TooManyColumns(line int64) *refusal.Error {
+	return refusal.New(refusal.Fault{Line: line, Rule: fmt.Sprintf("more than the limit of %d columns", MaxColumns)})
 }
 
 // TooLong refuses a record that is longer than MaxRecordBytes.
-func TooLong(line int64) *Rejection {
-	return Reject(Fault{
+func TooLong(line int64) *refusal.Error {
+	return refusal.New(refusal.Fault{
 		Line:   line,
 		Rule:   fmt.Sprintf("the record is longer than the limit of %d MiB", MaxRecordBytes>>20),
 		Remedy: "look for a quote or a bracket that is never closed",
@@ -101,8 +105,8 @@ func TooLong(line int64) *Rejection {
 }
 
 // ExpandsTooFar refuses a compressed file that holds more than its ExpansionLimit.
-func ExpandsTooFar(limit int64) *Rejection {
-	return Reject(Fault{
+func ExpandsTooFar(limit int64) *refusal.Error {
+	return refusal.New(refusal.Fault{
 		Rule:   fmt.Sprintf("the file decompresses to more than the limit for its size, %d MiB", limit>>20),
 		Remedy: "if that much is meant, load it uncompressed",
 	})

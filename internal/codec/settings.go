@@ -1,3 +1,5 @@
+// Package codec holds what the text formats share: the dialect that a table asks
+// for, grids of cells, and the spellings of numbers and dates.
 package codec
 
 import (

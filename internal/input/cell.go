@@ -7,6 +7,7 @@ import (
 
 	"github.com/deltafs/deltafs/engine/batch"
 	"github.com/deltafs/deltafs/internal/codec"
+	"github.com/deltafs/deltafs/internal/refusal"
 	"github.com/deltafs/deltafs/txlog/schema"
 )
 
@@ -17,10 +18,10 @@ type cellReader struct {
 	conventions *conventions // nil if the rest of the file may not be consulted
 }
 
-func (r *cellReader) cell(dst *batch.Column, column *boundColumn, text []byte, form codec.CellKind) *codec.Fault {
+func (r *cellReader) cell(dst *batch.Column, column *boundColumn, text []byte, form codec.CellKind) *refusal.Fault {
 	kind, settings := column.Type.Kind, r.settings
 	if form == codec.Broken {
-		return &codec.Fault{Rule: string(text)}
+		return &refusal.Fault{Rule: string(text)}
 	}
 	if form == codec.Bare {
 		if kind != schema.String || !settings.KeepPadding {
@@ -57,14 +58,14 @@ func (r *cellReader) cell(dst *batch.Column, column *boundColumn, text []byte, f
 }
 
 func isNullWord(text []byte) bool {
-	switch strings.ToLower(codec.Shorten(text)) {
+	switch strings.ToLower(refusal.Shorten(text)) {
 	case "null", "na", "n/a", "#n/a", "none", "nil", "nan", "nat", `\n`, "-", "?", ".":
 		return true
 	}
 	return false
 }
 
-func (r *cellReader) typed(dst *batch.Column, column *boundColumn, text []byte, form codec.CellKind) *codec.Fault {
+func (r *cellReader) typed(dst *batch.Column, column *boundColumn, text []byte, form codec.CellKind) *refusal.Fault {
 	switch kind := column.Type.Kind; {
 	case kind == schema.Void:
 		return notA(column.Type)
@@ -84,7 +85,7 @@ func (r *cellReader) typed(dst *batch.Column, column *boundColumn, text []byte, 
 
 // sheetNumber appends a sheet's number. Spreadsheets calculate in doubles and show 15
 // digits, so that a sum of money may be stored as 0.30000000000000004.
-func (r *cellReader) sheetNumber(dst *batch.Column, text []byte) *codec.Fault {
+func (r *cellReader) sheetNumber(dst *batch.Column, text []byte) *refusal.Fault {
 	const shownDigits = 15
 	fault := r.number(dst, text, false)
 	if fault != nil && bytes.IndexByte(text, '.') >= 0 {
@@ -98,13 +99,13 @@ func (r *cellReader) sheetNumber(dst *batch.Column, text []byte) *codec.Fault {
 
 // sheetDate appends a sheet's number that is not formatted as a date. It may be a year or
 // a count of seconds, so it is taken for days only if the table says so.
-func (r *cellReader) sheetDate(dst *batch.Column, text []byte) *codec.Fault {
+func (r *cellReader) sheetDate(dst *batch.Column, text []byte) *refusal.Fault {
 	format := r.settings.DateFormat
 	if format == codec.Serial1900 || format == codec.Serial1904 {
 		format = r.layout.dates
 	}
 	fault := r.moment(dst, text, format, nil)
-	if fault != nil && isAmbiguous(fault) {
+	if fault != nil && fault.Kind == refusal.AmbiguousValue {
 		fault.Rule = "ambiguous date: the cell is a number that is not formatted as a date"
 		fault.Remedy = "format it as a date, or " + codec.SetProperty("dateFormat", "excel")
 	}
@@ -112,7 +113,7 @@ func (r *cellReader) sheetDate(dst *batch.Column, text []byte) *codec.Fault {
 }
 
 // numeral appends a number in any spelling that has one reading.
-func (r *cellReader) numeral(dst *batch.Column, column *boundColumn, text []byte) *codec.Fault {
+func (r *cellReader) numeral(dst *batch.Column, column *boundColumn, text []byte) *refusal.Fault {
 	if v, ok := nonFinite(text); ok && isFloat(dst.Type.Kind) {
 		dst.AppendFloat(v)
 		return nil
@@ -148,7 +149,7 @@ func (r *cellReader) numeral(dst *batch.Column, column *boundColumn, text []byte
 	if shown == showsComma {
 		rule = "ambiguous numbers: this has a decimal comma, so the points in others may separate thousands"
 	}
-	return &codec.Fault{Rule: rule, Remedy: codec.SetProperty("decimal", "point or comma")}
+	return &refusal.Fault{Kind: refusal.AmbiguousValue, Rule: rule, Remedy: codec.SetProperty("decimal", "point or comma")}
 }
 
 // readBothWays respells text with each decimal mark. It says showsPoint or showsComma if

@@ -8,6 +8,7 @@ import (
 
 	"github.com/deltafs/deltafs/engine/batch"
 	"github.com/deltafs/deltafs/internal/codec"
+	"github.com/deltafs/deltafs/internal/refusal"
 )
 
 // boundColumn joins a column of the table to a cell of each row.
@@ -123,12 +124,12 @@ func (w *cellLoader) take(g *codec.Grid) {
 }
 
 // reject records a fault, and keeps the row's place with a null.
-func (w *cellLoader) reject(dst *batch.Column, column *boundColumn, text []byte, kind codec.CellKind, fault *codec.Fault) {
+func (w *cellLoader) reject(dst *batch.Column, column *boundColumn, text []byte, kind codec.CellKind, fault *refusal.Fault) {
 	if fault.Column == "" {
 		fault.Column = column.path
 	}
 	if fault.Value == "" && kind != codec.Broken {
-		fault.Value = codec.Shorten(text)
+		fault.Value = refusal.Shorten(text)
 	}
 	w.load.fault(w.lines[dst.Len], fault)
 	w.bad = append(w.bad, int32(dst.Len))
@@ -177,7 +178,7 @@ func newRowVisitor(l *layout, look func(*codec.Grid, []codec.Cell, int64), done 
 	return &rowVisitor{rowFilter: rowFilter{layout: l, fault: ignoreFault}, look: look, done: done}
 }
 
-func ignoreFault(int64, *codec.Fault) {}
+func ignoreFault(int64, *refusal.Fault) {}
 
 func (v *rowVisitor) take(g *codec.Grid) {
 	v.filter(g)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/deltafs/deltafs/engine/batch"
 	"github.com/deltafs/deltafs/internal/codec"
+	"github.com/deltafs/deltafs/internal/refusal"
 	"github.com/deltafs/deltafs/internal/scalar"
 	"github.com/deltafs/deltafs/txlog/schema"
 )
@@ -23,20 +24,20 @@ type converter struct {
 	floats   floatChecker
 }
 
-func notA(t schema.Type) *codec.Fault {
-	return &codec.Fault{Rule: "not a value of the column's type, " + t.String()}
+func notA(t schema.Type) *refusal.Fault {
+	return &refusal.Fault{Rule: "not a value of the column's type, " + t.String()}
 }
 
-func outOfRange(t schema.Type) *codec.Fault {
-	return &codec.Fault{Rule: "out of range for the column's type, " + t.String()}
+func outOfRange(t schema.Type) *refusal.Fault {
+	return &refusal.Fault{Rule: "out of range for the column's type, " + t.String()}
 }
 
-func losesDigits(t schema.Type) *codec.Fault {
-	return &codec.Fault{Rule: "digits would be lost in the column's type, " + t.String()}
+func losesDigits(t schema.Type) *refusal.Fault {
+	return &refusal.Fault{Rule: "digits would be lost in the column's type, " + t.String()}
 }
 
 // faultOf words an error of package scalar.
-func faultOf(err error, t schema.Type) *codec.Fault {
+func faultOf(err error, t schema.Type) *refusal.Fault {
 	switch {
 	case errors.Is(err, scalar.ErrRange):
 		return outOfRange(t)
@@ -54,7 +55,7 @@ func isTemporal(kind schema.Kind) bool { return kind >= schema.Date && kind <= s
 
 // number appends a number in plain notation. A float may round it, unless it
 // is written as an integer or exact is set.
-func (c *converter) number(dst *batch.Column, plain []byte, exact bool) *codec.Fault {
+func (c *converter) number(dst *batch.Column, plain []byte, exact bool) *refusal.Fault {
 	t := dst.Type
 	if isFloat(t.Kind) {
 		return c.float(dst, plain, exact)
@@ -85,7 +86,7 @@ func (c *converter) number(dst *batch.Column, plain []byte, exact bool) *codec.F
 	return nil
 }
 
-func (c *converter) float(dst *batch.Column, plain []byte, exact bool) *codec.Fault {
+func (c *converter) float(dst *batch.Column, plain []byte, exact bool) *refusal.Fault {
 	if digits, scale, negative, ok := scanNumber(plain); ok {
 		if v, ok := quickFloat(digits, scale, negative, dst.Type.Kind); ok {
 			dst.AppendFloat(v)
@@ -171,7 +172,7 @@ func nonFinite(text []byte) (v float64, ok bool) {
 	return 0, false
 }
 
-func (c *converter) boolean(dst *batch.Column, text []byte) *codec.Fault {
+func (c *converter) boolean(dst *batch.Column, text []byte) *refusal.Fault {
 	switch strings.ToLower(string(text[:min(len(text), len("false")+1)])) {
 	case "true", "t", "yes", "y", "1":
 		dst.AppendBool(true)
@@ -185,10 +186,10 @@ func (c *converter) boolean(dst *batch.Column, text []byte) *codec.Fault {
 
 var strictBase64 = base64.StdEncoding.Strict()
 
-func (c *converter) binary(dst *batch.Column, text []byte) *codec.Fault {
+func (c *converter) binary(dst *batch.Column, text []byte) *refusal.Fault {
 	data, err := strictBase64.AppendDecode(c.scratch[0][:0], text)
 	if c.scratch[0] = data; err != nil {
-		return &codec.Fault{Rule: "not base64, as a value of the column's type, binary, must be"}
+		return &refusal.Fault{Rule: "not base64, as a value of the column's type, binary, must be"}
 	}
 	dst.AppendBytes(data)
 	return nil
@@ -214,8 +215,8 @@ func unescapeFormula(text []byte) []byte {
 }
 
 // mismatch refuses typed input that belongs to another family of types.
-func mismatch(found string, t schema.Type) *codec.Fault {
-	return &codec.Fault{
+func mismatch(found string, t schema.Type) *refusal.Fault {
+	return &refusal.Fault{
 		Rule:   fmt.Sprintf("the file has %s where the table has %s", found, t),
 		Remedy: "convert the value, since deltafs does not cast between kinds of types",
 	}

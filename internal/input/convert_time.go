@@ -6,13 +6,14 @@ import (
 
 	"github.com/deltafs/deltafs/engine/batch"
 	"github.com/deltafs/deltafs/internal/codec"
+	"github.com/deltafs/deltafs/internal/refusal"
 	"github.com/deltafs/deltafs/internal/scalar"
 	"github.com/deltafs/deltafs/txlog/schema"
 )
 
 // moment appends a date or a timestamp. If the order of day and month is in
 // doubt it asks settle, which may be nil, what the rest of the file shows.
-func (c *converter) moment(dst *batch.Column, text []byte, format codec.DateFormat, settle func() codec.DateFormat) *codec.Fault {
+func (c *converter) moment(dst *batch.Column, text []byte, format codec.DateFormat, settle func() codec.DateFormat) *refusal.Fault {
 	if dst.Type.Kind == schema.Date {
 		if days, err := scalar.ParseDate(text); err == nil {
 			dst.AppendInt(days)
@@ -39,7 +40,7 @@ func (c *converter) moment(dst *batch.Column, text []byte, format codec.DateForm
 	return c.placeMoment(dst, micros, zoned)
 }
 
-func dateFault(err error, t schema.Type) *codec.Fault {
+func dateFault(err error, t schema.Type) *refusal.Fault {
 	var remedy string
 	switch {
 	case errors.Is(err, codec.ErrDateOrder):
@@ -49,27 +50,28 @@ func dateFault(err error, t schema.Type) *codec.Fault {
 	case errors.Is(err, codec.ErrSerialDate):
 		remedy = "excel or excel1904"
 	case errors.Is(err, scalar.ErrRange):
-		return &codec.Fault{Rule: "there is no such " + t.String()}
+		return &refusal.Fault{Rule: "there is no such " + t.String()}
 	default:
 		return faultOf(err, t)
 	}
-	return &codec.Fault{
+	return &refusal.Fault{
+		Kind:   refusal.AmbiguousValue,
 		Rule:   "ambiguous date: " + err.Error(),
 		Remedy: "write dates as 2024-01-31, or " + codec.SetProperty("dateFormat", remedy),
 	}
 }
 
 // placeMoment appends an instant if zoned, and otherwise a reading of the clock.
-func (c *converter) placeMoment(dst *batch.Column, micros int64, zoned bool) *codec.Fault {
+func (c *converter) placeMoment(dst *batch.Column, micros int64, zoned bool) *refusal.Fault {
 	zone, kind := c.settings.Zone, dst.Type.Kind
 	switch {
 	case kind == schema.Timestamp && !zoned && zone != nil:
-		var fault *codec.Fault
+		var fault *refusal.Fault
 		if micros, fault = instantIn(zone, micros); fault != nil {
 			return fault
 		}
 	case kind != schema.Timestamp && zoned && zone == nil:
-		return &codec.Fault{
+		return &refusal.Fault{
 			Rule:   "the time has a zone, and the column's type, " + kind.String() + ", has none",
 			Remedy: codec.SetProperty("timezone", "the zone whose clock the column follows"),
 		}
@@ -79,7 +81,7 @@ func (c *converter) placeMoment(dst *batch.Column, micros int64, zoned bool) *co
 	if kind == schema.Date {
 		days, clock := scalar.SplitDay(micros)
 		if clock != 0 {
-			return &codec.Fault{Rule: "the time of day would be lost in the column's type, date"}
+			return &refusal.Fault{Rule: "the time of day would be lost in the column's type, date"}
 		}
 		micros = days
 	}
@@ -88,7 +90,7 @@ func (c *converter) placeMoment(dst *batch.Column, micros int64, zoned bool) *co
 }
 
 // instantIn returns the one instant at which the clocks of zone show clock.
-func instantIn(zone *time.Location, clock int64) (int64, *codec.Fault) {
+func instantIn(zone *time.Location, clock int64) (int64, *refusal.Fault) {
 	before, after := offsetAt(zone, clock-scalar.MicrosPerDay), offsetAt(zone, clock+scalar.MicrosPerDay)
 	early, late := offsetAt(zone, clock-before) == before, offsetAt(zone, clock-after) == after
 	switch {
@@ -97,11 +99,11 @@ func instantIn(zone *time.Location, clock int64) (int64, *codec.Fault) {
 	case late && !early:
 		return clock - after, nil
 	}
-	rule := "the clocks of " + zone.String() + " skipped this time"
+	kind, rule := refusal.Other, "the clocks of "+zone.String()+" skipped this time"
 	if early {
-		rule = "ambiguous time: the clocks of " + zone.String() + " showed it twice"
+		kind, rule = refusal.AmbiguousValue, "ambiguous time: the clocks of "+zone.String()+" showed it twice"
 	}
-	return 0, &codec.Fault{Rule: rule, Remedy: "write its offset, such as +01:00, or check " + codec.SettingsPrefix + "timezone"}
+	return 0, &refusal.Fault{Kind: kind, Rule: rule, Remedy: "write its offset, such as +01:00, or check " + codec.SettingsPrefix + "timezone"}
 }
 
 func offsetAt(zone *time.Location, micros int64) int64 {

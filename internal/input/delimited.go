@@ -9,6 +9,7 @@ import (
 
 	"github.com/deltafs/deltafs/internal/codec"
 	"github.com/deltafs/deltafs/internal/codec/csv"
+	"github.com/deltafs/deltafs/internal/refusal"
 	"github.com/deltafs/deltafs/txlog/schema"
 )
 
@@ -203,7 +204,7 @@ func mostRegular(headers []header) (header, error) {
 }
 
 func ambiguousDelimiter(line int64, a, b rune) error {
-	return codec.Reject(codec.Fault{
+	return refusal.New(refusal.Fault{
 		Line: line, Rule: fmt.Sprintf("ambiguous delimiter: either %q or %q could separate the fields", a, b),
 		Remedy: "start the file with a line such as sep=" + string(b) + ", or " + codec.SetProperty("delimiter", "one of them"),
 	})
@@ -245,7 +246,7 @@ func positional(c *candidate, table fieldIndex, settings *codec.Settings) (*layo
 			return newLayout(header{candidate: c, matches: len(names)}, table, settings)
 		}
 		if !settings.HeaderSet {
-			return nil, codec.Reject(codec.Fault{
+			return nil, refusal.New(refusal.Fault{
 				Line: c.sample[0].line, Value: c.sample[0].String(),
 				Rule:   "ambiguous first row: it could be a header, but the table's views have none",
 				Remedy: codec.SetProperty("header", "true or false"),

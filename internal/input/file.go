@@ -9,6 +9,7 @@ import (
 
 	"github.com/deltafs/deltafs/internal/codec"
 	"github.com/deltafs/deltafs/internal/parallel"
+	"github.com/deltafs/deltafs/internal/refusal"
 	"github.com/deltafs/deltafs/txlog/schema"
 )
 
@@ -55,7 +56,7 @@ func notAccepted(what, remedy string) error {
 	if remedy == "" {
 		remedy = "convert it to Parquet, CSV, TSV, JSONL, a JSON array or XLSX"
 	}
-	return codec.Reject(codec.Fault{Rule: "the file is " + what, Remedy: remedy})
+	return refusal.New(refusal.Fault{Rule: "the file is " + what, Remedy: remedy})
 }
 
 // withFile opens src, calls use, and names the file in whatever error comes of either.
@@ -63,7 +64,7 @@ func withFile(src Source, properties map[string]string, use func(*file) error) (
 	defer parallel.Contain(&err)
 	f := &file{content: content{meter: &meter{data: src.Data}, size: src.Size}, name: src.Name, release: func() {}}
 	if f.settings, err = codec.ParseSettings(properties); err != nil {
-		return codec.Reject(codec.Fault{File: src.Name, Rule: err.Error()})
+		return refusal.New(refusal.Fault{File: src.Name, Rule: err.Error()})
 	}
 	defer func() { f.release() }()
 	if f.format, err = f.detect(); err == nil {
@@ -72,7 +73,7 @@ func withFile(src Source, properties map[string]string, use func(*file) error) (
 	if failure := f.meter.failure.Load(); failure != nil {
 		return *failure
 	}
-	if rejection, ok := errors.AsType[*codec.Rejection](err); ok {
+	if rejection, ok := errors.AsType[*refusal.Error](err); ok {
 		for i := range rejection.Faults {
 			if rejection.Faults[i].File == "" {
 				rejection.Faults[i].File = src.Name

@@ -7,13 +7,14 @@ import (
 
 	"github.com/deltafs/deltafs/engine/batch"
 	"github.com/deltafs/deltafs/internal/codec"
+	"github.com/deltafs/deltafs/internal/refusal"
 	"github.com/deltafs/deltafs/internal/testkit"
 )
 
 // loadsOrIsRefused checks that any bytes give whole batches or a rejection, and nothing else.
 func loadsOrIsRefused(t *testing.T, src Source) {
 	check := func(err error) {
-		if _, ok := errors.AsType[*codec.Rejection](err); err != nil && !ok {
+		if _, ok := errors.AsType[*refusal.Error](err); err != nil && !ok {
 			t.Fatal(err)
 		}
 	}

@@ -1,7 +1,7 @@
 package input
 
 import (
-	"github.com/deltafs/deltafs/internal/codec"
+	"github.com/deltafs/deltafs/internal/refusal"
 	"github.com/deltafs/deltafs/txlog/schema"
 )
 
@@ -105,7 +105,7 @@ var stringType = schema.Type{Kind: schema.String}
 type resolver struct {
 	numbers traits // of the columns that certainly hold numbers
 	zoned   bool   // the table gives a zone to times that have none
-	fault   *codec.Fault
+	fault   *refusal.Fault
 }
 
 func (r *resolver) fields(g *guess, path string) schema.Schema {
@@ -121,7 +121,7 @@ func (r *resolver) fields(g *guess, path string) schema.Schema {
 
 func (r *resolver) refuse(path, rule string) schema.Type {
 	if r.fault == nil {
-		r.fault = &codec.Fault{Column: path, Rule: rule, Remedy: "create the column with a type such as variant, map or string"}
+		r.fault = &refusal.Fault{Column: path, Rule: rule, Remedy: "create the column with a type such as variant, map or string"}
 	}
 	return stringType
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/deltafs/deltafs/engine/batch"
 	"github.com/deltafs/deltafs/internal/codec"
+	"github.com/deltafs/deltafs/internal/refusal"
 	"github.com/deltafs/deltafs/txlog/schema"
 )
 
@@ -138,7 +139,7 @@ func (h header) looksLikeData(table fieldIndex) bool {
 }
 
 func (h header) missing() error {
-	return codec.Reject(codec.Fault{
+	return refusal.New(refusal.Fault{
 		Line: h.row().line, Value: h.row().String(),
 		Rule:   "the first row looks like data, and not like the names of columns",
 		Remedy: "add a header, or " + codec.SetProperty("header", "false; or to true, if those are the names"),
@@ -150,7 +151,7 @@ func (h header) titles(l *layout, table fieldIndex, settings *codec.Settings) ([
 	var titles []string
 	for _, row := range h.sample[:h.at] {
 		if h.couldBeData(row, l, table, settings) {
-			return nil, codec.Reject(codec.Fault{
+			return nil, refusal.New(refusal.Fault{
 				Line: row.line, Value: row.String(),
 				Rule:   fmt.Sprintf("the line stands above the header, which is on line %d, but could be a row", h.row().line),
 				Remedy: "delete it, or move it below the header",
@@ -189,15 +190,13 @@ func (h header) couldBeData(row sampleRow, l *layout, table fieldIndex, settings
 			continue
 		}
 		column := boundColumn{target: newTarget(table.fields[at], "")}
-		if fault := reader.cell(batch.NewColumn(column.Type), &column, []byte(cell), codec.Bare); fault != nil && !isAmbiguous(fault) {
+		if fault := reader.cell(batch.NewColumn(column.Type), &column, []byte(cell), codec.Bare); fault != nil && fault.Kind != refusal.AmbiguousValue {
 			return false
 		}
 		typed = typed || column.Type.Kind != schema.String
 	}
 	return typed || row.filled > 1
 }
-
-func isAmbiguous(fault *codec.Fault) bool { return strings.HasPrefix(fault.Rule, "ambiguous") }
 
 // checkUnitsRow refuses a first row that holds only text, all of it above the values
 // of new columns. As data it would make strings of them.
@@ -212,7 +211,7 @@ func (l *layout) checkUnitsRow(table fieldIndex) error {
 			return nil
 		}
 	}
-	return codec.Reject(codec.Fault{
+	return refusal.New(refusal.Fault{
 		Line: row.line, Value: row.String(),
 		Rule:   "ambiguous row: it has text only where the other rows have numbers or dates, so it may be units and not data",
 		Remedy: "delete it; or, to load it, create those columns as strings",

@@ -4,7 +4,7 @@ import (
 	"context"
 	"slices"
 
-	"github.com/deltafs/deltafs/internal/codec"
+	"github.com/deltafs/deltafs/internal/refusal"
 	"github.com/deltafs/deltafs/txlog/schema"
 )
 
@@ -20,7 +20,7 @@ func Infer(ctx context.Context, sources []Source, existing schema.Schema, proper
 	found, fault := in.result()
 	merged := union(existing, found, false)
 	if fault == nil && len(merged) == 0 {
-		fault = &codec.Fault{Rule: "there are no columns to make a table of"}
+		fault = &refusal.Fault{Rule: "there are no columns to make a table of"}
 	}
 	if fault == nil {
 		return merged, nil
@@ -28,7 +28,7 @@ func Infer(ctx context.Context, sources []Source, existing schema.Schema, proper
 	if len(sources) == 1 {
 		fault.File = sources[0].Name
 	}
-	return nil, codec.Reject(*fault)
+	return nil, refusal.New(*fault)
 }
 
 // inference gathers the columns of several files.
@@ -49,7 +49,7 @@ func newInference(existing schema.Schema) *inference {
 }
 
 // result returns the columns that the files have.
-func (in *inference) result() (schema.Schema, *codec.Fault) {
+func (in *inference) result() (schema.Schema, *refusal.Fault) {
 	r := resolver{zoned: in.zoned}
 	for _, g := range in.root.fields {
 		if g.seen&sawKinds == sawNumber && g.seen&hasMinutiae != 0 && g.seen&(amidCommas|showsComma) != amidCommas|showsComma {

@@ -14,7 +14,7 @@ import (
 	"sync/atomic"
 
 	"github.com/deltafs/deltafs/engine/batch"
-	"github.com/deltafs/deltafs/internal/codec"
+	"github.com/deltafs/deltafs/internal/refusal"
 	"github.com/deltafs/deltafs/txlog/schema"
 )
 
@@ -33,7 +33,7 @@ type Options struct {
 	// Progress, if set, is told how many bytes of the source have been read.
 	Progress func(done, total int64)
 	// Faults, if set, collects the faults, so that several files share one list.
-	Faults *codec.Faults
+	Faults *refusal.Faults
 }
 
 // Chunk is some rows of a file. It is valid until the callback returns, which
@@ -46,7 +46,7 @@ type Chunk struct {
 	// tells for each row whether the key was absent; its value is then null.
 	Missing [][]bool
 	// Faults takes the caller's own faults, to be reported with the file's.
-	Faults *codec.Faults
+	Faults *refusal.Faults
 
 	lines     []int64
 	firstLine int64
@@ -69,11 +69,11 @@ type Report struct {
 
 // Read passes the rows of src to visit, in order, on the caller's goroutine.
 // It goes on after a bad value so as to count them all, and then returns a
-// *codec.Rejection that also holds the faults that visit added.
+// *refusal.Error that also holds the faults that visit added.
 func Read(ctx context.Context, src Source, opts Options, visit func(*Chunk) error) (Report, error) {
 	l := &load{ctx: ctx, Options: opts, visit: visit}
 	if l.Faults == nil {
-		l.Faults = new(codec.Faults)
+		l.Faults = new(refusal.Faults)
 	}
 	var detail string
 	err := withFile(src, opts.Properties, func(f *file) error {
@@ -90,7 +90,7 @@ func Read(ctx context.Context, src Source, opts Options, visit func(*Chunk) erro
 	if l.visitErr != nil {
 		return l.report, l.visitErr
 	}
-	if fatal, ok := errors.AsType[*codec.Rejection](err); ok {
+	if fatal, ok := errors.AsType[*refusal.Error](err); ok {
 		for _, fault := range fatal.Faults {
 			l.Faults.Add(fault)
 		}
@@ -98,7 +98,7 @@ func Read(ctx context.Context, src Source, opts Options, visit func(*Chunk) erro
 		return l.report, err
 	}
 	err = l.Faults.Err()
-	if rejection, ok := errors.AsType[*codec.Rejection](err); ok {
+	if rejection, ok := errors.AsType[*refusal.Error](err); ok {
 		rejection.Detail = detail
 	}
 	return l.report, err
@@ -132,9 +132,9 @@ type load struct {
 }
 
 // fault records a fault on a line. It is safe for concurrent use.
-func (l *load) fault(line int64, fault *codec.Fault) {
+func (l *load) fault(line int64, fault *refusal.Fault) {
 	fault.File, fault.Line = l.file.name, line
-	if fault.Rule == unknownRule {
+	if fault.Kind == refusal.UnknownColumn {
 		l.unknown.Store(true)
 	}
 	l.Faults.Add(*fault)

@@ -6,6 +6,7 @@ import (
 	"github.com/deltafs/deltafs/engine/batch"
 	"github.com/deltafs/deltafs/internal/codec"
 	"github.com/deltafs/deltafs/internal/codec/jsonl"
+	"github.com/deltafs/deltafs/internal/refusal"
 	"github.com/deltafs/deltafs/txlog/schema"
 )
 
@@ -101,9 +102,9 @@ func (w *jsonLoader) take(g *codec.Grid) {
 
 // members appends the values of one object, and reports whether all were good.
 func (w *jsonLoader) members(line int64, text []byte) (good bool) {
-	broken := func(fault *codec.Fault) bool {
+	broken := func(fault *refusal.Fault) bool {
 		if fault != nil {
-			fault.Value = codec.Shorten(text)
+			fault.Value = refusal.Shorten(text)
 			w.load.fault(line, fault)
 		}
 		return fault != nil
@@ -111,7 +112,7 @@ func (w *jsonLoader) members(line int64, text []byte) (good bool) {
 	s := &w.scanner
 	s.start(text)
 	if kind := s.PeekKind(); kind != '{' && kind != 0 {
-		return !broken(&codec.Fault{Rule: notAnObject})
+		return !broken(&refusal.Fault{Rule: notAnObject})
 	}
 	if broken(s.token()) {
 		return false
@@ -125,7 +126,7 @@ func (w *jsonLoader) members(line int64, text []byte) (good bool) {
 		if i, fault = w.member(name, i); fault == nil {
 			continue
 		}
-		if isSyntaxFault(fault) {
+		if fault.Kind == refusal.InvalidJSON {
 			return !broken(fault)
 		}
 		w.load.fault(line, fault)
@@ -138,7 +139,7 @@ func (w *jsonLoader) members(line int64, text []byte) (good bool) {
 }
 
 // member appends the value that follows name, and returns its column.
-func (w *jsonLoader) member(name []byte, expected int) (int, *codec.Fault) {
+func (w *jsonLoader) member(name []byte, expected int) (int, *refusal.Fault) {
 	i, fault := w.root.member(name, expected)
 	if fault == nil && w.rows.Columns[i].Len > w.rows.Len {
 		fault = repeatedName(w.root.children[i].path)
@@ -147,7 +148,7 @@ func (w *jsonLoader) member(name []byte, expected int) (int, *codec.Fault) {
 		return i, w.value(w.rows.Columns[i], w.root.children[i])
 	}
 	if err := w.scanner.SkipValue(); err != nil {
-		fault = syntaxFault(err)
+		fault = w.scanner.syntaxFault(err)
 	}
 	return i, fault
 }

@@ -4,16 +4,16 @@ import (
 	"bytes"
 	"errors"
 	"io"
-	"strings"
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/deltafs/deltafs/internal/codec"
+	"github.com/deltafs/deltafs/internal/refusal"
 )
 
 // jsonScanner reads one JSON text after another without allocating.
 type jsonScanner struct {
 	jsontext.Decoder
+	text     []byte
 	buffer   bytes.Buffer
 	unquoted []byte
 }
@@ -22,14 +22,14 @@ type jsonScanner struct {
 var allowDuplicates = jsontext.AllowDuplicateNames(true)
 
 func (s *jsonScanner) start(text []byte) {
-	s.buffer = *bytes.NewBuffer(text[:len(text):len(text)])
+	s.text, s.buffer = text, *bytes.NewBuffer(text[:len(text):len(text)])
 	s.Reset(&s.buffer, allowDuplicates)
 }
 
 // finish checks that nothing follows the value.
-func (s *jsonScanner) finish() *codec.Fault {
+func (s *jsonScanner) finish() *refusal.Fault {
 	if len(bytes.TrimLeft(s.UnreadBuffer(), " \t\r\n")) > 0 {
-		return &codec.Fault{Rule: invalidJSON + "more text follows the value"}
+		return invalidJSON("more text follows the value")
 	}
 	return nil
 }
@@ -44,7 +44,7 @@ func (s *jsonScanner) unquote(raw []byte) []byte {
 }
 
 // next reports whether an object or an array has another member, and otherwise takes its end.
-func (s *jsonScanner) next() (more bool, fault *codec.Fault) {
+func (s *jsonScanner) next() (more bool, fault *refusal.Fault) {
 	if kind := s.PeekKind(); kind != '}' && kind != ']' && kind != 0 {
 		return true, nil
 	}
@@ -52,39 +52,41 @@ func (s *jsonScanner) next() (more bool, fault *codec.Fault) {
 }
 
 // nextName is next for an object. It returns the name, until the next call.
-func (s *jsonScanner) nextName() (name []byte, more bool, fault *codec.Fault) {
+func (s *jsonScanner) nextName() (name []byte, more bool, fault *refusal.Fault) {
 	if more, fault = s.next(); !more {
 		return nil, false, fault
 	}
 	raw, err := s.ReadValue()
 	if err != nil {
-		return nil, false, syntaxFault(err)
+		return nil, false, s.syntaxFault(err)
 	}
 	return s.unquote(raw), true, nil
 }
 
-func (s *jsonScanner) token() *codec.Fault {
+func (s *jsonScanner) token() *refusal.Fault {
 	_, err := s.ReadToken()
-	return syntaxFault(err)
+	return s.syntaxFault(err)
 }
 
-const invalidJSON = "invalid JSON: "
+func invalidJSON(why string) *refusal.Fault {
+	return &refusal.Fault{Kind: refusal.InvalidJSON, Rule: "invalid JSON: " + why}
+}
 
-func syntaxFault(err error) *codec.Fault {
+// syntaxFault describes an error of the decoder, or returns nil for none.
+func (s *jsonScanner) syntaxFault(err error) *refusal.Fault {
 	if err == nil {
 		return nil
 	}
-	if syntax, ok := errors.AsType[*jsontext.SyntacticError](err); ok && syntax.Err != nil {
-		err = syntax.Err
+	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+		return invalidJSON("it ends too soon")
 	}
-	fault := &codec.Fault{Rule: invalidJSON + err.Error()}
-	switch {
-	case errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF):
-		fault.Rule = invalidJSON + "it ends too soon"
-	case strings.Contains(fault.Rule, "'N'") || strings.Contains(fault.Rule, "'I'"):
+	syntax, ok := errors.AsType[*jsontext.SyntacticError](err)
+	if !ok || syntax.Err == nil {
+		return invalidJSON(err.Error())
+	}
+	fault := invalidJSON(syntax.Err.Error())
+	if at := syntax.ByteOffset; at < int64(len(s.text)) && (s.text[at] == 'N' || s.text[at] == 'I') {
 		fault.Remedy = `write NaN and Infinity as the strings "NaN" and "Infinity", or as null`
 	}
 	return fault
 }
-
-func isSyntaxFault(fault *codec.Fault) bool { return strings.HasPrefix(fault.Rule, invalidJSON) }

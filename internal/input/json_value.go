@@ -5,7 +5,7 @@ import (
 	"slices"
 
 	"github.com/deltafs/deltafs/engine/batch"
-	"github.com/deltafs/deltafs/internal/codec"
+	"github.com/deltafs/deltafs/internal/refusal"
 	"github.com/deltafs/deltafs/internal/scalar"
 	"github.com/deltafs/deltafs/internal/variant"
 	"github.com/deltafs/deltafs/txlog/schema"
@@ -45,7 +45,7 @@ type jsonConverter struct {
 }
 
 // document appends the one value that text holds, or nothing.
-func (c *jsonConverter) document(dst *batch.Column, t *target, text []byte) (fault *codec.Fault) {
+func (c *jsonConverter) document(dst *batch.Column, t *target, text []byte) (fault *refusal.Fault) {
 	length := dst.Len
 	if t.Type.Kind == schema.Variant {
 		return appendVariant(dst, text)
@@ -60,7 +60,7 @@ func (c *jsonConverter) document(dst *batch.Column, t *target, text []byte) (fau
 	return fault
 }
 
-func (c *jsonConverter) value(dst *batch.Column, t *target) *codec.Fault {
+func (c *jsonConverter) value(dst *batch.Column, t *target) *refusal.Fault {
 	switch found, kind := c.scanner.PeekKind(), t.Type.Kind; {
 	case found == '{' && kind == schema.Struct:
 		return c.object(dst, t)
@@ -71,18 +71,18 @@ func (c *jsonConverter) value(dst *batch.Column, t *target) *codec.Fault {
 	}
 	raw, err := c.scanner.ReadValue()
 	if err != nil {
-		return syntaxFault(err)
+		return c.scanner.syntaxFault(err)
 	}
 	fault := c.leaf(dst, t, raw)
 	if fault != nil {
-		if fault.Column, fault.Value = t.path, codec.Shorten([]byte(raw)); raw[0] == '"' {
-			fault.Value = codec.Shorten(c.scanner.unquote(raw))
+		if fault.Column, fault.Value = t.path, refusal.Shorten([]byte(raw)); raw[0] == '"' {
+			fault.Value = refusal.Shorten(c.scanner.unquote(raw))
 		}
 	}
 	return fault
 }
 
-func (c *jsonConverter) leaf(dst *batch.Column, t *target, raw []byte) *codec.Fault {
+func (c *jsonConverter) leaf(dst *batch.Column, t *target, raw []byte) *refusal.Fault {
 	kind := t.Type.Kind
 	switch first := raw[0]; {
 	case first == 'n' && (kind != schema.Variant || t.Nullable):
@@ -107,16 +107,16 @@ func (c *jsonConverter) leaf(dst *batch.Column, t *target, raw []byte) *codec.Fa
 	return c.number(dst, raw, true)
 }
 
-func (c *jsonConverter) null(dst *batch.Column, t *target) *codec.Fault {
+func (c *jsonConverter) null(dst *batch.Column, t *target) *refusal.Fault {
 	if c.padded += t.slots; c.padded > maxImpliedNulls {
-		return &codec.Fault{Column: t.path, Rule: fmt.Sprintf("nested values leave out more than the limit of %d fields", maxImpliedNulls)}
+		return &refusal.Fault{Column: t.path, Rule: fmt.Sprintf("nested values leave out more than the limit of %d fields", maxImpliedNulls)}
 	}
 	dst.AppendNull()
 	return nil
 }
 
 // text appends a JSON string, which also stands for the types that JSON lacks.
-func (c *jsonConverter) text(dst *batch.Column, text []byte) *codec.Fault {
+func (c *jsonConverter) text(dst *batch.Column, text []byte) *refusal.Fault {
 	switch kind := dst.Type.Kind; {
 	case kind == schema.String:
 		dst.AppendBytes(text)
@@ -136,10 +136,10 @@ func (c *jsonConverter) text(dst *batch.Column, text []byte) *codec.Fault {
 	return mismatch("a string", dst.Type)
 }
 
-func appendVariant(dst *batch.Column, text []byte) *codec.Fault {
+func appendVariant(dst *batch.Column, text []byte) *refusal.Fault {
 	metadata, value, err := variant.FromJSON(text)
 	if err != nil {
-		return &codec.Fault{Rule: err.Error()}
+		return &refusal.Fault{Rule: err.Error()}
 	}
 	dst.Children[0].AppendBytes(metadata)
 	dst.Children[1].AppendBytes(value)
@@ -149,7 +149,7 @@ func appendVariant(dst *batch.Column, text []byte) *codec.Fault {
 
 // member finds the field of a struct that a name means. Names mostly come in
 // the schema's order, so it tries the expected one first.
-func (t *target) member(name []byte, expected int) (int, *codec.Fault) {
+func (t *target) member(name []byte, expected int) (int, *refusal.Fault) {
 	if expected < len(t.children) && string(name) == t.children[expected].Name {
 		return expected, nil
 	}
@@ -162,11 +162,11 @@ func (t *target) member(name []byte, expected int) (int, *codec.Fault) {
 	if i := t.index.find(text); i >= 0 {
 		return i, nil
 	}
-	text = codec.Shorten(text)
+	text = refusal.Shorten(text)
 	return -1, unknownColumn(joinPath(t.path, text), text, t.Type.Fields)
 }
 
-func (c *jsonConverter) object(dst *batch.Column, t *target) *codec.Fault {
+func (c *jsonConverter) object(dst *batch.Column, t *target) *refusal.Fault {
 	if fault := c.scanner.token(); fault != nil {
 		return fault
 	}
@@ -199,7 +199,7 @@ func (c *jsonConverter) object(dst *batch.Column, t *target) *codec.Fault {
 	return nil
 }
 
-func (c *jsonConverter) elements(dst *batch.Column, t *target) *codec.Fault {
+func (c *jsonConverter) elements(dst *batch.Column, t *target) *refusal.Fault {
 	for fault := c.scanner.token(); ; fault = c.value(dst.Children[0], t.children[0]) {
 		if fault != nil {
 			return fault
@@ -211,7 +211,7 @@ func (c *jsonConverter) elements(dst *batch.Column, t *target) *codec.Fault {
 	}
 }
 
-func (c *jsonConverter) entries(dst *batch.Column, t *target) *codec.Fault {
+func (c *jsonConverter) entries(dst *batch.Column, t *target) *refusal.Fault {
 	keys := dst.Children[0]
 	first := keys.Len
 	for fault := c.scanner.token(); ; fault = c.value(dst.Children[1], t.children[1]) {
@@ -227,7 +227,7 @@ func (c *jsonConverter) entries(dst *batch.Column, t *target) *codec.Fault {
 			return c.checkDistinct(keys, first, t)
 		}
 		if fault = c.key(keys, t.children[0], name); fault != nil {
-			fault.Column, fault.Value = t.children[0].path, codec.Shorten(name)
+			fault.Column, fault.Value = t.children[0].path, refusal.Shorten(name)
 			return fault
 		}
 	}
@@ -235,7 +235,7 @@ func (c *jsonConverter) entries(dst *batch.Column, t *target) *codec.Fault {
 
 // key appends the key of a map: the name itself if the key's JSON is a string,
 // and otherwise the JSON that the name holds.
-func (c *jsonConverter) key(dst *batch.Column, t *target, name []byte) *codec.Fault {
+func (c *jsonConverter) key(dst *batch.Column, t *target, name []byte) *refusal.Fault {
 	_, special := nonFinite(name)
 	if kind := t.Type.Kind; kind == schema.String || kind == schema.Binary || isTemporal(kind) || special && isFloat(kind) {
 		return c.text(dst, name)
@@ -246,13 +246,13 @@ func (c *jsonConverter) key(dst *batch.Column, t *target, name []byte) *codec.Fa
 	before := dst.Len
 	c.keys.padded = c.padded
 	if fault := c.keys.document(dst, t, name); fault != nil || dst.IsNull(before) {
-		return &codec.Fault{Rule: fmt.Sprintf("not a key of the map's type, %s", t.Type)}
+		return &refusal.Fault{Rule: fmt.Sprintf("not a key of the map's type, %s", t.Type)}
 	}
 	c.padded = c.keys.padded
 	return nil
 }
 
-func (c *jsonConverter) checkDistinct(keys *batch.Column, first int, t *target) *codec.Fault {
+func (c *jsonConverter) checkDistinct(keys *batch.Column, first int, t *target) *refusal.Fault {
 	c.order = c.order[:0]
 	for i := first; i < keys.Len; i++ {
 		c.order = append(c.order, i)
@@ -260,7 +260,7 @@ func (c *jsonConverter) checkDistinct(keys *batch.Column, first int, t *target) 
 	slices.SortFunc(c.order, func(a, b int) int { return scalar.Compare(keys, a, keys, b) })
 	for i := 1; i < len(c.order); i++ {
 		if scalar.Compare(keys, c.order[i-1], keys, c.order[i]) == 0 {
-			return &codec.Fault{Column: t.path, Value: fmt.Sprint(keys.Value(c.order[i])), Rule: "the key occurs twice in one map"}
+			return &refusal.Fault{Column: t.path, Value: fmt.Sprint(keys.Value(c.order[i])), Rule: "the key occurs twice in one map"}
 		}
 	}
 	return nil

@@ -16,13 +16,14 @@ import (
 	"github.com/klauspost/compress/zstd"
 
 	"github.com/deltafs/deltafs/internal/codec"
+	"github.com/deltafs/deltafs/internal/refusal"
 	"github.com/deltafs/deltafs/internal/testkit"
 	"github.com/deltafs/deltafs/txlog/schema"
 )
 
 func requireRefusal(t *testing.T, err error, parts ...string) {
 	t.Helper()
-	if _, ok := errors.AsType[*codec.Rejection](err); !ok {
+	if _, ok := errors.AsType[*refusal.Error](err); !ok {
 		t.Fatalf("got %v, want a rejection", err)
 	}
 	for _, part := range parts {
@@ -92,7 +93,7 @@ func TestTheEarliestFaultsAreListedAndAllAreCounted(t *testing.T) {
 	data := repeated("a,b\n", "x%d,"+strings.Repeat("y", 100)+"\n", 30_000, "1,good\n")
 	_, err := Read(t.Context(), sourceOf("f", data), Options{Schema: testkit.Schema(t, "a int, b string")}, func(c *Chunk) error {
 		for row := range c.Batch.Len {
-			c.Faults.Add(codec.Fault{File: "f", Line: c.Line(row), Rule: "the caller's own"})
+			c.Faults.Add(refusal.Fault{File: "f", Line: c.Line(row), Rule: "the caller's own"})
 		}
 		return nil
 	})

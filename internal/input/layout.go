@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/deltafs/deltafs/internal/codec"
+	"github.com/deltafs/deltafs/internal/refusal"
 )
 
 // layout says which rows of a candidate are data, and what their cells are called.
@@ -27,7 +28,7 @@ type layout struct {
 func newLayout(h header, table fieldIndex, settings *codec.Settings) (*layout, error) {
 	row := h.row()
 	if row.broken != "" {
-		return nil, codec.Reject(codec.Fault{Line: row.line, Rule: "in the header, " + row.broken})
+		return nil, refusal.New(refusal.Fault{Line: row.line, Rule: "in the header, " + row.broken})
 	}
 	l := &layout{candidate: h.candidate, headerLine: row.line, names: slices.Clone(row.cells)}
 	seen := make(map[string]bool, len(l.names))
@@ -48,7 +49,7 @@ func newLayout(h header, table fieldIndex, settings *codec.Settings) (*layout, e
 		if seen[foldName(name)] {
 			fault := repeatedName(row.cells[i])
 			fault.Line = row.line
-			return nil, codec.Reject(*fault)
+			return nil, refusal.New(*fault)
 		}
 		seen[foldName(name)], l.needed = true, i+1
 	}
@@ -71,7 +72,7 @@ func (l *layout) allows(count int) bool {
 // rowFilter picks the data rows out of grids.
 type rowFilter struct {
 	*layout
-	fault     func(line int64, fault *codec.Fault)
+	fault     func(line int64, fault *refusal.Fault)
 	starts    []int32 // of the current grid's rows, each of which has the needed cells
 	lines     []int64 // of all the block's rows
 	emptyRows int64   // rows of bare separators that were left out
@@ -124,8 +125,8 @@ func (f *rowFilter) admit(g *codec.Grid, row codec.Row) bool {
 	}
 	for i, cell := range g.CellsOf(row) {
 		if (i >= f.needed || f.names[i] == "") && len(trimPadding(g.Text(cell))) > 0 {
-			f.fault(row.Line, &codec.Fault{
-				Value:  codec.Shorten(g.Text(cell)),
+			f.fault(row.Line, &refusal.Fault{
+				Value:  refusal.Shorten(g.Text(cell)),
 				Rule:   fmt.Sprintf("column %d holds a value but has no name in the header", i+1),
 				Remedy: "name the column, or delete it",
 			})
@@ -135,13 +136,13 @@ func (f *rowFilter) admit(g *codec.Grid, row codec.Row) bool {
 	return true
 }
 
-func (f *rowFilter) wrongWidth(g *codec.Grid, row codec.Row) *codec.Fault {
+func (f *rowFilter) wrongWidth(g *codec.Grid, row codec.Row) *refusal.Fault {
 	var shown []byte
 	for i, cell := range g.CellsOf(row) {
 		if i > 0 {
 			shown = append(shown, string(f.delimiter)...)
 		}
-		if shown = append(shown, codec.Shorten(g.Text(cell))...); codec.Shorten(shown) != string(shown) {
+		if shown = append(shown, refusal.Shorten(g.Text(cell))...); refusal.Shorten(shown) != string(shown) {
 			break
 		}
 	}
@@ -152,7 +153,7 @@ func (f *rowFilter) wrongWidth(g *codec.Grid, row codec.Row) *codec.Fault {
 	if int(row.Count) > len(f.names) {
 		remedy = fmt.Sprintf("put quotes around values that hold %q, or %s", f.delimiter, codec.SetProperty("delimiter", "the file's separator"))
 	}
-	return &codec.Fault{
+	return &refusal.Fault{
 		Value: string(shown), Remedy: remedy,
 		Rule: fmt.Sprintf("the row has %d fields where %s %d", row.Count, expected, len(f.names)),
 	}

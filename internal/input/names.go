@@ -7,8 +7,8 @@ import (
 
 	"golang.org/x/text/unicode/norm"
 
-	"github.com/deltafs/deltafs/internal/codec"
 	"github.com/deltafs/deltafs/internal/printable"
+	"github.com/deltafs/deltafs/internal/refusal"
 	"github.com/deltafs/deltafs/txlog/schema"
 )
 
@@ -53,11 +53,8 @@ func (x fieldIndex) find(name string) int {
 	return -1
 }
 
-// unknownRule is the rule that a column breaks by not being in the table.
-const unknownRule = "the table has no such column"
-
 // unknownColumn refuses the field name, whose path is given, for not being among fields.
-func unknownColumn(path, name string, fields schema.Schema) *codec.Fault {
+func unknownColumn(path, name string, fields schema.Schema) *refusal.Fault {
 	remedy := "to add it, drop the file into incoming/merge-schema/ or use --merge-schema"
 	const maxSearched = 1000
 	letters := lettersOf(name)
@@ -67,7 +64,7 @@ func unknownColumn(path, name string, fields schema.Schema) *codec.Fault {
 			break
 		}
 	}
-	return &codec.Fault{Column: path, Rule: unknownRule, Remedy: remedy}
+	return &refusal.Fault{Kind: refusal.UnknownColumn, Column: path, Rule: "the table has no such column", Remedy: remedy}
 }
 
 func lettersOf(name string) string {
@@ -79,8 +76,8 @@ func lettersOf(name string) string {
 	}, name)
 }
 
-func repeatedName(path string) *codec.Fault {
-	return &codec.Fault{Column: path, Rule: "the name occurs twice, perhaps in another letter case", Remedy: "rename one of them"}
+func repeatedName(path string) *refusal.Fault {
+	return &refusal.Fault{Column: path, Rule: "the name occurs twice, perhaps in another letter case", Remedy: "rename one of them"}
 }
 
 func joinPath(parent, name string) string {

@@ -7,6 +7,7 @@ import (
 	"strconv"
 
 	"github.com/deltafs/deltafs/internal/codec"
+	"github.com/deltafs/deltafs/internal/refusal"
 	"github.com/deltafs/deltafs/internal/scalar"
 	"github.com/deltafs/deltafs/txlog/schema"
 )
@@ -24,8 +25,8 @@ type observer struct {
 	digits  []byte
 	floats  floatChecker
 	scanner jsonScanner
-	added   int          // fields met in JSON
-	refusal *codec.Fault // why no schema can be inferred
+	added   int            // fields met in JSON
+	refusal *refusal.Fault // why no schema can be inferred
 }
 
 func newObserver(s *codec.Settings) observer {
@@ -193,7 +194,7 @@ func (o *observer) value(g *guess, depth int) bool {
 	}
 	if g.seen |= isTyped; found == '{' || found == '[' {
 		if depth >= schema.MaxDepth {
-			o.refusal = &codec.Fault{Rule: fmt.Sprintf("values nest deeper than the limit of %d", schema.MaxDepth)}
+			o.refusal = &refusal.Fault{Rule: fmt.Sprintf("values nest deeper than the limit of %d", schema.MaxDepth)}
 			return false
 		}
 		if s.token() != nil {

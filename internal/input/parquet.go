@@ -7,8 +7,8 @@ import (
 	"io"
 
 	"github.com/deltafs/deltafs/engine/batch"
-	"github.com/deltafs/deltafs/internal/codec"
 	"github.com/deltafs/deltafs/internal/parquetio"
+	"github.com/deltafs/deltafs/internal/refusal"
 	"github.com/deltafs/deltafs/txlog/schema"
 )
 
@@ -55,16 +55,16 @@ func openParquet(f *file) (format, error) {
 		p.stored, err = p.Schema()
 	}
 	if err != nil {
-		return nil, codec.Reject(codec.Fault{Rule: err.Error()})
+		return nil, refusal.New(refusal.Fault{Rule: err.Error()})
 	}
 	if fault := findRepeat(p.stored, ""); fault != nil {
-		return nil, codec.Reject(*fault)
+		return nil, refusal.New(*fault)
 	}
 	return p, nil
 }
 
 // findRepeat looks at every depth for names that differ only by case.
-func findRepeat(fields schema.Schema, path string) *codec.Fault {
+func findRepeat(fields schema.Schema, path string) *refusal.Fault {
 	seen := make(map[string]bool, len(fields))
 	for _, f := range fields {
 		if seen[foldName(f.Name)] {
@@ -116,7 +116,7 @@ func (p *parquetFile) read(l *load) error {
 		return nil
 	}
 	if err != nil && l.visitErr == nil && l.ctx.Err() == nil {
-		return codec.Reject(codec.Fault{Rule: err.Error()})
+		return refusal.New(refusal.Fault{Rule: err.Error()})
 	}
 	return err
 }
@@ -151,7 +151,7 @@ func (r *parquetReader) reportTypes() {
 			fault.Column = wrong.Column
 			r.load.fault(0, fault)
 		} else if err != nil {
-			r.load.fault(0, &codec.Fault{Column: r.wanted[i].Name, Rule: err.Error()})
+			r.load.fault(0, &refusal.Fault{Column: r.wanted[i].Name, Rule: err.Error()})
 		} else {
 			reader.Close()
 		}
@@ -166,7 +166,7 @@ func (r *parquetReader) readRows(from, to int64) error {
 		if !ok || r.load.visitErr != nil {
 			return err
 		}
-		r.load.fault(bad.Row+1, &codec.Fault{Column: bad.Column, Value: bad.Value, Rule: bad.Rule})
+		r.load.fault(bad.Row+1, &refusal.Fault{Column: bad.Column, Value: bad.Value, Rule: bad.Rule})
 		if r.faults++; r.faults >= maxParquetFaults || bad.Row < reached || bad.Row >= to {
 			return fmt.Errorf("reading stopped after %d bad values, and there may be more", r.faults)
 		}

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/deltafs/deltafs/internal/codec"
+	"github.com/deltafs/deltafs/internal/refusal"
 	"github.com/deltafs/deltafs/internal/testkit"
 )
 
@@ -62,7 +62,7 @@ func TestParquetFromManyWritersLoadsOrIsRefusedWithAReason(t *testing.T) {
 		if err == nil {
 			report, err = Read(t.Context(), src, Options{Schema: fields}, func(*Chunk) error { return nil })
 		}
-		if _, refused := errors.AsType[*codec.Rejection](err); refused && !want.Fits {
+		if _, refused := errors.AsType[*refusal.Error](err); refused && !want.Fits {
 			t.Log(err)
 		} else if err != nil || report.Rows != want.Rows || HasRows(src, nil, nil) != (want.Rows > 0) {
 			t.Errorf("%s: %d rows of %d: %v", name, report.Rows, want.Rows, err)

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/deltafs/deltafs/internal/codec"
+	"github.com/deltafs/deltafs/internal/refusal"
 )
 
 // The header must lie within the sample, which ends at whichever of these comes first.
@@ -46,7 +47,7 @@ func (r sampleRow) String() string {
 			cells = append(cells, cell)
 		}
 	}
-	return codec.Shorten(strings.Join(cells, ", "))
+	return refusal.Shorten(strings.Join(cells, ", "))
 }
 
 // takeSample reads the first rows. Damage in them is kept for later, as it may
@@ -69,7 +70,7 @@ func (c *candidate) takeSample() error {
 			break
 		}
 	}
-	if _, ok := errors.AsType[*codec.Rejection](err); ok {
+	if _, ok := errors.AsType[*refusal.Error](err); ok {
 		c.damage, c.whole, err = err, false, nil
 	}
 	return err
@@ -97,7 +98,7 @@ func (c *candidate) addSample(g *codec.Grid) {
 			case cell.Kind == codec.Broken:
 				r.cells[i], r.broken = "?", string(text)
 			case len(text) > maxNameBytes:
-				r.cells[i], r.broken = codec.Shorten(text), fmt.Sprintf("a name is longer than the limit of %d bytes", maxNameBytes)
+				r.cells[i], r.broken = refusal.Shorten(text), fmt.Sprintf("a name is longer than the limit of %d bytes", maxNameBytes)
 			default:
 				r.cells[i] = string(text)
 			}
@@ -132,5 +133,5 @@ func usualWidth(rows []sampleRow) (width int) {
 }
 
 func tooManyBlankLines() error {
-	return codec.Reject(codec.Fault{Rule: fmt.Sprintf("the first %d lines are blank", sampleLines)})
+	return refusal.New(refusal.Fault{Rule: fmt.Sprintf("the first %d lines are blank", sampleLines)})
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/klauspost/compress/zstd"
 
 	"github.com/deltafs/deltafs/internal/codec"
+	"github.com/deltafs/deltafs/internal/refusal"
 )
 
 const (
@@ -151,5 +152,5 @@ func (r *inflater) Read(p []byte) (int, error) {
 }
 
 func (r *inflater) damaged(err error) error {
-	return codec.Reject(codec.Fault{Rule: fmt.Sprintf("the %s data is damaged or cut short: %v", r.name, err)})
+	return refusal.New(refusal.Fault{Rule: fmt.Sprintf("the %s data is damaged or cut short: %v", r.name, err)})
 }

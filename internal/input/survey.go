@@ -4,6 +4,7 @@ import (
 	"context"
 
 	"github.com/deltafs/deltafs/internal/codec"
+	"github.com/deltafs/deltafs/internal/refusal"
 )
 
 // surveyCells adds each cell of every row to its guess, if it has one. Unless it is to
@@ -38,7 +39,7 @@ func (w *cellSurveyor) take(grid *codec.Grid) {
 	}
 	for row, start := range w.starts {
 		if w.refusal == nil && !w.thorough && w.repeatsHeader(grid, grid.Cells[start:]) {
-			w.refusal = &codec.Fault{
+			w.refusal = &refusal.Fault{
 				Line:   w.lines[len(w.lines)-len(w.starts)+row],
 				Rule:   "ambiguous row: it repeats the header, as where two files were joined",
 				Remedy: "delete it; or, to load it, create the columns as strings",
@@ -68,7 +69,7 @@ func (w *cellSurveyor) take(grid *codec.Grid) {
 
 func (w *cellSurveyor) deliver() error {
 	if w.refusal != nil {
-		return codec.Reject(*w.refusal)
+		return refusal.New(*w.refusal)
 	}
 	for i, g := range w.wanted {
 		if g != nil {
@@ -83,7 +84,7 @@ type jsonSurveyor struct {
 	observer
 	inference *inference
 	own       guess
-	fault     *codec.Fault // the first line that is not JSON
+	fault     *refusal.Fault // the first line that is not JSON
 }
 
 func (w *jsonSurveyor) reset() {}
@@ -101,10 +102,10 @@ func (w *jsonSurveyor) take(g *codec.Grid) {
 			w.refusal.Line = row.Line
 		} else if w.fault == nil {
 			w.scanner.start(text)
-			if w.fault = syntaxFault(w.scanner.SkipValue()); w.fault == nil {
-				w.fault = &codec.Fault{Rule: notAnObject}
+			if w.fault = w.scanner.syntaxFault(w.scanner.SkipValue()); w.fault == nil {
+				w.fault = &refusal.Fault{Rule: notAnObject}
 			}
-			w.fault.Line, w.fault.Value = row.Line, codec.Shorten(text)
+			w.fault.Line, w.fault.Value = row.Line, refusal.Shorten(text)
 		}
 	}
 }
@@ -114,11 +115,11 @@ func (w *jsonSurveyor) deliver() error {
 	in := w.inference
 	switch in.fields += in.root.merge(&w.own); {
 	case w.refusal != nil:
-		return codec.Reject(*w.refusal)
+		return refusal.New(*w.refusal)
 	case in.fields > codec.MaxColumns:
 		return codec.TooManyColumns(0)
 	case w.fault != nil && len(in.root.fields) == 0:
-		return codec.Reject(*w.fault)
+		return refusal.New(*w.fault)
 	}
 	return nil
 }

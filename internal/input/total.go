@@ -7,6 +7,7 @@ import (
 	"strconv"
 
 	"github.com/deltafs/deltafs/internal/codec"
+	"github.com/deltafs/deltafs/internal/refusal"
 )
 
 // totalRow is a row with a label such as Total, and otherwise only numbers.
@@ -88,7 +89,7 @@ func (t *totalRow) check(ctx context.Context, l *layout) error {
 	})
 	for i, v := range t.numbers {
 		if err == nil && rows > 1 && v != 0 && math.Abs(sums[i]-v) <= 1e-6*math.Abs(v) {
-			return codec.Reject(codec.Fault{
+			return refusal.New(refusal.Fault{
 				Line: t.line, Column: l.names[i], Value: t.label,
 				Rule:   "ambiguous last row: it adds up the rows above, so it may be a total and not data",
 				Remedy: "delete it; or, to load it, move it up or put its label in quotes",

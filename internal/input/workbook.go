@@ -9,6 +9,7 @@ import (
 
 	"github.com/deltafs/deltafs/internal/codec"
 	"github.com/deltafs/deltafs/internal/codec/xlsx"
+	"github.com/deltafs/deltafs/internal/refusal"
 	"github.com/deltafs/deltafs/txlog/schema"
 )
 
@@ -90,7 +91,7 @@ func (w *workbook) candidates() (sheets []*candidate, err error) {
 		case c.damage != nil:
 			return nil, c.damage
 		case size > maxSampledBytes:
-			return nil, codec.Reject(codec.Fault{
+			return nil, refusal.New(refusal.Fault{
 				Rule:   "the workbook has too many large sheets to search for the rows",
 				Remedy: codec.SetProperty("sheet", "the name of one"),
 			})
@@ -105,7 +106,7 @@ func (w *workbook) candidates() (sheets []*candidate, err error) {
 		if w.settings.Sheet != "" {
 			rule = fmt.Sprintf("the workbook has no sheet %q", w.settings.Sheet)
 		}
-		return nil, codec.Reject(codec.Fault{Rule: rule, Remedy: codec.SetProperty("sheet", fmt.Sprintf("one of %q", names))})
+		return nil, refusal.New(refusal.Fault{Rule: rule, Remedy: codec.SetProperty("sheet", fmt.Sprintf("one of %q", names))})
 	}
 	return sheets, nil
 }
@@ -167,7 +168,7 @@ func chooseSheet(sheets []*candidate, table fieldIndex) (header, error) {
 	for _, h := range headers {
 		names = append(names, h.sheet)
 	}
-	return header{}, codec.Reject(codec.Fault{
+	return header{}, refusal.New(refusal.Fault{
 		Rule:   fmt.Sprintf("ambiguous workbook: each of the sheets %q could hold the rows", names),
 		Remedy: "save each as a file of its own, or " + codec.SetProperty("sheet", "the name of one"),
 	})

@@ -7,9 +7,9 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/deltafs/deltafs/internal/codec"
 	"github.com/deltafs/deltafs/internal/deltakey"
 	"github.com/deltafs/deltafs/internal/input"
+	"github.com/deltafs/deltafs/internal/refusal"
 	"github.com/deltafs/deltafs/internal/scan"
 	"github.com/deltafs/deltafs/internal/storage"
 	"github.com/deltafs/deltafs/internal/table"
@@ -37,7 +37,7 @@ type Result struct {
 }
 
 // Append loads the sources in one commit, and creates the table if there is
-// none. Input without rows commits nothing. Refused input gives a *codec.Rejection.
+// none. Input without rows commits nothing. Refused input gives a *refusal.Error.
 func Append(ctx context.Context, t *table.Table, sources []input.Source, opts AppendOptions) (Result, error) {
 	a := &appender{table: t, opts: opts, sources: sources}
 	if opts.Once {
@@ -166,7 +166,7 @@ func (a *appender) plan(ctx context.Context, snap *txlog.Snapshot, sources []inp
 		}
 	}
 	if snap != nil && a.opts.Overwrite && d.enabled(deltakey.AppendOnly) {
-		return nil, codec.Reject(codec.Fault{
+		return nil, refusal.New(refusal.Fault{
 			Rule:   "the table is append-only (delta.appendOnly), so its rows cannot be overwritten",
 			Remedy: "append instead, or unset the property",
 		})
@@ -194,7 +194,7 @@ func (a *appender) plan(ctx context.Context, snap *txlog.Snapshot, sources []inp
 		return d, err
 	}
 	if err := d.extend(merged); err != nil {
-		return nil, codec.Reject(codec.Fault{File: sources[0].Name, Rule: err.Error()})
+		return nil, refusal.New(refusal.Fault{File: sources[0].Name, Rule: err.Error()})
 	}
 	return d, nil
 }

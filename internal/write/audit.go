@@ -8,8 +8,8 @@ import (
 	"sync"
 
 	"github.com/deltafs/deltafs/engine/batch"
-	"github.com/deltafs/deltafs/internal/codec"
 	"github.com/deltafs/deltafs/internal/parallel"
+	"github.com/deltafs/deltafs/internal/refusal"
 	"github.com/deltafs/deltafs/internal/scan"
 	"github.com/deltafs/deltafs/internal/table"
 	"github.com/deltafs/deltafs/txlog"
@@ -33,13 +33,13 @@ func newAudit(t *table.Table, progress func(done, total int64)) *audit {
 	return &audit{table: t, progress: progress}
 }
 
-// run returns a *codec.Rejection if a row of d's base fails one of the checks.
+// run returns a *refusal.Error if a row of d's base fails one of the checks.
 func (a *audit) run(ctx context.Context, d *draft, checks []check) error {
 	if scope := d.base.Identity() + withoutWatermarks(d.base.Schema()).JSON(); scope != a.scope {
 		a.scope, a.passed = scope, map[string]bool{}
 	}
 	var (
-		faults codec.Faults
+		faults refusal.Faults
 		mu     sync.Mutex
 		done   int64
 	)
@@ -69,7 +69,7 @@ func (a *audit) run(ctx context.Context, d *draft, checks []check) error {
 }
 
 // checkFile reads only the columns that the checks use.
-func (a *audit) checkFile(ctx context.Context, d *draft, add *txlog.Add, checks []check, faults *codec.Faults) error {
+func (a *audit) checkFile(ctx context.Context, d *draft, add *txlog.Add, checks []check, faults *refusal.Faults) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
@@ -91,7 +91,7 @@ func (a *audit) checkFile(ctx context.Context, d *draft, add *txlog.Add, checks 
 	}
 	defer file.Close()
 	reader := file.ReadAll()
-	report := func(row int, fault codec.Fault) {
+	report := func(row int, fault refusal.Fault) {
 		fault.File, fault.Line = add.Path, reader.RowIndexes()[row]+1
 		faults.Add(fault)
 	}

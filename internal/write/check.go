@@ -8,9 +8,9 @@ import (
 	"strings"
 
 	"github.com/deltafs/deltafs/engine/batch"
-	"github.com/deltafs/deltafs/internal/codec"
 	"github.com/deltafs/deltafs/internal/deltakey"
 	"github.com/deltafs/deltafs/internal/expr"
+	"github.com/deltafs/deltafs/internal/refusal"
 	"github.com/deltafs/deltafs/txlog/schema"
 )
 
@@ -96,7 +96,7 @@ func (c check) run(b *batch.Batch, report Reporter) error {
 		for _, i := range c.condition.Columns() {
 			names, values = append(names, b.Schema[i].Name), append(values, showValue(b.Columns[i], row))
 		}
-		report(row, codec.Fault{
+		report(row, refusal.Fault{
 			Column: strings.Join(names, ", "),
 			Value:  strings.Join(values, ", "),
 			Rule:   c.title + " is " + showValue(result, row),

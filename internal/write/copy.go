@@ -5,9 +5,9 @@ import (
 	"errors"
 
 	"github.com/deltafs/deltafs/engine/batch"
-	"github.com/deltafs/deltafs/internal/codec"
 	"github.com/deltafs/deltafs/internal/input"
 	"github.com/deltafs/deltafs/internal/parquetio"
+	"github.com/deltafs/deltafs/internal/refusal"
 )
 
 // minCopiedGroup is the average size below which row groups are better merged than copied.
@@ -48,7 +48,7 @@ func (l *loader) copyRowGroups(ctx context.Context, file *parquetio.File, progre
 	var checked int64
 	check := func(b *batch.Batch) error {
 		var broken error
-		_, err := l.rules.Apply(b, nil, func(int, codec.Fault) { broken = errBrokenRule })
+		_, err := l.rules.Apply(b, nil, func(int, refusal.Fault) { broken = errBrokenRule })
 		checked += int64(b.Len)
 		progress(float64(checked) / float64(file.NumRows()))
 		return errors.Join(err, broken, ctx.Err())

@@ -10,8 +10,8 @@ import (
 	"strings"
 
 	"github.com/deltafs/deltafs/engine/batch"
-	"github.com/deltafs/deltafs/internal/codec"
 	"github.com/deltafs/deltafs/internal/deltakey"
+	"github.com/deltafs/deltafs/internal/refusal"
 	"github.com/deltafs/deltafs/internal/table"
 	"github.com/deltafs/deltafs/txlog"
 	"github.com/deltafs/deltafs/txlog/schema"
@@ -153,7 +153,7 @@ func (c *columnRules) checkDefault() error {
 	case value.Type.Kind == schema.Variant && !value.IsNull(0):
 		return errors.New("the default of a variant must be null")
 	}
-	c.check(c.asStored(value), false, func(_ int, fault codec.Fault) {
+	c.check(c.asStored(value), false, func(_ int, fault refusal.Fault) {
 		err = fmt.Errorf("%s is not allowed: %s", c.initial.text, fault.Rule)
 	})
 	return err

@@ -11,9 +11,9 @@ import (
 	"testing"
 
 	"github.com/deltafs/deltafs/engine/batch"
-	"github.com/deltafs/deltafs/internal/codec"
 	"github.com/deltafs/deltafs/internal/input"
 	"github.com/deltafs/deltafs/internal/parquetio"
+	"github.com/deltafs/deltafs/internal/refusal"
 	"github.com/deltafs/deltafs/internal/scan"
 	"github.com/deltafs/deltafs/internal/table"
 	"github.com/deltafs/deltafs/internal/testkit"
@@ -113,7 +113,7 @@ func (f *fixture) append(content string) Result {
 func (f *fixture) refuse(opts AppendOptions, src input.Source, phrases ...string) (faults int64) {
 	f.t.Helper()
 	_, err := f.try(opts, src)
-	rejection, ok := errors.AsType[*codec.Rejection](err)
+	rejection, ok := errors.AsType[*refusal.Error](err)
 	if !ok {
 		f.t.Fatalf("got %v, want a rejection", err)
 	}

@@ -6,9 +6,9 @@ import (
 	"strings"
 
 	"github.com/deltafs/deltafs/engine/batch"
-	"github.com/deltafs/deltafs/internal/codec"
 	"github.com/deltafs/deltafs/internal/deltakey"
 	"github.com/deltafs/deltafs/internal/input"
+	"github.com/deltafs/deltafs/internal/refusal"
 	"github.com/deltafs/deltafs/txlog/schema"
 )
 
@@ -52,7 +52,7 @@ func checkHiveSchema(sources []input.Source, inferred schema.Schema) error {
 }
 
 func lostHiveColumn(src input.Source, dir, column string) error {
-	return codec.Reject(codec.Fault{
+	return refusal.New(refusal.Fault{
 		File: src.Name, Column: column,
 		Rule:   "the file lacks this column, and the name of its directory, " + dir + ", gives no values",
 		Remedy: "put the column in the file, or move the file out of that directory to load it without",

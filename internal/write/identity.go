@@ -7,8 +7,8 @@ import (
 	"slices"
 
 	"github.com/deltafs/deltafs/engine/batch"
-	"github.com/deltafs/deltafs/internal/codec"
 	"github.com/deltafs/deltafs/internal/deltakey"
+	"github.com/deltafs/deltafs/internal/refusal"
 	"github.com/deltafs/deltafs/txlog"
 	"github.com/deltafs/deltafs/txlog/schema"
 )
@@ -107,7 +107,7 @@ func (r *Rules) CheckGiven(b *batch.Batch, report Reporter) {
 		}
 		for row := range b.Len {
 			if !b.Columns[i].IsNull(row) {
-				report(row, codec.Fault{
+				report(row, refusal.Fault{
 					Column: c.field.Name,
 					Value:  showValue(b.Columns[i], row),
 					Rule:   "the column is GENERATED ALWAYS AS IDENTITY",

@@ -9,13 +9,11 @@ import (
 	"unicode/utf8"
 
 	"github.com/deltafs/deltafs/engine/batch"
-	"github.com/deltafs/deltafs/internal/codec"
 	"github.com/deltafs/deltafs/internal/deltakey"
 	"github.com/deltafs/deltafs/internal/expr"
+	"github.com/deltafs/deltafs/internal/refusal"
 	"github.com/deltafs/deltafs/txlog/schema"
 )
-
-const ruleNotNull = "the column is NOT NULL"
 
 // limits holds what a field's declaration forbids: nulls, and strings that are
 // longer than their char(n) or varchar(n).
@@ -105,13 +103,13 @@ func (l *limits) prune() *limits {
 // in a null struct, and are not values at all.
 func (l *limits) check(column *batch.Column, absent []bool, report Reporter) {
 	if (l.notNull || l.needed != "") && column.HasNulls() {
-		rule := ruleNotNull
+		fault := refusal.Fault{Kind: refusal.NotNull, Column: l.path, Rule: "the column is NOT NULL"}
 		if !l.notNull {
-			rule = fmt.Sprintf("the struct cannot be null, since %s is NOT NULL", l.needed)
+			fault.Kind, fault.Rule = refusal.Other, fmt.Sprintf("the struct cannot be null, since %s is NOT NULL", l.needed)
 		}
 		for i, null := range column.Nulls {
 			if null && (len(absent) == 0 || !absent[i]) {
-				report(i, codec.Fault{Column: l.path, Rule: rule})
+				report(i, fault)
 			}
 		}
 	}
@@ -121,7 +119,7 @@ func (l *limits) check(column *batch.Column, absent []bool, report Reporter) {
 	absent = column.Nulls
 	if column.Layout() == batch.LayoutList {
 		outer := report
-		absent, report = nil, func(element int, fault codec.Fault) {
+		absent, report = nil, func(element int, fault refusal.Fault) {
 			outer(sort.Search(column.Len, func(i int) bool { return int(column.Offsets[i+1]) > element }), fault)
 		}
 	}
@@ -139,9 +137,9 @@ func (l *limits) checkLengths(column *batch.Column, report Reporter) {
 			continue
 		}
 		if n := utf8.RuneCount(value); n > l.length {
-			report(i, codec.Fault{
+			report(i, refusal.Fault{
 				Column: l.path,
-				Value:  codec.Shorten(value),
+				Value:  refusal.Shorten(value),
 				Rule:   fmt.Sprintf("%d characters do not fit %s", n, l.sized),
 			})
 		}

@@ -7,8 +7,8 @@ import (
 	"errors"
 
 	"github.com/deltafs/deltafs/engine/batch"
-	"github.com/deltafs/deltafs/internal/codec"
 	"github.com/deltafs/deltafs/internal/input"
+	"github.com/deltafs/deltafs/internal/refusal"
 	"github.com/deltafs/deltafs/txlog"
 )
 
@@ -17,7 +17,7 @@ type loader struct {
 	rules *Rules
 	files *Files
 
-	faults       codec.Faults
+	faults       refusal.Faults
 	rows         int64
 	skippedLines []string
 }
@@ -37,7 +37,7 @@ func (l *loader) load(ctx context.Context, sources []input.Source, progress func
 		}
 		if err := l.loadFile(ctx, src, advance); err != nil {
 			// A rejection without detail that counts all the faults is only this list so far.
-			rejection, ok := errors.AsType[*codec.Rejection](err)
+			rejection, ok := errors.AsType[*refusal.Error](err)
 			if !ok || rejection.Detail != "" || rejection.Total != l.faults.Total() {
 				return err
 			}
@@ -72,7 +72,7 @@ func (l *loader) read(ctx context.Context, src input.Source, progress func(done,
 		if err := checkHiveColumns(src, chunk.Batch); err != nil {
 			return err
 		}
-		report := func(row int, fault codec.Fault) {
+		report := func(row int, fault refusal.Fault) {
 			fault.File, fault.Line = src.Name, chunk.Line(row)
 			l.faults.Add(fault)
 		}

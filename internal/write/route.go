@@ -5,7 +5,7 @@ import (
 	"fmt"
 
 	"github.com/deltafs/deltafs/engine/batch"
-	"github.com/deltafs/deltafs/internal/codec"
+	"github.com/deltafs/deltafs/internal/refusal"
 	"github.com/deltafs/deltafs/internal/scalar"
 )
 
@@ -51,7 +51,7 @@ func (f *Files) seriesOf(key []byte, b *batch.Batch, row int) (*series, error) {
 		return s, nil
 	}
 	if len(f.partitions) == maxPartitions {
-		return nil, codec.Reject(codec.Fault{
+		return nil, refusal.New(refusal.Fault{
 			Rule:   fmt.Sprintf("the rows fall into more than %d partitions, the limit for one write", maxPartitions),
 			Remedy: "split the input, or partition by a coarser column",
 		})

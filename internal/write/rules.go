@@ -9,9 +9,9 @@ import (
 	"unicode/utf8"
 
 	"github.com/deltafs/deltafs/engine/batch"
-	"github.com/deltafs/deltafs/internal/codec"
 	"github.com/deltafs/deltafs/internal/deltakey"
 	"github.com/deltafs/deltafs/internal/expr"
+	"github.com/deltafs/deltafs/internal/refusal"
 	"github.com/deltafs/deltafs/internal/scalar"
 	"github.com/deltafs/deltafs/internal/table"
 	"github.com/deltafs/deltafs/txlog"
@@ -20,7 +20,7 @@ import (
 
 // Reporter is told of each row that breaks a rule. The fault lacks only its
 // file and line.
-type Reporter func(row int, fault codec.Fault)
+type Reporter func(row int, fault refusal.Fault)
 
 // Rules completes rows and checks them against one version of a table. It
 // hands out identity values, so it serves one commit and one goroutine.
@@ -50,7 +50,7 @@ type formula struct {
 	text string
 }
 
-// NewRules compiles the rules of snap. A rule that cannot be evaluated is a *codec.Rejection.
+// NewRules compiles the rules of snap. A rule that cannot be evaluated is a *refusal.Error.
 func NewRules(ctx context.Context, t *table.Table, snap *txlog.Snapshot) (*Rules, error) {
 	r, err := newRules(shapeOf(snap))
 	if err != nil {
@@ -63,7 +63,7 @@ func NewRules(ctx context.Context, t *table.Table, snap *txlog.Snapshot) (*Rules
 
 // rejectRules refuses all rows, since newRules found a rule that they cannot be held to.
 func rejectRules(err error) error {
-	return codec.Reject(codec.Fault{
+	return refusal.New(refusal.Fault{
 		Rule:   "the table has a rule that deltafs cannot keep: " + err.Error(),
 		Remedy: "write with another engine or, if it is a CHECK, drop the constraint with deltafs alter",
 	})
@@ -205,11 +205,11 @@ func (e *noValueError) Error() string { return e.rule }
 // returns any other error.
 func reportRowError(err error, column string, report Reporter) error {
 	if failure, ok := errors.AsType[*noValueError](err); ok {
-		report(failure.row, codec.Fault{Column: column, Rule: failure.rule, Remedy: failure.remedy})
+		report(failure.row, refusal.Fault{Column: column, Rule: failure.rule, Remedy: failure.remedy})
 		return nil
 	}
 	if failure, ok := errors.AsType[*expr.RowError](err); ok {
-		report(failure.Row, codec.Fault{Column: column, Rule: err.Error()})
+		report(failure.Row, refusal.Fault{Column: column, Rule: err.Error()})
 		return nil
 	}
 	return err
@@ -300,7 +300,7 @@ func (c *columnRules) compare(given, computed *batch.Column, missing []bool, rep
 		if row < len(missing) && missing[row] {
 			continue
 		}
-		report(row, codec.Fault{
+		report(row, refusal.Fault{
 			Column: c.field.Name,
 			Value:  showValue(given, row),
 			Rule:   fmt.Sprintf("the column is %s, which gives %s", c.generated.text, showValue(computed, row)),
@@ -342,7 +342,7 @@ func (c *columnRules) check(column *batch.Column, absent bool, report Reporter) 
 	if c.partition && column.Type.Kind == schema.Binary {
 		for row := range column.Len {
 			if !utf8.Valid(column.BytesAt(row)) {
-				report(row, codec.Fault{
+				report(row, refusal.Fault{
 					Column: c.field.Name, Value: showValue(column, row),
 					Rule: "the log can hold a binary partition value only if its bytes are UTF-8",
 				})
@@ -352,9 +352,9 @@ func (c *columnRules) check(column *batch.Column, absent bool, report Reporter) 
 	if c.limits == nil {
 		return
 	}
-	c.limits.check(column, nil, func(row int, fault codec.Fault) {
+	c.limits.check(column, nil, func(row int, fault refusal.Fault) {
 		switch {
-		case fault.Rule != ruleNotNull || fault.Column != c.field.Name:
+		case fault.Kind != refusal.NotNull || fault.Column != c.field.Name:
 		case absent && c.generated == nil:
 			fault.Rule += ", and the input lacks it"
 		case c.partition && column.Layout() == batch.LayoutBytes:
@@ -376,7 +376,7 @@ func showValue(column *batch.Column, row int) string {
 		}
 		return "{" + strings.Join(parts, ", ") + "}"
 	case len(column.Children) > 0:
-		return codec.Shorten(fmt.Sprint(column.Value(row)))
+		return refusal.Shorten(fmt.Sprint(column.Value(row)))
 	}
-	return codec.Shorten(scalar.AppendText(nil, column, row))
+	return refusal.Shorten(scalar.AppendText(nil, column, row))
 }

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/deltafs/deltafs/internal/codec"
+	"github.com/deltafs/deltafs/internal/refusal"
 )
 
 // Decoder splits delimited text into cells. Quoting is RFC 4180's, except that
@@ -219,8 +220,8 @@ func (t *tokenizer) quoted(quote int) (cell codec.Cell, stop int, err error) {
 	if t.Data[end] != '"' || t.Data[end+1] == '"' {
 		var doubled bool
 		if closing, doubled = closingQuote(t.Data[:t.size], start); closing < 0 {
-			return cell, 0, codec.Reject(codec.Fault{
-				Line: t.line, Value: codec.Shorten(t.Data[quote:t.size]),
+			return cell, 0, refusal.New(refusal.Fault{
+				Line: t.line, Value: refusal.Shorten(t.Data[quote:t.size]),
 				Rule: "a quote is never closed", Remedy: "check whether the file was cut short",
 			})
 		}

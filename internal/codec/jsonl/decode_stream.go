@@ -4,6 +4,7 @@ import (
 	"bytes"
 
 	"github.com/deltafs/deltafs/internal/codec"
+	"github.com/deltafs/deltafs/internal/refusal"
 )
 
 // framing is how the objects of a file are set apart.
@@ -142,7 +143,7 @@ func (d *Decoder) splitObjects(b *codec.Block, add func(line int64, start, end i
 	}
 	fail := func(pos int, rule string) error {
 		text, _ := codec.CutLine(data[pos:])
-		return codec.Reject(codec.Fault{Line: lineOf(pos), Value: codec.Shorten(text), Rule: rule})
+		return refusal.New(refusal.Fault{Line: lineOf(pos), Value: refusal.Shorten(text), Rule: rule})
 	}
 	inArray := d.framing == byArray
 	for pos, follows := 0, !b.First; ; follows = true {

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/deltafs/deltafs/internal/codec"
+	"github.com/deltafs/deltafs/internal/refusal"
 	"github.com/deltafs/deltafs/internal/scalar"
 )
 
@@ -157,9 +158,9 @@ func (d *Decoder) checkMerge(span string) error {
 	if rowOf(to) <= top || d.dataLine == 0 || top < d.dataLine {
 		return nil
 	}
-	return codec.Reject(codec.Fault{
+	return refusal.New(refusal.Fault{
 		Line:   top,
-		Rule:   fmt.Sprintf("ambiguous cells: %s are merged, so their value could belong to one row or to all", codec.Shorten(span)),
+		Rule:   fmt.Sprintf("ambiguous cells: %s are merged, so their value could belong to one row or to all", refusal.Shorten(span)),
 		Remedy: "unmerge them, and fill in each row",
 	})
 }
@@ -222,12 +223,12 @@ func (d *Decoder) content() (text []byte, kind codec.CellKind, err error) {
 	case "d":
 		return bytes.TrimSuffix(d.value, []byte("T00:00:00")), codec.Bare, nil
 	case "e":
-		return fmt.Appendf(nil, "the cell holds the error %s; correct it or clear it", codec.Shorten(d.value)), codec.Broken, nil
+		return fmt.Appendf(nil, "the cell holds the error %s; correct it or clear it", refusal.Shorten(d.value)), codec.Broken, nil
 	case "", "n":
 		d.scratch, kind = d.number(d.scratch[:0], bytes.TrimSpace(d.value), d.style)
 		return d.scratch, kind, nil
 	}
-	return nil, 0, fmt.Errorf("a cell has the unknown type %q", codec.Shorten(d.cellType))
+	return nil, 0, fmt.Errorf("a cell has the unknown type %q", refusal.Shorten(d.cellType))
 }
 
 // number appends a number as its style means it.
@@ -240,7 +241,7 @@ func (d *Decoder) number(dst, text []byte, style numberStyle) ([]byte, codec.Cel
 	}
 	v, err := strconv.ParseFloat(string(text), 64)
 	if err != nil || !isNumber {
-		return fmt.Appendf(dst, "the cell holds %q in place of a number", codec.Shorten(text)), codec.Broken
+		return fmt.Appendf(dst, "the cell holds %q in place of a number", refusal.Shorten(text)), codec.Broken
 	}
 	const longestDuration = 1e6 // days
 	switch meaning := style.meaning; {
@@ -249,7 +250,7 @@ func (d *Decoder) number(dst, text []byte, style numberStyle) ([]byte, codec.Cel
 		return appendDuration(dst, v), codec.Bare
 	case meaning == meansDate || meaning == meansClock:
 		if dst, err = codec.AppendSerialDate(dst, v, d.book.Dates); err != nil {
-			return fmt.Appendf(dst[:0], "the cell is formatted as a date, but %s is not one", codec.Shorten(text)), codec.Broken
+			return fmt.Appendf(dst[:0], "the cell is formatted as a date, but %s is not one", refusal.Shorten(text)), codec.Broken
 		}
 		return dst, codec.Bare
 	case meaning == meansCode && isInteger && v >= 0:

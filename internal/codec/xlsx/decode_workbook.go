@@ -11,6 +11,7 @@ import (
 	"github.com/klauspost/compress/flate"
 
 	"github.com/deltafs/deltafs/internal/codec"
+	"github.com/deltafs/deltafs/internal/refusal"
 )
 
 const (
@@ -42,11 +43,11 @@ type Sheet struct {
 	part   string
 }
 
-// Open reads all of a workbook but its sheets. Its errors are *codec.Rejection.
+// Open reads all of a workbook but its sheets. Its errors are *refusal.Error.
 func Open(r io.ReaderAt, size int64) (*Workbook, error) {
 	archive, err := zip.NewReader(r, size)
 	if err != nil && !errors.Is(err, zip.ErrInsecurePath) {
-		return nil, codec.Reject(codec.Fault{Rule: "the workbook is damaged or cut short: " + err.Error()})
+		return nil, refusal.New(refusal.Fault{Rule: "the workbook is damaged or cut short: " + err.Error()})
 	}
 	archive.RegisterDecompressor(zip.Deflate, flate.NewReader)
 	w := &Workbook{Dates: codec.Serial1900, limit: codec.ExpansionLimit(size), parts: make(map[string]*zip.File, len(archive.File))}
@@ -68,7 +69,7 @@ func (w *Workbook) load() error {
 	if main == "" {
 		main = "xl/workbook.xml"
 	}
-	notWorkbook := codec.Reject(codec.Fault{
+	notWorkbook := refusal.New(refusal.Fault{
 		Rule: "the file is a zip archive, but not an XLSX workbook", Remedy: "unpack it, or save it as .xlsx or CSV",
 	})
 	if err != nil {
@@ -183,7 +184,7 @@ func (w *Workbook) loadShared(part string) error {
 		w.shared, err = r.appendText(w.shared, "si")
 		w.sharedEnds = append(w.sharedEnds, uint32(len(w.shared)))
 		if len(w.shared)+8*len(w.sharedEnds) > maxSharedBytes {
-			return codec.Reject(codec.Fault{
+			return refusal.New(refusal.Fault{
 				Rule:   fmt.Sprintf("the workbook has more than the limit of %d MiB of distinct text", maxSharedBytes>>20),
 				Remedy: "save the sheet as CSV",
 			})

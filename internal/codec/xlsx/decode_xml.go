@@ -8,7 +8,7 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/deltafs/deltafs/internal/codec"
+	"github.com/deltafs/deltafs/internal/refusal"
 )
 
 // maxTokenBytes bounds one tag or one text. A cell holds 32,767 characters at most.
@@ -53,7 +53,7 @@ func newXMLReader(f *zip.File) (*xmlReader, error) {
 }
 
 func damagedPart(name string, cause error) error {
-	return codec.Reject(codec.Fault{Rule: fmt.Sprintf("the workbook is damaged: %s: %v", name, cause)})
+	return refusal.New(refusal.Fault{Rule: fmt.Sprintf("the workbook is damaged: %s: %v", name, cause)})
 }
 
 const cdataStart, cdataEnd = "<![CDATA[", "]]>"

@@ -1,4 +1,4 @@
-package codec
+package refusal
 
 import (
 	"strings"
@@ -23,7 +23,7 @@ func TestFaultsKeepTheEarliestOfEachFileInOrder(t *testing.T) {
 }
 
 func TestAFaultIsOneShortLineWithoutControlCharacters(t *testing.T) {
-	got := Reject(Fault{File: "a\x1b[2J\n", Column: "c", Value: "x" + strings.Repeat("é", 500), Rule: "bad", Remedy: "fix it"}).Error()
+	got := New(Fault{File: "a\x1b[2J\n", Column: "c", Value: "x" + strings.Repeat("é", 500), Rule: "bad", Remedy: "fix it"}).Error()
 	if want := `a\x1b[2J\n, column "c", value "x` + strings.Repeat("é", 59) + `...": bad; fix it`; got != want {
 		t.Fatal(got)
 	}

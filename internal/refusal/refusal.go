@@ -1,7 +1,5 @@
-// Package codec holds what the text formats share: the faults found in a
-// file, the dialect that a table asks for, and the rules that turn text and
-// JSON into typed values.
-package codec
+// Package refusal describes input that breaks a rule: where, why, and how to put it right.
+package refusal
 
 import (
 	"fmt"
@@ -15,14 +13,27 @@ import (
 	"github.com/deltafs/deltafs/internal/printable"
 )
 
-// maxFaults is how many faults a rejection lists. The rest are only counted.
+// maxFaults is how many faults an Error lists. The rest are only counted.
 const maxFaults = 20
 
 // maxShownValue is how many bytes of an offending value a fault keeps.
 const maxShownValue = 120
 
+// Kind marks the faults that code tells apart. A message is only for people.
+type Kind uint8
+
+// The kinds of faults.
+const (
+	Other          Kind = iota
+	AmbiguousValue      // it is valid, but has several readings
+	InvalidJSON
+	UnknownColumn
+	NotNull
+)
+
 // Fault is one reason to refuse a file. Only Rule is always set.
 type Fault struct {
+	Kind   Kind
 	File   string
 	Line   int64  // counted from 1; the row number in Parquet and XLSX
 	Column string // a dotted path for a nested field
@@ -33,22 +44,22 @@ type Fault struct {
 
 // String gives the fault as one line that is safe to print on a terminal.
 func (f Fault) String() string {
-	var place []string
+	var where []string
 	if f.File != "" {
-		place = append(place, f.File)
+		where = append(where, f.File)
 	}
 	if f.Line > 0 {
-		place = append(place, "line "+strconv.FormatInt(f.Line, 10))
+		where = append(where, "line "+strconv.FormatInt(f.Line, 10))
 	}
 	if f.Column != "" {
-		place = append(place, "column "+strconv.Quote(f.Column))
+		where = append(where, "column "+strconv.Quote(f.Column))
 	}
 	if f.Value != "" {
-		place = append(place, "value "+strconv.Quote(f.Value))
+		where = append(where, "value "+strconv.Quote(f.Value))
 	}
 	text := f.Rule
-	if len(place) > 0 {
-		text = strings.Join(place, ", ") + ": " + text
+	if len(where) > 0 {
+		text = strings.Join(where, ", ") + ": " + text
 	}
 	if f.Remedy != "" {
 		text += "; " + f.Remedy
@@ -108,32 +119,32 @@ func (fs *Faults) Total() int64 {
 	return fs.total
 }
 
-// Err returns a *Rejection, or nil if there was no fault.
+// Err returns an *Error, or nil if there was no fault.
 func (fs *Faults) Err() error {
 	fs.mu.Lock()
 	defer fs.mu.Unlock()
 	if fs.total == 0 {
 		return nil
 	}
-	return &Rejection{Faults: slices.Clone(fs.first), Total: fs.total}
+	return &Error{Faults: slices.Clone(fs.first), Total: fs.total}
 }
 
-// Rejection is the error for input that breaks a rule, as opposed to input
+// Error is for input that breaks a rule, as opposed to input
 // that could not be read.
-type Rejection struct {
+type Error struct {
 	Faults []Fault // the first maxFaults
 	Total  int64
 	Detail string // further lines, such as the two schemas
 }
 
-// Reject returns a rejection for one fault.
-func Reject(f Fault) *Rejection {
+// New returns an Error of one fault.
+func New(f Fault) *Error {
 	f.Value = Shorten(f.Value)
-	return &Rejection{Faults: []Fault{f}, Total: 1}
+	return &Error{Faults: []Fault{f}, Total: 1}
 }
 
 // Error gives a line for each fault, then their total and the detail.
-func (r *Rejection) Error() string {
+func (r *Error) Error() string {
 	var lines []string
 	for _, f := range r.Faults {
 		lines = append(lines, f.String())
