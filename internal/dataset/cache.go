@@ -65,7 +65,7 @@ func (f *file) readNote(ctx context.Context) (known fact, ok bool, err error) {
 	if err != nil {
 		return fact{}, false, err
 	}
-	note, ok := f.dataset.table.Cache.Note(key)
+	note, ok := f.dataset.table.Cache.Metadata(key)
 	if !ok || len(note) != 9 {
 		return fact{}, false, nil
 	}
@@ -77,7 +77,7 @@ func (f *file) writeNote(key string, known fact) {
 	if known.corrected {
 		note[8] = 1
 	}
-	f.dataset.table.Cache.SetNote(key, note)
+	f.dataset.table.Cache.SetMetadata(key, note)
 }
 
 // openCorrected opens the cached correction, making it first if need be.

@@ -35,7 +35,7 @@ func (x sizeIndex) load(key string) indexPage {
 	if x.cache == nil {
 		return page
 	}
-	note, _ := x.cache.Note(key)
+	note, _ := x.cache.Metadata(key)
 	for len(note) > 8 && len(note) > 8+int(note[8]) {
 		word, end := binary.BigEndian.Uint64(note), 9+int(note[8])
 		page[string(note[9:end])] = indexEntry{size: int64(word >> 1), startsRun: word&1 != 0}
@@ -71,5 +71,5 @@ func (x sizeIndex) add(key string, entries indexPage) {
 		}
 		note = append(append(binary.BigEndian.AppendUint64(note, word), byte(len(name))), name...)
 	}
-	x.cache.SetNote(key, note)
+	x.cache.SetMetadata(key, note)
 }

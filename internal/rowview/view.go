@@ -57,7 +57,7 @@ func (v *view) ID() string { return v.id }
 
 func (v *view) KnownSize() (int64, bool) {
 	if v.size.Load() < 0 {
-		if note, _ := v.cache.Note(v.key); len(note) == 8 {
+		if note, _ := v.cache.Metadata(v.key); len(note) == 8 {
 			v.size.Store(int64(binary.BigEndian.Uint64(note)))
 		}
 	}
@@ -67,7 +67,7 @@ func (v *view) KnownSize() (int64, bool) {
 
 func (v *view) setSize(size int64) {
 	if v.size.Swap(size) != size {
-		v.cache.SetNote(v.key, binary.BigEndian.AppendUint64(nil, uint64(size)))
+		v.cache.SetMetadata(v.key, binary.BigEndian.AppendUint64(nil, uint64(size)))
 	}
 }
 

@@ -94,7 +94,7 @@ func (c *Cache) Get(key string) (*os.File, bool) {
 	return f, true
 }
 
-// use opens an entry or a note, unless another user made it, and marks it as
+// use opens an entry or metadata, unless another user made it, and marks it as
 // used for eviction's sake.
 func use(path string) (*os.File, error) {
 	f, err := os.Open(path)

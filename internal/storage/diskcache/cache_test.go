@@ -87,11 +87,11 @@ func TestAbandonedAndFailedBuildsLeaveNothing(t *testing.T) {
 	}
 }
 
-func TestLimitHoldsAcrossProcessesAndSparesNotes(t *testing.T) {
+func TestLimitHoldsAcrossProcessesAndSparesMetadata(t *testing.T) {
 	const limit = 256 << 10
 	dir, content := t.TempDir(), strings.Repeat("x", 40<<10)
 	caches := []*Cache{newCache(t, dir, limit), newCache(t, dir, limit)}
-	caches[0].SetNote("0", []byte("size"))
+	caches[0].SetMetadata("0", []byte("size"))
 	for i := range 30 {
 		if read(caches[i%2].Fill(t.Context(), fmt.Sprint(i), writing(content))) != content {
 			t.Fatalf("entry %d is wrong", i)
@@ -104,12 +104,12 @@ func TestLimitHoldsAcrossProcessesAndSparesNotes(t *testing.T) {
 			t.Fatalf("%d bytes after entry %d", used, i)
 		}
 	}
-	if note, _ := caches[1].Note("0"); string(note) != "size" || caches[0].has("0") || !caches[0].has("29") {
+	if note, _ := caches[1].Metadata("0"); string(note) != "size" || caches[0].has("0") || !caches[0].has("29") {
 		t.Errorf("note %q, oldest kept %v, newest kept %v", note, caches[0].has("0"), caches[0].has("29"))
 	}
 	huge := strings.Repeat(content, 8)
 	if read(caches[0].Fill(t.Context(), "huge", writing(huge))) != huge || caches[0].has("huge") || !caches[0].has("29") {
-		t.Error("an entry past the limit must be served, and neither kept nor given room")
+		t.Error("an entry past the limit must be served, and neither kept nor given space")
 	}
 }
 
@@ -119,10 +119,10 @@ func TestAnotherBootTrustsOnlyWhatWasSynced(t *testing.T) {
 	before.unsynced, after.unsynced = ".one", ".two"
 	read(before.Fill(t.Context(), "old", writing("a")))
 	read(before.Fill(t.Context(), "young", writing("b")))
-	before.SetNote("torn", []byte("12345678"))
+	before.SetMetadata("torn", []byte("12345678"))
 	crashed, long := filepath.Join(before.dir, tempPrefix+"1"), time.Now().Add(-time.Hour)
 	if err := errors.Join(
-		os.WriteFile(before.path("torn")+noteSuffix, make([]byte, 12), 0o600),
+		os.WriteFile(before.path("torn")+metadataSuffix, make([]byte, 12), 0o600),
 		os.WriteFile(crashed, nil, 0o600),
 		os.Chtimes(crashed, long, long),
 		os.Chtimes(before.path("old")+".one", long, long),
@@ -131,7 +131,7 @@ func TestAnotherBootTrustsOnlyWhatWasSynced(t *testing.T) {
 	}
 	before.syncOld()
 
-	if _, ok := after.Note("torn"); ok || !after.has("old") || after.has("young") {
+	if _, ok := after.Metadata("torn"); ok || !after.has("old") || after.has("young") {
 		t.Errorf("torn note %v, synced entry %v, unsynced entry %v", ok, after.has("old"), after.has("young"))
 	}
 	after.sweep(after.limit)

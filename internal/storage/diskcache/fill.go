@@ -81,7 +81,7 @@ func (c *Cache) leave(key string, f *flight) {
 	}
 }
 
-// produce builds an entry in the cache's directory or, failing that, in a spare file.
+// produce builds an entry in the cache's directory or, failing that, in the system's temporary one.
 func (c *Cache) produce(ctx context.Context, key string, build buildFunc) (*os.File, error) {
 	file, err := c.createTemp()
 	if err == nil {
@@ -96,7 +96,7 @@ func (c *Cache) produce(ctx context.Context, key string, build buildFunc) (*os.F
 			return nil, err
 		}
 	}
-	if file, err = c.spareFile(err); err != nil {
+	if file, err = c.fallbackFile(err); err != nil {
 		return nil, err
 	}
 	if err := build.into(ctx, file); err != nil {
@@ -124,7 +124,7 @@ func (c *Cache) keep(key string, file *os.File) error {
 	if err != nil {
 		return err
 	}
-	size := footprint(stored(info))
+	size := diskUsage(allocated(info))
 	if size > c.limit {
 		_ = os.Remove(file.Name()) // it is gone already if the cache was deleted
 		return nil

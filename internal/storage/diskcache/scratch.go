@@ -22,7 +22,7 @@ func (c *Cache) TempFile() (*Scratch, error) {
 		_ = os.Remove(f.Name()) // a sweep takes it otherwise
 		return &Scratch{file: f, cache: c}, nil
 	}
-	if f, err = c.spareFile(err); err != nil {
+	if f, err = c.fallbackFile(err); err != nil {
 		return nil, err
 	}
 	return &Scratch{file: f}, nil
@@ -41,16 +41,16 @@ func (s *Scratch) Write(p []byte) (int, error) {
 }
 
 func (s *Scratch) leaveCache(cause error) error {
-	spare, err := s.cache.spareFile(cause)
+	fallback, err := s.cache.fallbackFile(cause)
 	if err != nil {
 		return err
 	}
-	if _, err := io.CopyN(spare, io.NewSectionReader(s.file, 0, s.size), s.size); err != nil {
-		_ = spare.Close()
+	if _, err := io.CopyN(fallback, io.NewSectionReader(s.file, 0, s.size), s.size); err != nil {
+		_ = fallback.Close()
 		return fmt.Errorf("%w; %w", cause, err)
 	}
 	_ = s.file.Close()
-	s.file, s.cache = spare, nil
+	s.file, s.cache = fallback, nil
 	return nil
 }
 

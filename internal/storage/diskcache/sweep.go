@@ -16,11 +16,11 @@ const (
 	// syncAfter is the age at which an entry is synced. The kernel has usually
 	// written it back by then, so that costs little.
 	syncAfter = time.Minute
-	// minNoteBytes is the room that notes have however small the limit is.
-	minNoteBytes = 256 << 10
+	// minMetadataBytes is the space that metadata has however small the limit is.
+	minMetadataBytes = 256 << 10
 )
 
-func footprint(size int64) int64 { return max(blockSize, (size+blockSize-1)/blockSize*blockSize) }
+func diskUsage(size int64) int64 { return max(blockSize, (size+blockSize-1)/blockSize*blockSize) }
 
 // usage estimates the cache's size between sweeps, which see other processes' entries too.
 type usage struct {
@@ -40,7 +40,7 @@ func (u *usage) stop() {
 	}
 }
 
-// reserve makes room for size more bytes.
+// reserve makes space for size more bytes.
 func (c *Cache) reserve(size int64) {
 	u := &c.usage
 	u.mu.Lock()
@@ -67,24 +67,24 @@ func (c *Cache) shrink() {
 	u.swept, u.found, u.added = true, c.sweep(c.sweep(c.limit)/2), 0
 }
 
-// sweep removes what crashes left and, if more than room bytes remain, the
+// sweep removes what crashes left and, if more than space bytes remain, the
 // entries unused for longest. It returns the bytes that stay.
-func (c *Cache) sweep(room int64) int64 {
-	var entries, notes []fs.FileInfo
+func (c *Cache) sweep(space int64) int64 {
+	var entries, metadata []fs.FileInfo
 	for _, info := range c.list() {
 		switch ext := filepath.Ext(info.Name()); {
 		case strings.HasPrefix(info.Name(), tempPrefix), info.Name()[0] == '.': // NFS and FUSE hide a removed file that is open
 			c.removeAbandoned(info)
-		case ext == noteSuffix:
-			notes = append(notes, info)
+		case ext == metadataSuffix:
+			metadata = append(metadata, info)
 		case ext == "" || ext == c.unsynced:
 			entries = append(entries, info)
 		default:
 			_ = os.Remove(filepath.Join(c.dir, info.Name()))
 		}
 	}
-	used := c.evict(notes, max(c.limit/4, minNoteBytes))
-	return used + c.evict(entries, room-used)
+	used := c.evict(metadata, max(c.limit/4, minMetadataBytes))
+	return used + c.evict(entries, space-used)
 }
 
 func (c *Cache) list() []fs.FileInfo {
@@ -98,20 +98,20 @@ func (c *Cache) list() []fs.FileInfo {
 }
 
 // evict frees a tenth more than it must, so that sweeps stay rare.
-func (c *Cache) evict(files []fs.FileInfo, room int64) (used int64) {
+func (c *Cache) evict(files []fs.FileInfo, space int64) (used int64) {
 	for _, info := range files {
-		used += footprint(stored(info))
+		used += diskUsage(allocated(info))
 	}
-	if used <= room {
+	if used <= space {
 		return used
 	}
 	slices.SortFunc(files, func(a, b fs.FileInfo) int { return a.ModTime().Compare(b.ModTime()) })
 	for _, info := range files {
-		if used <= room-room/10 {
+		if used <= space-space/10 {
 			break
 		}
 		_ = os.Remove(filepath.Join(c.dir, info.Name()))
-		used -= footprint(stored(info))
+		used -= diskUsage(allocated(info))
 	}
 	return used
 }

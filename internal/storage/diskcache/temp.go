@@ -56,9 +56,9 @@ func checkOwner(path string, info fs.FileInfo) error {
 	return nil
 }
 
-// spareFile returns a nameless file in the system's temporary directory, in
+// fallbackFile returns a nameless file in the system's temporary directory, in
 // place of one that the cache's directory refused for the given cause.
-func (c *Cache) spareFile(cause error) (*os.File, error) {
+func (c *Cache) fallbackFile(cause error) (*os.File, error) {
 	if isFull(cause) {
 		c.shrink()
 	}

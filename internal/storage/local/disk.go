@@ -65,7 +65,7 @@ func (d *disk) do(step Step, change func() error) error {
 	return &fs.PathError{Op: string(step.Op), Path: step.Path, Err: err}
 }
 
-// mkdirAll makes the missing directories of path. Only settle makes them durable.
+// mkdirAll makes the missing directories of path. Only syncParents makes them durable.
 func (d *disk) mkdirAll(path string) error {
 	err := d.mkdir(path)
 	if errors.Is(err, fs.ErrNotExist) && path != "/" {
@@ -91,9 +91,9 @@ func (d *disk) mkdir(path string) error {
 	return d.do(step, func() error { return os.Mkdir(path, 0o777) })
 }
 
-// settle makes sure that the directory at path can be reached after a power
+// syncParents makes sure that the directory at path can be reached after a power
 // cut, whoever made it.
-func (d *disk) settle(path string) error {
+func (d *disk) syncParents(path string) error {
 	d.mu.Lock()
 	known := d.durable[path]
 	d.mu.Unlock()
@@ -103,9 +103,9 @@ func (d *disk) settle(path string) error {
 	}
 	var err error
 	if !d.allows(parent) {
-		err = d.settleRoot(path)
+		err = d.syncAboveRoot(path)
 	} else if err = d.inParent(path, func(dir int, _ string) error { return d.syncDir(dir, parent) }); err == nil {
-		err = d.settle(parent)
+		err = d.syncParents(parent)
 	}
 	if err == nil {
 		d.setDurable(path, true)
@@ -113,9 +113,9 @@ func (d *disk) settle(path string) error {
 	return err
 }
 
-// settleRoot syncs the directories above a root, as far as its file system
+// syncAboveRoot syncs the directories above a root, as far as its file system
 // goes. A process that made them may have died, or failed, before it could.
-func (d *disk) settleRoot(root string) error {
+func (d *disk) syncAboveRoot(root string) error {
 	var own, above unix.Stat_t
 	if err := statAt(unix.AT_FDCWD, root, &own, 0); err != nil {
 		return pathError("stat", root, err)
@@ -172,7 +172,7 @@ func (s *Store) Mkdir(_ context.Context, dir string) error {
 	if err := s.mkdir(s.path(dir)); err != nil {
 		return err
 	}
-	return s.settle(s.path(dir))
+	return s.syncParents(s.path(dir))
 }
 
 // Sync makes the names in a directory durable, whoever put them there.

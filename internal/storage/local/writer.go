@@ -112,7 +112,7 @@ func (w *writer) publish(rename func(dir int, from, to string) error) error {
 	if err := w.file.Close(); err != nil && !errors.Is(err, unix.EINTR) {
 		return err
 	}
-	if err := w.disk.settle(parent); err != nil {
+	if err := w.disk.syncParents(parent); err != nil {
 		return err
 	}
 	return w.disk.inParent(w.path, func(dir int, name string) error {

@@ -24,20 +24,20 @@ type object struct {
 	key    string // "" if nothing is kept
 	remote storage.RangeReader
 	size   int64
-	file   *diskcache.Draft
+	file   *diskcache.Pending
 	whole  atomic.Bool
 
 	ctx      context.Context // of the fetches, which no single reader may end
 	cancel   context.CancelFunc
 	fetching sync.WaitGroup
 
-	mu      sync.Mutex
-	changed chan struct{} // closed when a block arrives or a fetch fails
-	present []byte        // 1 for each block on disk
-	missing int
-	coming  map[int]*fetch // by block
-	pattern pattern
-	broken  bool // the file cannot be written
+	mu       sync.Mutex
+	changed  chan struct{} // closed when a block arrives or a fetch fails
+	present  []byte        // 1 for each block on disk
+	missing  int
+	inFlight map[int]*fetch // by block
+	pattern  pattern
+	broken   bool // the file cannot be written
 }
 
 // newObject returns nil where remote must be read directly.
@@ -49,7 +49,7 @@ func (c *Cache) newObject(remote storage.Reader, key string) *object {
 	blocks := int((remote.Size() + blockBytes - 1) / blockBytes)
 	o := &object{
 		cache: c, key: key, remote: ranged, size: remote.Size(), changed: make(chan struct{}),
-		present: make([]byte, blocks), coming: map[int]*fetch{}, pattern: pattern{read: make([]bool, blocks)},
+		present: make([]byte, blocks), inFlight: map[int]*fetch{}, pattern: pattern{read: make([]bool, blocks)},
 	}
 	var err error
 	if o.file, err = c.disk.Take(o.partialKey()); err != nil {
@@ -91,7 +91,7 @@ func (o *object) await(ctx context.Context, off, length int64) error {
 	var awaited []*fetch
 	for block := first; block < end; block++ {
 		if o.present[block] == 0 {
-			awaited = append(awaited, o.coming[block])
+			awaited = append(awaited, o.inFlight[block])
 		}
 	}
 	for _, f := range awaited {
@@ -146,7 +146,7 @@ type fetch struct {
 func (o *object) start(first, end int, done func()) {
 	f := &fetch{object: o, offset: int64(first) * blockBytes, next: first, end: end}
 	for block := first; block < end; block++ {
-		o.coming[block] = f
+		o.inFlight[block] = f
 	}
 	o.fetching.Go(func() {
 		defer done()
@@ -154,10 +154,10 @@ func (o *object) start(first, end int, done func()) {
 		o.mu.Lock()
 		defer o.mu.Unlock()
 		for block := f.next; block < end; block++ {
-			delete(o.coming, block)
+			delete(o.inFlight, block)
 		}
 		f.err, o.broken = err, o.broken || errors.Is(err, errDisk)
-		o.announce()
+		o.broadcast()
 	})
 }
 
@@ -171,7 +171,7 @@ func (f *fetch) Write(p []byte) (int, error) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	for ; f.next < f.end && f.offset >= min(int64(f.next+1)*blockBytes, o.size); f.next++ {
-		delete(o.coming, f.next)
+		delete(o.inFlight, f.next)
 		o.present[f.next] = 1
 		if o.missing--; o.missing == 0 && o.file.Truncate(o.size) == nil {
 			if o.whole.Store(true); o.key != "" {
@@ -179,11 +179,11 @@ func (f *fetch) Write(p []byte) (int, error) {
 			}
 		}
 	}
-	o.announce()
+	o.broadcast()
 	return len(p), nil
 }
 
-func (o *object) announce() {
+func (o *object) broadcast() {
 	close(o.changed)
 	o.changed = make(chan struct{})
 }

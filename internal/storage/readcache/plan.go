@@ -25,7 +25,7 @@ type pattern struct {
 	scattered int // doubles with each read that has to ask for a block
 }
 
-// window notes a read, and returns how many blocks to read ahead of it.
+// window records a read, and returns how many blocks to read ahead of it.
 func (p *pattern) window(first, end int, atStart bool) int {
 	p.fromStart = p.fromStart || atStart
 	for block := first; block < end; block++ {
@@ -86,4 +86,4 @@ func (o *object) request(first, end, window int) {
 	}
 }
 
-func (o *object) wanted(block int) bool { return o.present[block] == 0 && o.coming[block] == nil }
+func (o *object) wanted(block int) bool { return o.present[block] == 0 && o.inFlight[block] == nil }

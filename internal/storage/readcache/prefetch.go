@@ -28,7 +28,7 @@ func (c *Cache) Prefetch(store storage.Store, name string, size int64, owner str
 		defer opened.Close()
 		if r, ok := opened.(*reader); ok {
 			r.object.prefetch()
-			r.object.settle(c.ctx)
+			r.object.awaitIdle(c.ctx)
 		}
 		return nil
 	})
@@ -52,10 +52,10 @@ func (o *object) prefetch() {
 	o.request(0, 0, maxWindow)
 }
 
-// settle waits until no fetch is under way.
-func (o *object) settle(ctx context.Context) {
+// awaitIdle waits until no fetch is under way.
+func (o *object) awaitIdle(ctx context.Context) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	for len(o.coming) > 0 && o.awaitChange(ctx) == nil {
+	for len(o.inFlight) > 0 && o.awaitChange(ctx) == nil {
 	}
 }

@@ -8,31 +8,31 @@ import (
 	"syscall"
 )
 
-// A Draft is a file on its way into the cache, which only its holder writes to.
+// Pending is an entry that is being written, by one holder only.
 // It may be sparse, and counts toward the limit once it is kept.
-type Draft struct {
+type Pending struct {
 	*os.File
 	cache *Cache
 	kept  bool
 }
 
 // Take removes the entry under key from the cache and returns it for further
-// writing. If there is none, the draft is empty.
-func (c *Cache) Take(key string) (*Draft, error) {
+// writing. If there is none, the file is empty.
+func (c *Cache) Take(key string) (*Pending, error) {
 	file, err := c.createTemp()
 	if err != nil {
-		if file, err = c.spareFile(err); err != nil {
+		if file, err = c.fallbackFile(err); err != nil {
 			return nil, err
 		}
-		return &Draft{File: file}, nil
+		return &Pending{File: file}, nil
 	}
 	for _, path := range []string{c.path(key) + c.unsynced, c.path(key)} {
 		if taken := c.claim(path); taken != nil {
 			_, _ = os.Remove(file.Name()), file.Close()
-			return &Draft{File: taken, cache: c}, nil
+			return &Pending{File: taken, cache: c}, nil
 		}
 	}
-	return &Draft{File: file, cache: c}, nil
+	return &Pending{File: file, cache: c}, nil
 }
 
 // claim gives an entry a temporary name, which only one process can do.
@@ -53,31 +53,31 @@ func (c *Cache) claim(path string) *os.File {
 	return file
 }
 
-// Keep makes the draft the entry under key, if it can. The draft stays
+// Keep makes the file the entry under key, if it can. The file stays
 // readable, and must not be written again.
-func (d *Draft) Keep(key string) {
-	if d.cache != nil && !d.kept {
-		d.kept = d.cache.keep(key, d.File) == nil
+func (p *Pending) Keep(key string) {
+	if p.cache != nil && !p.kept {
+		p.kept = p.cache.keep(key, p.File) == nil
 	}
 }
 
-// Failed tells the cache why a write to the draft failed.
-func (d *Draft) Failed(err error) {
-	if d.cache != nil && isFull(err) {
-		d.cache.shrink()
+// Failed tells the cache why a write to the file failed.
+func (p *Pending) Failed(err error) {
+	if p.cache != nil && isFull(err) {
+		p.cache.shrink()
 	}
 }
 
-// Close discards the draft, unless it was kept.
-func (d *Draft) Close() error {
-	if d.cache != nil && !d.kept {
-		_ = os.Remove(d.Name())
+// Close discards the file, unless it was kept.
+func (p *Pending) Close() error {
+	if p.cache != nil && !p.kept {
+		_ = os.Remove(p.Name())
 	}
-	return d.File.Close()
+	return p.File.Close()
 }
 
-// stored returns the bytes of a file that are not holes.
-func stored(info fs.FileInfo) int64 {
+// allocated returns the bytes of a file that are not holes.
+func allocated(info fs.FileInfo) int64 {
 	const unit = 512
 	if st, ok := info.Sys().(*syscall.Stat_t); ok {
 		return min(info.Size(), st.Blocks*unit)
