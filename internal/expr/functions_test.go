@@ -1,6 +1,7 @@
 package expr
 
 import (
+	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"strconv"
@@ -94,4 +95,19 @@ func FuzzFunctionText(f *testing.F) {
 			checkConsistent(t, arguments.Replace(call), rows)
 		}
 	})
+}
+
+// TestDamagedCallsNeverPanic changes a few characters in each of Spark's cases.
+func TestDamagedCallsNeverPanic(t *testing.T) {
+	const awkward = `019-+*?.,:$%^|&@<>/()[]{}" aé`
+	rows, random, characters := fixture(t), rand.New(rand.NewPCG(1, 1)), []rune(awkward)
+	for _, c := range sparkAnswers(t) {
+		for range 20 {
+			text := []rune(c[0])
+			for range 1 + random.IntN(2) {
+				text[random.IntN(len(text))] = characters[random.IntN(len(characters))]
+			}
+			checkConsistent(t, string(text), rows)
+		}
+	}
 }
