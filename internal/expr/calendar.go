@@ -34,7 +34,7 @@ func makeTimestamp(t schema.Type) function {
 	return simple(t, func(r *row) error {
 		zone, err := loadZone(string(r.bytes(6)))
 		if err != nil {
-			return err
+			return fmt.Errorf("%w: %w", err, errors.ErrUnsupported) // so that try_make_timestamp fails too
 		}
 		c := clock{year: int(r.int(0)), month: int(r.int(1)), day: int(r.int(2)), hour: int(r.int(3)), minute: int(r.int(4))}
 		minute, ok := c.value(t.Kind)

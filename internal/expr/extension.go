@@ -132,6 +132,8 @@ func sparkTakes(name string, types []schema.Type) bool {
 		return len(types) == 1 || !isNumber(first.Kind)
 	case "make_timestamp_ntz", "try_make_timestamp_ntz":
 		return len(types) == 6
+	case "overlay":
+		return (first.Kind == schema.Binary) == (types[1].Kind == schema.Binary) || first.Kind == schema.Void || types[1].Kind == schema.Void
 	case "iff":
 		return false
 	case "is unknown":

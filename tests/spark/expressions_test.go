@@ -156,10 +156,16 @@ func (m *exprMaker) fill(form string) string {
 	return text.String()
 }
 
+// mayBeHuge matches a call that could take all of Spark's memory: its result grows with a number, which is large or computed.
+var mayBeHuge = regexp.MustCompile(`^(format_number|repeat|space|[lr]pad|array_repeat|array_insert|sequence)\((\(|.*(\d{7}|\de\d|, \(|SECOND))`)
+
 // make tries operands until deltafs gives a value. At times it settles for less, or gives up and returns "".
 func (m *exprMaker) make(form string) (string, exprResult) {
 	for range 200 {
 		text := m.fill(form)
+		if mayBeHuge.MatchString(text) {
+			continue
+		}
 		result, odds := askDeltafs(text), 1
 		switch {
 		case len(result.value) > 2000:
