@@ -52,9 +52,9 @@ type Grid struct {
 	Rows  []Row
 }
 
-// StripCells is about how many cells a Grid holds at once: few enough to stay
+// GridCells is about how many cells a Grid holds at once: few enough to stay
 // in the processor's cache while each column is converted in turn.
-const StripCells = 2048
+const GridCells = 2048
 
 // Text returns the text of a cell.
 func (g *Grid) Text(c Cell) []byte { return g.Data[c.Start:c.End] }
@@ -85,7 +85,7 @@ type Stream interface {
 	// Next fills b with about size bytes of records. It is not called again
 	// after an error, or after the last block.
 	Next(b *Block, size int) error
-	// Split passes the records of b to visit, a strip at a time; visit may add
+	// Split passes the records of b to visit, a grid at a time; visit may add
 	// cells. Calls for different blocks may run at once, and beside Next.
 	Split(b *Block, visit func(*Grid)) error
 }

@@ -7,34 +7,35 @@ import (
 	"github.com/deltafs/deltafs/internal/codec"
 )
 
-// maxCarefulBytes is the size up to which a file is surveyed before 1.234 is taken to have a
+// maxProfiledBytes is the size up to which a file is profiled before 1.234 is taken to have a
 // decimal point. A larger one is spared the second pass, and refused if it proves to have commas.
-const maxCarefulBytes = 4 << 20
+const maxProfiledBytes = 4 << 20
 
 // conventions tells how the rest of a file writes numbers and dates. The first
 // question costs a pass over the file. It is safe for concurrent use.
 type conventions struct {
 	ctx     context.Context
 	file    *file
-	layout  *layout
+	region  *region
 	columns []boundColumn
 
 	once    sync.Once
-	cells   []guess
+	cells   []profile
 	numbers traits // of all the numeric columns
 }
 
-// survey ignores a failure, which the pass that loads the rows will meet as well.
-func (c *conventions) survey() {
+// scanFile profiles the numeric and temporal columns. It ignores a failure, which the
+// pass that loads the rows will meet as well.
+func (c *conventions) scanFile() {
 	c.once.Do(func() {
-		c.cells = make([]guess, c.layout.needed)
-		wanted := make([]*guess, len(c.cells))
+		c.cells = make([]profile, c.region.needed)
+		wanted := make([]*profile, len(c.cells))
 		for _, column := range c.columns {
 			if kind := column.Type.Kind; isNumeric(kind) || isTemporal(kind) {
 				wanted[column.cell] = &c.cells[column.cell]
 			}
 		}
-		_ = surveyCells(c.ctx, c.file.settings, c.layout, wanted, true)
+		_ = profileCells(c.ctx, c.file.settings, c.region, wanted, true)
 		for _, column := range c.columns {
 			if isNumeric(column.Type.Kind) {
 				c.numbers |= c.cells[column.cell].seen
@@ -45,14 +46,14 @@ func (c *conventions) survey() {
 
 // expectsCommas is true for a file with semicolons, which spreadsheets write where the decimal mark is a comma.
 func (c *conventions) expectsCommas() bool {
-	return c.layout.delimiter == ';' && c.file.settings.View.Delimiter != ';'
+	return c.region.delimiter == ';' && c.file.settings.View.Delimiter != ';'
 }
 
 func (c *conventions) trust() pointTrust {
 	switch mark := c.file.settings.Decimal; {
 	case mark == ',':
 		return trustNone
-	case mark == 0 && (c.expectsCommas() || c.file.size <= maxCarefulBytes):
+	case mark == 0 && (c.expectsCommas() || c.file.size <= maxProfiledBytes):
 		return trustUngrouped
 	}
 	return trustAll
@@ -65,7 +66,7 @@ func (c *conventions) decimalMark(column *boundColumn, form traits) traits {
 	if c == nil {
 		return 0
 	}
-	c.survey()
+	c.scanFile()
 	if own := c.cells[column.cell].seen & marks; own != 0 {
 		return own
 	}
@@ -85,7 +86,7 @@ func (c *conventions) allowsComma() bool {
 	if c == nil || c.trust() != trustAll {
 		return true
 	}
-	c.survey()
+	c.scanFile()
 	return c.numbers&eitherPoint == 0
 }
 
@@ -94,7 +95,7 @@ func (c *conventions) dateOrder(column *boundColumn) codec.DateFormat {
 	if c == nil {
 		return codec.UnknownDates
 	}
-	c.survey()
+	c.scanFile()
 	switch c.cells[column.cell].seen & (showsDayFirst | showsMonthFirst) {
 	case showsDayFirst:
 		return codec.DayFirst

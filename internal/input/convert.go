@@ -88,7 +88,7 @@ func (c *converter) number(dst *batch.Column, plain []byte, exact bool) *refusal
 
 func (c *converter) float(dst *batch.Column, plain []byte, exact bool) *refusal.Fault {
 	if digits, scale, negative, ok := scanNumber(plain); ok {
-		if v, ok := quickFloat(digits, scale, negative, dst.Type.Kind); ok {
+		if v, ok := exactFloat(digits, scale, negative, dst.Type.Kind); ok {
 			dst.AppendFloat(v)
 			return nil
 		}

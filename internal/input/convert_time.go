@@ -11,9 +11,9 @@ import (
 	"github.com/deltafs/deltafs/txlog/schema"
 )
 
-// moment appends a date or a timestamp. If the order of day and month is in
+// dateTime appends a date or a timestamp. If the order of day and month is in
 // doubt it asks settle, which may be nil, what the rest of the file shows.
-func (c *converter) moment(dst *batch.Column, text []byte, format codec.DateFormat, settle func() codec.DateFormat) *refusal.Fault {
+func (c *converter) dateTime(dst *batch.Column, text []byte, format codec.DateFormat, settle func() codec.DateFormat) *refusal.Fault {
 	if dst.Type.Kind == schema.Date {
 		if days, err := scalar.ParseDate(text); err == nil {
 			dst.AppendInt(days)
@@ -37,7 +37,7 @@ func (c *converter) moment(dst *batch.Column, text []byte, format codec.DateForm
 	if err != nil {
 		return dateFault(err, dst.Type)
 	}
-	return c.placeMoment(dst, micros, zoned)
+	return c.applyZone(dst, micros, zoned)
 }
 
 func dateFault(err error, t schema.Type) *refusal.Fault {
@@ -61,8 +61,8 @@ func dateFault(err error, t schema.Type) *refusal.Fault {
 	}
 }
 
-// placeMoment appends an instant if zoned, and otherwise a reading of the clock.
-func (c *converter) placeMoment(dst *batch.Column, micros int64, zoned bool) *refusal.Fault {
+// applyZone appends an instant if zoned, and otherwise a reading of the clock.
+func (c *converter) applyZone(dst *batch.Column, micros int64, zoned bool) *refusal.Fault {
 	zone, kind := c.settings.Zone, dst.Type.Kind
 	switch {
 	case kind == schema.Timestamp && !zoned && zone != nil:

@@ -67,20 +67,20 @@ func firstNewline(text []byte) string {
 func (*delimited) name() string { return "csv" }
 
 func (d *delimited) read(l *load) error {
-	layout, err := d.layout(l.Schema)
-	if layout == nil || err != nil {
+	region, err := d.region(l.Schema)
+	if region == nil || err != nil {
 		return err
 	}
-	layout.emptyRowsUntil = d.emptyRowsUntil(l.ctx, layout, indexFields(l.Schema))
-	return readCells(l, layout)
+	region.emptyRowsUntil = d.emptyRowsUntil(l.ctx, region, indexFields(l.Schema))
+	return readCells(l, region)
 }
 
 func (d *delimited) infer(ctx context.Context, in *inference) error {
-	layout, err := d.layout(in.existing)
-	if layout == nil || err != nil {
+	region, err := d.region(in.existing)
+	if region == nil || err != nil {
 		return err
 	}
-	return in.addCells(ctx, d.file, layout)
+	return in.addCells(ctx, d.file, region)
 }
 
 func (d *delimited) hasRows(table fieldIndex) (bool, error) {
@@ -98,13 +98,13 @@ func (d *delimited) hasRows(table fieldIndex) (bool, error) {
 	if err != nil {
 		return true, err
 	}
-	l, err := newLayout(h, table, d.settings)
+	l, err := newRegion(h, table, d.settings)
 	return err != nil || h.lastLine > l.headerLine && (len(l.names) == 1 || d.hasEmptyRow(l, table)) ||
 		h.looksLikeData(table) && !d.settings.HeaderSet, nil
 }
 
 // hasEmptyRow reports whether a file with nothing else below its header has a row of nulls.
-func (d *delimited) hasEmptyRow(l *layout, table fieldIndex) bool {
+func (d *delimited) hasEmptyRow(l *region, table fieldIndex) bool {
 	l.emptyRowsUntil = d.emptyRowsUntil(context.Background(), l, table)
 	found, err := hasDataRow(l)
 	return found || err != nil
@@ -125,8 +125,8 @@ func (d *delimited) candidate(delimiter rune) (*candidate, error) {
 	return c, c.takeSample()
 }
 
-// layout returns nil for a file that holds nothing.
-func (d *delimited) layout(fields schema.Schema) (*layout, error) {
+// region returns nil for a file that holds nothing.
+func (d *delimited) region(fields schema.Schema) (*region, error) {
 	table := indexFields(fields)
 	if d.settings.Header {
 		h, err := d.chooseHeader(table)
@@ -136,7 +136,7 @@ func (d *delimited) layout(fields schema.Schema) (*layout, error) {
 		if !d.settings.HeaderSet && h.looksLikeData(table) {
 			return nil, h.missing()
 		}
-		return newLayout(h, table, d.settings)
+		return newRegion(h, table, d.settings)
 	}
 	return d.headerless(table)
 }
@@ -211,7 +211,7 @@ func ambiguousDelimiter(line int64, a, b rune) error {
 }
 
 // headerless takes the cells to be the table's columns, in order.
-func (d *delimited) headerless(table fieldIndex) (*layout, error) {
+func (d *delimited) headerless(table fieldIndex) (*region, error) {
 	var chosen *candidate
 	for i, delimiter := range d.delimiters {
 		c, err := d.candidate(delimiter)
@@ -235,7 +235,7 @@ func (d *delimited) headerless(table fieldIndex) (*layout, error) {
 
 // positional names the cells of a file without a header. If its first row is the table's
 // own header all the same, that is used, provided that it cannot be data.
-func positional(c *candidate, table fieldIndex, settings *codec.Settings) (*layout, error) {
+func positional(c *candidate, table fieldIndex, settings *codec.Settings) (*region, error) {
 	names := table.fields.Names()
 	if len(names) == 0 {
 		for i := range max(1, usualWidth(c.sample)) {
@@ -243,7 +243,7 @@ func positional(c *candidate, table fieldIndex, settings *codec.Settings) (*layo
 		}
 	} else if len(c.sample) > 0 && len(c.sample[0].cells) == len(names) && countMatches(c.sample[0], table) == len(names) {
 		if slices.ContainsFunc(table.fields, func(f schema.Field) bool { return f.Type.Kind != schema.String }) {
-			return newLayout(header{candidate: c, matches: len(names)}, table, settings)
+			return newRegion(header{candidate: c, matches: len(names)}, table, settings)
 		}
 		if !settings.HeaderSet {
 			return nil, refusal.New(refusal.Fault{
@@ -253,5 +253,5 @@ func positional(c *candidate, table fieldIndex, settings *codec.Settings) (*layo
 			})
 		}
 	}
-	return &layout{candidate: c, names: names, needed: len(names)}, nil
+	return &region{candidate: c, names: names, needed: len(names)}, nil
 }

@@ -13,14 +13,14 @@ import (
 )
 
 // A row of bare separators is how programs write a row of nulls, and how spreadsheets write
-// a blank one. So a layout says down to which line such rows are data.
+// a blank one. So a region says down to which line such rows are data.
 
 func keepAllEmptyRows() int64 { return math.MaxInt64 }
 
 // emptyRowsUntil returns nil if all empty rows are blank, as they are in a file with a
 // spreadsheet's habits. In a view of the table they are all data, and in any other file they
 // are data unless they trail it.
-func (d *delimited) emptyRowsUntil(ctx context.Context, l *layout, table fieldIndex) func() int64 {
+func (d *delimited) emptyRowsUntil(ctx context.Context, l *region, table fieldIndex) func() int64 {
 	view := d.settings.View
 	switch {
 	case d.settings.EmptyRows == codec.KeepEmptyRows:
@@ -41,8 +41,8 @@ func (d *delimited) emptyRowsUntil(ctx context.Context, l *layout, table fieldIn
 }
 
 // spelledAsView reports whether the sample writes its numbers and times just as a view does.
-func spelledAsView(l *layout, table fieldIndex, settings *codec.Settings) bool {
-	reader := cellReader{layout: l}
+func spelledAsView(l *region, table fieldIndex, settings *codec.Settings) bool {
+	reader := cellReader{region: l}
 	reader.settings = &codec.Settings{View: settings.View, Decimal: '.'}
 	for i, name := range l.names {
 		at := table.find(name)
@@ -65,7 +65,7 @@ func spelledAsView(l *layout, table fieldIndex, settings *codec.Settings) bool {
 }
 
 // lastDataLine ignores a failure, which the pass that loads the rows will meet as well.
-func lastDataLine(ctx context.Context, l *layout) (last int64) {
+func lastDataLine(ctx context.Context, l *region) (last int64) {
 	_ = l.process(ctx, blockBytes, func() worker {
 		var line int64
 		return newRowVisitor(l, func(_ *codec.Grid, _ []codec.Cell, at int64) { line = at }, func() error {

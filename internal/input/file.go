@@ -62,7 +62,7 @@ func notAccepted(what, remedy string) error {
 // withFile opens src, calls use, and names the file in whatever error comes of either.
 func withFile(src Source, properties map[string]string, use func(*file) error) (err error) {
 	defer parallel.Contain(&err)
-	f := &file{content: content{meter: &meter{data: src.Data}, size: src.Size}, name: src.Name, release: func() {}}
+	f := &file{content: content{counter: &counter{data: src.Data}, size: src.Size}, name: src.Name, release: func() {}}
 	if f.settings, err = codec.ParseSettings(properties); err != nil {
 		return refusal.New(refusal.Fault{File: src.Name, Rule: err.Error()})
 	}
@@ -70,7 +70,7 @@ func withFile(src Source, properties map[string]string, use func(*file) error) (
 	if f.format, err = f.detect(); err == nil {
 		err = use(f)
 	}
-	if failure := f.meter.failure.Load(); failure != nil {
+	if failure := f.counter.failure.Load(); failure != nil {
 		return *failure
 	}
 	if rejection, ok := errors.AsType[*refusal.Error](err); ok {
@@ -183,8 +183,8 @@ func (f *file) openText() (text *codec.Text, done func(), err error) {
 	return text, func() { r.Close() }, nil
 }
 
-// ownSchema infers the file's columns to show beside the table's. It takes any guess
-// that it can make, since the file is being refused already.
+// ownSchema infers the file's columns to show beside the table's. It ignores
+// faults, since the file is being refused already.
 func (f *file) ownSchema(ctx context.Context, table schema.Schema) schema.Schema {
 	in := newInference(table)
 	_ = f.format.infer(ctx, in)

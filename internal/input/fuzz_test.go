@@ -78,8 +78,8 @@ func FuzzStrictScannersAgreeWithTheConverter(f *testing.F) {
 		}
 		for _, field := range fields {
 			fast, slow := batch.New(fields[fields.Index(field.Name):][:1]), batch.NewColumn(field.Type)
-			s := &strip{data: roomy, cells: []codec.Cell{{End: uint32(len(text))}}, starts: []int32{0}}
-			if fast.Len = runFor(field.Type, settings, trustAll)(fast.Columns[0], s); fast.Len == 0 {
+			s := &columnCells{data: roomy, cells: []codec.Cell{{End: uint32(len(text))}}, starts: []int32{0}}
+			if fast.Len = fastPathFor(field.Type, settings, trustAll)(fast.Columns[0], s); fast.Len == 0 {
 				continue
 			}
 			var reader cellReader

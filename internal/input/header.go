@@ -98,8 +98,8 @@ func headerByShape(c *candidate) int {
 
 // isValue reports whether a cell is a number, a date or a boolean, and so hardly a name.
 func isValue(cell string) bool {
-	var o observer
-	var g guess
+	var o profiler
+	var g profile
 	o.cell(&g, []byte(cell), codec.Bare)
 	return g.seen&(sawNumber|sawTime|sawBool) != 0
 }
@@ -147,7 +147,7 @@ func (h header) missing() error {
 }
 
 // titles returns the lines above the header, unless one of them could be a row.
-func (h header) titles(l *layout, table fieldIndex, settings *codec.Settings) ([]string, error) {
+func (h header) titles(l *region, table fieldIndex, settings *codec.Settings) ([]string, error) {
 	var titles []string
 	for _, row := range h.sample[:h.at] {
 		if h.couldBeData(row, l, table, settings) {
@@ -164,14 +164,14 @@ func (h header) titles(l *layout, table fieldIndex, settings *codec.Settings) ([
 
 // couldBeData is true for a row as full as the header, and for one that fits the
 // table with more in it than a single text.
-func (h header) couldBeData(row sampleRow, l *layout, table fieldIndex, settings *codec.Settings) bool {
+func (h header) couldBeData(row sampleRow, l *region, table fieldIndex, settings *codec.Settings) bool {
 	if h.delimiter != 0 && !l.allows(len(row.cells)) {
 		return false
 	}
 	if row.filled >= h.row().filled {
 		return true
 	}
-	reader := cellReader{layout: l}
+	reader := cellReader{region: l}
 	reader.settings = settings
 	typed := false
 	for i, cell := range row.cells {
@@ -200,7 +200,7 @@ func (h header) couldBeData(row sampleRow, l *layout, table fieldIndex, settings
 
 // checkUnitsRow refuses a first row that holds only text, all of it above the values
 // of new columns. As data it would make strings of them.
-func (l *layout) checkUnitsRow(table fieldIndex) error {
+func (l *region) checkUnitsRow(table fieldIndex) error {
 	at := slices.IndexFunc(l.sample, func(r sampleRow) bool { return r.line > l.headerLine })
 	if at < 1 || len(l.sample)-at < 3 || l.needed == 1 || l.sample[at].filled >= l.sample[at+1].filled && l.sample[at].filled == 1 {
 		return nil

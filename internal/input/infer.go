@@ -35,13 +35,13 @@ func Infer(ctx context.Context, sources []Source, existing schema.Schema, proper
 type inference struct {
 	existing schema.Schema
 	declared schema.Schema // by Parquet files
-	root     *guess        // from all others
+	root     *profile      // from all others
 	fields   int           // in root, at any depth
 	zoned    bool
 }
 
 func newInference(existing schema.Schema) *inference {
-	in := &inference{existing: existing, root: new(guess)}
+	in := &inference{existing: existing, root: new(profile)}
 	if len(existing) > 0 {
 		in.root.known = newTarget(schema.Field{Type: schema.StructOf(existing...)}, "")
 	}
@@ -52,7 +52,7 @@ func newInference(existing schema.Schema) *inference {
 func (in *inference) result() (schema.Schema, *refusal.Fault) {
 	r := resolver{zoned: in.zoned}
 	for _, g := range in.root.fields {
-		if g.seen&sawKinds == sawNumber && g.seen&hasMinutiae != 0 && g.seen&(amidCommas|showsComma) != amidCommas|showsComma {
+		if g.seen&sawKinds == sawNumber && g.seen&hasDecimalMark != 0 && g.seen&(commaDelimited|showsComma) != commaDelimited|showsComma {
 			r.numbers |= g.seen
 		}
 	}
@@ -93,13 +93,13 @@ func withoutVoid(fields schema.Schema) schema.Schema {
 	return fields
 }
 
-// addCells surveys the columns of delimited text or a sheet that the table lacks, or that could gain fields.
-func (in *inference) addCells(ctx context.Context, f *file, l *layout) error {
+// addCells profiles the columns of delimited text or a sheet that the table lacks, or that could gain fields.
+func (in *inference) addCells(ctx context.Context, f *file, l *region) error {
 	if err := l.checkUnitsRow(indexFields(in.existing)); err != nil {
 		return err
 	}
 	in.zoned = f.settings.Zone != nil
-	wanted := make([]*guess, l.needed)
+	wanted := make([]*profile, l.needed)
 	for i, name := range l.names[:l.needed] {
 		if name == "" {
 			continue
@@ -108,8 +108,8 @@ func (in *inference) addCells(ctx context.Context, f *file, l *layout) error {
 			wanted[i] = g
 		}
 	}
-	if !slices.ContainsFunc(wanted, func(g *guess) bool { return g != nil }) {
+	if !slices.ContainsFunc(wanted, func(g *profile) bool { return g != nil }) {
 		return nil
 	}
-	return surveyCells(ctx, f.settings, l, wanted, false)
+	return profileCells(ctx, f.settings, l, wanted, false)
 }

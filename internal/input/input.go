@@ -3,8 +3,8 @@
 // The codecs cut text and workbooks into blocks of untyped cells. Workers convert
 // the blocks on all cores, a column at a time: by a strict scanner while it succeeds,
 // and by the lenient converter on a miss. A value with two readings makes the reader
-// survey the whole file once, and is refused unless the rest of the file settles it.
-// Inference is that same survey.
+// profile the whole file once, and is refused unless the rest of the file settles it.
+// Inference is that same pass.
 package input
 
 import (
@@ -143,7 +143,7 @@ func (l *load) fault(line int64, fault *refusal.Fault) {
 // emit hands rows to the caller.
 func (l *load) emit(chunk *Chunk) error {
 	if l.Progress != nil {
-		l.Progress(min(l.file.meter.count.Load(), l.file.size), l.file.size)
+		l.Progress(min(l.file.counter.count.Load(), l.file.size), l.file.size)
 	}
 	if chunk.Batch.Len > 0 {
 		l.report.Rows += int64(chunk.Batch.Len)

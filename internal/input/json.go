@@ -66,7 +66,7 @@ func (f jsonFile) read(l *load) error {
 }
 
 func (f jsonFile) infer(ctx context.Context, in *inference) error {
-	return f.process(ctx, blockBytes, func() worker { return &jsonSurveyor{inference: in, own: guess{known: in.root.known}} })
+	return f.process(ctx, blockBytes, func() worker { return &jsonProfiler{inference: in, own: profile{known: in.root.known}} })
 }
 
 // jsonLoader turns a block of objects into a chunk.

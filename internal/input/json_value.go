@@ -126,7 +126,7 @@ func (c *jsonConverter) text(dst *batch.Column, text []byte) *refusal.Fault {
 	case kind == schema.Decimal:
 		return c.number(dst, text, true)
 	case isTemporal(kind):
-		return c.moment(dst, text, c.settings.DateFormat, nil)
+		return c.dateTime(dst, text, c.settings.DateFormat, nil)
 	case isFloat(kind):
 		if v, ok := nonFinite(text); ok {
 			dst.AppendFloat(v)

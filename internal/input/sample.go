@@ -19,7 +19,7 @@ const (
 // maxNameBytes bounds a name in a header, and so what a sample keeps of any cell.
 const maxNameBytes = 4096
 
-// candidate is one way to see a file as rows of cells: by one delimiter, or one sheet.
+// candidate is one way to split a file into cells (one delimiter, or one sheet), with its first rows.
 type candidate struct {
 	// open is told the line on which data starts, or 0 if that is not yet known.
 	open      func(dataLine int64) (stream codec.Stream, done func(), err error)

@@ -25,14 +25,14 @@ const (
 	likelyExpansion = 4
 )
 
-// meter counts the bytes read from a source, and tells its failures from damage in them.
-type meter struct {
+// counter counts the bytes read from a source, and tells its failures from damage in them.
+type counter struct {
 	data    io.ReaderAt
 	count   atomic.Int64
 	failure atomic.Pointer[error]
 }
 
-func (m *meter) ReadAt(p []byte, offset int64) (int, error) {
+func (m *counter) ReadAt(p []byte, offset int64) (int, error) {
 	n, err := m.data.ReadAt(p, offset)
 	m.count.Add(int64(n))
 	if n < len(p) {
@@ -47,7 +47,7 @@ func (m *meter) ReadAt(p []byte, offset int64) (int, error) {
 
 // content is the bytes of a source, decompressed.
 type content struct {
-	meter       *meter
+	counter     *counter
 	size        int64  // of the source
 	compression string // "", "gzip" or "zstd"
 }
@@ -63,7 +63,7 @@ func compressionOf(head []byte) string {
 	return ""
 }
 
-func (c *content) raw() *io.SectionReader { return io.NewSectionReader(c.meter, 0, c.size) }
+func (c *content) raw() *io.SectionReader { return io.NewSectionReader(c.counter, 0, c.size) }
 
 // open returns a reader from the start, and its likely length.
 func (c *content) open() (io.ReadCloser, int64, error) {
@@ -71,7 +71,7 @@ func (c *content) open() (io.ReadCloser, int64, error) {
 		return io.NopCloser(c.raw()), c.size, nil
 	}
 	packed := bufio.NewReaderSize(c.raw(), int(min(c.size, 128<<10)))
-	r := &inflater{name: c.compression, limit: codec.ExpansionLimit(c.size)}
+	r := &decompressor{name: c.compression, limit: codec.ExpansionLimit(c.size)}
 	if c.compression == "gzip" {
 		decoder, err := gzip.NewReader(packed)
 		if err != nil {
@@ -133,14 +133,14 @@ func (c *content) randomAccess() (data *io.SectionReader, release func(), err er
 	return io.NewSectionReader(file, 0, size), func() { file.Close() }, nil
 }
 
-// inflater reads decompressed bytes up to a limit.
-type inflater struct {
+// decompressor reads decompressed bytes up to a limit.
+type decompressor struct {
 	io.ReadCloser
 	name        string
 	limit, read int64
 }
 
-func (r *inflater) Read(p []byte) (int, error) {
+func (r *decompressor) Read(p []byte) (int, error) {
 	n, err := r.ReadCloser.Read(p)
 	if r.read += int64(n); r.read > r.limit {
 		return n, codec.ExpandsTooFar(r.limit)
@@ -151,6 +151,6 @@ func (r *inflater) Read(p []byte) (int, error) {
 	return n, err
 }
 
-func (r *inflater) damaged(err error) error {
+func (r *decompressor) damaged(err error) error {
 	return refusal.New(refusal.Fault{Rule: fmt.Sprintf("the %s data is damaged or cut short: %v", r.name, err)})
 }

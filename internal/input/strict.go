@@ -54,15 +54,15 @@ func scanNumber(text []byte) (digits int64, scale int, negative, ok bool) {
 // on their count. It looks at nine bytes, whatever the length.
 func scanShort(text []byte) (digits int64, scale int, ok bool) {
 	const ones = 0x0101010101010101
-	count, room := len(text), text[:9]
-	word := binary.LittleEndian.Uint64(room) ^ '0'*ones
+	count, window := len(text), text[:9]
+	word := binary.LittleEndian.Uint64(window) ^ '0'*ones
 	point := bits.TrailingZeros64(nonDigits(word)) / 8
 	if point < count {
-		if count--; point == 0 || point == count || room[point] != '.' {
+		if count--; point == 0 || point == count || window[point] != '.' {
 			return 0, 0, false
 		}
 		before := uint64(1)<<(8*point&63) - 1
-		word, scale = word&before|(binary.LittleEndian.Uint64(room[1:])^'0'*ones)&^before, count-point
+		word, scale = word&before|(binary.LittleEndian.Uint64(window[1:])^'0'*ones)&^before, count-point
 	}
 	word <<= 8 * (8 - count) & 63
 	ok = nonDigits(word) == 0

@@ -65,7 +65,7 @@ func roughNumber(text []byte) (float64, bool) {
 }
 
 // check refuses the row if one of its numbers is the sum of those above it.
-func (t *totalRow) check(ctx context.Context, l *layout) error {
+func (t *totalRow) check(ctx context.Context, l *region) error {
 	sums, rows := map[int]float64{}, 0
 	err := l.process(ctx, blockBytes, func() worker {
 		partial, count := map[int]float64{}, 0

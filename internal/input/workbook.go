@@ -47,19 +47,19 @@ func openWorkbook(f *file) (format, error) {
 func (*workbook) name() string { return "xlsx" }
 
 func (w *workbook) read(l *load) error {
-	layout, err := w.layout(l.Schema)
-	if layout == nil || err != nil {
+	region, err := w.region(l.Schema)
+	if region == nil || err != nil {
 		return err
 	}
-	return readCells(l, layout)
+	return readCells(l, region)
 }
 
 func (w *workbook) infer(ctx context.Context, in *inference) error {
-	layout, err := w.layout(in.existing)
-	if layout == nil || err != nil {
+	region, err := w.region(in.existing)
+	if region == nil || err != nil {
 		return err
 	}
-	return in.addCells(ctx, w.file, layout)
+	return in.addCells(ctx, w.file, region)
 }
 
 func (w *workbook) hasRows(fieldIndex) (bool, error) {
@@ -111,8 +111,8 @@ func (w *workbook) candidates() (sheets []*candidate, err error) {
 	return sheets, nil
 }
 
-// layout returns nil for a workbook that holds nothing.
-func (w *workbook) layout(fields schema.Schema) (l *layout, err error) {
+// region returns nil for a workbook that holds nothing.
+func (w *workbook) region(fields schema.Schema) (l *region, err error) {
 	sheets, err := w.candidates()
 	if len(sheets) == 0 || err != nil {
 		return nil, err
@@ -126,7 +126,7 @@ func (w *workbook) layout(fields schema.Schema) (l *layout, err error) {
 	case !w.settings.HeaderSet && !w.book.IsView && h.looksLikeData(table):
 		err = h.missing()
 	default:
-		l, err = newLayout(h, table, w.settings)
+		l, err = newRegion(h, table, w.settings)
 	}
 	if err != nil {
 		return nil, err
@@ -143,13 +143,13 @@ func (w *workbook) layout(fields schema.Schema) (l *layout, err error) {
 }
 
 // chooseSheet takes the one sheet that names columns of the table; or, if none does, the one
-// that is more than a column of notes. A sheet with no rows below its header has no claim.
+// that is more than a column of notes. A sheet with no rows below its header comes last.
 func chooseSheet(sheets []*candidate, table fieldIndex) (header, error) {
 	var headers []header
 	for _, c := range sheets {
 		headers = append(headers, findHeader(c, table))
 	}
-	for _, claims := range []func(header) bool{
+	for _, qualifies := range []func(header) bool{
 		func(h header) bool { return h.matches > 0 },
 		func(h header) bool { return 2*h.matches > h.row().filled },
 		func(h header) bool { return h.at+1 < len(h.sample) },
@@ -157,8 +157,8 @@ func chooseSheet(sheets []*candidate, table fieldIndex) (header, error) {
 			return h.matches > 0 || h.row().filled > 1 || holdsValues(h.sample[h.at+1:], len(h.row().cells)-1)
 		},
 	} {
-		if slices.ContainsFunc(headers, claims) {
-			headers = slices.DeleteFunc(headers, func(h header) bool { return !claims(h) })
+		if slices.ContainsFunc(headers, qualifies) {
+			headers = slices.DeleteFunc(headers, func(h header) bool { return !qualifies(h) })
 		}
 	}
 	if len(headers) == 1 {

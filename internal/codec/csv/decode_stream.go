@@ -94,7 +94,7 @@ func (d *Decoder) Split(b *codec.Block, visit func(*codec.Grid)) error {
 	t := tokenizer{Decoder: d, Block: b, line: b.Line, rowLine: b.Line, size: len(b.Data)}
 	for t.start < t.size {
 		b.Clear()
-		err := t.strip()
+		err := t.fillGrid()
 		if visit(&b.Grid); err != nil {
 			return err
 		}
@@ -111,9 +111,9 @@ type tokenizer struct {
 	line, rowLine int64
 }
 
-// strip splits whole rows until the grid is full enough, or the block ends.
-func (t *tokenizer) strip() error {
-	for t.start < t.size && len(t.Cells) < codec.StripCells {
+// fillGrid splits whole rows until the grid is full enough, or the block ends.
+func (t *tokenizer) fillGrid() error {
+	for t.start < t.size && len(t.Cells) < codec.GridCells {
 		first := len(t.Cells)
 		for ended := false; !ended; {
 			stop := t.bareFields(first + codec.MaxColumns)

@@ -102,7 +102,7 @@ func (d *Decoder) Split(b *codec.Block, visit func(*codec.Grid)) (err error) {
 	add := func(line int64, start, end int) {
 		b.Rows = append(b.Rows, codec.Row{Line: line, First: int32(len(b.Cells)), Count: 1})
 		b.Cells = append(b.Cells, codec.Cell{Start: uint32(start), End: uint32(end)})
-		if len(b.Cells) == codec.StripCells {
+		if len(b.Cells) == codec.GridCells {
 			visit(&b.Grid)
 			b.Clear()
 		}

@@ -15,8 +15,8 @@ import (
 // safeDigits is how many digits every double keeps.
 const safeDigits = 15
 
-// observer adds values to guesses. The zero value reads cells with no settings.
-type observer struct {
+// profiler adds values to profiles. The zero value reads cells with no settings.
+type profiler struct {
 	null       string
 	decimal    byte
 	dateFormat codec.DateFormat
@@ -29,12 +29,12 @@ type observer struct {
 	refusal *refusal.Fault // why no schema can be inferred
 }
 
-func newObserver(s *codec.Settings) observer {
-	return observer{null: s.Null, decimal: s.Decimal, dateFormat: s.DateFormat}
+func newProfiler(s *codec.Settings) profiler {
+	return profiler{null: s.Null, decimal: s.Decimal, dateFormat: s.DateFormat}
 }
 
 // cell adds a cell of text or of a sheet.
-func (o *observer) cell(g *guess, text []byte, form codec.CellKind) {
+func (o *profiler) cell(g *profile, text []byte, form codec.CellKind) {
 	switch {
 	case form == codec.Broken || len(text) == 0:
 	case form == codec.Number:
@@ -42,14 +42,14 @@ func (o *observer) cell(g *guess, text []byte, form codec.CellKind) {
 		o.number(g, text)
 	case o.null != "" && form == codec.Bare && string(trimPadding(text)) == o.null:
 	case !o.strict(g, text):
-		if text = bytes.TrimSpace(text); len(text) > 0 && !o.strict(g, text) && !o.numeral(g, text) && !o.moment(g, text) {
+		if text = bytes.TrimSpace(text); len(text) > 0 && !o.strict(g, text) && !o.formattedNumber(g, text) && !o.dateTime(g, text) {
 			g.seen |= sawText
 		}
 	}
 }
 
 // strict adds a value that is written as programs write it.
-func (o *observer) strict(g *guess, text []byte) bool {
+func (o *profiler) strict(g *profile, text []byte) bool {
 	if len(text) >= isoDateLength && text[4] == '-' {
 		if len(text) == isoDateLength {
 			_, ok := scanDate(text)
@@ -77,13 +77,13 @@ func (o *observer) strict(g *guess, text []byte) bool {
 	case couldBeGrouped(digits, scale) && o.decimal == 0:
 		seen, whole = seen|eitherPoint, whole-1
 	case scale > 0:
-		seen, whole = seen|hasFraction|hasMinutiae|showsPoint, whole-1-scale
+		seen, whole = seen|hasFraction|hasDecimalMark|showsPoint, whole-1-scale
 	}
 	g.seen, g.whole, g.scale = g.seen|seen, max(g.whole, whole), max(g.scale, scale)
 	return true
 }
 
-func (g *guess) add(seen traits, ok bool) bool {
+func (g *profile) add(seen traits, ok bool) bool {
 	if ok {
 		g.seen |= seen
 	}
@@ -95,8 +95,8 @@ func hasLeadingZero(digits []byte) bool {
 	return len(digits) > 1 && digits[0] == '0' && digits[1]-'0' <= 9
 }
 
-// numeral adds a number in any spelling.
-func (o *observer) numeral(g *guess, text []byte) bool {
+// formattedNumber adds a number in any spelling.
+func (o *profiler) formattedNumber(g *profile, text []byte) bool {
 	if _, ok := nonFinite(text); ok {
 		return g.add(sawNonFinite, true)
 	}
@@ -124,15 +124,15 @@ func (o *observer) numeral(g *guess, text []byte) bool {
 	case bytes.Equal(plain, text):
 		g.seen |= hasPlain
 	default:
-		g.seen |= hasOrnate
+		g.seen |= hasFormatted
 	}
-	g.add(hasMinutiae, hasPoint)
+	g.add(hasDecimalMark, hasPoint)
 	o.number(g, plain)
 	return true
 }
 
 // number adds a number in plain notation.
-func (o *observer) number(g *guess, plain []byte) {
+func (o *profiler) number(g *profile, plain []byte) {
 	var point int
 	o.digits, point = significant(o.digits[:0], plain)
 	g.seen, g.whole, g.scale = g.seen|sawNumber, max(g.whole, point), max(g.scale, len(o.digits)-point)
@@ -149,9 +149,9 @@ func (o *observer) number(g *guess, plain []byte) {
 	}
 }
 
-// moment adds a date or a time in any spelling. One that is ambiguous counts, so that
+// dateTime adds a date or a time in any spelling. One that is ambiguous counts, so that
 // loading it either settles it or names the property that would.
-func (o *observer) moment(g *guess, text []byte) bool {
+func (o *profiler) dateTime(g *profile, text []byte) bool {
 	iso, shown, err := codec.RespellDate(o.scratch[0][:0], text, o.dateFormat)
 	o.scratch[0] = iso
 	if err != nil && !errors.Is(err, codec.ErrDateOrder) {
@@ -180,13 +180,13 @@ func isLikelyDate(text, iso []byte) bool {
 }
 
 // document adds a JSON text. It passes over bad syntax, which loading will report.
-func (o *observer) document(g *guess, text []byte) {
+func (o *profiler) document(g *profile, text []byte) {
 	o.scanner.start(text)
 	o.value(g, 0)
 }
 
 // value adds the scanner's next value, and reports whether there may be more.
-func (o *observer) value(g *guess, depth int) bool {
+func (o *profiler) value(g *profile, depth int) bool {
 	s := &o.scanner
 	found := s.PeekKind()
 	if g.known != nil && !opens(byte(found), g.known.Type) {
@@ -231,11 +231,11 @@ func opens(found byte, t schema.Type) bool {
 	return (found == '{' && t.Kind != schema.Array || found == '[' && t.Kind == schema.Array) && t.Contains(schema.Struct)
 }
 
-func (o *observer) members(g *guess, depth int) bool {
+func (o *profiler) members(g *profile, depth int) bool {
 	g.seen |= sawObject
 	for i := 0; ; i++ {
 		name, more, fault := o.scanner.nextName()
-		var child *guess
+		var child *profile
 		switch {
 		case !more:
 			return fault == nil

@@ -9,21 +9,21 @@ import (
 	"github.com/deltafs/deltafs/txlog/schema"
 )
 
-// strip is one column of a grid: row i has the cell cells[starts[i]].
-type strip struct {
+// columnCells is one column of a grid: row i has the cell cells[starts[i]].
+type columnCells struct {
 	data   []byte
 	cells  []codec.Cell
 	starts []int32
 }
 
 // text returns the text of the cell that an element of starts names.
-func (s *strip) text(start int32) []byte {
+func (s *columnCells) text(start int32) []byte {
 	cell := s.cells[start]
 	return s.data[cell.Start:cell.End]
 }
 
-// run appends values for as long as they are in their strict form, and returns how many.
-type run func(dst *batch.Column, s *strip) int
+// fastPath appends values for as long as they are in their strict form, and returns how many.
+type fastPath func(dst *batch.Column, s *columnCells) int
 
 // pointTrust says which numbers with a point can be taken at face value.
 type pointTrust uint8
@@ -38,31 +38,31 @@ func (p pointTrust) covers(digits int64, scale int) bool {
 	return p == trustAll || scale == 0 || p == trustUngrouped && !couldBeGrouped(digits, scale)
 }
 
-// runFor returns the fast path for a column, or nil.
-func runFor(t schema.Type, settings *codec.Settings, trust pointTrust) run {
+// fastPathFor returns the fast path for a column, or nil.
+func fastPathFor(t schema.Type, settings *codec.Settings, trust pointTrust) fastPath {
 	if t.Kind == schema.String {
 		if settings.View.EscapeFormulas {
 			return nil
 		}
-		return func(dst *batch.Column, s *strip) int { return runStrings(dst, s, settings.Null) }
+		return func(dst *batch.Column, s *columnCells) int { return appendStrings(dst, s, settings.Null) }
 	}
 	if looksTyped([]byte(settings.Null)) {
 		return nil
 	}
 	switch t.Kind {
 	case schema.Boolean:
-		return runBools
+		return appendBools
 	case schema.Byte, schema.Short, schema.Integer, schema.Long:
-		return runIntegers
+		return appendIntegers
 	case schema.Float, schema.Double:
-		return func(dst *batch.Column, s *strip) int { return runFloats(dst, s, trust) }
+		return func(dst *batch.Column, s *columnCells) int { return appendFloats(dst, s, trust) }
 	case schema.Decimal:
-		return func(dst *batch.Column, s *strip) int { return runDecimals(dst, s, trust) }
+		return func(dst *batch.Column, s *columnCells) int { return appendDecimals(dst, s, trust) }
 	case schema.Date:
-		return runDates
+		return appendDates
 	case schema.Timestamp, schema.TimestampNTZ:
 		zoneless := t.Kind == schema.TimestampNTZ || settings.Zone == nil
-		return func(dst *batch.Column, s *strip) int { return runTimestamps(dst, s, zoneless) }
+		return func(dst *batch.Column, s *columnCells) int { return appendTimestamps(dst, s, zoneless) }
 	}
 	return nil
 }
@@ -73,8 +73,8 @@ func looksTyped(text []byte) bool {
 	return isBool || len(text) > 0 && (text[0] == '-' || text[0]-'0' <= 9)
 }
 
-// ranTo accounts for n values that were added straight to a column's slices.
-func ranTo(dst *batch.Column, n int) int {
+// addLength counts n values that were added straight to a column's slices.
+func addLength(dst *batch.Column, n int) int {
 	if len(dst.Nulls) > 0 {
 		dst.Nulls = append(dst.Nulls, make([]bool, n)...)
 	}
@@ -82,7 +82,7 @@ func ranTo(dst *batch.Column, n int) int {
 	return n
 }
 
-func runStrings(dst *batch.Column, s *strip, null string) int {
+func appendStrings(dst *batch.Column, s *columnCells, null string) int {
 	data, offsets := dst.Bytes, slices.Grow(dst.Offsets, len(s.starts))
 	for _, start := range s.starts {
 		cell := s.cells[start]
@@ -95,10 +95,10 @@ func runStrings(dst *batch.Column, s *strip, null string) int {
 		offsets = append(offsets, int32(len(data)))
 	}
 	dst.Bytes, dst.Offsets = data, offsets
-	return ranTo(dst, len(offsets)-1-dst.Len)
+	return addLength(dst, len(offsets)-1-dst.Len)
 }
 
-func runBools(dst *batch.Column, s *strip) int {
+func appendBools(dst *batch.Column, s *columnCells) int {
 	values := slices.Grow(dst.Bools, len(s.starts))
 	for _, start := range s.starts {
 		v, ok := scanBool(s.text(start))
@@ -108,10 +108,10 @@ func runBools(dst *batch.Column, s *strip) int {
 		values = append(values, v)
 	}
 	dst.Bools = values
-	return ranTo(dst, len(values)-dst.Len)
+	return addLength(dst, len(values)-dst.Len)
 }
 
-func runIntegers(dst *batch.Column, s *strip) int {
+func appendIntegers(dst *batch.Column, s *columnCells) int {
 	values := slices.Grow(dst.Ints, len(s.starts))
 	_, most := scalar.IntRange(dst.Type.Kind)
 	for _, start := range s.starts {
@@ -125,11 +125,11 @@ func runIntegers(dst *batch.Column, s *strip) int {
 		values = append(values, v)
 	}
 	dst.Ints = values
-	return ranTo(dst, len(values)-dst.Len)
+	return addLength(dst, len(values)-dst.Len)
 }
 
-// quickFloat divides two numbers that the type holds exactly, which rounds correctly.
-func quickFloat(digits int64, scale int, negative bool, kind schema.Kind) (v float64, ok bool) {
+// exactFloat divides two numbers that the type holds exactly, which rounds correctly.
+func exactFloat(digits int64, scale int, negative bool, kind schema.Kind) (v float64, ok bool) {
 	if kind == schema.Double {
 		v, ok = float64(digits)/float64(powersOfTen[scale]), digits < 1e15
 	} else {
@@ -141,24 +141,24 @@ func quickFloat(digits int64, scale int, negative bool, kind schema.Kind) (v flo
 	return v, ok
 }
 
-func runFloats(dst *batch.Column, s *strip, trust pointTrust) int {
+func appendFloats(dst *batch.Column, s *columnCells, trust pointTrust) int {
 	values, kind := slices.Grow(dst.Floats, len(s.starts)), dst.Type.Kind
 	for _, start := range s.starts {
 		digits, scale, negative, ok := scanNumber(s.text(start))
 		if !ok || !trust.covers(digits, scale) {
 			break
 		}
-		v, ok := quickFloat(digits, scale, negative, kind)
+		v, ok := exactFloat(digits, scale, negative, kind)
 		if !ok {
 			break
 		}
 		values = append(values, v)
 	}
 	dst.Floats = values
-	return ranTo(dst, len(values)-dst.Len)
+	return addLength(dst, len(values)-dst.Len)
 }
 
-func runDecimals(dst *batch.Column, s *strip, trust pointTrust) int {
+func appendDecimals(dst *batch.Column, s *columnCells, trust pointTrust) int {
 	precision, wanted := min(dst.Type.Precision, maxPlainDigits), dst.Type.Scale
 	for n, start := range s.starts {
 		digits, scale, negative, ok := scanNumber(s.text(start))
@@ -174,7 +174,7 @@ func runDecimals(dst *batch.Column, s *strip, trust pointTrust) int {
 	return len(s.starts)
 }
 
-func runDates(dst *batch.Column, s *strip) int {
+func appendDates(dst *batch.Column, s *columnCells) int {
 	values := slices.Grow(dst.Ints, len(s.starts))
 	for _, start := range s.starts {
 		text := s.text(start)
@@ -185,11 +185,11 @@ func runDates(dst *batch.Column, s *strip) int {
 		values = append(values, days)
 	}
 	dst.Ints = values
-	return ranTo(dst, len(values)-dst.Len)
+	return addLength(dst, len(values)-dst.Len)
 }
 
-// runTimestamps takes times without a zone only if zoneless is set.
-func runTimestamps(dst *batch.Column, s *strip, zoneless bool) int {
+// appendTimestamps takes times without a zone only if zoneless is set.
+func appendTimestamps(dst *batch.Column, s *columnCells, zoneless bool) int {
 	values, instants := slices.Grow(dst.Ints, len(s.starts)), dst.Type.Kind == schema.Timestamp
 	for _, start := range s.starts {
 		micros, zoned, ok := scanTimestamp(s.text(start))
@@ -199,5 +199,5 @@ func runTimestamps(dst *batch.Column, s *strip, zoneless bool) int {
 		values = append(values, micros)
 	}
 	dst.Ints = values
-	return ranTo(dst, len(values)-dst.Len)
+	return addLength(dst, len(values)-dst.Len)
 }

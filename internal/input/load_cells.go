@@ -15,11 +15,11 @@ import (
 type boundColumn struct {
 	*target
 	cell, column int
-	run          run
+	fastPath     fastPath
 }
 
 // process runs all the rows through workers.
-func (l *layout) process(ctx context.Context, blockSize int, newWorker func() worker) error {
+func (l *region) process(ctx context.Context, blockSize int, newWorker func() worker) error {
 	stream, done, err := l.open(l.headerLine + 1)
 	if err != nil {
 		return err
@@ -29,21 +29,21 @@ func (l *layout) process(ctx context.Context, blockSize int, newWorker func() wo
 }
 
 // readCells loads delimited text or a sheet.
-func readCells(l *load, layout *layout) error {
-	l.report.SkippedLines = layout.skipped
+func readCells(l *load, region *region) error {
+	l.report.SkippedLines = region.skipped
 	table, settings := indexFields(l.Schema), l.file.settings
-	columns := make([]boundColumn, 0, layout.needed)
-	conventions := &conventions{ctx: l.ctx, file: l.file, layout: layout}
+	columns := make([]boundColumn, 0, region.needed)
+	conventions := &conventions{ctx: l.ctx, file: l.file, region: region}
 	widest := 1
-	for cell, name := range layout.names {
+	for cell, name := range region.names {
 		i := table.find(name)
 		switch {
 		case name == "":
 		case i < 0:
-			l.fault(layout.headerLine, unknownColumn(name, name, l.Schema))
+			l.fault(region.headerLine, unknownColumn(name, name, l.Schema))
 		default:
 			f := l.Schema[i]
-			column := boundColumn{target: newTarget(f, f.Name), cell: cell, column: i, run: runFor(f.Type, settings, conventions.trust())}
+			column := boundColumn{target: newTarget(f, f.Name), cell: cell, column: i, fastPath: fastPathFor(f.Type, settings, conventions.trust())}
 			columns, widest = append(columns, column), max(widest, column.slots)
 		}
 	}
@@ -51,20 +51,20 @@ func readCells(l *load, layout *layout) error {
 		return nil
 	}
 	conventions.columns = columns
-	if layout.delimiter == 0 { // a sheet's row takes no room for its empty cells
+	if region.delimiter == 0 { // a sheet's row takes no window for its empty cells
 		widest *= len(columns)
 	}
 	var end tableEnd
-	err := layout.process(l.ctx, blockSizeFor(widest), func() worker {
-		w := &cellLoader{load: l, columns: columns, end: &end, rowFilter: rowFilter{layout: layout, fault: l.fault}}
-		w.reader.settings, w.reader.layout, w.reader.conventions = settings, layout, conventions
+	err := region.process(l.ctx, blockSizeFor(widest), func() worker {
+		w := &cellLoader{load: l, columns: columns, end: &end, rowFilter: rowFilter{region: region, fault: l.fault}}
+		w.reader.settings, w.reader.region, w.reader.conventions = settings, region, conventions
 		return w
 	})
 	if end.emptyRows > 0 {
 		l.report.SkippedLines = append(l.report.SkippedLines, fmt.Sprintf("rows of bare separators: %d", end.emptyRows))
 	}
 	if err == nil && end.total != nil && l.Faults.Total() == 0 {
-		return end.total.check(l.ctx, layout)
+		return end.total.check(l.ctx, region)
 	}
 	return err
 }
@@ -78,15 +78,15 @@ type tableEnd struct {
 // cellLoader turns a block of cells into a chunk.
 type cellLoader struct {
 	rowFilter
-	load    *load
-	end     *tableEnd
-	columns []boundColumn
-	reader  cellReader
-	values  []*batch.Column // for each of columns
-	bad     []int32         // rows with a fault
-	total   *totalRow
-	strip   strip
-	out     batch.Batch
+	load        *load
+	end         *tableEnd
+	columns     []boundColumn
+	reader      cellReader
+	values      []*batch.Column // for each of columns
+	bad         []int32         // rows with a fault
+	total       *totalRow
+	columnCells columnCells
+	out         batch.Batch
 }
 
 func (w *cellLoader) reset() {
@@ -107,11 +107,11 @@ func (w *cellLoader) take(g *codec.Grid) {
 	last := w.starts[len(w.starts)-1]
 	w.total = asTotalRow(g, g.Cells[last:][:w.needed], w.lines[len(w.lines)-1])
 	for i := range w.columns {
-		column, dst, s := &w.columns[i], w.values[i], &w.strip
-		*s = strip{data: g.Data, cells: g.Cells[column.cell:], starts: w.starts}
+		column, dst, s := &w.columns[i], w.values[i], &w.columnCells
+		*s = columnCells{data: g.Data, cells: g.Cells[column.cell:], starts: w.starts}
 		for ; len(s.starts) > 0; s.starts = s.starts[1:] {
-			if column.run != nil {
-				if s.starts = s.starts[column.run(dst, s):]; len(s.starts) == 0 {
+			if column.fastPath != nil {
+				if s.starts = s.starts[column.fastPath(dst, s):]; len(s.starts) == 0 {
 					break
 				}
 			}
@@ -174,8 +174,8 @@ type rowVisitor struct {
 	done func() error
 }
 
-func newRowVisitor(l *layout, look func(*codec.Grid, []codec.Cell, int64), done func() error) worker {
-	return &rowVisitor{rowFilter: rowFilter{layout: l, fault: ignoreFault}, look: look, done: done}
+func newRowVisitor(l *region, look func(*codec.Grid, []codec.Cell, int64), done func() error) worker {
+	return &rowVisitor{rowFilter: rowFilter{region: l, fault: ignoreFault}, look: look, done: done}
 }
 
 func ignoreFault(int64, *refusal.Fault) {}
@@ -190,7 +190,7 @@ func (v *rowVisitor) take(g *codec.Grid) {
 func (v *rowVisitor) deliver() error { return v.done() }
 
 // hasDataRow reads until it finds a row.
-func hasDataRow(l *layout) (bool, error) {
+func hasDataRow(l *region) (bool, error) {
 	errFound := errors.New("found a row")
 	err := l.process(context.Background(), sampleBytes, func() worker {
 		var result error

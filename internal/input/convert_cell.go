@@ -14,7 +14,7 @@ import (
 // cellReader converts one cell, however it is spelt.
 type cellReader struct {
 	jsonConverter
-	layout      *layout
+	region      *region
 	conventions *conventions // nil if the rest of the file may not be consulted
 }
 
@@ -74,11 +74,11 @@ func (r *cellReader) typed(dst *batch.Column, column *boundColumn, text []byte, 
 	case isNumeric(kind) && form == codec.Number:
 		return r.sheetNumber(dst, text)
 	case isNumeric(kind):
-		return r.numeral(dst, column, text)
+		return r.formattedNumber(dst, column, text)
 	case isTemporal(kind) && form == codec.Number:
 		return r.sheetDate(dst, text)
 	case isTemporal(kind):
-		return r.moment(dst, text, r.settings.DateFormat, func() codec.DateFormat { return r.conventions.dateOrder(column) })
+		return r.dateTime(dst, text, r.settings.DateFormat, func() codec.DateFormat { return r.conventions.dateOrder(column) })
 	}
 	return r.document(dst, column.target, text)
 }
@@ -102,9 +102,9 @@ func (r *cellReader) sheetNumber(dst *batch.Column, text []byte) *refusal.Fault 
 func (r *cellReader) sheetDate(dst *batch.Column, text []byte) *refusal.Fault {
 	format := r.settings.DateFormat
 	if format == codec.Serial1900 || format == codec.Serial1904 {
-		format = r.layout.dates
+		format = r.region.dates
 	}
-	fault := r.moment(dst, text, format, nil)
+	fault := r.dateTime(dst, text, format, nil)
 	if fault != nil && fault.Kind == refusal.AmbiguousValue {
 		fault.Rule = "ambiguous date: the cell is a number that is not formatted as a date"
 		fault.Remedy = "format it as a date, or " + codec.SetProperty("dateFormat", "excel")
@@ -112,8 +112,8 @@ func (r *cellReader) sheetDate(dst *batch.Column, text []byte) *refusal.Fault {
 	return fault
 }
 
-// numeral appends a number in any spelling that has one reading.
-func (r *cellReader) numeral(dst *batch.Column, column *boundColumn, text []byte) *refusal.Fault {
+// formattedNumber appends a number in any spelling that has one reading.
+func (r *cellReader) formattedNumber(dst *batch.Column, column *boundColumn, text []byte) *refusal.Fault {
 	if v, ok := nonFinite(text); ok && isFloat(dst.Type.Kind) {
 		dst.AppendFloat(v)
 		return nil

@@ -19,17 +19,17 @@ const (
 	sawArray
 	sawObject
 
-	hasFraction  // a point, a decimal comma or an exponent
-	exceedsLong  // an integer beyond 64 bits
-	exceedsFloat // a number whose digits a double does not keep
-	hasPlain     // a number with no separators or unusual sign
-	hasOrnate    // a number with them
-	hasMinutiae  // a written fraction, which rules out lists, addresses and telephone numbers
-	isTyped      // from JSON, where text is never a number
-	sheetText    // a number that a sheet stores as text
+	hasFraction    // a point, a decimal comma or an exponent
+	exceedsLong    // an integer beyond 64 bits
+	exceedsFloat   // a number whose digits a double does not keep
+	hasPlain       // a number with no separators or unusual sign
+	hasFormatted   // a number with them, such as 1,000 or +5
+	hasDecimalMark // digits after a point or a comma, which rule out lists, addresses and telephone numbers
+	isTyped        // from JSON, where text is never a number
+	sheetText      // a number that a sheet stores as text
 	sheetNumber
-	amidCommas     // from a file with commas between its fields
-	amidSemicolons // from one with semicolons
+	commaDelimited     // from a file with commas between its fields
+	semicolonDelimited // from one with semicolons
 
 	showsPoint  // 1.5 or 1,234,567
 	showsComma  // 1,5 or 1.234.567
@@ -42,40 +42,40 @@ const (
 	sawKinds = sawText | sawBool | sawNumber | sawNonFinite | sawTime | sawArray | sawObject
 )
 
-// guess is what is known of a column or a nested field from its values.
-type guess struct {
+// profile sums up the values of a column or a nested field.
+type profile struct {
 	name         string
 	known        *target // the table's field, if it has one
 	seen         traits
 	whole, scale int // the most digits before and after the decimal mark
 
-	fields  []*guess // of objects, in order of first appearance
-	byName  map[string]*guess
-	element *guess // of arrays, or the values of a known map
+	fields  []*profile // of objects, in order of first appearance
+	byName  map[string]*profile
+	element *profile // of arrays, or the values of a known map
 }
 
-// field returns the guess for a member of an object, and whether it is new.
-func (g *guess) field(name string) (child *guess, added bool) {
+// field returns the profile for a member of an object, and whether it is new.
+func (g *profile) field(name string) (child *profile, added bool) {
 	key := foldName(name)
 	if child = g.byName[key]; child != nil {
 		return child, false
 	}
-	child = &guess{name: name}
+	child = &profile{name: name}
 	if g.known != nil {
 		if i := g.known.index.find(name); i >= 0 {
 			child.known = g.known.children[i]
 		}
 	}
 	if g.byName == nil {
-		g.byName = map[string]*guess{}
+		g.byName = map[string]*profile{}
 	}
 	g.byName[key], g.fields = child, append(g.fields, child)
 	return child, true
 }
 
-func (g *guess) elements() *guess {
+func (g *profile) elements() *profile {
 	if g.element == nil {
-		g.element = &guess{}
+		g.element = &profile{}
 		if g.known != nil {
 			g.element.known = g.known.children[len(g.known.children)-1]
 		}
@@ -84,7 +84,7 @@ func (g *guess) elements() *guess {
 }
 
 // merge adds what other has seen, and returns how many fields are new to g.
-func (g *guess) merge(other *guess) (added int) {
+func (g *profile) merge(other *profile) (added int) {
 	g.seen |= other.seen
 	g.whole, g.scale = max(g.whole, other.whole), max(g.scale, other.scale)
 	for _, f := range other.fields {
@@ -101,14 +101,14 @@ func (g *guess) merge(other *guess) (added int) {
 
 var stringType = schema.Type{Kind: schema.String}
 
-// resolver turns guesses into types.
+// resolver turns profiles into types.
 type resolver struct {
 	numbers traits // of the columns that certainly hold numbers
 	zoned   bool   // the table gives a zone to times that have none
 	fault   *refusal.Fault
 }
 
-func (r *resolver) fields(g *guess, path string) schema.Schema {
+func (r *resolver) fields(g *profile, path string) schema.Schema {
 	fields := make(schema.Schema, len(g.fields))
 	for i, f := range g.fields {
 		fields[i] = schema.Field{Name: f.name, Type: r.typeOf(f, joinPath(path, f.name)), Nullable: true}
@@ -126,7 +126,7 @@ func (r *resolver) refuse(path, rule string) schema.Type {
 	return stringType
 }
 
-func (r *resolver) typeOf(g *guess, path string) schema.Type {
+func (r *resolver) typeOf(g *profile, path string) schema.Type {
 	kinds := g.seen & sawKinds
 	switch {
 	case g.known != nil && g.known.Type.Kind == schema.Map && g.element != nil:
@@ -176,22 +176,22 @@ func kindNames(kinds traits) (names string) {
 }
 
 // numberType returns the plainest type that keeps every digit.
-func (r *resolver) numberType(g *guess) (schema.Type, bool) {
+func (r *resolver) numberType(g *profile) (schema.Type, bool) {
 	seen := g.seen
 	marks := seen & (showsPoint | showsComma)
 	if marks == 0 {
 		marks = r.numbers & (showsPoint | showsComma)
 	}
 	fraction := seen&(hasFraction|sawNonFinite|eitherPoint) != 0 || seen&eitherComma != 0 && marks != showsPoint
-	if seen&(hasFraction|sawNonFinite|eitherComma) == 0 && marks == showsComma && seen&(showsComma|amidSemicolons) != 0 {
+	if seen&(hasFraction|sawNonFinite|eitherComma) == 0 && marks == showsComma && seen&(showsComma|semicolonDelimited) != 0 {
 		fraction = false // every point separates thousands
 	}
 	switch {
-	case seen&hasOrnate != 0 && seen&(hasPlain|sheetNumber|hasMinutiae|eitherPoint|eitherComma) == 0:
+	case seen&hasFormatted != 0 && seen&(hasPlain|sheetNumber|hasDecimalMark|eitherPoint|eitherComma) == 0:
 		return schema.Type{}, false
-	case seen&(amidCommas|showsComma) == amidCommas|showsComma: // "1,2" is as likely a list
+	case seen&(commaDelimited|showsComma) == commaDelimited|showsComma: // "1,2" is as likely a list
 		return schema.Type{}, false
-	case seen&(sheetText|sheetNumber|hasOrnate) == sheetText && !fraction:
+	case seen&(sheetText|sheetNumber|hasFormatted) == sheetText && !fraction:
 		return schema.Type{}, false
 	case !fraction && seen&exceedsLong == 0:
 		return schema.Type{Kind: schema.Long}, true

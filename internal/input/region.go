@@ -10,8 +10,8 @@ import (
 	"github.com/deltafs/deltafs/internal/refusal"
 )
 
-// layout says which rows of a candidate are data, and what their cells are called.
-type layout struct {
+// region is the part of a text file or a sheet that holds data: its rows, and the names of their cells.
+type region struct {
 	*candidate
 	headerLine int64    // data follows it; 0 if there is no header
 	names      []string // of each cell; empty for one that must hold nothing
@@ -24,13 +24,13 @@ type layout struct {
 	dates          codec.DateFormat // how a sheet's numbers count days
 }
 
-// newLayout reads the names in a header.
-func newLayout(h header, table fieldIndex, settings *codec.Settings) (*layout, error) {
+// newRegion reads the names in a header.
+func newRegion(h header, table fieldIndex, settings *codec.Settings) (*region, error) {
 	row := h.row()
 	if row.broken != "" {
 		return nil, refusal.New(refusal.Fault{Line: row.line, Rule: "in the header, " + row.broken})
 	}
-	l := &layout{candidate: h.candidate, headerLine: row.line, names: slices.Clone(row.cells)}
+	l := &region{candidate: h.candidate, headerLine: row.line, names: slices.Clone(row.cells)}
 	seen := make(map[string]bool, len(l.names))
 	for i, name := range l.names {
 		switch at := findColumn(table, name); {
@@ -65,13 +65,13 @@ func newLayout(h header, table fieldIndex, settings *codec.Settings) (*layout, e
 }
 
 // allows reports whether a row may have that many cells. A sheet leaves out empty ones at will.
-func (l *layout) allows(count int) bool {
+func (l *region) allows(count int) bool {
 	return count >= l.needed && count <= len(l.names) || count == l.padded || l.delimiter == 0
 }
 
 // rowFilter picks the data rows out of grids.
 type rowFilter struct {
-	*layout
+	*region
 	fault     func(line int64, fault *refusal.Fault)
 	starts    []int32 // of the current grid's rows, each of which has the needed cells
 	lines     []int64 // of all the block's rows
@@ -160,7 +160,7 @@ func (f *rowFilter) wrongWidth(g *codec.Grid, row codec.Row) *refusal.Fault {
 }
 
 // repeatsHeader reports whether a row of several cells spells the names of the columns.
-func (l *layout) repeatsHeader(g *codec.Grid, cells []codec.Cell) bool {
+func (l *region) repeatsHeader(g *codec.Grid, cells []codec.Cell) bool {
 	for i := l.needed - 1; i >= 0; i-- {
 		text := g.Text(cells[i])
 		if i == 0 {

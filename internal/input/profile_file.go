@@ -7,38 +7,38 @@ import (
 	"github.com/deltafs/deltafs/internal/refusal"
 )
 
-// surveyCells adds each cell of every row to its guess, if it has one. Unless it is to
-// be thorough, it leaves a column alone once that is known to be text.
-func surveyCells(ctx context.Context, settings *codec.Settings, l *layout, wanted []*guess, thorough bool) error {
+// profileCells adds each cell of every row to its profile, if it has one. Unless skipNothing
+// is set, it leaves a column alone once that is known to be text.
+func profileCells(ctx context.Context, settings *codec.Settings, l *region, wanted []*profile, skipNothing bool) error {
 	return l.process(ctx, blockSizeFor(len(wanted)/8), func() worker {
-		w := &cellSurveyor{
-			observer: newObserver(settings), rowFilter: rowFilter{layout: l, fault: ignoreFault},
-			wanted: wanted, guesses: make([]guess, len(wanted)), thorough: thorough,
+		w := &cellProfiler{
+			profiler: newProfiler(settings), rowFilter: rowFilter{region: l, fault: ignoreFault},
+			wanted: wanted, profiles: make([]profile, len(wanted)), skipNothing: skipNothing,
 		}
 		for i, g := range wanted {
 			if g != nil {
-				w.guesses[i].known = g.known
+				w.profiles[i].known = g.known
 			}
 		}
 		return w
 	})
 }
 
-// cellSurveyor keeps its guesses from block to block, which is harmless since they only grow.
-type cellSurveyor struct {
-	observer
+// cellProfiler keeps its profiles from block to block, which is harmless since they only grow.
+type cellProfiler struct {
+	profiler
 	rowFilter
-	wanted   []*guess
-	guesses  []guess
-	thorough bool
+	wanted      []*profile
+	profiles    []profile
+	skipNothing bool
 }
 
-func (w *cellSurveyor) take(grid *codec.Grid) {
+func (w *cellProfiler) take(grid *codec.Grid) {
 	if w.filter(grid); len(w.starts) == 0 {
 		return
 	}
 	for row, start := range w.starts {
-		if w.refusal == nil && !w.thorough && w.repeatsHeader(grid, grid.Cells[start:]) {
+		if w.refusal == nil && !w.skipNothing && w.repeatsHeader(grid, grid.Cells[start:]) {
 			w.refusal = &refusal.Fault{
 				Line:   w.lines[len(w.lines)-len(w.starts)+row],
 				Rule:   "ambiguous row: it repeats the header, as where two files were joined",
@@ -46,13 +46,13 @@ func (w *cellSurveyor) take(grid *codec.Grid) {
 			}
 		}
 	}
-	for i := range w.guesses {
-		g, cells := &w.guesses[i], grid.Cells[i:]
+	for i := range w.profiles {
+		g, cells := &w.profiles[i], grid.Cells[i:]
 		if w.wanted[i] == nil {
 			continue
 		}
 		for _, start := range w.starts {
-			if g.seen&sawText != 0 && !w.thorough {
+			if g.seen&sawText != 0 && !w.skipNothing {
 				break
 			}
 			if cell := cells[start]; g.known == nil {
@@ -62,34 +62,34 @@ func (w *cellSurveyor) take(grid *codec.Grid) {
 			}
 		}
 		g.add(sheetText, w.delimiter == 0 && g.seen&hasPlain != 0)
-		g.add(amidCommas, w.delimiter == ',' && w.decimal == 0)
-		g.add(amidSemicolons, w.delimiter == ';')
+		g.add(commaDelimited, w.delimiter == ',' && w.decimal == 0)
+		g.add(semicolonDelimited, w.delimiter == ';')
 	}
 }
 
-func (w *cellSurveyor) deliver() error {
+func (w *cellProfiler) deliver() error {
 	if w.refusal != nil {
 		return refusal.New(*w.refusal)
 	}
 	for i, g := range w.wanted {
 		if g != nil {
-			g.merge(&w.guesses[i])
+			g.merge(&w.profiles[i])
 		}
 	}
 	return nil
 }
 
-// jsonSurveyor adds objects to a guess of its own, and that to the inference.
-type jsonSurveyor struct {
-	observer
+// jsonProfiler adds objects to a profile of its own, and that to the inference.
+type jsonProfiler struct {
+	profiler
 	inference *inference
-	own       guess
+	own       profile
 	fault     *refusal.Fault // the first line that is not JSON
 }
 
-func (w *jsonSurveyor) reset() {}
+func (w *jsonProfiler) reset() {}
 
-func (w *jsonSurveyor) take(g *codec.Grid) {
+func (w *jsonProfiler) take(g *codec.Grid) {
 	for _, row := range g.Rows {
 		if w.refusal != nil {
 			return
@@ -111,7 +111,7 @@ func (w *jsonSurveyor) take(g *codec.Grid) {
 }
 
 // deliver leaves bad lines for loading to list in full, unless they hide every column.
-func (w *jsonSurveyor) deliver() error {
+func (w *jsonProfiler) deliver() error {
 	in := w.inference
 	switch in.fields += in.root.merge(&w.own); {
 	case w.refusal != nil:
