@@ -17,6 +17,8 @@ const (
 	mergedBytes = 16 << 20
 	// largeFileBytes is the size from which a file keeps its reader busy, so that few are read ahead.
 	largeFileBytes = 4 << 20
+	// waitingBytes bounds the output of one file that waits to be written.
+	waitingBytes = 256 << 10
 )
 
 // editor gives the rows that take the place of old, which are at the given
@@ -87,38 +89,18 @@ func (r *rewriter) stream(ctx context.Context, p *piece, consume func(*output) e
 	if p.bytes()/int64(len(p.hits)) >= largeFileBytes {
 		ahead = 1
 	}
-	group, ctx := parallel.WithContext(ctx)
-	files := make(chan chan *output, ahead)
-	group.Go(func() error {
-		defer close(files)
-		for _, h := range p.hits {
-			outputs := make(chan *output, 1)
-			if err := parallel.Send(ctx, files, outputs); err != nil {
-				return err
-			}
-			group.Go(func() error {
-				defer close(outputs)
-				return nameFile(r.produce(ctx, h, outputs), h.add)
+	return parallel.Pipeline{Ahead: ahead, Bytes: waitingBytes}.ForEach(ctx, len(p.hits), func(ctx context.Context, i int, out *parallel.Output) error {
+		return nameFile(r.produce(ctx, p.hits[i], func(o *output) error {
+			return out.Send(o.rows.MemorySize()+o.changes.MemorySize(), func() error {
+				defer r.outputs.Put(o)
+				return consume(o)
 			})
-		}
-		return nil
+		}), p.hits[i].add)
 	})
-	group.Go(func() error {
-		for outputs := range files {
-			for o := range outputs {
-				if err := consume(o); err != nil {
-					return err
-				}
-				r.outputs.Put(o)
-			}
-		}
-		return nil
-	})
-	return group.Wait()
 }
 
 // produce reads one file, or just the parts with matches if no row is copied.
-func (r *rewriter) produce(ctx context.Context, h *hit, outputs chan<- *output) error {
+func (r *rewriter) produce(ctx context.Context, h *hit, emit func(*output) error) error {
 	advance := r.progress.part(h.add.Size)
 	defer advance(1, 1)
 	if h.count > 0 && r.rowsRead(h) == 0 {
@@ -143,7 +125,7 @@ func (r *rewriter) produce(ctx context.Context, h *hit, outputs chan<- *output) 
 				return err
 			}
 			advance(positions[0], file.NumRows())
-			return parallel.Send(ctx, outputs, o)
+			return emit(o)
 		})
 	}
 	if h.vector == nil {

@@ -33,7 +33,7 @@ type slot struct {
 	worker
 	block *codec.Block
 	err   error
-	done  chan struct{}
+	busy  parallel.Semaphore // held from the reading of the block to its delivery
 }
 
 var blockPool = sync.Pool{New: func() any { return new(codec.Block) }}
@@ -48,72 +48,49 @@ func freeBlock(b *codec.Block) {
 
 // process runs every block of a stream through workers. A file of one block starts no goroutine.
 func process(ctx context.Context, stream codec.Stream, blockSize int, newWorker func() worker) error {
-	first := &slot{worker: newWorker(), block: newBlock()}
-	slots := []*slot{first}
+	var slots []*slot
+	addSlot := func() {
+		slots = append(slots, &slot{worker: newWorker(), block: newBlock(), busy: make(parallel.Semaphore, 1)})
+	}
 	defer func() {
 		for _, s := range slots {
 			freeBlock(s.block)
 		}
 	}()
-	if first.fill(stream, blockSize); first.err != nil || first.block.Last {
-		first.parse(stream)
-		return first.finish(ctx)
+	addSlot()
+	slots[0].fill(stream, blockSize)
+	for !slots[0].isLast() && len(slots) < min(runtime.GOMAXPROCS(0), maxWorkers)+2 {
+		addSlot()
 	}
-
-	count := min(runtime.GOMAXPROCS(0), maxWorkers) + 2
-	free, ordered, stop := make(chan *slot, count), make(chan *slot, count), make(chan struct{})
-	for len(slots) < count {
-		s := &slot{worker: newWorker(), block: newBlock()}
-		slots = append(slots, s)
-		free <- s
-	}
-	var running sync.WaitGroup
-	defer running.Wait()
-	defer close(stop)
-	// The goroutine that read a block parses it, while it is still in that processor's
-	// cache, and leaves the reading of the next to another.
-	var handle func(*slot)
-	handle = func(s *slot) {
-		s.done = make(chan struct{})
-		defer close(s.done)
-		last, huge := s.err != nil || s.block.Last, len(s.block.Data) > hugeBlockBytes
-		if ordered <- s; last {
-			close(ordered)
-		} else {
-			running.Go(func() {
-				if next := takeSlot(free, stop, s, huge); next != nil {
-					next.fill(stream, blockSize)
-					handle(next)
-				}
-			})
-		}
-		s.parse(stream)
-	}
-	running.Go(func() { handle(first) })
-	for s := range ordered {
-		<-s.done
-		if err := s.finish(ctx); err != nil {
-			return err
-		}
-		free <- s
-	}
-	return nil
-}
-
-// takeSlot waits for a free slot, or returns nil once stopped. After a huge block it waits
-// for that same slot, so that a run of huge records grows the buffers of only one.
-func takeSlot(free chan *slot, stop <-chan struct{}, previous *slot, huge bool) *slot {
-	for {
-		select {
-		case s := <-free:
-			if !huge || s == previous {
-				return s
+	return parallel.Pipeline{Ahead: len(slots) - 1}.Run(ctx, func(ctx context.Context, start parallel.Start) error {
+		filled := make(chan struct{}, 1)
+		for n, i := 0, 0; ; n++ {
+			s := slots[i]
+			if err := s.busy.Acquire(ctx); err != nil {
+				return err
 			}
-			defer func() { free <- s }()
-		case <-stop:
-			return nil
+			var last, huge bool
+			// The goroutine that read a block parses it, while it is still in that processor's cache.
+			err := start(func(out *parallel.Output) error {
+				if n > 0 {
+					s.fill(stream, blockSize)
+				}
+				last, huge = s.isLast(), len(s.block.Data) > hugeBlockBytes
+				filled <- struct{}{}
+				return s.parse(stream, out)
+			})
+			if err != nil {
+				return err
+			}
+			if <-filled; last {
+				return nil
+			}
+			// A huge block's slot is used again, so that a run of huge records grows the buffers of only one.
+			if !huge {
+				i = (i + 1) % len(slots)
+			}
 		}
-	}
+	})
 }
 
 func (s *slot) fill(stream codec.Stream, size int) {
@@ -121,20 +98,16 @@ func (s *slot) fill(stream codec.Stream, size int) {
 	s.err = stream.Next(s.block, size)
 }
 
-func (s *slot) parse(stream codec.Stream) {
-	defer parallel.Contain(&s.err)
-	if s.err == nil {
-		s.reset()
-		s.err = stream.Split(s.block, s.take)
-	}
-}
+func (s *slot) isLast() bool { return s.err != nil || s.block.Last }
 
-func (s *slot) finish(ctx context.Context) error {
-	if err := ctx.Err(); err != nil {
-		return err
-	}
+func (s *slot) parse(stream codec.Stream, out *parallel.Output) error {
 	if s.err != nil {
 		return s.err
 	}
-	return s.deliver()
+	s.reset()
+	if err := stream.Split(s.block, s.take); err != nil {
+		return err
+	}
+	out.SetCleanup(s.busy.Release)
+	return out.Send(0, s.deliver)
 }

@@ -1,12 +1,8 @@
-// Package parallel runs numbered tasks on a bounded number of goroutines, all
+// Package parallel runs tasks on a bounded number of goroutines, all
 // of which have ended when a call returns. A task's panic is its error.
 package parallel
 
-import (
-	"cmp"
-	"context"
-	"sync"
-)
+import "context"
 
 // ForEach calls do for 0 to n-1, at most width at a time, until one fails.
 func ForEach(ctx context.Context, n, width int, do func(ctx context.Context, i int) error) error {
@@ -21,59 +17,30 @@ func ForEach(ctx context.Context, n, width int, do func(ctx context.Context, i i
 	return ctx.Err()
 }
 
-// InOrder calls produce for 0 to n-1, at most width at a time, and hands the
-// results to consume in order. It stops at the first error in that order.
+// InOrder is a Pipeline of n tasks with one result each. It calls produce for 0
+// to n-1, up to width ahead of consume, and stops at the first error in that order.
 func InOrder[T any](ctx context.Context, n, width int, produce func(context.Context, int) (T, error), consume func(int, T) error) error {
-	type result struct {
-		value T
-		err   error
-	}
-	ctx, cancel := context.WithCancel(ctx)
-	var running sync.WaitGroup
-	defer running.Wait()
-	defer cancel()
-
-	// Worker w makes results w, w+width and so on.
-	results := make([]chan result, min(n, width))
-	for w := range results {
-		results[w] = make(chan result)
-		running.Go(func() {
-			for i := w; i < n; i += width {
-				var r result
-				r.err = Guard(func() (err error) {
-					r.value, err = produce(ctx, i)
-					return err
-				})
-				select {
-				case results[w] <- r:
-				case <-ctx.Done():
-					return
-				}
-			}
-		})
-	}
-	for i := range n {
-		var r result
-		select {
-		case r = <-results[i%width]:
-		case <-ctx.Done():
-		}
-		if err := cmp.Or(ctx.Err(), r.err); err != nil {
+	return Pipeline{Ahead: min(width, n-1)}.ForEach(ctx, n, func(ctx context.Context, i int, out *Output) error {
+		value, err := produce(ctx, i)
+		if err != nil {
 			return err
 		}
-		if err := consume(i, r.value); err != nil {
-			return err
-		}
-	}
-	return nil
+		return out.Send(0, func() error { return consume(i, value) })
+	})
 }
 
-// Send sends a value, unless ctx ends first.
-func Send[T any](ctx context.Context, to chan<- T, value T) error {
+// Semaphore bounds how many callers do something at once, by its capacity.
+type Semaphore chan struct{}
+
+// Acquire waits for a free slot, unless ctx ends first.
+func (s Semaphore) Acquire(ctx context.Context) error {
 	select {
-	case to <- value:
+	case s <- struct{}{}:
 		return nil
 	case <-ctx.Done():
 		return ctx.Err()
 	}
 }
+
+// Release frees a slot.
+func (s Semaphore) Release() { <-s }

@@ -7,7 +7,6 @@ import (
 	"math"
 	"runtime"
 	"strings"
-	"sync"
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 	"github.com/parquet-go/parquet-go/format"
@@ -20,9 +19,8 @@ import (
 // Chunks are corrected ahead of the one being written. These bound how many,
 // and how much each may hold.
 const (
-	maxChunksAhead    = 12
-	correctPieceBytes = 256 << 10
-	correctPieces     = 32
+	maxChunksAhead    = 11
+	waitingChunkBytes = 8 << 20
 )
 
 // Target says what a reader that knows nothing of Delta must find in a data file.
@@ -75,62 +73,49 @@ func Correct(ctx context.Context, f *File, target Target, deleted *roaring64.Bit
 		return fmt.Errorf("the deletion vector names row %d of a file with %d rows", deleted.Maximum(), f.NumRows())
 	}
 	c := &correction{correctPlan: plan, deleted: deleted, sink: sink}
-	ctx, cancel := context.WithCancel(ctx)
-	defer c.workers.Wait()
-	defer cancel()
-	return c.run(ctx)
+	c.footer = newOutLayout(c.nodes, len(c.leaves))
+	if _, err := io.WriteString(sink, outMagic); err != nil {
+		return err
+	}
+	pipeline := parallel.Pipeline{Bytes: waitingChunkBytes}
+	if f.size >= parallelBytes {
+		pipeline.Ahead = min(3*runtime.GOMAXPROCS(0)-1, maxChunksAhead)
+	}
+	if err := pipeline.Run(ctx, c.startChunks); err != nil {
+		return err
+	}
+	tail, err := c.footer.tail()
+	if err == nil {
+		_, err = sink.Write(tail)
+	}
+	return err
 }
 
 type correction struct {
 	*correctPlan
 	deleted *roaring64.Bitmap
 	sink    Sink
-	workers sync.WaitGroup
 
-	layout outLayout
+	footer outLayout
 	chunks []outChunk // of the row group being written
 }
 
 // correctJob is one chunk of the corrected file.
 type correctJob struct {
 	group, leaf int
-	rows        int64        // that the row group keeps
-	reused      bool         // the original's chunk serves
-	pieces      chan *[]byte // the chunk's bytes, if a worker makes them
-	chunk       outChunk     // with err, set once pieces is closed
-	err         error
+	rows        int64 // that the row group keeps
 }
 
-func (c *correction) run(ctx context.Context) error {
-	c.layout = newOutLayout(c.nodes, len(c.leaves))
-	if _, err := io.WriteString(c.sink, outMagic); err != nil {
-		return err
-	}
-	ahead := min(3*runtime.GOMAXPROCS(0), maxChunksAhead)
-	var queue []*correctJob
+func (c *correction) startChunks(ctx context.Context, start parallel.Start) error {
 	for group := range c.file.NumRowGroups() {
 		rows := c.file.RowGroupRows(group) - c.deletedIn(group)
 		for leaf := 0; leaf < len(c.leaves) && rows > 0; leaf++ {
-			queue = append(queue, c.start(ctx, group, leaf, rows))
-			if len(queue) < ahead {
-				continue
-			}
-			if err := c.store(ctx, queue[0]); err != nil {
+			if err := start(func(out *parallel.Output) error { return c.send(ctx, correctJob{group, leaf, rows}, out) }); err != nil {
 				return err
 			}
-			queue = queue[1:]
 		}
 	}
-	for _, job := range queue {
-		if err := c.store(ctx, job); err != nil {
-			return err
-		}
-	}
-	tail, err := c.layout.tail()
-	if err == nil {
-		_, err = c.sink.Write(tail)
-	}
-	return err
+	return nil
 }
 
 func (c *correction) deletedIn(group int) int64 {
@@ -143,55 +128,38 @@ func (c *correction) deletedIn(group int) int64 {
 	return before(c.file.starts[group+1]) - before(c.file.starts[group])
 }
 
-// start gives a chunk to a worker, unless it is reused or small.
-func (c *correction) start(ctx context.Context, group, leaf int, rows int64) *correctJob {
-	job := &correctJob{group: group, leaf: leaf, rows: rows}
-	if in := c.stored[leaf]; in != nil && rows == c.file.RowGroupRows(group) {
-		job.reused = widelyRead(c.file.meta.RowGroups[group].Columns[in.column].MetaData.Codec)
+// send passes a chunk to the sink: the original's if that serves, or else a new one.
+func (c *correction) send(ctx context.Context, job correctJob, out *parallel.Output) error {
+	in := c.stored[job.leaf]
+	if in != nil && job.rows == c.file.RowGroupRows(job.group) && widelyRead(c.file.meta.RowGroups[job.group].Columns[in.column].MetaData.Codec) {
+		return out.Send(0, func() error {
+			c.addToFooter(job, c.file.reusedChunk(job.group, in.column, c.leaves[job.leaf]))
+			return c.sink.Reuse(c.file.chunkRange(job.group, in.column))
+		})
 	}
-	if job.reused || c.file.size < parallelBytes {
-		return job
-	}
-	job.pieces = make(chan *[]byte, correctPieces)
-	c.workers.Go(func() {
-		defer close(job.pieces)
-		defer parallel.Contain(&job.err)
-		w := &pieceWriter{ctx: ctx, to: job.pieces}
-		if job.chunk, job.err = c.make(ctx, job, w); job.err == nil {
-			job.err = w.flush()
-		}
+	var chunk outChunk
+	err := out.Stream(c.sink, func(w io.Writer) (err error) {
+		chunk, err = c.make(ctx, job, w)
+		return err
 	})
-	return job
+	if err != nil {
+		return err
+	}
+	return out.Send(0, func() error {
+		c.addToFooter(job, chunk)
+		return nil
+	})
 }
 
-// store sends the next chunk to the sink.
-func (c *correction) store(ctx context.Context, job *correctJob) error {
-	switch leaf := c.leaves[job.leaf]; {
-	case job.reused:
-		column := c.stored[job.leaf].column
-		job.chunk, job.err = c.file.reusedChunk(job.group, column, leaf), c.sink.Reuse(c.file.chunkRange(job.group, column))
-	case job.pieces == nil:
-		job.chunk, job.err = c.make(ctx, job, c.sink)
-	default:
-		for piece := range job.pieces {
-			if _, err := c.sink.Write(*piece); err != nil {
-				return err
-			}
-			correctPiecePool.Put(piece)
-		}
-	}
-	if job.err != nil {
-		return job.err
-	}
-	if c.chunks = append(c.chunks, job.chunk); len(c.chunks) == len(c.leaves) {
-		c.layout.addRowGroup(job.rows, c.chunks)
+func (c *correction) addToFooter(job correctJob, chunk outChunk) {
+	if c.chunks = append(c.chunks, chunk); len(c.chunks) == len(c.leaves) {
+		c.footer.addRowGroup(job.rows, c.chunks)
 		c.chunks = c.chunks[:0]
 	}
-	return nil
 }
 
 // make writes the pages of a chunk that cannot be reused.
-func (c *correction) make(ctx context.Context, job *correctJob, w io.Writer) (outChunk, error) {
+func (c *correction) make(ctx context.Context, job correctJob, w io.Writer) (outChunk, error) {
 	leaf := c.leaves[job.leaf]
 	rows := newDeletedRows(c.deleted, c.file.starts[job.group])
 	if in := c.stored[job.leaf]; in != nil {
@@ -240,44 +208,4 @@ func (d *deletedRows) run(limit int) (n int, kept bool) {
 		d.advance()
 	}
 	return n, false
-}
-
-var correctPiecePool = sync.Pool{New: func() any { return new(make([]byte, 0, correctPieceBytes)) }}
-
-// pieceWriter hands a worker's bytes to the goroutine that keeps the order.
-type pieceWriter struct {
-	ctx   context.Context
-	to    chan<- *[]byte
-	piece *[]byte
-}
-
-func (w *pieceWriter) Write(p []byte) (int, error) {
-	for rest := p; len(rest) > 0; {
-		if w.piece == nil {
-			w.piece = correctPiecePool.Get().(*[]byte)
-			*w.piece = (*w.piece)[:0]
-		}
-		n := min(len(rest), correctPieceBytes-len(*w.piece))
-		*w.piece, rest = append(*w.piece, rest[:n]...), rest[n:]
-		if len(*w.piece) < correctPieceBytes {
-			break
-		}
-		if err := w.flush(); err != nil {
-			return 0, err
-		}
-	}
-	return len(p), nil
-}
-
-func (w *pieceWriter) flush() error {
-	if w.piece == nil {
-		return nil
-	}
-	select {
-	case w.to <- w.piece:
-		w.piece = nil
-		return nil
-	case <-w.ctx.Done():
-		return w.ctx.Err()
-	}
 }

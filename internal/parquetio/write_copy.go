@@ -2,12 +2,12 @@ package parquetio
 
 import (
 	"bufio"
+	"context"
 	"errors"
 	"io"
 	"runtime"
 	"slices"
 	"sync"
-	"sync/atomic"
 
 	"github.com/parquet-go/parquet-go/format"
 
@@ -19,8 +19,8 @@ import (
 const (
 	// maxCopiedBytes bounds a copied row group, which cannot be split.
 	maxCopiedBytes = 256 << 20
-	// maxGroupsAhead bounds the row groups that are decoded at once.
-	maxGroupsAhead = 4
+	// maxGroupsAhead bounds the row groups that are decoded ahead of the one being written.
+	maxGroupsAhead = 3
 )
 
 // CanCopy reports whether CopyRowGroups is worth using for a row group of f,
@@ -85,23 +85,26 @@ func (w *Writer) CopyRowGroups(f *File, first int, size int64, check func(*batch
 	if w.Flush() != nil {
 		return first, w.err
 	}
-	room := size - w.written
-	for next = first; next < f.NumRowGroups() && (next == first || room > 0); next++ {
+	remaining := size - w.written
+	for next = first; next < f.NumRowGroups() && (next == first || remaining > 0); next++ {
 		for column := range f.leaves {
 			_, stored := f.chunkRange(next, column)
-			room -= stored
+			remaining -= stored
 		}
 	}
 	c := &copier{writer: w, file: f, check: check}
-	w.err = c.run(first, next)
+	ahead := min(runtime.GOMAXPROCS(0), maxGroupsAhead, next-first-1)
+	w.err = parallel.InOrder(context.Background(), next-first, ahead, func(ctx context.Context, i int) (*decodedGroup, error) {
+		g := &decodedGroup{index: first + i}
+		return g, c.decode(ctx, g)
+	}, func(_ int, g *decodedGroup) error { return c.store(g) })
 	return next, w.err
 }
 
 // copier decodes row groups ahead of the one being written.
 type copier struct {
-	writer  *Writer
-	file    *File
-	stopped atomic.Bool
+	writer *Writer
+	file   *File
 
 	checking sync.Mutex
 	check    func(*batch.Batch) error
@@ -113,34 +116,9 @@ type decodedGroup struct {
 	chunks  []*chunkWriter // measureOnly where the stored chunk serves
 	columns []*node
 	stored  []outChunk
-	err     error
 }
 
-func (c *copier) run(from, to int) error {
-	var workers sync.WaitGroup
-	defer workers.Wait()
-	defer c.stopped.Store(true)
-	ahead := min(runtime.GOMAXPROCS(0)+1, maxGroupsAhead)
-	var queue []chan *decodedGroup
-	for from < to || len(queue) > 0 {
-		for ; from < to && len(queue) < ahead; from++ {
-			done, g := make(chan *decodedGroup, 1), &decodedGroup{index: from}
-			queue = append(queue, done)
-			workers.Go(func() {
-				g.err = c.decode(g)
-				done <- g
-			})
-		}
-		if err := c.store(<-queue[0]); err != nil {
-			return err
-		}
-		queue = queue[1:]
-	}
-	return nil
-}
-
-func (c *copier) decode(g *decodedGroup) (err error) {
-	defer parallel.Contain(&err)
+func (c *copier) decode(ctx context.Context, g *decodedGroup) (err error) {
 	if g.columns, err = c.writer.copiableColumns(c.file, g.index); err != nil {
 		return err
 	}
@@ -159,7 +137,7 @@ func (c *copier) decode(g *decodedGroup) (err error) {
 		return err
 	}
 	defer reader.Close()
-	for err == nil && !c.stopped.Load() {
+	for err == nil && ctx.Err() == nil {
 		var b *batch.Batch
 		if b, err = reader.Next(); err == nil {
 			err = c.take(g, b)
@@ -185,8 +163,8 @@ func (c *copier) take(g *decodedGroup, b *batch.Batch) error {
 
 func (c *copier) store(g *decodedGroup) error {
 	w, f := c.writer, c.file
-	if g.err != nil || f.RowGroupRows(g.index) == 0 {
-		return g.err
+	if f.RowGroupRows(g.index) == 0 {
+		return nil
 	}
 	return w.emit(func(out *bufio.Writer) error {
 		return w.addRowGroup(g.chunks, f.RowGroupRows(g.index), func(i int, chunk *chunkWriter) (outChunk, error) {

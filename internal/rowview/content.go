@@ -62,41 +62,15 @@ func (c *content) each(ctx context.Context, emit emitFunc) error {
 // eachOpen visits pieces in order, while the next few are being opened. It starts with one at a
 // time, since a visitor may want no more.
 func eachOpen(ctx context.Context, pieces []piece, visit func(int, openPiece) error) error {
-	type result struct {
-		piece openPiece
-		err   error
-	}
-	ctx, cancel := context.WithCancel(ctx)
-	var queue []chan result
-	defer func() {
-		cancel()
-		for _, pending := range queue {
-			if r := <-pending; r.err == nil {
-				r.piece.close()
-			}
-		}
-	}()
-	for i := range pieces {
-		for next := i + len(queue); next < min(len(pieces), i+min(i+1, openAhead)); next++ {
-			pending := make(chan result, 1)
-			queue = append(queue, pending)
-			go func() {
-				var r result
-				defer func() { pending <- r }()
-				defer parallel.Contain(&r.err)
-				r.piece, r.err = pieces[next].open(ctx)
-			}()
-		}
-		r := <-queue[0]
-		if queue = queue[1:]; r.err != nil {
-			return r.err
-		}
-		err := visit(i, r.piece)
-		if r.piece.close(); err != nil {
+	pipeline := parallel.Pipeline{Ahead: min(len(pieces), openAhead) - 1, SlowStart: true}
+	return pipeline.ForEach(ctx, len(pieces), func(ctx context.Context, i int, out *parallel.Output) error {
+		p, err := pieces[i].open(ctx)
+		if err != nil {
 			return err
 		}
-	}
-	return ctx.Err()
+		out.SetCleanup(p.close)
+		return out.Send(0, func() error { return visit(i, p) })
+	})
 }
 
 // digest makes a short key from strings, numbers, and slices and maps of them.

@@ -35,10 +35,11 @@ func applyQuery(c *content, q scan.Query) (*content, error) {
 	if q.Limit < 0 {
 		return nil, fmt.Errorf("the limit %d is negative", q.Limit)
 	}
-	columns, err := scan.Select(c.columns, q.Columns)
+	selected, err := scan.Select(c.columns, q)
 	if err != nil {
 		return nil, err
 	}
+	columns := selected.Output
 	s := &selection{query: q}
 	for _, f := range columns {
 		s.positions = append(s.positions, c.columns.Index(f.Name))

@@ -36,17 +36,12 @@ func WriteSnapshot(ctx context.Context, w io.Writer, t *table.Table, snap *txlog
 }
 
 func snapshotContent(t *table.Table, snap *txlog.Snapshot, q scan.Query, f format) (*content, error) {
-	columns, err := scan.Select(snap.Schema(), q.Columns)
+	selection, err := scan.Select(snap.Schema(), q)
 	if err != nil {
 		return nil, err
 	}
+	columns := selection.Output
 	c := &content{key: digest("rows", tableKey(t, snap), schemaKey(snap), q.Columns), columns: columns}
-	if q.Where != "" {
-		// A bad condition must fail before the header is written.
-		if _, err := scan.NewFilter(snap, q.Where); err != nil {
-			return nil, err
-		}
-	}
 	if filters(q) {
 		c.pieces = []piece{scanPiece(func(ctx context.Context, emit emitFunc) error { return scan.Rows(ctx, t, snap, q, emit) })}
 		return c, nil

@@ -24,11 +24,11 @@ import (
 var must = testkit.Must
 
 func collect(t testing.TB, tbl *table.Table, snap *txlog.Snapshot, q Query) (*batch.Batch, error) {
-	columns, err := Select(snap.Schema(), q.Columns)
+	selection, err := Select(snap.Schema(), q)
 	if err != nil {
 		return nil, err
 	}
-	all := batch.New(columns)
+	all := batch.New(selection.Output)
 	return all, Rows(t.Context(), tbl, snap, q, func(b *batch.Batch) error {
 		all.AppendRange(b, 0, b.Len)
 		return nil

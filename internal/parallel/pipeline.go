@@ -1,0 +1,171 @@
+package parallel
+
+import (
+	"cmp"
+	"context"
+
+	"golang.org/x/sync/semaphore"
+)
+
+// maxQueued is how many results of one task may wait, however small they are.
+const maxQueued = 128
+
+// Pipeline runs tasks at the same time, and delivers their results in the order
+// in which the tasks were started. A task may give many results, and those of
+// the oldest task are delivered while it still runs.
+type Pipeline struct {
+	// Ahead is how many tasks may have started after the oldest undelivered one.
+	// With zero, everything runs on the caller's goroutine.
+	Ahead int
+	// Bytes bounds the waiting results of each task. A larger result waits alone.
+	Bytes int
+	// SlowStart begins with one task, and allows one more for each that is
+	// delivered. It suits a caller who may want only the first results.
+	SlowStart bool
+}
+
+// Start runs a task on a goroutine of its own, once the pipeline has space for it.
+// If the pipeline stops first, Start fails and the task never runs.
+type Start func(task func(*Output) error) error
+
+// Run calls plan to start the tasks, one after another, and delivers their results
+// on the caller's goroutine. It stops at the first error in the order of delivery,
+// in which plan's own comes last. By its return, plan and all tasks have ended.
+func (p Pipeline) Run(ctx context.Context, plan func(context.Context, Start) error) error {
+	if p.Ahead <= 0 {
+		return runInline(ctx, plan)
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	outputs, free := make(chan *Output, p.Ahead+1), semaphore.NewWeighted(int64(p.Ahead+1))
+	withheld := 0
+	if p.SlowStart && free.TryAcquire(int64(p.Ahead)) {
+		withheld = p.Ahead
+	}
+	var planErr error
+	go func() {
+		defer close(outputs)
+		defer Contain(&planErr)
+		planErr = plan(ctx, func(task func(*Output) error) error {
+			err := free.Acquire(ctx, 1)
+			if err == nil {
+				outputs <- p.start(ctx, task)
+			}
+			return err
+		})
+	}()
+	var oldest *Output
+	defer func() {
+		cancel()
+		for ; oldest != nil; oldest = <-outputs {
+			oldest.finish()
+		}
+	}()
+	for oldest = <-outputs; oldest != nil; oldest = <-outputs {
+		if err := oldest.deliver(); err != nil {
+			return err
+		}
+		oldest.finish()
+		extra := min(withheld, 1)
+		withheld -= extra
+		free.Release(int64(1 + extra))
+	}
+	return cmp.Or(ctx.Err(), planErr)
+}
+
+// ForEach is Run with a task for each of 0 to n-1.
+func (p Pipeline) ForEach(ctx context.Context, n int, task func(ctx context.Context, i int, out *Output) error) error {
+	return p.Run(ctx, func(ctx context.Context, start Start) (err error) {
+		for i := 0; i < n && err == nil; i++ {
+			err = start(func(out *Output) error { return task(ctx, i, out) })
+		}
+		return err
+	})
+}
+
+func runInline(ctx context.Context, plan func(context.Context, Start) error) (err error) {
+	defer Contain(&err)
+	err = plan(ctx, func(task func(*Output) error) error {
+		if err := ctx.Err(); err != nil {
+			return err
+		}
+		out := &Output{ctx: ctx}
+		defer out.finish()
+		return task(out)
+	})
+	return cmp.Or(err, ctx.Err())
+}
+
+func (p Pipeline) start(ctx context.Context, task func(*Output) error) *Output {
+	limit := max(p.Bytes, 1)
+	out := &Output{ctx: ctx, results: make(chan result, min(limit, maxQueued)), limit: limit, budget: semaphore.NewWeighted(int64(limit))}
+	go func() {
+		defer close(out.results)
+		defer Contain(&out.err)
+		out.err = task(out)
+	}()
+	return out
+}
+
+// Output takes the results of one task.
+type Output struct {
+	ctx     context.Context
+	results chan result // nil if the task runs on the caller's goroutine
+	limit   int
+	budget  *semaphore.Weighted
+	// These are valid once results is closed.
+	err     error
+	cleanup func()
+}
+
+type result struct {
+	size    int64
+	deliver func() error
+}
+
+// Send queues a result, as the bytes that it holds and the function that delivers
+// it. It waits while the task is over its budget, and fails if the pipeline stops.
+func (o *Output) Send(size int, deliver func() error) error {
+	if o.results == nil {
+		if err := o.ctx.Err(); err != nil {
+			return err
+		}
+		return deliver()
+	}
+	r := result{int64(min(size, o.limit)), deliver}
+	if err := o.budget.Acquire(o.ctx, r.size); err != nil {
+		return err
+	}
+	select {
+	case o.results <- r:
+		return nil
+	case <-o.ctx.Done():
+		return o.ctx.Err()
+	}
+}
+
+// SetCleanup has release called once the task has ended and its results have been delivered or dropped.
+func (o *Output) SetCleanup(release func()) { o.cleanup = release }
+
+func (o *Output) deliver() error {
+	for r := range o.results {
+		if err := o.ctx.Err(); err != nil {
+			return err
+		}
+		o.budget.Release(r.size)
+		if err := r.deliver(); err != nil {
+			return err
+		}
+	}
+	return cmp.Or(o.ctx.Err(), o.err)
+}
+
+// finish waits for the task to end, dropping its remaining results.
+func (o *Output) finish() {
+	for open := o.results != nil; open; {
+		_, open = <-o.results
+	}
+	if release := o.cleanup; release != nil {
+		o.cleanup = nil
+		release()
+	}
+}
