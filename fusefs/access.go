@@ -28,11 +28,11 @@ func (a access) dirAttributes(modTime time.Time, ttl time.Duration) attributes {
 
 // access returns who may enter the directory. Where others may use the mount,
 // that is who may enter it on disk.
-func (p *place) access() access {
-	if p.fs.opts.AllowOther && !p.fs.remote {
-		info, err := os.Stat(filepath.FromSlash(p.location()))
+func (d sourceDir) access() access {
+	if d.fs.opts.AllowOther && !d.fs.source.Remote() {
+		info, err := os.Stat(filepath.FromSlash(d.Location()))
 		if err != nil {
-			return access{0o700, p.fs.user}
+			return access{0o700, d.fs.user}
 		}
 		st := info.Sys().(*syscall.Stat_t)
 		a := access{uint32(info.Mode().Perm()), owner{st.Uid, st.Gid}}
@@ -41,33 +41,28 @@ func (p *place) access() access {
 		}
 		return a
 	}
-	return access{0o755, p.fs.user}
+	return access{0o755, d.fs.user}
 }
 
 // dropAccess returns the permissions of incoming/.
-func (p *place) dropAccess() access {
-	p.mu.Lock()
-	chosen := p.inboxAccess
-	p.mu.Unlock()
-	if chosen != nil {
-		return *chosen
+func (d sourceDir) dropAccess() access {
+	if chosen, ok := d.fs.chosenAccess.Load(d.Dir); ok {
+		return chosen.(access)
 	}
-	return p.fs.pinned.over(p.access())
+	return d.fs.pinned.over(d.access())
 }
 
 // setDropAccess carries out a chmod or chown of incoming/. It logs each, since
 // "rsync -a" makes them unasked, and can lock other senders out.
-func (p *place) setDropAccess(old, chosen access) {
-	table := printable.Line(p.location())
-	if p.fs.opts.IncomingAccess != "" {
-		p.fs.logger.Info("incoming/ keeps its pinned access", "table", table, "access", old, "ignored", chosen)
+func (d sourceDir) setDropAccess(old, chosen access) {
+	table := printable.Line(d.Location())
+	if d.fs.opts.IncomingAccess != "" {
+		d.fs.logger.Info("incoming/ keeps its pinned access", "table", table, "access", old, "ignored", chosen)
 		return
 	}
-	p.fs.logger.Warn("the access to incoming/ has changed; if rsync -a did this, use rsync -rt, or mount with --incoming-access",
+	d.fs.logger.Warn("the access to incoming/ has changed; if rsync -a did this, use rsync -rt, or mount with --incoming-access",
 		"table", table, "from", old, "to", chosen)
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.inboxAccess = &chosen
+	d.fs.chosenAccess.Store(d.Dir, chosen)
 }
 
 // pinnedAccess is a parsed Options.IncomingAccess. A nil part follows the table's directory.

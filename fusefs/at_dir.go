@@ -11,9 +11,7 @@ var (
 )
 
 // atDir is at/, whose names are times.
-type atDir struct{ place *place }
-
-func (d atDir) attr() (attributes, error) { return d.place.tableDirAttr() }
+type atDir struct{ tableSubdir }
 
 func (d atDir) lookup(_ request, name string) (entry, error) {
 	stem, extension := cutExtension(name, versionExtensions)
@@ -25,7 +23,7 @@ func (d atDir) lookup(_ request, name string) (entry, error) {
 	if extension != "" {
 		target += "." + extension
 	}
-	return entry{node: symlink{target, d.place.fs.born}, stamp: target}, nil
+	return entry{node: symlink{target, d.table.fs.born}, stamp: target}, nil
 }
 
 func (d atDir) versionAt(text string) (int64, error) {
@@ -33,18 +31,18 @@ func (d atDir) versionAt(text string) (int64, error) {
 	if !ok && text != "now" {
 		return 0, errNotFound
 	}
-	t := d.place.table()
-	v, err := t.head().newest()
+	t := d.table.Table()
+	v, err := t.Head().Newest()
 	switch {
 	case !ok && err != nil:
 		return 0, err
 	case !ok:
-		return v.number, nil
+		return v.Number, nil
 	}
 	// The newest version's own time settles nothing: an earlier commit's file may be dated later.
-	number, err := t.VersionAt(d.place.fs.ctx, at)
+	number, err := t.VersionAt(d.table.fs.ctx, at)
 	if v != nil {
-		number = min(number, v.number) // versions/ knows of nothing newer yet
+		number = min(number, v.Number) // versions/ knows of nothing newer yet
 	}
 	return number, err
 }

@@ -5,12 +5,10 @@ import "github.com/deltafs/deltafs/engine"
 var _ directory = changesDir{}
 
 // changesDir is changes/. It lists nothing, since every size in it is costly.
-type changesDir struct{ place *place }
-
-func (d changesDir) attr() (attributes, error) { return d.place.tableDirAttr() }
+type changesDir struct{ tableSubdir }
 
 func (d changesDir) list() (listing, error) {
-	_, err := d.place.table().head().newest()
+	_, err := d.table.Table().Head().Newest()
 	return listing{}, err
 }
 
@@ -20,27 +18,21 @@ func (d changesDir) lookup(_ request, name string) (entry, error) {
 	if !ok || extension == "" {
 		return entry{}, errNotFound
 	}
-	t := d.place.table()
-	head := t.head()
-	committed, err := t.commitTime(head, to)
+	t := d.table.Table()
+	head := t.Head()
+	committed, err := t.CommitTime(head, to)
 	if err != nil {
 		return entry{}, err
 	}
-	identity := head.identity
+	identity := head.Identity
 	find := func() (*engine.File, error) {
-		t := d.place.table()
-		if t.head().identity != identity {
-			return nil, errStale
-		}
-		return t.changes.get(identity+name, func() (*engine.File, error) {
-			return t.Changes(t.fs.ctx, from, to, engine.Format(extension))
-		})
+		return d.table.Table().ChangesFile(identity, from, to, engine.Format(extension))
 	}
 	file, err := find()
 	if err != nil {
 		return entry{}, err
 	}
 	e := contentEntry(file, committed, find)
-	e.ttl = head.ttl()
+	e.ttl = head.TTL()
 	return e, nil
 }

@@ -12,9 +12,9 @@ import (
 
 var _ opener = (*contentFile)(nil)
 
-// contentFile is a data file or a view: bytes that never change, and whose
-// number may take long to learn. Until then a lookup gives a provisional size,
-// stat waits for the true one, and reads do not wait.
+// contentFile is a data file or a view. Its bytes never change, but its size may
+// be slow to find. Until it is known, a lookup gives a provisional size, stat
+// waits for the true one, and reads do not wait.
 type contentFile struct {
 	id      string
 	modTime time.Time

@@ -6,6 +6,6 @@
 // commit. docs/tree.md describes the tree, and docs/semantics.md what each
 // system call promises.
 //
-// The package holds no rule of Delta: it turns requests into calls of package
-// engine.
+// The package holds no rule of Delta: it turns requests into calls, for reading
+// of packages live and engine, and for writing of package spool.
 package fusefs

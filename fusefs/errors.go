@@ -2,8 +2,6 @@ package fusefs
 
 import (
 	"errors"
-	"fmt"
-	"runtime/debug"
 	"sync"
 	"syscall"
 	"time"
@@ -11,6 +9,7 @@ import (
 	"github.com/hanwen/go-fuse/v2/fuse"
 
 	"github.com/deltafs/deltafs/engine"
+	"github.com/deltafs/deltafs/internal/live"
 	"github.com/deltafs/deltafs/internal/printable"
 	"github.com/deltafs/deltafs/internal/spool"
 )
@@ -37,8 +36,10 @@ func toErrno(err error) (code syscall.Errno, explain bool) {
 		return refusal.Errno, refusal.Reason != ""
 	}
 	switch {
-	case errors.Is(err, engine.ErrNoVersion):
+	case errors.Is(err, engine.ErrNoVersion), errors.Is(err, live.ErrNoDir):
 		return syscall.ENOENT, false
+	case errors.Is(err, live.ErrReplaced):
+		return syscall.ESTALE, false
 	case errors.Is(err, engine.ErrTooLarge):
 		return syscall.EFBIG, true
 	case errors.Is(err, syscall.ENOSPC), errors.Is(err, syscall.EDQUOT):
@@ -64,15 +65,8 @@ func (fs *filesystem) status(err error, id uint64, name string) fuse.Status {
 	return fuse.Status(code)
 }
 
-// survive, when deferred, logs a panic in place of ending the process.
-func (fs *filesystem) survive() {
-	if cause := recover(); cause != nil {
-		fs.logPanic(cause)
-	}
-}
-
 func (fs *filesystem) logPanic(cause any) fuse.Status {
-	fs.logger.Error("internal error", "cause", printable.Line(fmt.Sprint(cause)), "stack", string(debug.Stack()))
+	fs.source.LogPanic(cause)
 	return fuse.EIO
 }
 

@@ -21,46 +21,34 @@ var (
 )
 
 // inboxNames returns the directories through which a table is written.
-func (p *place) inboxNames() []string {
-	if p.fs.spool == nil {
+func (d sourceDir) inboxNames() []string {
+	if d.fs.spool == nil {
 		return nil
 	}
 	return []string{"incoming", "rejected"}
 }
 
-func (p *place) inboxEntry(name string, ttl time.Duration) entry {
+func (d sourceDir) inboxEntry(name string, ttl time.Duration) entry {
 	if name == "rejected" {
-		return entry{node: rejectedDir{place: p}, ttl: ttl}
+		return entry{node: rejectedDir{table: d}, ttl: ttl}
 	}
-	return entry{node: incomingDir{p.openInbox().Root(), p}, ttl: ttl}
+	return entry{node: incomingDir{d.inbox().Root(), d}, ttl: ttl}
 }
 
-func (p *place) openInbox() *spool.Inbox {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.inbox == nil {
-		p.inbox = p.fs.spool.Inbox(p.location(), dropTarget{p})
-	}
-	return p.inbox
-}
+func (d sourceDir) inbox() *spool.Inbox { return d.fs.spool.Inbox(d.Location(), d.Dir) }
 
-func (p *place) inboxEmpty() bool {
-	p.mu.Lock()
-	inbox := p.inbox
-	p.mu.Unlock()
-	return inbox == nil || inbox.Empty()
-}
+func (d sourceDir) inboxEmpty() bool { return d.fs.spool == nil || d.inbox().Empty() }
 
 // incomingEntry is for a name below incoming/. Such names come and go by
 // themselves, so the kernel may cache only those that the inbox provides.
-func (p *place) incomingEntry(n *spool.Node) entry {
+func (d sourceDir) incomingEntry(n *spool.Node) entry {
 	switch {
 	case !n.IsDir():
 		return entry{node: incomingFile{n}}
 	case n.Fixed():
-		return entry{node: incomingDir{n, p}, ttl: forever}
+		return entry{node: incomingDir{n, d}, ttl: forever}
 	}
-	return entry{node: incomingDir{n, p}}
+	return entry{node: incomingDir{n, d}}
 }
 
 // newAttr returns the attributes of something that the caller creates.
@@ -75,14 +63,14 @@ func spoolAttributes(fileType uint32, a spool.Attr) attributes {
 // incomingDir is incoming/ or a directory in it.
 type incomingDir struct {
 	*spool.Node
-	place *place
+	table sourceDir
 }
 
 func (d incomingDir) number() uint64 { return d.Inode() }
 
 func (d incomingDir) attr() (attributes, error) {
 	if d.Fixed() {
-		return d.place.dropAccess().dirAttributes(d.Attr().ModTime, 0), nil
+		return d.table.dropAccess().dirAttributes(d.Attr().ModTime, 0), nil
 	}
 	return spoolAttributes(syscall.S_IFDIR, d.Attr()), nil
 }
@@ -90,12 +78,12 @@ func (d incomingDir) attr() (attributes, error) {
 // setAttr on incoming/ itself decides who may use it and its fixed directories.
 func (d incomingDir) setAttr(change func(*spool.Attr)) {
 	d.SetAttr(change)
-	if p := d.place; d.Node == p.openInbox().Root() {
-		old := p.dropAccess()
+	if d.Node == d.table.inbox().Root() {
+		old := d.table.dropAccess()
 		a := spool.Attr{Mode: old.perm, UID: old.owner.uid, GID: old.owner.gid}
 		change(&a)
 		if chosen := (access{a.Mode, owner{a.UID, a.GID}}); chosen != old {
-			p.setDropAccess(old, chosen)
+			d.table.setDropAccess(old, chosen)
 		}
 	}
 }
@@ -105,13 +93,13 @@ func (d incomingDir) lookup(_ request, name string) (entry, error) {
 	if err != nil {
 		return entry{}, err
 	}
-	return d.place.incomingEntry(child), nil
+	return d.table.incomingEntry(child), nil
 }
 
 func (d incomingDir) list() (listing, error) {
 	entries := d.Entries()
 	return listing{len: len(entries), at: func(i int) (string, entry) {
-		return entries[i].Name, d.place.incomingEntry(entries[i].Node)
+		return entries[i].Name, d.table.incomingEntry(entries[i].Node)
 	}}, nil
 }
 
@@ -120,7 +108,7 @@ func (d incomingDir) mkdir(r request, name string, mode uint32) (entry, error) {
 	if err != nil {
 		return entry{}, err
 	}
-	return d.place.incomingEntry(child), nil
+	return d.table.incomingEntry(child), nil
 }
 
 func (d incomingDir) remove(name string) error { return d.Remove(name) }

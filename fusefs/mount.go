@@ -83,7 +83,7 @@ func (s *Server) start(ctx context.Context, mountpoint string) error {
 	if err != nil {
 		return err
 	}
-	fs.place("").became(kind)
+	fs.source.Dir("").SetKind(kind)
 	server, err := fuse.NewServer(fs, mountpoint, fs.mountOptions())
 	if err != nil {
 		return explainMountFailure(mountpoint, err)
@@ -110,10 +110,9 @@ func (s *Server) start(ctx context.Context, mountpoint string) error {
 		}
 	}
 	s.mount.raiseReadAhead()
-	fs.spawn(func() {
-		for fs.pause(sweepInterval) {
-			fs.sweep()
-		}
+	fs.source.Repeat(sweepInterval, func() bool {
+		fs.sweep()
+		return true
 	})
 	return nil
 }
@@ -121,7 +120,7 @@ func (s *Server) start(ctx context.Context, mountpoint string) error {
 // openState checks where the mount's own files lie, and opens the spool.
 func (fs *filesystem) openState(mountpoint string) (err error) {
 	outside := map[string]string{"the cache directory": fs.source.CacheDir()}
-	if !fs.remote {
+	if !fs.source.Remote() {
 		outside["the source"] = fs.source.Location()
 	}
 	var stateDir string
@@ -232,8 +231,9 @@ func (s *Server) doFinish() {
 	if err := s.closeSpool(); err != nil {
 		s.fs.logger.Error("files are left in the state directory for the next mount", "error", printable.Line(err.Error()))
 	}
-	s.fs.stop()
+	s.fs.cancel()
 	s.fs.source.Close()
+	s.fs.inodes.unmounted()
 	s.unshun()
 	close(s.done)
 }

@@ -30,7 +30,7 @@ func TestIdleTableAndInodesAreGivenBack(t *testing.T) {
 	must(t, os.WriteFile(m.path("t/incoming/.x"), []byte("id\n2\n"), 0o644))
 	m.eventually("all is forgotten", func() bool {
 		m.fs.sweep()
-		return m.fileInodes() == 0 && m.fs.smallBytes.Load() == 0 && m.fs.place("t").loaded.Load() == nil
+		return m.fileInodes() == 0 && m.fs.smallBytes.Load() == 0 && !m.fs.source.Dir("t").Loaded()
 	})
 	m.wantContent(name, content)
 	must(t, os.Rename(m.path("t/incoming/.x"), m.path("t/incoming/x")))
@@ -43,7 +43,7 @@ func TestListingAFolderLoadsNoTable(t *testing.T) {
 	m.wantNames("", "t")
 	must(t, errOf(os.Stat(m.path("t"))))
 	m.wantError(errOf(os.Stat(m.path("missing"))), syscall.ENOENT)
-	if m.fs.place("t").loaded.Load() != nil || m.fs.knows("missing") {
+	if m.fs.source.Dir("t").Loaded() || m.fs.source.Knows("missing") {
 		t.Error("looking left state behind")
 	}
 }
@@ -62,7 +62,7 @@ func TestPanicIsEIO(t *testing.T) {
 	inodes.mu.RLock()
 	parent := inodes.byKey[inodeKey{parent: fuse.FUSE_ROOT_ID, name: "t"}]
 	inodes.mu.RUnlock()
-	inodes.add(parent, "changes", entry{node: faultyDir{changesDir{m.fs.place("t")}}})
+	inodes.add(parent, "changes", entry{node: faultyDir{changesDir{tableSubdir{m.fs.sourceDir("t")}}}})
 
 	m.wantError(errOf(os.ReadDir(m.path("t/changes"))), syscall.EIO)
 	m.wantError(errOf(await(request{fs: m.fs}, func() (int, error) { panic("a fault") })), errno(syscall.EIO))

@@ -49,7 +49,7 @@ func FuzzLookup(f *testing.F) {
 	f.Cleanup(func() { must(f, errors.Join(fs.spool.Close(), source.Close())) })
 
 	f.Fuzz(func(t *testing.T, path string) {
-		var at node = sourceDir{fs.place("")}
+		var at node = fs.sourceDir("")
 		for name := range strings.SplitSeq(path, "/") {
 			dir, ok := at.(directory)
 			if !ok || name == "" || name == "." || name == ".." || strings.Contains(name, "\x00") {

@@ -72,7 +72,7 @@ func (fs *filesystem) ReleaseDir(in *fuse.ReleaseIn) {
 // FsyncDir on a table's directory makes the mount show all that has been committed.
 func (fs *filesystem) FsyncDir(_ <-chan struct{}, in *fuse.FsyncIn) fuse.Status {
 	if dir, ok := fs.inodes.get(in.NodeId).node.(sourceDir); ok {
-		dir.expire()
+		dir.Expire()
 	}
 	return fuse.OK
 }

@@ -23,7 +23,7 @@ func (fs *filesystem) Create(cancel <-chan struct{}, in *fuse.CreateIn, name str
 	r := fs.request(cancel, &in.InHeader)
 	file, h, err := dir.Create(name, r.newAttr(in.Mode), r.pid(), int(in.Flags))
 	if err == nil {
-		err = fs.answerEntry(parent, name, dir.place.incomingEntry(file), &out.EntryOut)
+		err = fs.answerEntry(parent, name, dir.table.incomingEntry(file), &out.EntryOut)
 	}
 	if err == nil {
 		fs.answerOpen(fs.inodes.get(out.NodeId), incomingHandle{h}, incomingMode, &out.OpenOut)

@@ -20,20 +20,20 @@ var (
 // rejectedDir is rejected/, or a refused directory in it. It shows what is in the
 // state directory, which other mounts change too, so the kernel caches no name in it.
 type rejectedDir struct {
-	place *place
+	table sourceDir
 	path  string
 }
 
 func (d rejectedDir) onDisk(name string) string {
-	return d.place.openInbox().RejectedPath(path.Join(d.path, name))
+	return d.table.inbox().RejectedPath(path.Join(d.path, name))
 }
 
 // attr admits only those who may write to incoming/.
 func (d rejectedDir) attr() (attributes, error) {
-	a := d.place.dropAccess()
+	a := d.table.dropAccess()
 	writers := a.perm & 0o222
 	a.perm = writers<<1 | writers | writers>>1 | 0o700
-	modTime := d.place.fs.born
+	modTime := d.table.fs.born
 	if info, err := os.Lstat(d.onDisk("")); err == nil {
 		modTime = info.ModTime()
 	}
@@ -56,14 +56,14 @@ func (d rejectedDir) lookup(_ request, name string) (entry, error) {
 
 func (d rejectedDir) entry(name, file string, info fs.FileInfo) entry {
 	if info.IsDir() {
-		return entry{node: rejectedDir{d.place, path.Join(d.path, name)}}
+		return entry{node: rejectedDir{d.table, path.Join(d.path, name)}}
 	}
 	stamp := fmt.Sprint(file, info.Sys().(*syscall.Stat_t).Ino, info.Size(), info.ModTime().UnixNano())
 	return entry{node: &rejectedFile{file, info}, stamp: stamp}
 }
 
 func (d rejectedDir) list() (listing, error) {
-	d.place.fs.spool.Recover()
+	d.table.fs.spool.Recover()
 	found, err := os.ReadDir(d.onDisk(""))
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return listing{}, err
@@ -78,11 +78,11 @@ func (d rejectedDir) list() (listing, error) {
 }
 
 func (d rejectedDir) remove(name string) error {
-	return d.place.openInbox().Discard(path.Join(d.path, name))
+	return d.table.inbox().Discard(path.Join(d.path, name))
 }
 
 func (d rejectedDir) move(r request, name string, to incomingDir, newName string, noReplace bool) error {
-	if to.place != d.place {
+	if to.table != d.table {
 		return errno(syscall.EXDEV) // mv then copies
 	}
 	return to.Retry(path.Join(d.path, name), newName, noReplace, r.newAttr(modeFile), r.pid())

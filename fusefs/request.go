@@ -30,7 +30,7 @@ func await[T any](r request, work func() (T, error)) (T, error) {
 	go func() {
 		err := error(errno(syscall.EIO))
 		defer func() { done <- err }()
-		defer r.fs.survive()
+		defer r.fs.source.Survive()
 		value, err = work()
 	}()
 	var poll <-chan time.Time

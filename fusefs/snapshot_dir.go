@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/deltafs/deltafs/engine"
+	"github.com/deltafs/deltafs/internal/live"
 )
 
 // latestVersion is the number of a snapshotDir that follows the table.
@@ -16,7 +17,7 @@ var _ directory = snapshotDir{}
 
 // snapshotDir is latest/, versions/N/, or a partition's directory in them.
 type snapshotDir struct {
-	place    *place
+	tableSubdir
 	identity string // unless it is in latest/
 	number   int64
 	path     string
@@ -25,35 +26,30 @@ type snapshotDir struct {
 
 func (d snapshotDir) attr() (attributes, error) {
 	if d.number == latestVersion {
-		return d.place.tableDirAttr()
+		return d.tableSubdir.attr()
 	}
 	return attributes{mode: modeDir, modTime: d.modTime, ttl: forever}, nil
 }
 
-// shown is the version that a snapshotDir shows at one moment.
+// shown is the version that a snapshotDir shows, and until when.
 type shown struct {
-	identity string
-	number   int64
-	serial   uint64
-	dataset  *engine.Dataset
-	until    time.Time
+	*live.Version
+	dataset *engine.Dataset
+	until   time.Time
 }
 
 func (d snapshotDir) current() (s shown, err error) {
-	var v *version
-	if t := d.place.table(); d.number == latestVersion {
-		head := t.head()
-		s.identity, s.until = head.identity, head.until
-		v, err = head.newest()
+	if t := d.table.Table(); d.number == latestVersion {
+		head := t.Head()
+		s.until = head.Until
+		s.Version, err = head.Newest()
 	} else {
-		s.identity, s.until = d.identity, time.Now().Add(forever)
-		v, err = t.version(d.identity, d.number)
+		s.until = time.Now().Add(forever)
+		s.Version, err = t.Load(d.identity, d.number)
 	}
-	if err != nil {
-		return s, err
+	if err == nil {
+		s.dataset, err = s.Dataset()
 	}
-	s.number, s.serial = v.number, v.serial
-	s.dataset, err = v.dataset()
 	return s, err
 }
 
@@ -83,7 +79,7 @@ func (d snapshotDir) list() (listing, error) {
 	if err != nil {
 		return listing{}, datasetErrno(err)
 	}
-	return listing{len: len(found), stamp: s.serial, at: func(i int) (string, entry) {
+	return listing{len: len(found), stamp: s.Serial, at: func(i int) (string, entry) {
 		return found[i].Name, d.entry(s, found[i].Name, found[i])
 	}}, nil
 }
@@ -101,12 +97,12 @@ func (d snapshotDir) entry(s shown, name string, found engine.DatasetEntry) entr
 	if found.File == nil {
 		return entry{node: child, ttl: time.Until(s.until)}
 	}
-	pinned := snapshotDir{place: d.place, identity: s.identity, number: s.number, path: child.path}
-	follows := d.number == latestVersion
+	pinned := child
+	pinned.identity, pinned.number = s.Identity, s.Number
 	e := contentEntry(found.File, found.ModTime, func() (*engine.File, error) {
 		// The latest version is in memory, and most likely still has the file.
-		if follows {
-			if file, err := (snapshotDir{place: pinned.place, number: latestVersion, path: pinned.path}).file(); err == nil {
+		if child.number == latestVersion {
+			if file, err := child.file(); err == nil {
 				return file, nil
 			}
 		}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/deltafs/deltafs/engine"
+	"github.com/deltafs/deltafs/internal/live"
 )
 
 var (
@@ -17,7 +18,7 @@ var (
 	_ remover   = sourceDir{}
 )
 
-// A folder without subdirectories is one because of its files. It says so, or it would look empty.
+// A folder that holds only files would look empty, so it shows an error.txt that explains.
 const (
 	errorFile    = "error.txt"
 	occupiedText = "This directory holds files but no Delta table, so it has no incoming/.\n" +
@@ -26,14 +27,17 @@ const (
 
 // sourceDir is a directory of the source: a folder, a table, or a table not yet
 // created. It keeps its inode as it turns from one into another.
-type sourceDir struct{ *place }
+type sourceDir struct {
+	*live.Dir
+	fs *filesystem
+}
 
 func (d sourceDir) attr() (attributes, error) {
-	return d.access().dirAttributes(d.fs.born, d.fs.freshness()), nil
+	return d.access().dirAttributes(d.fs.born, d.fs.source.TTL), nil
 }
 
 func (d sourceDir) lookup(_ request, name string) (entry, error) {
-	kind, ttl, err := d.currentKind()
+	kind, ttl, err := d.Kind()
 	switch {
 	case err != nil:
 		return entry{}, err
@@ -45,7 +49,7 @@ func (d sourceDir) lookup(_ request, name string) (entry, error) {
 	case kind == engine.TableDir:
 		return d.tableEntry(name)
 	case kind == engine.FolderDir && name == errorFile:
-		if names, err := d.fs.source.ReadDir(d.fs.ctx, d.dir); err == nil && len(names) == 0 {
+		if names, err := d.fs.source.ReadDir(d.fs.ctx, d.Path); err == nil && len(names) == 0 {
 			return textEntry(occupiedText, d.fs.born), nil
 		}
 	}
@@ -53,26 +57,15 @@ func (d sourceDir) lookup(_ request, name string) (entry, error) {
 }
 
 func (d sourceDir) child(name string) (entry, error) {
-	dir := path.Join(d.dir, name)
 	if len(name) > maxName {
 		return entry{}, errNotFound
 	}
-	if !d.fs.knows(dir) {
-		// A name that is not there must leave nothing behind.
-		probe := &place{fs: d.fs, dir: dir}
-		kind, _, err := probe.currentKind()
-		if err != nil {
-			return entry{}, err
-		}
-		d.fs.place(dir).became(kind)
-	}
-	child := d.fs.place(dir)
-	_, ttl, err := child.currentKind()
-	return entry{node: sourceDir{child}, ttl: ttl}, err
+	child, ttl, err := d.Child(name)
+	return entry{node: sourceDir{child, d.fs}, ttl: ttl}, err
 }
 
 func (d sourceDir) list() (listing, error) {
-	kind, _, err := d.currentKind()
+	kind, _, err := d.Kind()
 	if err != nil {
 		return listing{}, err
 	}
@@ -91,8 +84,8 @@ func (d sourceDir) list() (listing, error) {
 
 // listFolder looks into none of the folder's tables.
 func (d sourceDir) listFolder() (listing, error) {
-	until := time.Now().Add(d.fs.freshness())
-	names, err := d.fs.source.ReadDir(d.fs.ctx, d.dir)
+	until := time.Now().Add(d.fs.source.TTL)
+	names, err := d.fs.source.ReadDir(d.fs.ctx, d.Path)
 	if err != nil {
 		return listing{}, err
 	}
@@ -101,14 +94,14 @@ func (d sourceDir) listFolder() (listing, error) {
 	}
 	names = slices.DeleteFunc(names, func(name string) bool { return len(name) > maxName })
 	return listing{len: len(names), at: func(i int) (string, entry) {
-		return names[i], entry{node: sourceDir{d.fs.place(path.Join(d.dir, names[i]))}, ttl: time.Until(until)}
+		return names[i], entry{node: d.fs.sourceDir(path.Join(d.Path, names[i])), ttl: time.Until(until)}
 	}}, nil
 }
 
 // checkFolder returns why subdirectories cannot be made or removed here, if so.
 func (d sourceDir) checkFolder() error {
-	d.doubt()
-	kind, _, err := d.currentKind()
+	d.ExpireKind()
+	kind, _, err := d.Kind()
 	if err == nil && (kind == engine.TableDir || d.fs.opts.ReadOnly) {
 		return errReadOnly
 	}
@@ -127,8 +120,8 @@ func (d sourceDir) mkdir(_ request, name string, _ uint32) (entry, error) {
 	case !d.inboxEmpty():
 		return entry{}, errno(syscall.EBUSY) // as a folder, it would hide the files that wait
 	}
-	defer d.doubt()
-	if err := d.fs.source.Mkdir(d.fs.ctx, path.Join(d.dir, name)); err != nil {
+	defer d.ExpireKind()
+	if err := d.fs.source.Mkdir(d.fs.ctx, path.Join(d.Path, name)); err != nil {
 		return entry{}, folderErrno(err)
 	}
 	return d.child(name)
@@ -139,13 +132,13 @@ func (d sourceDir) remove(name string) error {
 	if err := d.checkFolder(); err != nil {
 		return err
 	}
-	child := d.fs.place(path.Join(d.dir, name))
+	child := d.fs.sourceDir(path.Join(d.Path, name))
 	if !child.inboxEmpty() {
 		return errno(syscall.ENOTEMPTY)
 	}
-	defer d.doubt()
-	defer child.doubt()
-	err := d.fs.source.Rmdir(d.fs.ctx, child.dir)
+	defer d.ExpireKind()
+	defer child.ExpireKind()
+	err := d.fs.source.Rmdir(d.fs.ctx, child.Path)
 	if errors.Is(err, fs.ErrNotExist) && slices.Contains(d.inboxNames(), name) {
 		return errReadOnly
 	}

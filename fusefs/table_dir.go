@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/deltafs/deltafs/engine"
+	"github.com/deltafs/deltafs/internal/live"
 	"github.com/deltafs/deltafs/internal/printable"
 )
 
@@ -22,22 +23,22 @@ var readme string
 
 // tableEntries lists a table's directory, but for incoming/ and rejected/. It
 // leaves out the files whose size would make ls -l slow.
-func (p *place) tableEntries() []namedEntry {
+func (d sourceDir) tableEntries() []namedEntry {
 	names := []string{"README", "at", "changes", "latest", "versions"}
-	if v := p.table().head().latest; v == nil {
+	if v := d.Table().Head().Latest; v == nil {
 		names = append(names, "error.txt")
 	} else {
 		names = append(names, schemaExtension)
-		if v.number < listedHistory {
+		if v.Number < listedHistory {
 			names = append(names, "history.csv", "history.jsonl")
 		}
-		if v.snap.Size() < listedViewSize {
+		if v.Snapshot.Size() < listedViewSize {
 			names = append(names, "latest.csv")
 		}
 	}
 	var entries []namedEntry
 	for _, name := range names {
-		if e, err := p.tableEntry(name); err == nil { // the others fail when asked for by name
+		if e, err := d.tableEntry(name); err == nil { // the others fail when asked for by name
 			entries = append(entries, namedEntry{name, e})
 		}
 	}
@@ -46,35 +47,34 @@ func (p *place) tableEntries() []namedEntry {
 
 // tableEntry resolves a name in a table's directory. The kernel may cache none
 // of those that mean the latest version, so a commit shows in them at once.
-func (p *place) tableEntry(name string) (entry, error) {
+func (d sourceDir) tableEntry(name string) (entry, error) {
 	switch name {
 	case "README":
-		return textEntry(readme, p.fs.born), nil
+		return textEntry(readme, d.fs.born), nil
 	case "error.txt":
-		if failure := p.table().head().failure; failure != nil {
-			return textEntry(printable.Error(failure)+"\n", p.fs.born), nil
+		if failure := d.Table().Head().Failure; failure != nil {
+			return textEntry(printable.Error(failure)+"\n", d.fs.born), nil
 		}
 		return entry{}, errNotFound
 	case "latest":
-		head := p.table().head()
-		return entry{snapshotDir{place: p, number: latestVersion}, head.identity, head.ttl()}, nil
+		head := d.Table().Head()
+		return entry{snapshotDir{tableSubdir: tableSubdir{d}, number: latestVersion}, head.Identity, head.TTL()}, nil
 	case "versions":
-		return entry{node: versionsDir{p}, ttl: p.table().head().ttl()}, nil
+		return entry{node: versionsDir{tableSubdir{d}}, ttl: d.Table().Head().TTL()}, nil
 	case "at":
-		return entry{node: atDir{p}, ttl: p.table().head().ttl()}, nil
+		return entry{node: atDir{tableSubdir{d}}, ttl: d.Table().Head().TTL()}, nil
 	case "changes":
-		return entry{node: changesDir{p}, ttl: p.table().head().ttl()}, nil
+		return entry{node: changesDir{tableSubdir{d}}, ttl: d.Table().Head().TTL()}, nil
 	}
 	view, ok := latestView(name)
 	if !ok {
 		return entry{}, errNotFound
 	}
-	head := p.table().head()
-	v, err := head.newest()
+	v, err := d.Table().Head().Newest()
 	if err != nil {
 		return entry{}, err
 	}
-	return p.viewEntry(head.identity, v, view)
+	return d.viewEntry(v, view)
 }
 
 // view is a file that shows one version.
@@ -94,44 +94,45 @@ func latestView(name string) (view, bool) {
 	return view{extension: schemaExtension}, name == schemaExtension
 }
 
-func (w view) of(v *version) (*engine.File, error) {
-	name, render := "rows", v.snap.View
+func (w view) of(v *live.Version) (*engine.File, error) {
 	if w.history {
-		name, render = "history", v.snap.History
+		return v.History(engine.Format(w.extension))
 	}
-	return v.views.get(name+w.extension, func() (*engine.File, error) { return render(engine.Format(w.extension)) })
+	return v.Rows(engine.Format(w.extension))
 }
 
-func (p *place) viewEntry(identity string, v *version, w view) (entry, error) {
+func (d sourceDir) viewEntry(v *live.Version, w view) (entry, error) {
 	if w.extension == schemaExtension {
 		var text bytes.Buffer
-		if err := json.Indent(&text, []byte(v.snap.Schema().JSON()), "", "  "); err != nil {
+		if err := json.Indent(&text, []byte(v.Snapshot.Schema().JSON()), "", "  "); err != nil {
 			return entry{}, err
 		}
-		return textEntry(text.String()+"\n", v.snap.Timestamp()), nil
+		return textEntry(text.String()+"\n", v.Snapshot.Timestamp()), nil
 	}
 	file, err := w.of(v)
 	if err != nil {
 		return entry{}, err
 	}
-	number := v.number
-	e := contentEntry(file, v.snap.Timestamp(), func() (*engine.File, error) {
-		v, err := p.table().version(identity, number)
+	identity, number := v.Identity, v.Number
+	e := contentEntry(file, v.Snapshot.Timestamp(), func() (*engine.File, error) {
+		v, err := d.Table().Load(identity, number)
 		if err != nil {
 			return nil, err
 		}
 		return w.of(v)
 	})
 	// Versions with the same bytes still differ in their time.
-	e.stamp += v.snap.Timestamp().Format(time.RFC3339Nano)
+	e.stamp += v.Snapshot.Timestamp().Format(time.RFC3339Nano)
 	return e, nil
 }
 
-// tableDirAttr is for the directories of a table that change with each commit.
-func (p *place) tableDirAttr() (attributes, error) {
-	a := attributes{mode: modeDir, modTime: p.fs.born}
-	if v := p.table().head().latest; v != nil {
-		a.modTime = v.snap.Timestamp()
+// tableSubdir is a directory in a table's own, which changes with each commit.
+type tableSubdir struct{ table sourceDir }
+
+func (d tableSubdir) attr() (attributes, error) {
+	a := attributes{mode: modeDir, modTime: d.table.fs.born}
+	if v := d.table.Table().Head().Latest; v != nil {
+		a.modTime = v.Snapshot.Timestamp()
 	}
 	return a, nil
 }

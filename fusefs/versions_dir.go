@@ -3,14 +3,14 @@ package fusefs
 import (
 	"strconv"
 	"time"
+
+	"github.com/deltafs/deltafs/internal/live"
 )
 
 var _ directory = versionsDir{}
 
 // versionsDir is versions/.
-type versionsDir struct{ place *place }
-
-func (d versionsDir) attr() (attributes, error) { return d.place.tableDirAttr() }
+type versionsDir struct{ tableSubdir }
 
 func (d versionsDir) lookup(_ request, name string) (entry, error) {
 	stem, extension := cutExtension(name, versionExtensions)
@@ -18,37 +18,37 @@ func (d versionsDir) lookup(_ request, name string) (entry, error) {
 	if !ok {
 		return entry{}, errNotFound
 	}
-	t := d.place.table()
-	head := t.head()
-	committed, err := t.commitTime(head, number)
+	t := d.table.Table()
+	head := t.Head()
+	committed, err := t.CommitTime(head, number)
 	if err != nil {
 		return entry{}, err
 	}
 	if extension == "" {
 		return d.entry(head, number, committed), nil
 	}
-	v, err := t.version(head.identity, number)
+	v, err := t.Load(head.Identity, number)
 	if err != nil {
 		return entry{}, err
 	}
-	e, err := d.place.viewEntry(head.identity, v, view{extension: extension})
-	e.ttl = head.ttl()
+	e, err := d.table.viewEntry(v, view{extension: extension})
+	e.ttl = head.TTL()
 	return e, err
 }
 
 // entry lasts only until the next refresh, which may find another table here.
 // What is below it lasts as long as its inode.
-func (d versionsDir) entry(head head, number int64, committed time.Time) entry {
-	dir := snapshotDir{place: d.place, identity: head.identity, number: number, modTime: committed}
-	return entry{dir, head.identity, head.ttl()}
+func (d versionsDir) entry(head live.Head, number int64, committed time.Time) entry {
+	dir := snapshotDir{tableSubdir: d.tableSubdir, identity: head.Identity, number: number, modTime: committed}
+	return entry{dir, head.Identity, head.TTL()}
 }
 
 func (d versionsDir) list() (listing, error) {
-	t := d.place.table()
-	head := t.head()
-	versions, err := t.versions(head, true, 0)
+	t := d.table.Table()
+	head := t.Head()
+	versions, err := t.ListVersions(head, true, 0)
 	if err == nil && len(versions) == 0 {
-		_, err = head.newest()
+		_, err = head.Newest()
 	}
 	return listing{len: len(versions), at: func(i int) (string, entry) {
 		return strconv.FormatInt(versions[i].Number, 10), d.entry(head, versions[i].Number, versions[i].Timestamp)
