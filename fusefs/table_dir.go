@@ -4,11 +4,14 @@ import (
 	"bytes"
 	_ "embed"
 	"encoding/json"
+	"fmt"
+	"strings"
 	"time"
 
 	"github.com/deltafs/deltafs/engine"
 	"github.com/deltafs/deltafs/internal/live"
 	"github.com/deltafs/deltafs/internal/printable"
+	"github.com/deltafs/deltafs/internal/ways"
 )
 
 const (
@@ -19,7 +22,18 @@ const (
 )
 
 //go:embed readme.txt
-var readme string
+var readmeTemplate string
+
+var readme = func() string {
+	var listed, unlisted string
+	for _, w := range ways.Offered() {
+		listed += fmt.Sprintf("    %-16s %s\n", w.Dir(), w.Readme)
+		if w.Arg != "" {
+			unlisted += "  incoming/" + w.Dir() + "\n"
+		}
+	}
+	return strings.NewReplacer("{ways}\n", listed, "{unlisted ways}\n", unlisted).Replace(readmeTemplate)
+}()
 
 // tableEntries lists a table's directory, but for incoming/ and rejected/. It
 // leaves out the files whose size would make ls -l slow.

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -11,6 +12,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/deltafs/deltafs/engine"
+	"github.com/deltafs/deltafs/internal/ways"
 )
 
 func appendCommand() command {
@@ -25,15 +27,12 @@ A table that does not exist is created, with the types that the files suggest.`,
 			"gzip -dc changes.csv.gz | deltafs append --upsert id customers",
 		},
 		define: func(flags *pflag.FlagSet) action {
-			var opts engine.AppendOptions
-			flags.BoolVar(&opts.MergeSchema, "merge-schema", false, "add the columns that the table lacks")
-			flags.BoolVar(&opts.Once, "once", false, "skip a file whose name and content were loaded before")
-			flags.BoolVar(&opts.Overwrite, "overwrite", false, "replace all the table's rows")
-			flags.StringSliceVar(&opts.UpsertKeys, "upsert", nil, "replace the rows that match on `KEY[,KEY]`, and insert the rest")
+			chosenWays := defineWayFlags(flags)
 			stdinName := flags.String("name", "stdin", "call standard input `NAME`, in messages, in the history and for --once")
 			asJSON := jsonFlag(flags)
 			return onTable(flags, func(ctx context.Context, s *streams, t *engine.Table, paths []string) error {
-				if err := checkAppendFlags(flags, opts); err != nil {
+				opts, err := chosenWays()
+				if err != nil {
 					return err
 				}
 				files := &inputFiles{stdin: s.in, stdinName: *stdinName}
@@ -50,16 +49,32 @@ A table that does not exist is created, with the types that the files suggest.`,
 	}
 }
 
-func checkAppendFlags(flags *pflag.FlagSet, opts engine.AppendOptions) error {
-	if flags.Changed("upsert") && len(opts.UpsertKeys) == 0 {
-		return usagef("--upsert needs the name of a column")
-	}
-	for _, other := range []string{"merge-schema", "once", "overwrite"} {
-		if err := exclusive(flags, "upsert", other); err != nil {
-			return err
+// defineWayFlags declares a flag for each way to write. Its result reads them once they are parsed.
+func defineWayFlags(flags *pflag.FlagSet) func() (engine.AppendOptions, error) {
+	offered := ways.Offered()
+	on, args := make([]bool, len(offered)), make([][]string, len(offered))
+	for i, w := range offered {
+		if w.Arg == "" {
+			flags.BoolVar(&on[i], w.Name, false, w.Help)
+		} else {
+			flags.StringSliceVar(&args[i], w.Name, nil, w.Help)
 		}
 	}
-	return nil
+	return func() (opts engine.AppendOptions, err error) {
+		for i, w := range offered {
+			if on[i] || len(args[i]) > 0 {
+				w.Apply(&opts, args[i])
+			} else if w.Arg != "" && flags.Changed(w.Name) {
+				return opts, usagef("--%s needs the name of a column", w.Name)
+			}
+			for _, other := range offered {
+				if w.Alone && other.Name != w.Name {
+					err = cmp.Or(err, exclusive(flags, w.Name, other.Name))
+				}
+			}
+		}
+		return opts, err
+	}
 }
 
 // inputFiles opens the files to load. Loading reads at any offset, so a pipe is

@@ -10,6 +10,7 @@ import (
 
 	"github.com/deltafs/deltafs/engine"
 	"github.com/deltafs/deltafs/internal/printable"
+	"github.com/deltafs/deltafs/internal/ways"
 )
 
 // concurrentCommits bounds the drops that load into one table at a time, and so their memory.
@@ -41,11 +42,10 @@ func newInbox(s *Spool, location string, table Table) *Inbox {
 		slots:  make(chan struct{}, concurrentCommits),
 	}
 	in.changed.L = &in.mu
-	in.root = in.newFixedDir(&engine.AppendOptions{})
-	in.root.attach("merge-schema", in.newFixedDir(&engine.AppendOptions{MergeSchema: true}))
-	in.root.attach("once", in.newFixedDir(&engine.AppendOptions{Once: true}))
-	in.root.attach("overwrite", in.newFixedDir(&engine.AppendOptions{Overwrite: true}))
-	in.root.attach("upsert", in.newFixedDir(nil))
+	in.root = in.newFixedDir(engine.AppendOptions{})
+	for _, w := range ways.Offered() {
+		in.root.provide(w.Name, w, nil)
+	}
 	return in
 }
 

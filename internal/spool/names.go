@@ -26,22 +26,22 @@ func temporary(name string) bool {
 		slices.ContainsFunc(temporarySuffixes, func(s string) bool { return strings.HasSuffix(name, s) })
 }
 
-// upsertKeys parses the name of a directory in upsert/.
-func upsertKeys(name string) ([]string, bool) {
-	keys := strings.Split(name, ",")
-	for i := range keys {
-		keys[i] = strings.TrimSpace(keys[i])
+// parseArgs parses the name of a directory in one like upsert/.
+func parseArgs(name string) ([]string, bool) {
+	args := strings.Split(name, ",")
+	for i := range args {
+		args[i] = strings.TrimSpace(args[i])
 	}
-	return keys, !strings.HasPrefix(name, ".") && !slices.Contains(keys, "")
+	return args, !strings.HasPrefix(name, ".") && !slices.Contains(args, "")
 }
 
 // rejectedName returns the nth choice, from 0, of a name in rejected/. It leaves
 // room for reasonSuffix, and never ends in it.
 func rejectedName(name string, n int) string {
-	const room = maxName - len(reasonSuffix) - len(".1000000")
-	if len(name) > room {
-		cut := room
-		for cut > room-utf8.UTFMax && !utf8.RuneStart(name[cut]) {
+	const longest = maxName - len(reasonSuffix) - len(".1000000")
+	if len(name) > longest {
+		cut := longest
+		for cut > longest-utf8.UTFMax && !utf8.RuneStart(name[cut]) {
 			cut--
 		}
 		name = name[:cut]

@@ -10,6 +10,7 @@ import (
 
 	"github.com/deltafs/deltafs/engine"
 	"github.com/deltafs/deltafs/internal/printable"
+	"github.com/deltafs/deltafs/internal/ways"
 )
 
 // Attr is what stat shows of a node. Only Size means anything to a table.
@@ -26,7 +27,8 @@ type Node struct {
 	inode    uint64
 	children map[string]*Node      // nil for a file
 	fixed    bool                  // a directory that the inbox provides
-	mode     *engine.AppendOptions // of a fixed directory; nil for upsert/ itself
+	opts     *engine.AppendOptions // of a fixed directory
+	needsArg *ways.Way             // of a directory like upsert/, whose names are a way's argument
 
 	parent *Node
 	name   string
@@ -51,9 +53,9 @@ func (in *Inbox) newNode(isDir bool, attr Attr) *Node {
 	return n
 }
 
-func (in *Inbox) newFixedDir(mode *engine.AppendOptions) *Node {
+func (in *Inbox) newFixedDir(opts engine.AppendOptions) *Node {
 	n := in.newNode(true, Attr{})
-	n.fixed, n.mode = true, mode
+	n.fixed, n.opts = true, &opts
 	return n
 }
 
@@ -92,10 +94,8 @@ func (dir *Node) Lookup(name string) (*Node, error) {
 	if child := dir.children[name]; child != nil {
 		return child, nil
 	}
-	if keys, ok := upsertKeys(name); ok && dir.isUpsert() {
-		child := dir.inbox.newFixedDir(&engine.AppendOptions{UpsertKeys: keys})
-		dir.attach(name, child)
-		return child, nil
+	if args, ok := parseArgs(name); ok && dir.needsArg != nil {
+		return dir.provide(name, *dir.needsArg, args), nil
 	}
 	return nil, errno(syscall.ENOENT)
 }
@@ -106,7 +106,7 @@ func (dir *Node) Entries() []Entry {
 	defer dir.inbox.mu.Unlock()
 	var entries []Entry
 	for _, name := range slices.Sorted(maps.Keys(dir.children)) {
-		if child := dir.children[name]; !child.isUnusedKeys() {
+		if child := dir.children[name]; !child.isUnusedArg() {
 			entries = append(entries, Entry{name, child})
 		}
 	}
@@ -116,12 +116,12 @@ func (dir *Node) Entries() []Entry {
 // Forget says that nobody refers to n any more, so that a directory of keys
 // which a mere lookup made can go.
 func (n *Node) Forget() {
-	if n.mode == nil || n.mode.UpsertKeys == nil {
+	if !n.fixed {
 		return
 	}
 	n.inbox.mu.Lock()
 	defer n.inbox.mu.Unlock()
-	if n.isUnusedKeys() && n.parent.children[n.name] == n {
+	if n.isUnusedArg() && n.parent.children[n.name] == n {
 		delete(n.parent.children, n.name) // n keeps its parent, for checkWritable
 	}
 }
@@ -162,10 +162,9 @@ func (dir *Node) Remove(name string) error {
 	}
 }
 
-func (n *Node) isUpsert() bool { return n.fixed && n.mode == nil }
-
-func (n *Node) isUnusedKeys() bool {
-	return n.parent != nil && n.parent.isUpsert() && len(n.children) == 0
+// isUnusedArg reports whether n is an empty directory like upsert/id/.
+func (n *Node) isUnusedArg() bool {
+	return n.parent != nil && n.parent.needsArg != nil && len(n.children) == 0
 }
 
 // checkWritable returns why nothing can be put in dir, if so.
@@ -173,9 +172,9 @@ func (dir *Node) checkWritable() error {
 	switch {
 	case dir.inbox.closed:
 		return errUnmounting
-	case dir.isUpsert():
-		return refusal(syscall.EPERM, "incoming/upsert/ needs the key columns: write to incoming/upsert/KEY[,KEY]/")
-	case dir.isUnusedKeys() && dir.parent.children[dir.name] == nil:
+	case dir.needsArg != nil:
+		return refusal(syscall.EPERM, "%s/ needs %s: write to %[1]s/%[3]s/", dir.shownPath(), dir.needsArg.ArgIs, dir.needsArg.Arg)
+	case dir.isUnusedArg() && dir.parent.children[dir.name] == nil:
 		dir.parent.attach(dir.name, dir) // it was forgotten just as it was looked up again
 	case dir.parent == nil && !dir.fixed:
 		return errno(syscall.ENOENT)
@@ -269,7 +268,7 @@ func (n *Node) options() engine.AppendOptions {
 	for !n.fixed {
 		n = n.parent
 	}
-	return *n.mode
+	return *n.opts
 }
 
 // pathFrom returns n's path below top.

@@ -6,22 +6,27 @@ import (
 	"syscall"
 
 	"github.com/deltafs/deltafs/internal/printable"
+	"github.com/deltafs/deltafs/internal/ways"
 )
 
-// wayNames are the names that say how a file is to be written, whether or not
-// the inbox provides them. Those that are true say so at any depth, since to
-// append their files would give wrong rows.
-var wayNames = map[string]bool{
-	"overwrite": true, "upsert": true, "once": true, "replace": true, "delete": true, "update": true, "apply": true,
-	"merge-schema": false, "as": false, "lines": false,
+// provide attaches the directory of a way, which adds to the ways of dir itself.
+// A way with an argument has two: its own, without args, and below that one with them.
+func (dir *Node) provide(name string, w ways.Way, args []string) *Node {
+	child := dir.inbox.newFixedDir(*dir.opts)
+	if w.Arg != "" && args == nil {
+		child.needsArg = new(w)
+	} else {
+		w.Apply(child.opts, args)
+	}
+	dir.attach(name, child)
+	return child
 }
 
 // namesWay reports whether a new name would seem to choose a way to write. At
 // the top, which is in a directory that the inbox provides, a file's name would
 // too: "cp keys.csv incoming/delete" makes a file.
 func namesWay(name string, isDir, atTop bool) bool {
-	anyDepth, found := wayNames[strings.ToLower(name)]
-	return found && (atTop || isDir && anyDepth)
+	return (atTop || isDir) && ways.Reserved(name, !atTop)
 }
 
 // checkWays looks at the path of a file inside the directory top, which may
@@ -36,7 +41,11 @@ func checkWays(top, file string) error {
 }
 
 func unknownWay(name string) error {
+	var dirs []string
+	for _, w := range ways.Offered() {
+		dirs = append(dirs, w.Dir())
+	}
 	return refusal(syscall.EPERM, "incoming/%s was refused: its name suggests a way to write that deltafs does not have there. "+
-		"The ways are once/, merge-schema/, overwrite/ and upsert/KEY/, directly in incoming/. "+
-		"To delete or update rows, use deltafs delete or deltafs update; for an ordinary name, choose another", printable.Line(name))
+		"The ways are %s, directly in incoming/. "+
+		"To delete or update rows, use deltafs delete or deltafs update; for an ordinary name, choose another", printable.Line(name), strings.Join(dirs, ", "))
 }

@@ -1,0 +1,76 @@
+// Package ways lists the ways to write a file to a table. The directories in
+// incoming/, the flags of append and the mount's README all follow from it.
+package ways
+
+import (
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/deltafs/deltafs/engine"
+)
+
+// Way is a directory in incoming/, and the flag of the same name.
+type Way struct {
+	Name string
+	// Arg, if the way takes one, is the flag's value, and the name of a directory
+	// below the way's own. ArgIs says what it stands for.
+	Arg, ArgIs string
+	// Help describes the flag, and Readme the directory.
+	Help, Readme string
+	// Alone says that the way combines with no other.
+	Alone bool
+	// AnyDepth reserves the name for directories anywhere below incoming/, since
+	// to append their files would give wrong rows.
+	AnyDepth bool
+	// Apply adds the way to opts; args are the comma-separated parts of Arg. It
+	// is nil where the name is only reserved.
+	Apply func(opts *engine.AppendOptions, args []string)
+}
+
+var all = []Way{
+	{
+		Name: "merge-schema",
+		Help: "add the columns that the table lacks", Readme: "append, adding new columns",
+		Apply: func(o *engine.AppendOptions, _ []string) { o.MergeSchema = true },
+	},
+	{
+		Name: "once", AnyDepth: true,
+		Help: "skip a file whose name and content were loaded before", Readme: "append, unless this name and content were loaded before",
+		Apply: func(o *engine.AppendOptions, _ []string) { o.Once = true },
+	},
+	{
+		Name: "overwrite", AnyDepth: true,
+		Help: "replace all the table's rows", Readme: "replace all rows: write to .tmp, then rename it",
+		Apply: func(o *engine.AppendOptions, _ []string) { o.Overwrite = true },
+	},
+	{
+		Name: "upsert", Arg: "KEY[,KEY]", ArgIs: "the key columns", Alone: true, AnyDepth: true,
+		Help: "replace the rows that match on `KEY[,KEY]`, and insert the rest", Readme: "replace the rows with the same KEY[,KEY], insert the rest",
+		Apply: func(o *engine.AppendOptions, keys []string) { o.UpsertKeys = keys },
+	},
+	{Name: "replace", AnyDepth: true},
+	{Name: "delete", AnyDepth: true},
+	{Name: "update", AnyDepth: true},
+	{Name: "apply", AnyDepth: true},
+	{Name: "as"},
+	{Name: "lines"},
+}
+
+// Offered returns the ways that can be used.
+func Offered() []Way {
+	return slices.DeleteFunc(slices.Clone(all), func(w Way) bool { return w.Apply == nil })
+}
+
+// Reserved reports whether a name, in any letter case, is that of a way, offered
+// or not. Where deep is set, only the ways with AnyDepth count.
+func Reserved(name string, deep bool) bool {
+	name = strings.ToLower(name)
+	return slices.ContainsFunc(all, func(w Way) bool { return w.Name == name && (w.AnyDepth || !deep) })
+}
+
+// Dir returns the way's path below incoming/ in short, such as "upsert/KEY/".
+func (w Way) Dir() string {
+	arg, _, _ := strings.Cut(w.Arg, "[")
+	return path.Join(w.Name, arg) + "/"
+}
