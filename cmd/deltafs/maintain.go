@@ -31,10 +31,10 @@ func vacuumCommand() command {
 				if flags.Changed("orphan-age") {
 					opts.OrphanAge = new(time.Duration(orphanAge))
 				}
-				var finish func()
-				opts.Progress, finish = s.progress("vacuuming")
-				result, err := t.Vacuum(ctx, opts)
-				finish()
+				result, err := withProgress(s, "vacuuming", func(progress progressFunc) (engine.VacuumResult, error) {
+					opts.Progress = progress
+					return t.Vacuum(ctx, opts)
+				})
 				if err != nil && len(result.Files) == 0 {
 					return err
 				}
@@ -94,10 +94,10 @@ func verifyCommand() command {
 			flags.BoolVar(&opts.Repair, "repair", false, "copy each file that Spark's VACUUM would delete to a safe name, and respell SQL that Spark misreads; no row changes")
 			asJSON := jsonFlag(flags)
 			return onTable(flags, func(ctx context.Context, s *streams, t *engine.Table, _ []string) error {
-				var finish func()
-				opts.Progress, finish = s.progress("verifying")
-				report, err := t.Verify(ctx, opts)
-				finish()
+				report, err := withProgress(s, "verifying", func(progress progressFunc) (engine.VerifyResult, error) {
+					opts.Progress = progress
+					return t.Verify(ctx, opts)
+				})
 				if err != nil {
 					return err
 				}

@@ -53,9 +53,12 @@ func (s *streams) writeRows(rows [][]string) error {
 	return w.Flush()
 }
 
-// writeResult reports what a command changed.
-func (s *streams) writeResult(r engine.Result, asJSON bool) error {
-	if asJSON {
+// change runs an operation that may commit, with a progress bar, and reports what it changed.
+func (s *streams) change(label string, asJSON bool, operation func(progressFunc) (engine.Result, error)) error {
+	r, err := withProgress(s, label, operation)
+	if err != nil {
+		return err
+	} else if asJSON {
 		return s.writeJSON(r)
 	}
 	for _, name := range r.Skipped {
@@ -98,17 +101,23 @@ type progressFunc = func(done, total int64)
 // progressDelay keeps a bar from flashing up for quick work.
 const progressDelay = 300 * time.Millisecond
 
-// progress returns a callback that draws a bar if messages go to a terminal, or
-// else nil, and a function that clears the bar.
-func (s *streams) progress(label string) (update progressFunc, finish func()) {
+// withProgress runs work with a callback that draws a bar if messages go to a terminal, or else nil.
+func withProgress[R any](s *streams, label string, work func(progressFunc) (R, error)) (R, error) {
 	if !isTerminal(s.err) {
-		return nil, func() {}
+		return work(nil)
 	}
 	const steps = 1000
 	var mu sync.Mutex
 	var bar *progressbar.ProgressBar
 	start := time.Now()
-	update = func(done, total int64) {
+	defer func() {
+		mu.Lock()
+		defer mu.Unlock()
+		if bar != nil {
+			_ = bar.Finish()
+		}
+	}()
+	return work(func(done, total int64) {
 		mu.Lock()
 		defer mu.Unlock()
 		if total <= 0 || time.Since(start) < progressDelay {
@@ -119,23 +128,5 @@ func (s *streams) progress(label string) (update progressFunc, finish func()) {
 				progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionClearOnFinish())
 		}
 		_ = bar.Set(min(steps-1, int(steps*float64(done)/float64(total))))
-	}
-	return update, func() {
-		mu.Lock()
-		defer mu.Unlock()
-		if bar != nil {
-			_ = bar.Finish()
-		}
-	}
-}
-
-// change runs an operation that may commit, with a progress bar, and reports its result.
-func (s *streams) change(label string, asJSON bool, operation func(progressFunc) (engine.Result, error)) error {
-	progress, finish := s.progress(label)
-	result, err := operation(progress)
-	finish()
-	if err != nil {
-		return err
-	}
-	return s.writeResult(result, asJSON)
+	})
 }
