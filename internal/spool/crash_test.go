@@ -127,10 +127,10 @@ var crashCases = map[string]func(*crashRun){
 // crashRun runs a case, and cuts the power before each of its steps.
 type crashRun struct {
 	fixture
-	disk     *storagetest.Disk
-	random   *rand.Rand
-	unsynced func(path string) bool // the syncs that the disk ignores, if set
-	promised []string               // the rows that were acknowledged, or reported as kept
+	disk         *storagetest.Disk
+	random       *rand.Rand
+	unsynced     func(path string) bool // the syncs that the disk ignores, if set
+	acknowledged []string               // the rows that were acknowledged, or reported as kept
 	// For the next commit:
 	refuse    error
 	loseReply bool
@@ -144,7 +144,7 @@ type powerCut struct {
 	when         string
 	image        storagetest.Image
 	commits, ids []string
-	promised     []string
+	acknowledged []string
 }
 
 func newCrashRun(t *testing.T, unsynced func(string) bool) *crashRun {
@@ -194,8 +194,8 @@ func (r *crashRun) beforeStep(step local.Step) {
 func (r *crashRun) cut(when string) {
 	chances := append([]float64{0, 1}, slices.Repeat([]float64{0.3, 0.5, 0.8}, testkit.Scale(2, 30))...)
 	for _, chance := range chances {
-		c := powerCut{when, r.disk.Cut(chance, r.random), slices.Clone(r.table.commits), slices.Clone(r.table.ids), slices.Clone(r.promised)}
-		key := fmt.Sprint(c.commits, c.promised)
+		c := powerCut{when, r.disk.Cut(chance, r.random), slices.Clone(r.table.commits), slices.Clone(r.table.ids), slices.Clone(r.acknowledged)}
+		key := fmt.Sprint(c.commits, c.acknowledged)
 		for _, name := range slices.Sorted(maps.Keys(c.image)) {
 			content := c.image[name].Content
 			if last, _ := parseRecord(content); strings.HasSuffix(name, recordSuffix) {
@@ -212,7 +212,7 @@ func (r *crashRun) cut(when string) {
 }
 
 func (r *crashRun) promise(rows ...string) {
-	r.promised = append(r.promised, rows...)
+	r.acknowledged = append(r.acknowledged, rows...)
 	r.cut("after an answer")
 }
 
@@ -303,7 +303,7 @@ func (c powerCut) check(root string) error {
 	for _, row := range crashRows {
 		if n := strings.Count(strings.Join(table.commits, ""), row); n > 1 {
 			return fmt.Errorf("%s is doubled: %q", row, table.commits)
-		} else if n == 0 && slices.Contains(c.promised, row) {
+		} else if n == 0 && slices.Contains(c.acknowledged, row) {
 			return fmt.Errorf("%s is lost: %q", row, table.commits)
 		}
 	}

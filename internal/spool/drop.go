@@ -37,12 +37,12 @@ type drop struct {
 	watch   watch
 	writing int // writes in progress
 
-	recorded stage    // the stage in its record, if it has one
-	durable  bool     // the data and the record are synced, and so the record's updates must be
-	promised bool     // some of the data was reported durable, so only its user may delete it
-	planned  *attempt // its first commit, for as long as each line of its record names that
-	attempts []attempt
-	timer    *time.Timer // to settle, or to end the linger
+	recorded     stage    // the stage in its record, if it has one
+	durable      bool     // the data and the record are synced, and so the record's updates must be
+	acknowledged bool     // some of the data was reported durable, so only its user may delete it
+	planned      *attempt // its first commit, for as long as each line of its record names that
+	attempts     []attempt
+	timer        *time.Timer // to settle, or to end the linger
 }
 
 // newDrop gives n fresh content, whose data file the caller must provide.
@@ -81,8 +81,8 @@ func (d *drop) record(stage stage) error {
 	return err
 }
 
-// keep records a closed file that is not committed now, so that it outlives the mount.
-func (d *drop) keep() {
+// recordWaiting records a closed file that is not committed now, so that it outlives the mount.
+func (d *drop) recordWaiting() {
 	if d.size == 0 || d.unfinished != nil {
 		return
 	}
@@ -106,7 +106,7 @@ func (d *drop) writersGone() {
 	if d.state != pending || d.size == 0 || d.unfinished != nil || in.closed {
 		return
 	}
-	if d.keep(); d.node.hidden() {
+	if d.recordWaiting(); d.node.hidden() {
 		return
 	}
 	d.schedule(in.spool.opts.Settle, func() {
@@ -150,7 +150,7 @@ func (d *drop) abort(cause error) {
 	in, code := d.node.inbox, failureErrno(cause)
 	d.failure = errno(code)
 	// To keep what filled the disk would only make the next file fail.
-	if d.size == 0 || code == syscall.ENOSPC && !d.promised {
+	if d.size == 0 || code == syscall.ENOSPC && !d.acknowledged {
 		in.logger.Warn("discarded an unfinished file", "file", d.node.shownPath(), "cause", printable.Line(cause.Error()))
 		d.node.remove()
 		return
@@ -175,7 +175,7 @@ func (d *drop) discard() {
 		return
 	}
 	in := d.node.inbox
-	withdrawn := d.state == pending && d.promised
+	withdrawn := d.state == pending && d.acknowledged
 	d.state = gone
 	d.stopTimer()
 	clear(d.writers)

@@ -73,8 +73,8 @@ func (h *Handle) change(pid int, end int64, resize bool, apply func() error) err
 	if isNew {
 		d.watch.addWriter(writer)
 	}
-	if d.direct() && d.watch.blind {
-		return d.refuseBlind()
+	if d.direct() && d.watch.uninspectable {
+		return d.refuseUninspectable()
 	}
 	d.stopTimer()
 	d.author, d.writers[h], h.closing = h, true, false
@@ -147,9 +147,9 @@ func (h *Handle) Sync() error {
 	err := in.spool.state.syncFile(h.file)
 	in.mu.Lock()
 	defer in.mu.Unlock()
-	if err == nil && d.state == pending && d.recorded != "" && !d.promised {
+	if err == nil && d.state == pending && d.recorded != "" && !d.acknowledged {
 		in.unlocked(func() { err = in.spool.syncRecord(d.id) })
-		d.promised = err == nil
+		d.acknowledged = err == nil
 	}
 	if err != nil {
 		d.abort(err)
@@ -169,7 +169,7 @@ func (h *Handle) Flush(pid int) error {
 	defer in.mu.Unlock()
 	h.closing = true
 	d.watch.closes++
-	switch {
+	switch { // any branch may unlock the inbox for a while
 	case fate == procs.Killed:
 		d.abort(errors.New("a signal ended a process that had it open"))
 	case fate == procs.Undetermined:
@@ -179,15 +179,17 @@ func (h *Handle) Flush(pid int) error {
 	case d.state == pending && in.closed:
 		return errUnmounting
 	case d.state != pending || d.size == 0 || d.unfinished != nil:
-	case d.node.hidden():
-		// RELEASE records it too, but only after this close has returned.
-		if d.search(pid) == procs.Free && d.state == pending {
-			d.keep()
+	case !d.node.hidden() && !d.direct():
+		h.makeDurable()
+	default:
+		hidden := d.node.hidden()
+		// The search unlocks the inbox, so the drop may have been renamed or ended by its return.
+		lastClose := d.search(pid) == procs.Free && d.state == pending
+		if lastClose && hidden {
+			d.recordWaiting() // RELEASE does so too, but only after this close has returned
+		} else if lastClose && d.direct() {
+			return d.node.commit(nil)
 		}
-	case !d.direct():
-		h.secure()
-	case d.search(pid) == procs.Free && d.state == pending && d.direct():
-		return d.node.commit(nil)
 	}
 	for d.state == committing {
 		in.changed.Wait()
@@ -195,8 +197,9 @@ func (h *Handle) Flush(pid int) error {
 	return d.failure
 }
 
-// secure makes a file that is yet to settle durable, since its close succeeds now.
-func (h *Handle) secure() {
+// makeDurable makes a file that is yet to settle durable, since its close succeeds now.
+// It unlocks the inbox meanwhile.
+func (h *Handle) makeDurable() {
 	d := h.drop
 	if d.recorded == stageWaiting && d.durable {
 		return
@@ -204,7 +207,7 @@ func (h *Handle) secure() {
 	var err error
 	d.node.inbox.unlocked(func() { err = d.node.inbox.spool.state.syncFile(h.file) })
 	if err == nil && d.state == pending && d.unfinished == nil {
-		d.durable, d.promised = true, true
+		d.durable, d.acknowledged = true, true
 		err = d.record(stageWaiting)
 	}
 	if err != nil {

@@ -21,7 +21,7 @@ type Inbox struct {
 	spool    *Spool
 	location string
 	table    Table
-	shelf    shelf
+	files    tableDir
 	logger   *slog.Logger
 	root     *Node
 	slots    chan struct{}
@@ -37,7 +37,7 @@ type Inbox struct {
 
 func newInbox(s *Spool, location string, table Table) *Inbox {
 	in := &Inbox{
-		spool: s, location: location, table: table, shelf: s.state.shelf(location),
+		spool: s, location: location, table: table, files: s.state.tableDir(location),
 		logger: s.opts.Logger.With("table", printable.Line(location)),
 		slots:  make(chan struct{}, concurrentCommits),
 	}
@@ -127,10 +127,10 @@ func anyCommitting(nodes []*Node) bool {
 	return false
 }
 
-// await waits until done, for at most patience.
-func (in *Inbox) await(patience time.Duration, done func() bool) {
-	deadline := time.Now().Add(patience)
-	wake := time.AfterFunc(patience, func() {
+// await waits until done, for at most timeout.
+func (in *Inbox) await(timeout time.Duration, done func() bool) {
+	deadline := time.Now().Add(timeout)
+	wake := time.AfterFunc(timeout, func() {
 		in.mu.Lock()
 		defer in.mu.Unlock()
 		in.changed.Broadcast()

@@ -40,8 +40,8 @@ type member struct {
 	*drop
 	path string // inside the directory, or empty
 	name string
-	// aside marks a temporary name inside a directory, which is not loaded.
-	aside bool
+	// skipped marks a temporary name inside a directory, which is not loaded.
+	skipped bool
 }
 
 // newJob takes the uncommitted files at and below n.
@@ -80,7 +80,7 @@ func (n *Node) commit(by *renamer) error {
 	defer in.spool.commits.Done()
 	for _, m := range j.members {
 		if m.recorded != stageWaiting {
-			m.keep() // it may wait long for its turn
+			m.recordWaiting() // it may wait long for its turn
 		}
 	}
 	start := time.Now()
@@ -186,7 +186,7 @@ func (j *job) unloaded() ([]member, error) {
 			}
 			loaded = loaded || found[a.ID]
 		}
-		if !loaded && !m.aside {
+		if !loaded && !m.skipped {
 			load = append(load, m)
 		}
 	}

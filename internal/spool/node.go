@@ -30,11 +30,11 @@ type Node struct {
 	opts     *engine.AppendOptions // of a fixed directory
 	needsArg *ways.Way             // of a directory like upsert/, whose names are a way's argument
 
-	parent *Node
-	name   string
-	attr   Attr
-	drop   *drop // a file's current content
-	spent  bool  // a directory that was committed as a whole, and lingers
+	parent  *Node
+	name    string
+	attr    Attr
+	drop    *drop // a file's current content
+	lingers bool  // a directory that was committed as a whole, and lingers
 }
 
 // Entry is a name in a directory.
@@ -227,7 +227,7 @@ func (dir *Node) vacant() bool {
 	for _, child := range dir.children {
 		going := child.drop != nil && child.drop.state == committed
 		if child.IsDir() {
-			going = (dir.spent || child.spent) && child.vacant()
+			going = (dir.lingers || child.lingers) && child.vacant()
 		}
 		if !going {
 			return false

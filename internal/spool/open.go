@@ -61,7 +61,7 @@ func writable(flags int) bool { return flags&syscall.O_ACCMODE != os.O_RDONLY }
 // prepareRewrite readies an existing name to be written again.
 func (n *Node) prepareRewrite(truncate bool, opener caller) error {
 	n.drop.catchUp()
-	if d := n.drop; d.direct() && opener.inspectable && d.heldByStranger(opener) {
+	if d := n.drop; d.direct() && opener.inspectable && d.heldByOther(opener) {
 		return d.busy()
 	}
 	if d := n.drop; d.state == pending && len(d.writers) == 0 && d.timer != nil && d.direct() {
@@ -105,7 +105,7 @@ func (d *drop) open(opener caller, now procs.Epoch, flags int) (*Handle, error) 
 		return nil, errUndetermined
 	}
 	if writable(flags) && !opener.inspectable && d.direct() {
-		return nil, d.refuseBlind()
+		return nil, d.refuseUninspectable()
 	}
 	file, err := os.OpenFile(d.path(), os.O_RDWR, 0)
 	if err != nil {
@@ -123,8 +123,8 @@ func (d *drop) open(opener caller, now procs.Epoch, flags int) (*Handle, error) 
 	return h, nil
 }
 
-// refuseBlind rejects a direct write by a process whose death would look like a close.
-func (d *drop) refuseBlind() error {
+// refuseUninspectable rejects a direct write by a process whose death would look like a close.
+func (d *drop) refuseUninspectable() error {
 	reason := refusal(syscall.EPERM, "%s was refused: its writer cannot be inspected (it is outside this pid namespace, "+
 		"or its /proc entry is unreadable), so a cut file would look finished.\n"+
 		"Write to a temporary name, such as NAME.tmp, and rename it; or mount with --settle 5s.\n"+

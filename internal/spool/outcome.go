@@ -16,9 +16,9 @@ import (
 func (j *job) succeed() {
 	in := j.inbox
 	for _, m := range j.members {
-		if m.aside && !m.byproduct() {
+		if m.skipped && !m.byproduct() {
 			m.state = pending
-			m.keep()
+			m.recordWaiting()
 			continue
 		}
 		m.failure = nil
@@ -27,14 +27,14 @@ func (j *job) succeed() {
 	}
 	j.removeDirRecord()
 	if dir := j.top; dir.IsDir() {
-		dir.spent = true
+		dir.lingers = true
 		in.after(in.spool.opts.Linger, func() {
 			for _, m := range j.members {
 				if m.state == committed {
 					m.node.remove()
 				}
 			}
-			dir.spent = false
+			dir.lingers = false
 			dir.prune()
 		})
 	}
@@ -45,7 +45,7 @@ func (j *job) succeed() {
 func (j *job) putBack(failure error) {
 	for _, m := range j.members {
 		m.state = pending
-		m.keep()
+		m.recordWaiting()
 	}
 	j.removeDirRecord()
 	if failure != nil {

@@ -16,20 +16,20 @@ import (
 // RejectedPath returns where a name below rejected/ is on disk, for reading. For
 // "" that is the directory itself, which exists only after a first rejection.
 func (in *Inbox) RejectedPath(name string) string {
-	onShelf := in.shelf.rejected(name)
-	if isReason(name) && !exists(onShelf) {
-		return in.ghost(name)
+	kept := in.files.rejected(name)
+	if isReason(name) && !exists(kept) {
+		return in.discardedReason(name)
 	}
-	return onShelf
+	return kept
 }
 
 func isReason(name string) bool {
 	return strings.HasSuffix(name, reasonSuffix) && !strings.Contains(name, "/")
 }
 
-// ghost is where the reason of a discarded file lingers, unlisted, so that
+// discardedReason is where the reason of a discarded file lingers, unlisted, so that
 // "rm NAME NAME.error" succeeds.
-func (in *Inbox) ghost(name string) string {
+func (in *Inbox) discardedReason(name string) string {
 	return in.spool.path(tableKey(in.location+"\x00"+name) + reasonSuffix)
 }
 
@@ -40,19 +40,19 @@ func (in *Inbox) Discard(name string) error {
 		return err
 	}
 	defer guard.Close()
-	if err := in.shelf.remove(in.RejectedPath(name)); err != nil {
+	if err := in.files.remove(in.RejectedPath(name)); err != nil {
 		return plainErrno(err)
 	}
 	if !isReason(name) && !strings.Contains(name, "/") {
 		// A power cut must not bring the file back without the commits that were tried for it.
-		if err := in.shelf.sync(in.shelf.rejected("")); err != nil {
+		if err := in.files.sync(in.files.rejected("")); err != nil {
 			return err
 		}
-		ghost := in.ghost(name + reasonSuffix)
-		if in.shelf.rename(in.shelf.rejected(name+reasonSuffix), ghost) == nil {
-			time.AfterFunc(in.spool.opts.Linger, func() { _ = os.Remove(ghost) })
+		reason := in.discardedReason(name + reasonSuffix)
+		if in.files.rename(in.files.rejected(name+reasonSuffix), reason) == nil {
+			time.AfterFunc(in.spool.opts.Linger, func() { _ = os.Remove(reason) })
 		}
-		in.shelf.removeNotes(name)
+		in.files.removeNotes(name)
 	}
 	return nil
 }
@@ -74,7 +74,7 @@ func (dir *Node) Retry(rejected, name string, noReplace bool, owner Attr, pid in
 	if isReason(rejected) {
 		return refusal(syscall.EPERM, "rejected/%s is a reason, not data", printable.Line(rejected))
 	}
-	info, err := os.Lstat(in.shelf.rejected(rejected))
+	info, err := os.Lstat(in.files.rejected(rejected))
 	if err != nil {
 		return plainErrno(err)
 	}
@@ -101,11 +101,11 @@ func (dir *Node) takeBack(rejected, name string, owner Attr) (*Node, error) {
 	}
 	defer guard.Close()
 	top, inside, _ := strings.Cut(rejected, "/")
-	attempts, err := in.shelf.readAttempts(top)
+	attempts, err := in.files.readAttempts(top)
 	if err != nil {
 		return nil, err
 	}
-	root := in.shelf.rejected(rejected)
+	root := in.files.rejected(rejected)
 	nodes := map[string]*Node{filepath.Dir(root): dir}
 	err = filepath.WalkDir(root, func(file string, entry fs.DirEntry, err error) error {
 		if err != nil {
@@ -127,14 +127,14 @@ func (dir *Node) takeBack(rejected, name string, owner Attr) (*Node, error) {
 		return nil, plainErrno(err)
 	}
 	// The files must be safe in their new place before their directories go.
-	if err := in.shelf.sync(in.spool.dir); err != nil {
+	if err := in.files.sync(in.spool.dir); err != nil {
 		return nil, err
 	}
-	if err := errors.Join(os.RemoveAll(root), in.shelf.sync(filepath.Dir(root))); err != nil {
+	if err := errors.Join(os.RemoveAll(root), in.files.sync(filepath.Dir(root))); err != nil {
 		return nil, err
 	}
 	if inside == "" {
-		in.shelf.removeNotes(top)
+		in.files.removeNotes(top)
 	}
 	return nodes[root], nil
 }
@@ -143,7 +143,7 @@ func (dir *Node) takeBack(rejected, name string, owner Attr) (*Node, error) {
 func (n *Node) adopt(file string, attempts []attempt) error {
 	spool := n.inbox.spool
 	d := n.newDrop()
-	d.attempts, d.durable, d.promised = attempts, true, true
+	d.attempts, d.durable, d.acknowledged = attempts, true, true
 	info, err := os.Lstat(file)
 	if err == nil {
 		err = d.record(stageWaiting)

@@ -51,7 +51,7 @@ func (dir *Node) checkTarget(name string, isDir, noReplace bool) error {
 	switch old := dir.children[name]; {
 	case len(name) > maxName:
 		return errno(syscall.ENAMETOOLONG)
-	case isDir && dir.spent && temporary(name):
+	case isDir && dir.lingers && temporary(name):
 		// This is what a repeated "mv .d d" comes to, and it would wait for ever.
 		return refusal(syscall.EPERM, "%s has just been committed, and is about to go: use mv -T, or a new name", dir.shownPath())
 	case old == nil && namesWay(name, isDir, dir.fixed):
@@ -80,7 +80,7 @@ func (dir *Node) checkTarget(name string, isDir, noReplace bool) error {
 // that is still open can, where its last close is able to commit it.
 func (n *Node) checkFinished(dir *Node) error {
 	for d := range n.drops() {
-		unwatched := d.watch.blind && n.inbox.spool.opts.Settle <= 0
+		unwatched := d.watch.uninspectable && n.inbox.spool.opts.Settle <= 0
 		if len(d.writers) > 0 && (n.IsDir() || unwatched || dir.options().Overwrite) {
 			return d.busy()
 		}
@@ -96,7 +96,7 @@ func (n *Node) arrive(by renamer) error {
 	for d := range n.drops() {
 		if d.state == pending && len(d.writers) == 0 {
 			d.stopTimer()
-			d.keep()
+			d.recordWaiting()
 		}
 	}
 	return nil

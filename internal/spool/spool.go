@@ -17,8 +17,10 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"log/slog"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -84,9 +86,7 @@ type Spool struct {
 // Open joins the state directory, making it if need be, and moves what dead
 // mounts left there to rejected/.
 func Open(dir string, opts Options) (*Spool, error) {
-	if opts.Linger == 0 {
-		opts.Linger = defaultLinger
-	}
+	opts.Linger = cmp.Or(opts.Linger, defaultLinger)
 	s := &Spool{state: stateDir{opts.disk, dir}, boot: cmp.Or(opts.boot, bootID()), opts: opts, inboxes: make(map[string]*Inbox)}
 	s.space.limit, s.space.measure = opts.Limit, s.state.rejectedBytes
 	var err error
@@ -142,11 +142,7 @@ func (s *Spool) enter() bool {
 func (s *Spool) allInboxes() []*Inbox {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	all := make([]*Inbox, 0, len(s.inboxes))
-	for _, in := range s.inboxes {
-		all = append(all, in)
-	}
-	return all
+	return slices.Collect(maps.Values(s.inboxes))
 }
 
 // newID returns a name for a file in the mount's directory.

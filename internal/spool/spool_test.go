@@ -242,7 +242,7 @@ func TestFailuresKeepTheFile(t *testing.T) {
 
 func TestFileThatCannotBeRejectedWaits(t *testing.T) {
 	f := newFixture(t, t.TempDir(), &listTable{before: func() error { return errors.New("down") }})
-	f.must(os.WriteFile(f.in.shelf.dir, nil, 0o600))
+	f.must(os.WriteFile(f.in.files.dir, nil, 0o600))
 	f.wantErrno(f.drop("f", "rows"), syscall.EIO)
 	f.table.before = nil
 	f.must(f.in.root.Rename("f", f.in.root, "g", false, 0))

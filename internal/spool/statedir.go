@@ -115,11 +115,11 @@ func (s stateDir) checkFormat() (isNew bool, err error) {
 
 // writeFormat completes a new state directory. A torn format would keep every mount out.
 func (s stateDir) writeFormat() error {
-	draft := s.path("format.tmp")
-	if err := errors.Join(s.writeSynced(draft, []byte(formatLine)), s.sync(s.root)); err != nil {
+	temp := s.path("format.tmp")
+	if err := errors.Join(s.writeSynced(temp, []byte(formatLine)), s.sync(s.root)); err != nil {
 		return err
 	}
-	return s.rename(draft, s.path("format"))
+	return s.rename(temp, s.path("format"))
 }
 
 // makePrivate makes a directory that only we can enter, or checks the one that is there.

@@ -10,21 +10,21 @@ import (
 const (
 	// releaseLag is how long a RELEASE usually takes to follow its close, at most.
 	releaseLag = 20 * time.Millisecond
-	// releasePatience is how long to wait for one when /proc cannot tell.
-	releasePatience = 2 * time.Second
+	// releaseTimeout is how long to wait for one when /proc cannot tell.
+	releaseTimeout = 2 * time.Second
 	// searchRounds bounds the searches that other closes can make us repeat.
 	searchRounds = 8
 )
 
 // watch is what is known of the processes that have a drop open for writing.
 type watch struct {
-	since   procs.Epoch
-	known   []int        // the opener, then the writers
-	threads map[int]bool // that wrote
-	wrote   map[int]bool // the processes of those threads
-	blind   bool         // one of them cannot be inspected
-	resized bool         // grown without a write, as before writing through mmap
-	closes  int
+	since         procs.Epoch
+	known         []int        // the opener, then the writers
+	threads       map[int]bool // that wrote
+	wrote         map[int]bool // the processes of those threads
+	uninspectable bool         // one of them cannot be inspected
+	resized       bool         // grown without a write, as before writing through mmap
+	closes        int
 }
 
 // caller is a thread that made a request.
@@ -40,7 +40,7 @@ func identify(thread int) caller {
 }
 
 func (w *watch) add(c caller) {
-	w.blind = w.blind || !c.inspectable
+	w.uninspectable = w.uninspectable || !c.inspectable
 	if !slices.Contains(w.known, c.process) {
 		w.known = append(w.known, c.process)
 	}
@@ -60,7 +60,7 @@ func (w *watch) addWriter(c caller) {
 func (d *drop) search(also ...int) procs.Hold {
 	in := d.node.inbox
 	for range searchRounds {
-		if d.watch.blind {
+		if d.watch.uninspectable {
 			break
 		}
 		closes, size := d.watch.closes, d.size
@@ -77,10 +77,10 @@ func (d *drop) search(also ...int) procs.Hold {
 	return procs.Unknown
 }
 
-// heldByStranger reports whether d is open for writing, and not by opener, as it
-// is in "prog -o /dev/stdout > f". If a stranger shared the file, the close of
+// heldByOther reports whether d is open for writing, and not by opener, as it
+// is in "prog -o /dev/stdout > f". If another shared the file, the close of
 // the first to finish would succeed without a commit.
-func (d *drop) heldByStranger(opener caller) bool {
+func (d *drop) heldByOther(opener caller) bool {
 	if len(d.writers) == 0 {
 		return false
 	}
@@ -117,9 +117,9 @@ func (d *drop) catchUp() {
 	}
 	switch hold := d.search(); {
 	case hold == procs.Unknown:
-		in.await(releasePatience, decided)
+		in.await(releaseTimeout, decided)
 	case hold == procs.Free && !decided():
 		clear(d.writers)
-		d.keep()
+		d.recordWaiting()
 	}
 }

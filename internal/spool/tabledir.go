@@ -11,24 +11,24 @@ import (
 	"github.com/deltafs/deltafs/internal/printable"
 )
 
-// shelf is a table's directory in the state directory. It is changed
+// tableDir is a table's directory in the state directory. It is changed
 // only under the state directory's lock.
-type shelf struct {
+type tableDir struct {
 	disk
 	dir string
 }
 
-func (s stateDir) shelf(location string) shelf {
-	return shelf{s.disk, s.path("tables", tableKey(location))}
+func (s stateDir) tableDir(location string) tableDir {
+	return tableDir{s.disk, s.path("tables", tableKey(location))}
 }
 
 // rejected returns the path of a name below rejected/.
-func (s shelf) rejected(name string) string { return filepath.Join(s.dir, "rejected", name) }
+func (s tableDir) rejected(name string) string { return filepath.Join(s.dir, "rejected", name) }
 
 // attempts returns the path of the file that lists the commits tried for a rejected name.
-func (s shelf) attempts(name string) string { return filepath.Join(s.dir, "attempts", name) }
+func (s tableDir) attempts(name string) string { return filepath.Join(s.dir, "attempts", name) }
 
-func (s shelf) create(location string) error {
+func (s tableDir) create(location string) error {
 	label := filepath.Join(s.dir, "location")
 	if exists(label) {
 		return nil
@@ -55,26 +55,26 @@ func (s stateDir) reject(dir, id string, r record, reason string) (name string, 
 		return "", err
 	}
 	defer guard.Close()
-	shelf := s.shelf(string(r.Table))
-	if err := shelf.create(string(r.Table)); err != nil {
+	table := s.tableDir(string(r.Table))
+	if err := table.create(string(r.Table)); err != nil {
 		return "", err
 	}
-	name = shelf.freeName(path.Base(string(r.Path)))
+	name = table.freeName(path.Base(string(r.Path)))
 	err = errors.Join(
-		shelf.writeAttempts(name, r.Files),
-		s.writeSynced(shelf.rejected(name+reasonSuffix), []byte(printable.Text(reason))),
-		s.sync(shelf.attempts(""), shelf.rejected("")))
+		table.writeAttempts(name, r.Files),
+		s.writeSynced(table.rejected(name+reasonSuffix), []byte(printable.Text(reason))),
+		s.sync(table.attempts(""), table.rejected("")))
 	if err == nil {
-		err = s.moveFiles(dir, id, r, shelf.rejected(name))
+		err = s.moveFiles(dir, id, r, table.rejected(name))
 	}
 	if err != nil {
-		shelf.removeNotes(name)
+		table.removeNotes(name)
 		return "", err
 	}
-	return name, s.sync(shelf.rejected(""))
+	return name, s.sync(table.rejected(""))
 }
 
-func (s shelf) freeName(name string) string {
+func (s tableDir) freeName(name string) string {
 	for n := 0; ; n++ {
 		if free := rejectedName(name, n); !exists(s.rejected(free)) {
 			return free
@@ -121,7 +121,7 @@ func (d disk) moveFiles(dir, id string, r record, target string) error {
 	return err
 }
 
-func (s shelf) writeAttempts(name string, files []storedFile) error {
+func (s tableDir) writeAttempts(name string, files []storedFile) error {
 	var tried []storedFile
 	for _, f := range files {
 		if len(f.Attempts) > 0 {
@@ -139,7 +139,7 @@ func (s shelf) writeAttempts(name string, files []storedFile) error {
 }
 
 // readAttempts returns the commits tried for the files of a rejected name, by their path in it.
-func (s shelf) readAttempts(name string) (map[string][]attempt, error) {
+func (s tableDir) readAttempts(name string) (map[string][]attempt, error) {
 	content, err := os.ReadFile(s.attempts(name))
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
@@ -159,7 +159,7 @@ func (s shelf) readAttempts(name string) (map[string][]attempt, error) {
 
 // removeNotes deletes what was kept about a name that has durably left rejected/.
 // Anything that stays is replaced when the name is next used.
-func (s shelf) removeNotes(name string) {
+func (s tableDir) removeNotes(name string) {
 	_ = s.remove(s.rejected(name + reasonSuffix))
 	_ = s.remove(s.attempts(name))
 }
