@@ -117,7 +117,7 @@ func (j *job) explain(cause error) (syscall.Errno, string) {
 	case isOwn:
 		return own.Errno, strings.TrimRight(own.Error(), "\n") + "\n" + attemptsText(r)
 	default:
-		return failureErrno(cause), fmt.Sprintf("%s was not committed: %s\nMove it back to try again.\n", j.shownPath(), text)
+		return failureErrno(cause), fmt.Sprintf("%s was not committed: %s.\nMove it back to try again.\n", j.shownPath(), strings.TrimSuffix(text, "."))
 	}
 }
 
