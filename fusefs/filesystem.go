@@ -82,42 +82,36 @@ func (fs *filesystem) sourceDir(path string) sourceDir { return sourceDir{fs.sou
 // sweep gives back the memory of idle tables, and asks the kernel to forget idle inodes.
 func (fs *filesystem) sweep() {
 	unloaded := fs.source.Sweep()
-	var idle []idleName
+	var idle []uint64
+	var idleFiles []inodeKey
 	fs.inodes.age(func(in *inode, sweeps int32) {
 		if sweeps > smallFileSweeps {
 			fs.dropSmall(in.node)
 		}
 		if sweeps > live.IdleSweeps && in.opens.Load() == 0 && in.id != fuse.FUSE_ROOT_ID {
-			idle = append(idle, idleName{in.id, in.parent, in.name, in.cache != nil})
+			idle = append(idle, in.id)
+			if in.cache == nil {
+				idleFiles = append(idleFiles, inodeKey{parent: in.parent, name: in.name})
+			}
 		}
 	})
-	fs.evict(idle)
+	fs.evict(idle, idleFiles)
 	if unloaded { // an idle process would not collect for minutes
 		runtime.GC() // pools keep their contents through one collection
 		debug.FreeOSMemory()
 	}
 }
 
-// idleName is an inode that nobody has asked about for a while.
-type idleName struct {
-	id, parent uint64
-	name       string
-	isDir      bool
-}
-
-func (fs *filesystem) evict(idle []idleName) {
-	ids := make([]uint64, len(idle))
-	for i, in := range idle {
-		ids[i] = in.id
-	}
+// evict asks the kernel to forget inodes. files are the names of those that are no directories.
+func (fs *filesystem) evict(ids []uint64, files []inodeKey) {
 	if fs.server.PruneNotify(ids).Ok() {
 		return
 	}
 	// Older kernels can only invalidate a name, which would pull a directory
 	// from under a process that stands in it.
-	for _, in := range idle {
-		if !in.isDir && fs.ctx.Err() == nil {
-			fs.server.EntryNotify(in.parent, in.name)
+	for _, file := range files {
+		if fs.ctx.Err() == nil {
+			fs.server.EntryNotify(file.parent, file.name)
 		}
 	}
 }

@@ -66,8 +66,6 @@ type incomingDir struct {
 	table sourceDir
 }
 
-func (d incomingDir) number() uint64 { return d.Inode() }
-
 func (d incomingDir) attr() (attributes, error) {
 	if d.Fixed() {
 		return d.table.dropAccess().dirAttributes(d.Attr().ModTime, 0), nil
@@ -120,8 +118,6 @@ func (d incomingDir) move(r request, name string, to incomingDir, newName string
 // incomingFile is a file on its way into a table.
 type incomingFile struct{ *spool.Node }
 
-func (f incomingFile) number() uint64 { return f.Inode() }
-
 func (f incomingFile) attr() (attributes, error) {
 	return spoolAttributes(syscall.S_IFREG, f.Attr()), nil
 }
@@ -134,8 +130,7 @@ func (f incomingFile) open(r request, flags int) (handle, openMode, error) {
 type incomingHandle struct{ *spool.Handle }
 
 func (h incomingHandle) read(_ request, buf []byte, off int64) (readResult, error) {
-	n, err := h.ReadAt(buf, off)
-	return copied(buf[:n]), err
+	return readFile(h, buf, off)
 }
 
 func (h incomingHandle) release() { h.Release() }

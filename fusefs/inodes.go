@@ -37,11 +37,11 @@ type inodeKey struct {
 }
 
 // numbered is a node that brings its own st_ino.
-type numbered interface{ number() uint64 }
+type numbered interface{ Inode() uint64 }
 
 func keyOf(parent uint64, name string, n node) inodeKey {
 	if own, ok := n.(numbered); ok {
-		return inodeKey{number: own.number()}
+		return inodeKey{number: own.Inode()}
 	}
 	return inodeKey{parent: parent, name: name}
 }
@@ -50,7 +50,7 @@ func keyOf(parent uint64, name string, n node) inodeKey {
 // alone, so it is the same after the kernel has forgotten the inode.
 func inodeNumber(parent *inode, name string, e entry) uint64 {
 	if own, ok := e.node.(numbered); ok {
-		return own.number()
+		return own.Inode()
 	}
 	h := fnv.New64a()
 	h.Write(binary.LittleEndian.AppendUint64(make([]byte, 0, 8), parent.number))

@@ -51,15 +51,11 @@ func (d rejectedDir) lookup(_ request, name string) (entry, error) {
 	} else if err != nil {
 		return entry{}, err
 	}
-	return d.entry(name, file, info), nil
-}
-
-func (d rejectedDir) entry(name, file string, info fs.FileInfo) entry {
 	if info.IsDir() {
-		return entry{node: rejectedDir{d.table, path.Join(d.path, name)}}
+		return entry{node: rejectedDir{d.table, path.Join(d.path, name)}}, nil
 	}
 	stamp := fmt.Sprint(file, info.Sys().(*syscall.Stat_t).Ino, info.Size(), info.ModTime().UnixNano())
-	return entry{node: &rejectedFile{file, info}, stamp: stamp}
+	return entry{node: &rejectedFile{file, info}, stamp: stamp}, nil
 }
 
 func (d rejectedDir) list() (listing, error) {
@@ -109,11 +105,16 @@ func (f *rejectedFile) open(request, int) (handle, openMode, error) {
 type rejectedHandle struct{ file *os.File }
 
 func (h rejectedHandle) read(_ request, buf []byte, off int64) (readResult, error) {
-	n, err := h.file.ReadAt(buf, off)
+	return readFile(h.file, buf, off)
+}
+
+func (h rejectedHandle) release() { h.file.Close() }
+
+// readFile answers a read, which is short at the file's end.
+func readFile(file io.ReaderAt, buf []byte, off int64) (readResult, error) {
+	n, err := file.ReadAt(buf, off)
 	if errors.Is(err, io.EOF) {
 		err = nil
 	}
 	return copied(buf[:n]), err
 }
-
-func (h rejectedHandle) release() { h.file.Close() }

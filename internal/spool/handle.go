@@ -2,7 +2,6 @@ package spool
 
 import (
 	"errors"
-	"io"
 	"math"
 	"os"
 	"syscall"
@@ -29,14 +28,8 @@ type Handle struct {
 	closing     bool // the last request was a Flush
 }
 
-// ReadAt reads what has been written, and is short at the end.
-func (h *Handle) ReadAt(p []byte, off int64) (int, error) {
-	n, err := h.file.ReadAt(p, off)
-	if errors.Is(err, io.EOF) {
-		err = nil
-	}
-	return n, err
-}
+// ReadAt reads what has been written.
+func (h *Handle) ReadAt(p []byte, off int64) (int, error) { return h.file.ReadAt(p, off) }
 
 // WriteAt writes for the thread pid. After a failure the file never commits.
 func (h *Handle) WriteAt(pid int, p []byte, off int64) error {
