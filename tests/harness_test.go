@@ -87,12 +87,7 @@ func needRoot(t *testing.T, why string) {
 	}
 }
 
-func must(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
-}
+var must = testkit.Must
 
 // command prepares a program to run in the env, in a process group that ctx ends.
 func (e *env) command(ctx context.Context, name string, args ...string) *exec.Cmd {
