@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/deltafs/deltafs/engine"
+	"github.com/deltafs/deltafs/internal/live"
 )
 
 func TestTree(t *testing.T) {
@@ -162,7 +163,7 @@ func TestOpenViewKeepsItsVersion(t *testing.T) {
 	view, err := os.Open(m.path("t/latest.csv"))
 	must(t, err)
 	defer view.Close()
-	for range keptVersions + 2 {
+	for range live.KeptVersions + 2 {
 		table.append("id\n2\n")
 		m.read("t/latest.csv")
 	}

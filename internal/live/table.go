@@ -14,8 +14,8 @@ import (
 )
 
 const (
-	// keptVersions bounds the snapshots that a table keeps beside its latest.
-	keptVersions = 4
+	// KeptVersions bounds the snapshots that a table keeps beside its latest.
+	KeptVersions = 4
 	// listTTLFactor is how many times its own cost a list of versions is trusted
 	// for by lookups, where that is longer than the TTL.
 	listTTLFactor = 20
@@ -141,7 +141,7 @@ func (t *Table) remember(v *Version) *Version {
 	if i := slices.IndexFunc(t.older, func(kept *Version) bool { return kept.Number == v.Number }); i >= 0 {
 		v = t.older[i]
 		t.older = slices.Delete(t.older, i, i+1)
-	} else if len(t.older) == keptVersions {
+	} else if len(t.older) == KeptVersions {
 		t.older = slices.Delete(t.older, 0, 1)
 	}
 	v.idle = 0
