@@ -43,16 +43,17 @@ var features = []feature{
 	{name: "identity", column: "serial long GENERATED ALWAYS AS IDENTITY", holds: "count(serial) OVER (PARTITION BY serial) = 1", onlyBy: "deltafs"},
 }
 
-// drawFeatures gives each odd seed the features that the seed before it lacks.
+// drawFeatures gives each odd seed the features that the seed before it lacks, but for the table's layout.
 func (m *model) drawFeatures(seed int) {
 	m.creator = []string{"deltafs", "deltafs", "Spark", "Spark"}[seed%4]
 	m.mapping = []string{"none", "name", "none", "id", "none"}[seed%5]
 	bits := rand.New(rand.NewPCG(uint64(seed/2), 1)).Uint64()
 	for i, f := range features {
 		wanted := int(bits>>i&1) == seed%2
-		if f.name == "partitions" {
+		switch f.name {
+		case "partitions": // five tables in six
 			wanted = seed%3 > 0 || seed%2 == 0
-		} else if f.name == "clustering" {
+		case "clustering":
 			wanted = !m.has("partitions")
 		}
 		if wanted && (f.onlyBy == "" || f.onlyBy == m.creator) {
