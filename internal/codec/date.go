@@ -5,7 +5,6 @@ import (
 	"errors"
 	"math"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/deltafs/deltafs/internal/scalar"
@@ -84,16 +83,8 @@ func RespellDate(dst, text []byte, format DateFormat) (iso []byte, shown DateFor
 }
 
 func respellSerial(dst, text []byte, format DateFormat) ([]byte, error) {
-	var buffer [32]byte
-	plain, ok := RespellNumber(buffer[:0], text, '.')
-	if !ok {
-		plain, ok = RespellNumber(buffer[:0], text, ',')
-	}
-	if !ok {
-		return dst, scalar.ErrSyntax
-	}
-	serial, err := strconv.ParseFloat(string(plain), 64)
-	if err != nil || serial < 0 || serial > maxSerial {
+	serial, ok := RoughNumber(text)
+	if !ok || serial < 0 || serial > maxSerial {
 		return dst, scalar.ErrSyntax
 	}
 	if format != Serial1900 && format != Serial1904 {

@@ -45,14 +45,8 @@ var dialectNames = [...]string{"delimiter", "header", "newline", "encoding", "nu
 // which a later release may have set.
 func ParseDialect(properties map[string]string) (Dialect, error) {
 	d := DefaultDialect()
-	for _, name := range dialectNames {
-		value, ok := properties[ViewPrefix+name]
-		if !ok {
-			continue
-		}
-		if err := d.set(name, value); err != nil {
-			return Dialect{}, fmt.Errorf("table property %s%s is %q: %w", ViewPrefix, name, value, err)
-		}
+	if err := setEach(properties, ViewPrefix, dialectNames[:], d.set); err != nil {
+		return Dialect{}, err
 	}
 	return d, nil
 }

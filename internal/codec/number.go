@@ -2,6 +2,7 @@ package codec
 
 import (
 	"bytes"
+	"strconv"
 	"unicode/utf8"
 
 	"golang.org/x/text/width"
@@ -42,6 +43,21 @@ func RespellNumber(dst, text []byte, mark byte) (plain []byte, ok bool) {
 		dst = append(append(dst, '.'), fraction...)
 	}
 	return append(dst, exponent...), true
+}
+
+// RoughNumber reads a number with a decimal point, or else with a decimal comma. It does not
+// notice that 1,234 has two readings.
+func RoughNumber(text []byte) (float64, bool) {
+	var buffer [32]byte
+	plain, ok := RespellNumber(buffer[:0], text, '.')
+	if !ok {
+		plain, ok = RespellNumber(buffer[:0], text, ',')
+	}
+	if !ok {
+		return 0, false
+	}
+	v, err := strconv.ParseFloat(string(plain), 64)
+	return v, err == nil
 }
 
 func cutSign(text []byte) (rest []byte, negative bool) {

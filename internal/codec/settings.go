@@ -5,6 +5,7 @@ package codec
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 	"time"
 	_ "time/tzdata" // zone names must not depend on the host
@@ -67,16 +68,31 @@ func ParseSettings(properties map[string]string) (*Settings, error) {
 		return nil, err
 	}
 	s := &Settings{View: view, Header: view.Header, Null: view.Null}
-	for _, name := range settingNames {
-		value, ok := properties[SettingsPrefix+name]
-		if !ok {
-			continue
-		}
-		if err := s.set(name, value); err != nil {
-			return nil, fmt.Errorf("table property %s%s is %q: %w", SettingsPrefix, name, value, err)
-		}
+	if err := setEach(properties, SettingsPrefix, settingNames[:], s.set); err != nil {
+		return nil, err
 	}
 	return s, nil
+}
+
+// SameSettings reports whether two sets of properties agree on all that ParseSettings reads.
+func SameSettings(a, b map[string]string) bool {
+	return !slices.ContainsFunc(Properties(), func(name string) bool {
+		x, inA := a[name]
+		y, inB := b[name]
+		return x != y || inA != inB
+	})
+}
+
+// setEach calls set, in the order of names, for each that properties has under the prefix.
+func setEach(properties map[string]string, prefix string, names []string, set func(name, value string) error) error {
+	for _, name := range names {
+		if value, ok := properties[prefix+name]; ok {
+			if err := set(name, value); err != nil {
+				return fmt.Errorf("table property %s%s is %q: %w", prefix, name, value, err)
+			}
+		}
+	}
+	return nil
 }
 
 func (s *Settings) set(name, value string) (err error) {

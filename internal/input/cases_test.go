@@ -51,6 +51,9 @@ func readRows(t testing.TB, src Source, fields schema.Schema, properties map[str
 func describe(t testing.TB, src Source, fields schema.Schema, merge bool, properties map[string]string) string {
 	var lines []string
 	var err error
+	var cache Cache
+	defer cache.Close()
+	src.Data = cache.Wrap(src.Data)
 	if !HasRows(src, fields, properties) {
 		return "no rows yet\n"
 	}

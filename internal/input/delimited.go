@@ -16,13 +16,14 @@ import (
 // delimited is CSV or one of its kin.
 type delimited struct {
 	*file
-	delimiters []rune // those that it might have, the likeliest first
-	hintLength int    // of a first line such as sep=;
-	likeView   bool   // its line ends and byte order mark are those of the table's views
+	delimiters []rune              // those that it might have, the likeliest first
+	candidates map[rune]*candidate // by delimiter, for those that were tried
+	hintLength int                 // of a first line such as sep=;
+	likeView   bool                // its line ends and byte order mark are those of the table's views
 }
 
-func newDelimited(f *file, head []byte, marked bool) (format, error) {
-	d := &delimited{file: f}
+func newDelimited(f *file, head []byte, marked bool) *delimited {
+	d := &delimited{file: f, candidates: map[rune]*candidate{}}
 	view := f.settings.View
 	line, end := codec.CutLine(head)
 	newline := firstNewline(head)
@@ -30,18 +31,18 @@ func newDelimited(f *file, head []byte, marked bool) (format, error) {
 	if hint, ok := strings.CutPrefix(strings.ToLower(string(bytes.Trim(line[:min(len(line), 16)], `"`))), "sep="); ok {
 		if delimiter, err := codec.ParseDelimiter(hint); err == nil {
 			d.delimiters, d.hintLength, d.likeView = []rune{delimiter}, len(line)+len(end), false
-			return d, nil
+			return d
 		}
 	}
 	if f.settings.Delimiter != 0 {
 		d.delimiters = []rune{f.settings.Delimiter}
-		return d, nil
+		return d
 	}
 	if extension := f.extension(); extension == ".tsv" || extension == ".tab" {
 		d.delimiters = []rune{'\t'}
 		// The name of a single column is no title, though a value below it may hold a comma.
 		if len(line) > 0 && !bytes.ContainsAny(line, ",;|"+string(view.Delimiter)) {
-			return d, nil
+			return d
 		}
 	}
 	for _, delimiter := range [...]rune{view.Delimiter, ',', '\t', ';', '|'} {
@@ -49,7 +50,7 @@ func newDelimited(f *file, head []byte, marked bool) (format, error) {
 			d.delimiters = append(d.delimiters, delimiter)
 		}
 	}
-	return d, nil
+	return d
 }
 
 // firstNewline returns the first line end that is not in quotes.
@@ -66,23 +67,6 @@ func firstNewline(text []byte) string {
 
 func (*delimited) name() string { return "csv" }
 
-func (d *delimited) read(l *load) error {
-	region, err := d.region(l.Schema)
-	if region == nil || err != nil {
-		return err
-	}
-	region.emptyRowsUntil = d.emptyRowsUntil(l.ctx, region, indexFields(l.Schema))
-	return readCells(l, region)
-}
-
-func (d *delimited) infer(ctx context.Context, in *inference) error {
-	region, err := d.region(in.existing)
-	if region == nil || err != nil {
-		return err
-	}
-	return in.addCells(ctx, d.file, region)
-}
-
 func (d *delimited) hasRows(table fieldIndex) (bool, error) {
 	c, err := d.candidate(d.delimiters[0])
 	if err != nil || !c.whole || len(c.sample) > 1 {
@@ -98,7 +82,7 @@ func (d *delimited) hasRows(table fieldIndex) (bool, error) {
 	if err != nil {
 		return true, err
 	}
-	l, err := newRegion(h, table, d.settings)
+	l, err := newRegion(h, table)
 	return err != nil || h.lastLine > l.headerLine && (len(l.names) == 1 || d.hasEmptyRow(l, table)) ||
 		h.looksLikeData(table) && !d.settings.HeaderSet, nil
 }
@@ -111,7 +95,10 @@ func (d *delimited) hasEmptyRow(l *region, table fieldIndex) bool {
 }
 
 func (d *delimited) candidate(delimiter rune) (*candidate, error) {
-	c := &candidate{delimiter: delimiter, open: func(int64) (codec.Stream, func(), error) {
+	if c := d.candidates[delimiter]; c != nil {
+		return c, nil
+	}
+	c := &candidate{settings: d.settings, delimiter: delimiter, open: func(int64) (codec.Stream, func(), error) {
 		text, done, err := d.openText()
 		if err == nil {
 			if _, err = text.Peek(d.hintLength); err != nil {
@@ -122,12 +109,14 @@ func (d *delimited) candidate(delimiter rune) (*candidate, error) {
 		}
 		return csv.NewDecoder(text, delimiter), done, err
 	}}
-	return c, c.takeSample()
+	if err := c.takeSample(); err != nil {
+		return nil, err
+	}
+	d.candidates[delimiter], d.memory = c, d.memory+c.size
+	return c, nil
 }
 
-// region returns nil for a file that holds nothing.
-func (d *delimited) region(fields schema.Schema) (*region, error) {
-	table := indexFields(fields)
+func (d *delimited) region(table fieldIndex) (*region, error) {
 	if d.settings.Header {
 		h, err := d.chooseHeader(table)
 		if h.candidate == nil || err != nil {
@@ -136,7 +125,7 @@ func (d *delimited) region(fields schema.Schema) (*region, error) {
 		if !d.settings.HeaderSet && h.looksLikeData(table) {
 			return nil, h.missing()
 		}
-		return newRegion(h, table, d.settings)
+		return newRegion(h, table)
 	}
 	return d.headerless(table)
 }
@@ -230,12 +219,12 @@ func (d *delimited) headerless(table fieldIndex) (*region, error) {
 	if chosen.whole && chosen.lastLine == 0 {
 		return nil, nil
 	}
-	return positional(chosen, table, d.settings)
+	return positional(chosen, table)
 }
 
 // positional names the cells of a file without a header. If its first row is the table's
 // own header all the same, that is used, provided that it cannot be data.
-func positional(c *candidate, table fieldIndex, settings *codec.Settings) (*region, error) {
+func positional(c *candidate, table fieldIndex) (*region, error) {
 	names := table.fields.Names()
 	if len(names) == 0 {
 		for i := range max(1, usualWidth(c.sample)) {
@@ -243,9 +232,9 @@ func positional(c *candidate, table fieldIndex, settings *codec.Settings) (*regi
 		}
 	} else if len(c.sample) > 0 && len(c.sample[0].cells) == len(names) && countMatches(c.sample[0], table) == len(names) {
 		if slices.ContainsFunc(table.fields, func(f schema.Field) bool { return f.Type.Kind != schema.String }) {
-			return newRegion(header{candidate: c, matches: len(names)}, table, settings)
+			return newRegion(header{candidate: c, matches: len(names)}, table)
 		}
-		if !settings.HeaderSet {
+		if !c.settings.HeaderSet {
 			return nil, refusal.New(refusal.Fault{
 				Line: c.sample[0].line, Value: c.sample[0].String(),
 				Rule:   "ambiguous first row: it could be a header, but the table's views have none",

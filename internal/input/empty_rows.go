@@ -33,7 +33,7 @@ func (d *delimited) emptyRowsUntil(ctx context.Context, l *region, table fieldIn
 	}
 	plain := *l
 	return sync.OnceValue(func() int64 {
-		if spelledAsView(&plain, table, d.settings) {
+		if spelledAsView(&plain, table) {
 			return math.MaxInt64
 		}
 		return lastDataLine(ctx, &plain)
@@ -41,9 +41,9 @@ func (d *delimited) emptyRowsUntil(ctx context.Context, l *region, table fieldIn
 }
 
 // spelledAsView reports whether the sample writes its numbers and times just as a view does.
-func spelledAsView(l *region, table fieldIndex, settings *codec.Settings) bool {
+func spelledAsView(l *region, table fieldIndex) bool {
 	reader := cellReader{region: l}
-	reader.settings = &codec.Settings{View: settings.View, Decimal: '.'}
+	reader.settings = &codec.Settings{View: l.settings.View, Decimal: '.'}
 	for i, name := range l.names {
 		at := table.find(name)
 		if at < 0 || !isNumeric(table.fields[at].Type.Kind) && !isTemporal(table.fields[at].Type.Kind) {

@@ -2,6 +2,7 @@ package input
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"path"
@@ -16,10 +17,10 @@ import (
 // file is a source whose format is known.
 type file struct {
 	content
-	name     string
-	settings *codec.Settings
-	format   format
-	release  func()
+	name       string
+	properties map[string]string // that the settings come from
+	settings   *codec.Settings
+	format     format
 }
 
 // format is one kind of file.
@@ -59,28 +60,54 @@ func notAccepted(what, remedy string) error {
 	return refusal.New(refusal.Fault{Rule: "the file is " + what, Remedy: remedy})
 }
 
-// withFile opens src, calls use, and names the file in whatever error comes of either.
+// withFile opens src, or finds it in its cache, and calls use. It names the file in any refusal.
 func withFile(src Source, properties map[string]string, use func(*file) error) (err error) {
 	defer parallel.Contain(&err)
-	f := &file{content: content{counter: &counter{data: src.Data}, size: src.Size}, name: src.Name, release: func() {}}
-	if f.settings, err = codec.ParseSettings(properties); err != nil {
+	settings, err := codec.ParseSettings(properties)
+	if err != nil {
 		return refusal.New(refusal.Fault{File: src.Name, Rule: err.Error()})
 	}
-	defer func() { f.release() }()
-	if f.format, err = f.detect(); err == nil {
+	var f *file
+	cached, _ := src.Data.(*cachedData)
+	if cached != nil {
+		f = cached.reopen()
+	}
+	defer func() { f.close() }()
+	if f == nil || !f.holdsFor(properties) || f.counter.failure.Load() != nil {
+		f.close()
+		f = &file{name: src.Name, properties: properties, settings: settings}
+		f.content = content{counter: &counter{data: src.Data}, size: src.Size, memory: fileBytes}
+		f.format, err = f.detect()
+	}
+	if err == nil {
+		f.counter.count.Store(0)
 		err = use(f)
 	}
 	if failure := f.counter.failure.Load(); failure != nil {
 		return *failure
 	}
-	if rejection, ok := errors.AsType[*refusal.Error](err); ok {
-		for i := range rejection.Faults {
-			if rejection.Faults[i].File == "" {
-				rejection.Faults[i].File = src.Name
-			}
+	if refused, ok := errors.AsType[*refusal.Error](err); ok {
+		for i := range refused.Faults {
+			refused.Faults[i].File = cmp.Or(refused.Faults[i].File, src.Name)
 		}
 	}
+	if err == nil && cached != nil {
+		cached.keep(f)
+		f = nil
+	}
 	return err
+}
+
+// holdsFor reports whether sniffing the file under other properties would find the same.
+func (f *file) holdsFor(properties map[string]string) bool {
+	_, isParquet := f.format.(*parquetFile)
+	return isParquet || codec.SameSettings(f.properties, properties)
+}
+
+func (f *file) close() {
+	if f != nil && f.unpacked != nil {
+		f.unpacked.Close()
+	}
 }
 
 func (f *file) detect() (format, error) {
@@ -116,7 +143,7 @@ func (f *file) detect() (format, error) {
 	if f.isJSON(head) {
 		return jsonFile{f}, nil
 	}
-	return newDelimited(f, head, text.Marked())
+	return cellFile{newDelimited(f, head, text.Marked())}, nil
 }
 
 // sniffBytes is how much text is looked at to tell JSON from CSV.

@@ -147,10 +147,10 @@ func (h header) missing() error {
 }
 
 // titles returns the lines above the header, unless one of them could be a row.
-func (h header) titles(l *region, table fieldIndex, settings *codec.Settings) ([]string, error) {
+func (h header) titles(l *region, table fieldIndex) ([]string, error) {
 	var titles []string
 	for _, row := range h.sample[:h.at] {
-		if h.couldBeData(row, l, table, settings) {
+		if h.couldBeData(row, l, table) {
 			return nil, refusal.New(refusal.Fault{
 				Line: row.line, Value: row.String(),
 				Rule:   fmt.Sprintf("the line stands above the header, which is on line %d, but could be a row", h.row().line),
@@ -164,7 +164,7 @@ func (h header) titles(l *region, table fieldIndex, settings *codec.Settings) ([
 
 // couldBeData is true for a row as full as the header, and for one that fits the
 // table with more in it than a single text.
-func (h header) couldBeData(row sampleRow, l *region, table fieldIndex, settings *codec.Settings) bool {
+func (h header) couldBeData(row sampleRow, l *region, table fieldIndex) bool {
 	if h.delimiter != 0 && !l.allows(len(row.cells)) {
 		return false
 	}
@@ -172,7 +172,7 @@ func (h header) couldBeData(row sampleRow, l *region, table fieldIndex, settings
 		return true
 	}
 	reader := cellReader{region: l}
-	reader.settings = settings
+	reader.settings = l.settings
 	typed := false
 	for i, cell := range row.cells {
 		if cell == "" {

@@ -93,12 +93,17 @@ func withoutVoid(fields schema.Schema) schema.Schema {
 	return fields
 }
 
-// addCells profiles the columns of delimited text or a sheet that the table lacks, or that could gain fields.
-func (in *inference) addCells(ctx context.Context, f *file, l *region) error {
-	if err := l.checkUnitsRow(indexFields(in.existing)); err != nil {
+// infer profiles the columns that the table lacks, or that could gain fields.
+func (c cellFile) infer(ctx context.Context, in *inference) error {
+	table := indexFields(in.existing)
+	l, err := c.region(table)
+	if l == nil || err != nil {
 		return err
 	}
-	in.zoned = f.settings.Zone != nil
+	if err := l.checkUnitsRow(table); err != nil {
+		return err
+	}
+	in.zoned = l.settings.Zone != nil
 	wanted := make([]*profile, l.needed)
 	for i, name := range l.names[:l.needed] {
 		if name == "" {
@@ -111,5 +116,5 @@ func (in *inference) addCells(ctx context.Context, f *file, l *region) error {
 	if !slices.ContainsFunc(wanted, func(g *profile) bool { return g != nil }) {
 		return nil
 	}
-	return profileCells(ctx, f.settings, l, wanted, false)
+	return profileCells(ctx, l, wanted, false)
 }

@@ -18,7 +18,7 @@ import (
 	"github.com/deltafs/deltafs/txlog/schema"
 )
 
-// Source is a file to read. It may be read more than once.
+// Source is a file to read. It may be read more than once; see Cache.
 type Source struct {
 	Name string
 	Dir  string // that it came in, if known

@@ -17,7 +17,8 @@ type jsonFile struct{ *file }
 
 func (jsonFile) name() string { return "json" }
 
-func (f jsonFile) process(ctx context.Context, blockSize int, newWorker func() worker) error {
+// decode calls use with the file's objects.
+func (f jsonFile) decode(use func(codec.Stream) error) error {
 	text, done, err := f.openText()
 	if err != nil {
 		return err
@@ -27,26 +28,23 @@ func (f jsonFile) process(ctx context.Context, blockSize int, newWorker func() w
 	if err != nil {
 		return err
 	}
-	return process(ctx, decoder, blockSize, newWorker)
+	return use(decoder)
 }
 
-func (f jsonFile) hasRows(fieldIndex) (bool, error) {
-	text, done, err := f.openText()
-	if err != nil {
-		return false, err
-	}
-	defer done()
-	decoder, err := jsonl.NewDecoder(text)
-	if err != nil {
-		return false, err
-	}
-	var block codec.Block
-	if err := decoder.Next(&block, sniffBytes); err != nil || !block.Last {
-		return true, err
-	}
-	rows := 0
-	err = decoder.Split(&block, func(g *codec.Grid) { rows += len(g.Rows) })
-	return rows > 0, err
+func (f jsonFile) process(ctx context.Context, blockSize int, newWorker func() worker) error {
+	return f.decode(func(objects codec.Stream) error { return process(ctx, objects, blockSize, newWorker) })
+}
+
+func (f jsonFile) hasRows(fieldIndex) (has bool, err error) {
+	err = f.decode(func(objects codec.Stream) error {
+		var block codec.Block
+		if err := objects.Next(&block, sniffBytes); err != nil || !block.Last {
+			has = true
+			return err
+		}
+		return objects.Split(&block, func(g *codec.Grid) { has = has || len(g.Rows) > 0 })
+	})
+	return has, err
 }
 
 // blockSizeFor shrinks the blocks for a wide table, in which a row of a few bytes can stand

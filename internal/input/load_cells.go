@@ -28,10 +28,27 @@ func (l *region) process(ctx context.Context, blockSize int, newWorker func() wo
 	return process(ctx, stream, blockSize, newWorker)
 }
 
-// readCells loads delimited text or a sheet.
-func readCells(l *load, region *region) error {
-	l.report.SkippedLines = region.skipped
+// cellFormat is a format of untyped cells: delimited text or a workbook.
+type cellFormat interface {
+	name() string
+	hasRows(table fieldIndex) (bool, error)
+	// region returns nil for a file that holds nothing.
+	region(table fieldIndex) (*region, error)
+}
+
+// cellFile makes a format of a cellFormat.
+type cellFile struct{ cellFormat }
+
+func (c cellFile) read(l *load) error {
 	table, settings := indexFields(l.Schema), l.file.settings
+	region, err := c.region(table)
+	if region == nil || err != nil {
+		return err
+	}
+	if d, ok := c.cellFormat.(*delimited); ok {
+		region.emptyRowsUntil = d.emptyRowsUntil(l.ctx, region, table)
+	}
+	l.report.SkippedLines = region.skipped
 	columns := make([]boundColumn, 0, region.needed)
 	conventions := &conventions{ctx: l.ctx, file: l.file, region: region}
 	widest := 1
@@ -55,7 +72,7 @@ func readCells(l *load, region *region) error {
 		widest *= len(columns)
 	}
 	var end tableEnd
-	err := region.process(l.ctx, blockSizeFor(widest), func() worker {
+	err = region.process(l.ctx, blockSizeFor(widest), func() worker {
 		w := &cellLoader{load: l, columns: columns, end: &end, rowFilter: rowFilter{region: region, fault: l.fault}}
 		w.reader.settings, w.reader.region, w.reader.conventions = settings, region, conventions
 		return w

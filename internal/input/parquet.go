@@ -22,21 +22,21 @@ func Parquet(src Source, fields schema.Schema) *parquetio.File {
 	if _, err := src.Data.ReadAt(magic[:], 0); err != nil || string(magic[:]) != "PAR1" {
 		return nil
 	}
-	f, err := parquetio.Open(src.Data, src.Size)
-	if err != nil {
+	var f *parquetFile
+	err := withFile(src, nil, func(opened *file) error {
+		f, _ = opened.format.(*parquetFile)
+		return nil
+	})
+	if err != nil || f == nil || len(f.stored) != len(fields) {
 		return nil
 	}
-	stored, err := f.Schema()
-	if err != nil || len(stored) != len(fields) {
-		return nil
-	}
-	index := indexFields(stored)
+	stored, index := f.stored, indexFields(f.stored)
 	for _, want := range fields {
 		if i := index.find(want.Name); i < 0 || stored[i].Name != want.Name || !stored[i].Type.Equal(want.Type) {
 			return nil
 		}
 	}
-	return f
+	return f.File
 }
 
 type parquetFile struct {
@@ -45,11 +45,10 @@ type parquetFile struct {
 }
 
 func openParquet(f *file) (format, error) {
-	data, release, err := f.randomAccess()
+	data, err := f.randomAccess()
 	if err != nil {
 		return nil, err
 	}
-	f.release = release
 	p := new(parquetFile)
 	if p.File, err = parquetio.Open(data, data.Size()); err == nil {
 		p.stored, err = p.Schema()

@@ -9,10 +9,10 @@ import (
 
 // profileCells adds each cell of every row to its profile, if it has one. Unless skipNothing
 // is set, it leaves a column alone once that is known to be text.
-func profileCells(ctx context.Context, settings *codec.Settings, l *region, wanted []*profile, skipNothing bool) error {
+func profileCells(ctx context.Context, l *region, wanted []*profile, skipNothing bool) error {
 	return l.process(ctx, blockSizeFor(len(wanted)/8), func() worker {
 		w := &cellProfiler{
-			profiler: newProfiler(settings), rowFilter: rowFilter{region: l, fault: ignoreFault},
+			profiler: newProfiler(l.settings), rowFilter: rowFilter{region: l, fault: ignoreFault},
 			wanted: wanted, profiles: make([]profile, len(wanted)), skipNothing: skipNothing,
 		}
 		for i, g := range wanted {

@@ -25,7 +25,7 @@ type region struct {
 }
 
 // newRegion reads the names in a header.
-func newRegion(h header, table fieldIndex, settings *codec.Settings) (*region, error) {
+func newRegion(h header, table fieldIndex) (*region, error) {
 	row := h.row()
 	if row.broken != "" {
 		return nil, refusal.New(refusal.Fault{Line: row.line, Rule: "in the header, " + row.broken})
@@ -60,7 +60,7 @@ func newRegion(h header, table fieldIndex, settings *codec.Settings) (*region, e
 		}
 	}
 	var err error
-	l.skipped, err = h.titles(l, table, settings)
+	l.skipped, err = h.titles(l, table)
 	return l, err
 }
 

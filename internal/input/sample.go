@@ -23,6 +23,7 @@ const maxNameBytes = 4096
 type candidate struct {
 	// open is told the line on which data starts, or 0 if that is not yet known.
 	open      func(dataLine int64) (stream codec.Stream, done func(), err error)
+	settings  *codec.Settings
 	delimiter rune   // 0 for a sheet
 	sheet     string // its name
 

@@ -48,8 +48,10 @@ func (m *counter) ReadAt(p []byte, offset int64) (int, error) {
 // content is the bytes of a source, decompressed.
 type content struct {
 	counter     *counter
-	size        int64  // of the source
-	compression string // "", "gzip" or "zstd"
+	size        int64    // of the source
+	compression string   // "", "gzip" or "zstd"
+	unpacked    *os.File // the temporary file of randomAccess, if any
+	memory      int      // about how much sniffing left in memory
 }
 
 func compressionOf(head []byte) string {
@@ -104,33 +106,29 @@ func (c *content) head() ([]byte, error) {
 	return head[:n], err
 }
 
-// randomAccess returns the content for reads at any offset, until release is called.
-func (c *content) randomAccess() (data *io.SectionReader, release func(), err error) {
+// randomAccess returns the content for reads at any offset.
+func (c *content) randomAccess() (*io.SectionReader, error) {
+	c.memory = cacheBytes + 1 // a footer or shared strings can be of any size
 	if c.compression == "" {
-		return c.raw(), func() {}, nil
+		return c.raw(), nil
 	}
 	r, _, err := c.open()
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	defer r.Close()
 	start, err := io.ReadAll(io.LimitReader(r, maxUnpackedInMemory))
 	if err != nil || len(start) < maxUnpackedInMemory {
-		return io.NewSectionReader(bytes.NewReader(start), 0, int64(len(start))), func() {}, err
+		return io.NewSectionReader(bytes.NewReader(start), 0, int64(len(start))), err
 	}
-	file, err := os.CreateTemp("", "deltafs-")
-	if err != nil {
-		return nil, nil, err
+	if c.unpacked, err = os.CreateTemp("", "deltafs-"); err != nil {
+		return nil, err
 	}
-	size, err := int64(0), os.Remove(file.Name())
-	if err == nil {
-		size, err = io.Copy(file, io.MultiReader(bytes.NewReader(start), r))
+	if err := os.Remove(c.unpacked.Name()); err != nil {
+		return nil, err
 	}
-	if err != nil {
-		file.Close()
-		return nil, nil, err
-	}
-	return io.NewSectionReader(file, 0, size), func() { file.Close() }, nil
+	size, err := io.Copy(c.unpacked, io.MultiReader(bytes.NewReader(start), r))
+	return io.NewSectionReader(c.unpacked, 0, size), err
 }
 
 // decompressor reads decompressed bytes up to a limit.

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"math"
-	"strconv"
 
 	"github.com/deltafs/deltafs/internal/codec"
 	"github.com/deltafs/deltafs/internal/refusal"
@@ -27,7 +26,7 @@ func asTotalRow(g *codec.Grid, cells []codec.Cell, line int64) *totalRow {
 		switch {
 		case len(text) == 0:
 		case row != nil:
-			v, ok := roughNumber(text)
+			v, ok := codec.RoughNumber(text)
 			if !ok {
 				return nil
 			}
@@ -50,20 +49,6 @@ func isTotalLabel(text []byte) bool {
 	return false
 }
 
-// roughNumber reads a number well enough to recognise a sum. No stored value comes from it.
-func roughNumber(text []byte) (float64, bool) {
-	var buffer [32]byte
-	plain, ok := codec.RespellNumber(buffer[:0], text, '.')
-	if !ok {
-		plain, ok = codec.RespellNumber(buffer[:0], text, ',')
-	}
-	if !ok {
-		return 0, false
-	}
-	v, err := strconv.ParseFloat(string(plain), 64)
-	return v, err == nil
-}
-
 // check refuses the row if one of its numbers is the sum of those above it.
 func (t *totalRow) check(ctx context.Context, l *region) error {
 	sums, rows := map[int]float64{}, 0
@@ -75,7 +60,7 @@ func (t *totalRow) check(ctx context.Context, l *region) error {
 			}
 			count++
 			for i := range t.numbers {
-				v, _ := roughNumber(trimPadding(g.Text(cells[i])))
+				v, _ := codec.RoughNumber(trimPadding(g.Text(cells[i])))
 				partial[i] += v
 			}
 		}, func() error {

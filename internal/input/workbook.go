@@ -1,16 +1,15 @@
 package input
 
 import (
-	"context"
 	"fmt"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/deltafs/deltafs/internal/codec"
 	"github.com/deltafs/deltafs/internal/codec/xlsx"
 	"github.com/deltafs/deltafs/internal/refusal"
-	"github.com/deltafs/deltafs/txlog/schema"
 )
 
 // maxSampledBytes bounds the first rows of all the sheets together.
@@ -19,15 +18,15 @@ const maxSampledBytes = 64 << 20
 // workbook is an XLSX file, one of whose sheets holds the rows.
 type workbook struct {
 	*file
-	book *xlsx.Workbook
+	book       *xlsx.Workbook
+	candidates func() ([]*candidate, error) // sampleSheets, run once
 }
 
 func openWorkbook(f *file) (format, error) {
-	data, release, err := f.randomAccess()
+	data, err := f.randomAccess()
 	if err != nil {
 		return nil, err
 	}
-	f.release = release
 	book, err := xlsx.Open(data, data.Size())
 	if err != nil {
 		return nil, err
@@ -41,26 +40,12 @@ func openWorkbook(f *file) (format, error) {
 	if book.IsView {
 		*s = codec.Settings{View: s.View, Header: true, Zone: time.UTC, EmptyRows: codec.KeepEmptyRows}
 	}
-	return &workbook{file: f, book: book}, nil
+	w := &workbook{file: f, book: book}
+	w.candidates = sync.OnceValues(w.sampleSheets)
+	return cellFile{w}, nil
 }
 
 func (*workbook) name() string { return "xlsx" }
-
-func (w *workbook) read(l *load) error {
-	region, err := w.region(l.Schema)
-	if region == nil || err != nil {
-		return err
-	}
-	return readCells(l, region)
-}
-
-func (w *workbook) infer(ctx context.Context, in *inference) error {
-	region, err := w.region(in.existing)
-	if region == nil || err != nil {
-		return err
-	}
-	return in.addCells(ctx, w.file, region)
-}
 
 func (w *workbook) hasRows(fieldIndex) (bool, error) {
 	sheets, err := w.candidates()
@@ -70,8 +55,8 @@ func (w *workbook) hasRows(fieldIndex) (bool, error) {
 	}), err
 }
 
-// candidates returns the sheet that the table names, or else the visible ones that hold anything.
-func (w *workbook) candidates() (sheets []*candidate, err error) {
+// sampleSheets returns the sheet that the table names, or else the visible ones that hold anything.
+func (w *workbook) sampleSheets() (sheets []*candidate, err error) {
 	var names []string
 	named, size := false, 0
 	for _, sheet := range w.book.Sheets {
@@ -80,7 +65,7 @@ func (w *workbook) candidates() (sheets []*candidate, err error) {
 			continue
 		}
 		named = true
-		c := &candidate{sheet: sheet.Name, open: func(dataLine int64) (codec.Stream, func(), error) {
+		c := &candidate{settings: w.settings, sheet: sheet.Name, open: func(dataLine int64) (codec.Stream, func(), error) {
 			decoder, err := w.book.Read(sheet, dataLine)
 			return decoder, func() { decoder.Close() }, err
 		}}
@@ -111,22 +96,20 @@ func (w *workbook) candidates() (sheets []*candidate, err error) {
 	return sheets, nil
 }
 
-// region returns nil for a workbook that holds nothing.
-func (w *workbook) region(fields schema.Schema) (l *region, err error) {
+func (w *workbook) region(table fieldIndex) (l *region, err error) {
 	sheets, err := w.candidates()
 	if len(sheets) == 0 || err != nil {
 		return nil, err
 	}
-	table := indexFields(fields)
 	h, err := chooseSheet(sheets, table)
 	switch {
 	case err != nil:
 	case !w.settings.Header:
-		l, err = positional(h.candidate, table, w.settings)
+		l, err = positional(h.candidate, table)
 	case !w.settings.HeaderSet && !w.book.IsView && h.looksLikeData(table):
 		err = h.missing()
 	default:
-		l, err = newRegion(h, table, w.settings)
+		l, err = newRegion(h, table)
 	}
 	if err != nil {
 		return nil, err

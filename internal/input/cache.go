@@ -1,0 +1,59 @@
+package input
+
+import "io"
+
+const (
+	// cacheBytes is how much a Cache keeps of the files before the latest.
+	cacheBytes = 16 << 20
+	// fileBytes is what an open file counts for, apart from its samples.
+	fileBytes = 4 << 10
+)
+
+// Cache keeps files open between HasRows, Infer, Parquet and Read, so that each is sniffed
+// once. It always keeps the latest, and earlier text files while their samples fit. The zero
+// value is ready, and serves one load on one goroutine.
+type Cache struct {
+	bytes  int
+	latest *cachedData
+}
+
+// cachedData is a Source's Data, with the file that was opened from it.
+type cachedData struct {
+	io.ReaderAt
+	cache *Cache
+	file  *file // nil unless it is kept
+}
+
+// Wrap returns what to use as a Source's Data. Data that has a cache already keeps it.
+func (c *Cache) Wrap(data io.ReaderAt) io.ReaderAt {
+	if _, ok := data.(*cachedData); ok {
+		return data
+	}
+	return &cachedData{ReaderAt: data, cache: c}
+}
+
+// Close releases the one file that can hold more than memory.
+func (c *Cache) Close() { c.latest.take().close() }
+
+// take removes the file from the cache, or returns nil.
+func (d *cachedData) take() (f *file) {
+	if d != nil && d.file != nil {
+		f, d.file = d.file, nil
+		d.cache.bytes -= f.memory
+	}
+	return f
+}
+
+// reopen is take, but also drops the latest file if the cache is too full.
+func (d *cachedData) reopen() *file {
+	f := d.take()
+	if d.cache.bytes > cacheBytes {
+		d.cache.Close()
+	}
+	return f
+}
+
+func (d *cachedData) keep(f *file) {
+	d.file, d.cache.latest = f, d
+	d.cache.bytes += f.memory
+}
