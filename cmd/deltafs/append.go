@@ -27,30 +27,26 @@ A table that does not exist is created, with the types that the files suggest.`,
 			"gzip -dc changes.csv.gz | deltafs append --upsert id customers",
 		},
 		define: func(flags *pflag.FlagSet) action {
-			chosenWays := defineWayFlags(flags)
+			var opts engine.AppendOptions
+			applyWays := defineWayFlags(flags, &opts)
 			stdinName := flags.String("name", "stdin", "call standard input `NAME`, in messages, in the history and for --once")
-			asJSON := jsonFlag(flags)
-			return onTable(flags, func(ctx context.Context, s *streams, t *engine.Table, paths []string) error {
-				opts, err := chosenWays()
-				if err != nil {
-					return err
+			return changeTable(flags, "loading", &opts.Progress, func(ctx context.Context, s *streams, t *engine.Table, paths []string) (engine.Result, error) {
+				if err := applyWays(); err != nil {
+					return engine.Result{}, err
 				}
 				files := &inputFiles{stdin: s.in, stdinName: *stdinName}
 				defer files.close()
 				if err := files.open(ctx, paths); err != nil {
-					return err
+					return engine.Result{}, err
 				}
-				return s.change("loading", *asJSON, func(progress progressFunc) (engine.Result, error) {
-					opts.Progress = progress
-					return t.Append(ctx, files.inputs, opts)
-				})
+				return t.Append(ctx, files.inputs, opts)
 			})
 		},
 	}
 }
 
-// defineWayFlags declares a flag for each way to write. Its result reads them once they are parsed.
-func defineWayFlags(flags *pflag.FlagSet) func() (engine.AppendOptions, error) {
+// defineWayFlags declares a flag for each way to write. Its result applies them to opts, once they are parsed.
+func defineWayFlags(flags *pflag.FlagSet, opts *engine.AppendOptions) func() error {
 	offered := ways.Offered()
 	on, args := make([]bool, len(offered)), make([][]string, len(offered))
 	for i, w := range offered {
@@ -60,12 +56,12 @@ func defineWayFlags(flags *pflag.FlagSet) func() (engine.AppendOptions, error) {
 			flags.StringSliceVar(&args[i], w.Name, nil, w.Help)
 		}
 	}
-	return func() (opts engine.AppendOptions, err error) {
+	return func() (err error) {
 		for i, w := range offered {
 			if on[i] || len(args[i]) > 0 {
-				w.Apply(&opts, args[i])
+				w.Apply(opts, args[i])
 			} else if w.Arg != "" && flags.Changed(w.Name) {
-				return opts, usagef("--%s needs the name of a column", w.Name)
+				return usagef("--%s needs the name of a column", w.Name)
 			}
 			for _, other := range offered {
 				if w.Alone && other.Name != w.Name {
@@ -73,7 +69,7 @@ func defineWayFlags(flags *pflag.FlagSet) func() (engine.AppendOptions, error) {
 				}
 			}
 		}
-		return opts, err
+		return err
 	}
 }
 

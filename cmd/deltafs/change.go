@@ -24,15 +24,11 @@ func deleteCommand() command {
 		define: func(flags *pflag.FlagSet) action {
 			var opts engine.DeleteOptions
 			flags.StringVar(&opts.Where, "where", "", "delete the rows for which `EXPR` is true (required)")
-			asJSON := jsonFlag(flags)
-			return onTable(flags, func(ctx context.Context, s *streams, t *engine.Table, _ []string) error {
+			return changeTable(flags, "deleting", &opts.Progress, func(ctx context.Context, _ *streams, t *engine.Table, _ []string) (engine.Result, error) {
 				if err := requireWhere(opts.Where); err != nil {
-					return err
+					return engine.Result{}, err
 				}
-				return s.change("deleting", *asJSON, func(progress progressFunc) (engine.Result, error) {
-					opts.Progress = progress
-					return t.Delete(ctx, opts)
-				})
+				return t.Delete(ctx, opts)
 			})
 		},
 	}
@@ -46,18 +42,14 @@ func updateCommand() command {
 			var opts engine.UpdateOptions
 			flags.StringArrayVar(&opts.Set, "set", nil, "assign `COL=EXPR`; may repeat (required)")
 			flags.StringVar(&opts.Where, "where", "", "change the rows for which `EXPR` is true (required)")
-			asJSON := jsonFlag(flags)
-			return onTable(flags, func(ctx context.Context, s *streams, t *engine.Table, _ []string) error {
+			return changeTable(flags, "updating", &opts.Progress, func(ctx context.Context, _ *streams, t *engine.Table, _ []string) (engine.Result, error) {
 				if len(opts.Set) == 0 {
-					return usagef("--set is required")
+					return engine.Result{}, usagef("--set is required")
 				}
 				if err := requireWhere(opts.Where); err != nil {
-					return err
+					return engine.Result{}, err
 				}
-				return s.change("updating", *asJSON, func(progress progressFunc) (engine.Result, error) {
-					opts.Progress = progress
-					return t.Update(ctx, opts)
-				})
+				return t.Update(ctx, opts)
 			})
 		},
 	}
@@ -72,12 +64,8 @@ func optimizeCommand() command {
 			var opts engine.OptimizeOptions
 			flags.StringVar(&opts.Where, "where", "", "work only on the files that may match `EXPR`")
 			flags.StringSliceVar(&opts.ZOrderBy, "zorder-by", nil, "cluster rows by these `NAMES`, separated by commas")
-			asJSON := jsonFlag(flags)
-			return onTable(flags, func(ctx context.Context, s *streams, t *engine.Table, _ []string) error {
-				return s.change("optimizing", *asJSON, func(progress progressFunc) (engine.Result, error) {
-					opts.Progress = progress
-					return t.Optimize(ctx, opts)
-				})
+			return changeTable(flags, "optimizing", &opts.Progress, func(ctx context.Context, _ *streams, t *engine.Table, _ []string) (engine.Result, error) {
+				return t.Optimize(ctx, opts)
 			})
 		},
 	}
@@ -89,15 +77,14 @@ func restoreCommand() command {
 		examples: []string{"deltafs restore arsenal --version 1", "deltafs restore sales --timestamp 2024-05-01T12:00:00Z"},
 		define: func(flags *pflag.FlagSet) action {
 			at := defineVersionFlags(flags)
-			asJSON := jsonFlag(flags)
-			return onTable(flags, func(ctx context.Context, s *streams, t *engine.Table, _ []string) error {
+			return changeTable(flags, "restoring", new(progressFunc), func(ctx context.Context, _ *streams, t *engine.Table, _ []string) (engine.Result, error) {
 				version, chosen, err := at.resolve(ctx, t)
 				if err != nil {
-					return err
+					return engine.Result{}, err
 				} else if !chosen {
-					return usagef("give --version or --timestamp")
+					return engine.Result{}, usagef("give --version or --timestamp")
 				}
-				return s.change("restoring", *asJSON, func(progressFunc) (engine.Result, error) { return t.Restore(ctx, version) })
+				return t.Restore(ctx, version)
 			})
 		},
 	}

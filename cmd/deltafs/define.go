@@ -25,15 +25,14 @@ A column may add NOT NULL, DEFAULT EXPR, GENERATED ALWAYS AS (EXPR) or GENERATED
 			columns := flags.String("schema", "", "the `COLUMNS`, as in SQL (required)")
 			flags.StringSliceVar(&def.PartitionBy, "partition-by", nil, "partition by these `NAMES`, separated by commas")
 			flags.Var((*pairs)(&def.Properties), "property", "set a table property; may repeat")
-			asJSON := jsonFlag(flags)
-			return onTable(flags, func(ctx context.Context, s *streams, t *engine.Table, _ []string) (err error) {
+			return changeTable(flags, "creating", new(progressFunc), func(ctx context.Context, _ *streams, t *engine.Table, _ []string) (_ engine.Result, err error) {
 				if *columns == "" {
-					return usagef("--schema is required")
+					return engine.Result{}, usagef("--schema is required")
 				}
 				if def.Schema, err = schema.ParseDDL(*columns); err != nil {
-					return usagef("%v", err)
+					return engine.Result{}, usagef("%v", err)
 				}
-				return s.change("creating", *asJSON, func(progressFunc) (engine.Result, error) { return t.Create(ctx, def) })
+				return t.Create(ctx, def)
 			})
 		},
 	}
@@ -55,19 +54,15 @@ func alterCommand() command {
 			columns := flags.StringArray("add-column", nil, "add a nullable `COLUMN`, given as in SQL")
 			flags.Var((*pairs)(&change.AddConstraints), "add-constraint", "add a CHECK constraint, given as `NAME=EXPR`")
 			flags.StringArrayVar(&change.DropConstraints, "drop-constraint", nil, "drop the constraint `NAME`")
-			asJSON := jsonFlag(flags)
-			return onTable(flags, func(ctx context.Context, s *streams, t *engine.Table, _ []string) (err error) {
+			return changeTable(flags, "checking", &change.Progress, func(ctx context.Context, _ *streams, t *engine.Table, _ []string) (_ engine.Result, err error) {
 				if len(*columns) > 0 {
 					if change.AddColumns, err = schema.ParseDDL(strings.Join(*columns, ", ")); err != nil {
-						return usagef("%v", err)
+						return engine.Result{}, usagef("%v", err)
 					}
 				} else if len(change.Set)+len(change.Unset)+len(change.AddConstraints)+len(change.DropConstraints) == 0 {
-					return usagef("give at least one change")
+					return engine.Result{}, usagef("give at least one change")
 				}
-				return s.change("checking", *asJSON, func(progress progressFunc) (engine.Result, error) {
-					change.Progress = progress
-					return t.Alter(ctx, change)
-				})
+				return t.Alter(ctx, change)
 			})
 		},
 	}

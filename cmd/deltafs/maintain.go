@@ -31,10 +31,7 @@ func vacuumCommand() command {
 				if flags.Changed("orphan-age") {
 					opts.OrphanAge = new(time.Duration(orphanAge))
 				}
-				result, err := withProgress(s, "vacuuming", func(progress progressFunc) (engine.VacuumResult, error) {
-					opts.Progress = progress
-					return t.Vacuum(ctx, opts)
-				})
+				result, err := withProgress(s, "vacuuming", &opts.Progress, func() (engine.VacuumResult, error) { return t.Vacuum(ctx, opts) })
 				if err != nil && len(result.Files) == 0 {
 					return err
 				}
@@ -94,10 +91,7 @@ func verifyCommand() command {
 			flags.BoolVar(&opts.Repair, "repair", false, "copy each file that Spark's VACUUM would delete to a safe name, and respell SQL that Spark misreads; no row changes")
 			asJSON := jsonFlag(flags)
 			return onTable(flags, func(ctx context.Context, s *streams, t *engine.Table, _ []string) error {
-				report, err := withProgress(s, "verifying", func(progress progressFunc) (engine.VerifyResult, error) {
-					opts.Progress = progress
-					return t.Verify(ctx, opts)
-				})
+				report, err := withProgress(s, "verifying", &opts.Progress, func() (engine.VerifyResult, error) { return t.Verify(ctx, opts) })
 				if err != nil {
 					return err
 				}

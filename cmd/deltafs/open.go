@@ -58,6 +58,21 @@ func onTable(flags *pflag.FlagSet, act tableAction) action {
 	}
 }
 
+// changeAction is the work of a command that makes at most one commit.
+type changeAction func(ctx context.Context, s *streams, t *engine.Table, operands []string) (engine.Result, error)
+
+// changeTable is onTable with --json, a bar fed by *progress, and a report of what act committed.
+func changeTable(flags *pflag.FlagSet, label string, progress *progressFunc, act changeAction) action {
+	asJSON := jsonFlag(flags)
+	return onTable(flags, func(ctx context.Context, s *streams, t *engine.Table, operands []string) error {
+		result, err := withProgress(s, label, progress, func() (engine.Result, error) { return act(ctx, s, t, operands) })
+		if err != nil {
+			return err
+		}
+		return s.writeResult(result, *asJSON)
+	})
+}
+
 // refreshMount makes a mount look at a table again, by an fsync of its directory.
 // A mount that cannot answer shows no old rows either, so errors do not matter.
 func refreshMount(table string) {

@@ -53,12 +53,9 @@ func (s *streams) writeRows(rows [][]string) error {
 	return w.Flush()
 }
 
-// change runs an operation that may commit, with a progress bar, and reports what it changed.
-func (s *streams) change(label string, asJSON bool, operation func(progressFunc) (engine.Result, error)) error {
-	r, err := withProgress(s, label, operation)
-	if err != nil {
-		return err
-	} else if asJSON {
+// writeResult reports what a command changed.
+func (s *streams) writeResult(r engine.Result, asJSON bool) error {
+	if asJSON {
 		return s.writeJSON(r)
 	}
 	for _, name := range r.Skipped {
@@ -101,10 +98,10 @@ type progressFunc = func(done, total int64)
 // progressDelay keeps a bar from flashing up for quick work.
 const progressDelay = 300 * time.Millisecond
 
-// withProgress runs work with a callback that draws a bar if messages go to a terminal, or else nil.
-func withProgress[R any](s *streams, label string, work func(progressFunc) (R, error)) (R, error) {
+// withProgress runs work. If messages go to a terminal, it first sets *progress to a callback that draws a bar.
+func withProgress[R any](s *streams, label string, progress *progressFunc, work func() (R, error)) (R, error) {
 	if !isTerminal(s.err) {
-		return work(nil)
+		return work()
 	}
 	const steps = 1000
 	var mu sync.Mutex
@@ -117,7 +114,7 @@ func withProgress[R any](s *streams, label string, work func(progressFunc) (R, e
 			_ = bar.Finish()
 		}
 	}()
-	return work(func(done, total int64) {
+	*progress = func(done, total int64) {
 		mu.Lock()
 		defer mu.Unlock()
 		if total <= 0 || time.Since(start) < progressDelay {
@@ -128,5 +125,6 @@ func withProgress[R any](s *streams, label string, work func(progressFunc) (R, e
 				progressbar.OptionThrottle(100*time.Millisecond), progressbar.OptionClearOnFinish())
 		}
 		_ = bar.Set(min(steps-1, int(steps*float64(done)/float64(total))))
-	})
+	}
+	return work()
 }
