@@ -6,13 +6,14 @@ import (
 	"sync"
 
 	"github.com/deltafs/deltafs/engine/batch"
+	"github.com/deltafs/deltafs/internal/filestats"
 	"github.com/deltafs/deltafs/internal/slab"
 	"github.com/deltafs/deltafs/txlog"
 	"github.com/deltafs/deltafs/txlog/schema"
 )
 
 // A decodeFunc turns one row into an action. The columns are the fields of the
-// action's struct, in the order of layout.go.
+// action's struct, in the order of columns.go.
 type decodeFunc func(d *decoder, c []*batch.Column, row int) error
 
 type actionKind struct {
@@ -59,7 +60,7 @@ func (d *decoder) add(c []*batch.Column, row int) error {
 		Stats:                   text(c[10], row),
 	}
 	if parsed := c[len(addColumn.Type.Fields):]; add.Stats == "" && len(parsed) > 0 {
-		d.scratch, _ = appendStat(d.scratch[:0], parsed[0], row)
+		d.scratch, _ = filestats.AppendJSON(d.scratch[:0], parsed[0], row)
 		add.Stats = string(d.scratch)
 	}
 	if add.Path == "" || add.Size < 0 {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/deltafs/deltafs/engine/batch"
 	"github.com/deltafs/deltafs/internal/deltakey"
+	"github.com/deltafs/deltafs/internal/filestats"
 	"github.com/deltafs/deltafs/internal/partition"
 	"github.com/deltafs/deltafs/txlog"
 	"github.com/deltafs/deltafs/txlog/schema"
@@ -34,10 +35,11 @@ func addColumnFor(snapshot *txlog.Snapshot) schema.Field {
 	if len(partitions) > 0 {
 		fields = append(fields, nullable(parsedPartitionsName, schema.StructOf(partitions...)))
 	}
-	return withFields(addColumn, append(fields, parsedStatsFor(snapshot))...)
+	stats := filestats.StructType(snapshot.Schema(), snapshot.PartitionColumns(), snapshot.Mapping())
+	return withFields(addColumn, append(fields, nullable(parsedStatsName, stats))...)
 }
 
-// The encoders below append an action's fields, in the order of layout.go.
+// The encoders below append an action's fields, in the order of columns.go.
 // As in Spark's checkpoints, no file action is a change of data.
 
 func encodeAdd(column *batch.Column, a *txlog.Add) {
@@ -61,7 +63,7 @@ func encodeAdd(column *batch.Column, a *txlog.Add) {
 		case parsedPartitionsName:
 			putPartition(c[i], a.PartitionValues)
 		case parsedStatsName:
-			putStat(c[i], json.RawMessage(a.Stats))
+			filestats.AppendParsed(c[i], json.RawMessage(a.Stats))
 		default:
 			putText(c[i], a.Stats)
 		}

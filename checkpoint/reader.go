@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/deltafs/deltafs/engine/batch"
+	"github.com/deltafs/deltafs/internal/filestats"
 	"github.com/deltafs/deltafs/internal/parallel"
 	"github.com/deltafs/deltafs/internal/parquetio"
 	"github.com/deltafs/deltafs/txlog"
@@ -187,4 +188,18 @@ func (r *fileReader) scan(ctx context.Context, columns schema.Schema, span rows,
 		}
 	}
 	return ctx.Err()
+}
+
+// parsedStatsField returns the usable part of a file's add.stats_parsed, or nil.
+func parsedStatsField(f *parquetio.File) []schema.Field {
+	columns, err := f.Schema()
+	add := columns.Index(addColumn.Name)
+	if err != nil || add < 0 {
+		return nil
+	}
+	fields := columns[add].Type.Fields
+	if i := fields.Index(parsedStatsName); i >= 0 {
+		return filestats.Usable(fields[i : i+1])
+	}
+	return nil
 }

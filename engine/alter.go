@@ -3,7 +3,7 @@ package engine
 import (
 	"context"
 
-	"github.com/deltafs/deltafs/internal/write"
+	"github.com/deltafs/deltafs/internal/definition"
 	"github.com/deltafs/deltafs/txlog/schema"
 )
 
@@ -26,6 +26,6 @@ type Alteration struct {
 // Alter makes the whole change in one commit, and raises the protocol as far
 // as that needs. Existing rows that break a new constraint give a [*RejectedError].
 func (t *Table) Alter(ctx context.Context, change Alteration) (Result, error) {
-	result, err := write.Alter(ctx, t.table, write.Alteration(change))
+	result, err := definition.Alter(ctx, t.table, definition.Alteration(change))
 	return Result(result), publicError(err)
 }

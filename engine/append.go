@@ -7,6 +7,7 @@ import (
 	"iter"
 
 	"github.com/deltafs/deltafs/engine/batch"
+	"github.com/deltafs/deltafs/internal/definition"
 	"github.com/deltafs/deltafs/internal/input"
 	"github.com/deltafs/deltafs/internal/write"
 )
@@ -68,7 +69,7 @@ func (t *Table) Append(ctx context.Context, inputs []Input, opts AppendOptions) 
 		MergeSchema: opts.MergeSchema,
 		Overwrite:   opts.Overwrite,
 		Once:        opts.Once,
-		Create:      (*write.Definition)(opts.Create),
+		Create:      (*definition.Table)(opts.Create),
 		CommitID:    opts.CommitID,
 		Progress:    opts.Progress,
 	})

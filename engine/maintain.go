@@ -60,12 +60,8 @@ func (t *Table) Checkpoint(ctx context.Context) (CheckpointResult, error) {
 // Restore commits a new version with the rows, schema and properties of an
 // earlier one. It fails before committing if a file that it needs is gone.
 func (t *Table) Restore(ctx context.Context, version int64) (Result, error) {
-	r, err := maintain.Restore(ctx, t.table, version)
-	return Result{
-		Version: r.Version, Committed: err == nil,
-		RowsAdded: r.RowsAdded, RowsRemoved: r.RowsRemoved, FilesAdded: r.FilesAdded, FilesRemoved: r.FilesRemoved,
-		Notes: r.Notes,
-	}, err
+	result, err := maintain.Restore(ctx, t.table, version)
+	return Result(result), err
 }
 
 // VerifyOptions configures Table.Verify.

@@ -18,10 +18,11 @@ const module = "github.com/deltafs/deltafs/"
 // layers lists the packages from the top down. A package imports only later ones.
 var layers = strings.Fields(`
 	cmd/deltafs fusefs internal/spool internal/live internal/ways engine
-	internal/maintain internal/rowview internal/change internal/write internal/dataset internal/scan internal/input
+	internal/maintain internal/rowview internal/change internal/write internal/definition internal/rules internal/commit internal/spill
+	internal/dataset internal/scan internal/input
 	internal/table checkpoint txlog
 	internal/parquetio internal/codec/xlsx internal/codec/csv internal/codec/jsonl internal/expr internal/dv
-	internal/codec internal/variant internal/partition internal/scalar engine/batch txlog/schema
+	internal/codec internal/variant internal/partition internal/filestats internal/scalar engine/batch txlog/schema
 	internal/storage/s3 internal/storage/stall internal/storage/local internal/storage/readcache internal/storage/diskcache internal/storage
 	internal/procs internal/refusal internal/printable internal/deltakey internal/parallel internal/slab internal/served internal/metrics internal/eintr`)
 

@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/deltafs/deltafs/internal/filestats"
 )
 
 // Add puts a data file into the table. Times in actions are Unix milliseconds.
@@ -29,24 +31,8 @@ type Add struct {
 // NumRecords returns the number of rows stored in the file, those that a
 // deletion vector hides included, if the statistics give it.
 func (a *Add) NumRecords() (int64, bool) {
-	// Nearly every writer puts the count first.
-	if rest, ok := strings.CutPrefix(a.Stats, `{"numRecords":`); ok {
-		if end := strings.IndexAny(rest, ",}"); end > 0 {
-			if n, err := strconv.ParseInt(rest[:end], 10, 64); err == nil && n >= 0 {
-				return n, true
-			}
-		}
-	}
-	if a.Stats == "" {
-		return 0, false
-	}
-	var stats struct {
-		NumRecords *int64 `json:"numRecords"`
-	}
-	if json.Unmarshal([]byte(a.Stats), &stats) != nil || stats.NumRecords == nil || *stats.NumRecords < 0 {
-		return 0, false
-	}
-	return *stats.NumRecords, true
+	rows := filestats.NumRecords(a.Stats)
+	return max(rows, 0), rows >= 0
 }
 
 // Remove returns the action that takes the file out of the table at the given time.

@@ -8,18 +8,18 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/deltafs/deltafs/internal/definition"
 	"github.com/deltafs/deltafs/internal/refusal"
 	"github.com/deltafs/deltafs/internal/scan"
-	"github.com/deltafs/deltafs/internal/write"
 	"github.com/deltafs/deltafs/txlog"
 )
 
 // lose deletes a data file, so that any read of it fails.
 func (f *fixture) lose(add *txlog.Add) { must(f.t, os.Remove(filepath.Join(f.URL, add.Path))) }
 
-func (f *fixture) alter(change write.Alteration) {
+func (f *fixture) alter(change definition.Alteration) {
 	f.t.Helper()
-	f.ok(write.Alter(f.t.Context(), f.Table, change))
+	f.ok(definition.Alter(f.t.Context(), f.Table, change))
 }
 
 // numbers returns a file of one column with the numbers from up to to.
@@ -85,16 +85,10 @@ func TestVectorsLeaveTheFileAlone(t *testing.T) {
 	want(t, "deleted", after.DeletionVector.Cardinality, 5)
 	want(t, "statistics", after.Stats, `{"numRecords":300000,"maxValues":{"id":299999},"minValues":{"id":0},"nullCount":{"id":0},"tightBounds":false}`)
 
-	f.alter(write.Alteration{Set: map[string]string{"delta.enableDeletionVectors": "false"}})
+	f.alter(definition.Alteration{Set: map[string]string{"delta.enableDeletionVectors": "false"}})
 	f.ok(f.delete("id BETWEEN 4 AND 299997"))
 	want(t, "vector", hasVector(f.adds()[0]), false)
 	f.wantRows("2 3 299998")
-}
-
-func TestStatisticsOfAFileWithAVectorCountItsRows(t *testing.T) {
-	for _, stats := range []string{"", "null", "{", `{"numRecords":3,"tightBounds":true}`} {
-		want(t, stats, widenStats(stats, 7), `{"numRecords":7,"tightBounds":false}`)
-	}
 }
 
 func TestUpdateKeepsTheOrderAndReadsOldValues(t *testing.T) {
@@ -118,7 +112,7 @@ func TestUpdateOfFieldsDefaultsAndGeneratedColumns(t *testing.T) {
 func TestRefusalsLeaveTheTableAsItWas(t *testing.T) {
 	f := newTable(t, "id long generated always as identity, n int not null, p int", "p", withFeed)
 	f.append("n,p 1,1 2,1 3,2 0,3")
-	f.alter(write.Alteration{AddConstraints: map[string]string{"small": "n < 10"}})
+	f.alter(definition.Alteration{AddConstraints: map[string]string{"small": "n < 10"}})
 	f.refused("line 1", "small")(f.update("", "n = n + 7"))
 	f.refused("NOT NULL")(f.update("p = 2", "n = null"))
 	f.refused("data file p=3/", "row 1: 6 / n: division by zero")(f.update("", "n = 6 / n"))

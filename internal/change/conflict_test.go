@@ -10,8 +10,9 @@ import (
 	"testing"
 
 	"github.com/deltafs/deltafs/checkpoint"
+	"github.com/deltafs/deltafs/internal/commit"
+	"github.com/deltafs/deltafs/internal/definition"
 	"github.com/deltafs/deltafs/internal/storage"
-	"github.com/deltafs/deltafs/internal/write"
 	"github.com/deltafs/deltafs/txlog"
 )
 
@@ -25,7 +26,7 @@ func TestADeleteSeesWhatCameMeanwhile(t *testing.T) {
 		"update":   {func(f *fixture) { f.ok(f.update("v = 3", "v = 1")) }, "1,2"},
 		"optimize": {func(f *fixture) { f.ok(f.optimize("", "v")) }, "1,2 2,3"},
 		"alter": {func(f *fixture) {
-			f.alter(write.Alteration{Set: map[string]string{"delta.enableChangeDataFeed": "true"}})
+			f.alter(definition.Alteration{Set: map[string]string{"delta.enableChangeDataFeed": "true"}})
 		}, "1,2 2,3"},
 	} {
 		for _, settings := range combinations(withVectors) {
@@ -137,14 +138,14 @@ func (f *fixture) through(store *faultyStore) *fixture {
 }
 
 func TestFailureOrCancellationAtAnyStepLeavesNothing(t *testing.T) {
-	for name, op := range map[string]func(context.Context, *fixture) (write.Result, error){
-		"update": func(ctx context.Context, f *fixture) (write.Result, error) {
+	for name, op := range map[string]func(context.Context, *fixture) (commit.Result, error){
+		"update": func(ctx context.Context, f *fixture) (commit.Result, error) {
 			return Update(ctx, f.Table, UpdateOptions{Set: []string{"v = 0"}, Where: "v IN (1, 3)"})
 		},
-		"upsert": func(ctx context.Context, f *fixture) (write.Result, error) {
+		"upsert": func(ctx context.Context, f *fixture) (commit.Result, error) {
 			return Upsert(ctx, f.Table, files("p,v 2,1 2,9"), UpsertOptions{Keys: []string{"v"}})
 		},
-		"z-order": func(ctx context.Context, f *fixture) (write.Result, error) {
+		"z-order": func(ctx context.Context, f *fixture) (commit.Result, error) {
 			return Optimize(ctx, f.Table, OptimizeOptions{ZOrderBy: []string{"v"}})
 		},
 	} {

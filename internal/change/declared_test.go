@@ -3,6 +3,7 @@ package change
 import (
 	"testing"
 
+	"github.com/deltafs/deltafs/internal/definition"
 	"github.com/deltafs/deltafs/internal/deltakey"
 	"github.com/deltafs/deltafs/internal/testkit"
 	"github.com/deltafs/deltafs/internal/write"
@@ -32,7 +33,7 @@ func TestACollatedColumnIsNeitherKeyNorCompared(t *testing.T) {
 	s := testkit.Schema(t, "id int, s string")
 	s[1] = s[1].With(deltakey.Collations, map[string]string{"s": "spark.UTF8_LCASE"})
 	f := open(t, t.TempDir())
-	must(t, write.Create(t.Context(), f.Table, write.Definition{Schema: s}))
+	must(t, definition.Create(t.Context(), f.Table, definition.Table{Schema: s}))
 	f.append("id,s 1,a 2,A 3,b")
 	f.refused("UTF8_LCASE")(f.delete("s <> 'a'"))
 	f.refused("UTF8_LCASE")(f.upsert("s", "id,s 4,B"))
@@ -48,7 +49,7 @@ func TestGeneratedColumnsOfAnotherTimeZone(t *testing.T) {
 	for _, partitionBy := range [][]string{nil, {"day"}} {
 		f := newTable(t, ddl, append(partitionBy, deltakey.TimeZone+"="+zone)...)
 		f.append(`{"id":1,"s":{"at":"2020-01-02T07:30:00Z"}} {"id":2,"s":{"at":"2020-01-02T09:00:00Z"}}`)
-		f.ok(write.Alter(t.Context(), f.Table, write.Alteration{Unset: []string{deltakey.TimeZone}}))
+		f.ok(definition.Alter(t.Context(), f.Table, definition.Alteration{Unset: []string{deltakey.TimeZone}}))
 
 		f.ok(f.update("", "id = id + 10", "s.n = 0"))
 		f.ok(f.update("", "s.at = s.at"))
@@ -58,7 +59,7 @@ func TestGeneratedColumnsOfAnotherTimeZone(t *testing.T) {
 		f.refused(refusal...)(f.upsert("id", `{"id":4,"s":{"at":"2020-02-01T00:00:00Z"}}`))
 		f.refused(refusal...)(write.Append(t.Context(), f.Table, files(`{"s":{"at":"2020-02-01T00:00:00Z"}}`), write.AppendOptions{}))
 
-		f.ok(write.Alter(t.Context(), f.Table, write.Alteration{Set: map[string]string{deltakey.TimeZone: zone}}))
+		f.ok(definition.Alter(t.Context(), f.Table, definition.Alteration{Set: map[string]string{deltakey.TimeZone: zone}}))
 		f.ok(f.update("id = 12", "s.at = timestamp '2020-02-01 00:00:00'"))
 		f.wantRows("11,[2020-01-02T07:30:00Z,0],2020-01-01T00:00:00Z,2020-01,22 12,[2020-02-01T00:00:00Z,0],2020-01-31T00:00:00Z,2020-01,24 3,null,null,null,6")
 	}
@@ -67,8 +68,8 @@ func TestGeneratedColumnsOfAnotherTimeZone(t *testing.T) {
 func TestRowsOfAnotherZoneAreNoticedAfterRowsInUTC(t *testing.T) {
 	f := newTable(t, "at timestamp, hour int generated always as (hour(at))")
 	f.append("at 2020-01-01T01:00:00Z", "at 2020-01-01T02:00:00Z")
-	f.ok(write.Alter(t.Context(), f.Table, write.Alteration{Set: map[string]string{deltakey.TimeZone: "+05:30"}}))
+	f.ok(definition.Alter(t.Context(), f.Table, definition.Alteration{Set: map[string]string{deltakey.TimeZone: "+05:30"}}))
 	f.append("at 2020-01-01T03:00:00Z")
-	f.ok(write.Alter(t.Context(), f.Table, write.Alteration{Unset: []string{deltakey.TimeZone}}))
+	f.ok(definition.Alter(t.Context(), f.Table, definition.Alteration{Unset: []string{deltakey.TimeZone}}))
 	f.refused("hour = 8 where UTC gives 3")(f.upsert("at", "at 2020-01-01T04:00:00Z"))
 }

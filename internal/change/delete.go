@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/deltafs/deltafs/internal/commit"
 	"github.com/deltafs/deltafs/internal/scan"
 	"github.com/deltafs/deltafs/internal/table"
-	"github.com/deltafs/deltafs/internal/write"
 	"github.com/deltafs/deltafs/txlog"
 )
 
@@ -19,9 +19,9 @@ type DeleteOptions struct {
 }
 
 // Delete removes the rows for which a condition is true.
-func Delete(ctx context.Context, t *table.Table, opts DeleteOptions) (write.Result, error) {
+func Delete(ctx context.Context, t *table.Table, opts DeleteOptions) (commit.Result, error) {
 	if strings.TrimSpace(opts.Where) == "" {
-		return write.Result{}, errors.New("a delete needs a condition: to delete every row, use true")
+		return commit.Result{}, errors.New("a delete needs a condition: to delete every row, use true")
 	}
 	return run(ctx, t, opts.Progress, func(w *work) (operation, error) {
 		if err := w.checkChangeable(); err != nil {

@@ -7,14 +7,14 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/deltafs/deltafs/internal/commit"
 	"github.com/deltafs/deltafs/internal/scan"
 	"github.com/deltafs/deltafs/internal/testkit"
-	"github.com/deltafs/deltafs/internal/write"
 )
 
 // step is an operation of the story, and what it leaves.
 type step struct {
-	run func(*fixture) (write.Result, error)
+	run func(*fixture) (commit.Result, error)
 	// Rows are id, part, value, then the version that last changed the row.
 	rows, changes string
 }
@@ -22,31 +22,31 @@ type step struct {
 // story starts at version 3, after storyTable's two appends.
 var story = []step{
 	{
-		func(f *fixture) (write.Result, error) { return f.delete("v = 20") },
+		func(f *fixture) (commit.Result, error) { return f.delete("v = 20") },
 		"1,a,10,1 3,a,null,1 4,b,40,1 5,b,50,1 6,a,60,2 7,null,70,2 8,c,80,2",
 		"2,a,20,delete",
 	},
 	{
-		func(f *fixture) (write.Result, error) { return f.update("id IN (1, 4)", "v = v + 1", "part = 'b'") },
+		func(f *fixture) (commit.Result, error) { return f.update("id IN (1, 4)", "v = v + 1", "part = 'b'") },
 		"1,b,11,4 3,a,null,1 4,b,41,4 5,b,50,1 6,a,60,2 7,null,70,2 8,c,80,2",
 		"1,a,10,update_preimage 1,b,11,update_postimage 4,b,40,update_preimage 4,b,41,update_postimage",
 	},
 	{
-		func(f *fixture) (write.Result, error) { return f.upsert("id", "v,id,part 61,6,a 90,9,c 12,1,b") },
+		func(f *fixture) (commit.Result, error) { return f.upsert("id", "v,id,part 61,6,a 90,9,c 12,1,b") },
 		"1,b,12,5 3,a,null,1 4,b,41,4 5,b,50,1 6,a,61,5 7,null,70,2 8,c,80,2 9,c,90,5",
 		"1,b,11,update_preimage 1,b,12,update_postimage 6,a,60,update_preimage 6,a,61,update_postimage 9,c,90,insert",
 	},
 	{
-		func(f *fixture) (write.Result, error) { return f.optimize("") },
+		func(f *fixture) (commit.Result, error) { return f.optimize("") },
 		"1,b,12,5 3,a,null,1 4,b,41,4 5,b,50,1 6,a,61,5 7,null,70,2 8,c,80,2 9,c,90,5", "",
 	},
 	{
-		func(f *fixture) (write.Result, error) { return f.delete("part IS NULL OR id = 5") },
+		func(f *fixture) (commit.Result, error) { return f.delete("part IS NULL OR id = 5") },
 		"1,b,12,5 3,a,null,1 4,b,41,4 6,a,61,5 8,c,80,2 9,c,90,5",
 		"5,b,50,delete 7,null,70,delete",
 	},
 	{
-		func(f *fixture) (write.Result, error) { return f.optimize("", "v", "id") },
+		func(f *fixture) (commit.Result, error) { return f.optimize("", "v", "id") },
 		"1,b,12,5 3,a,null,1 4,b,41,4 6,a,61,5 8,c,80,2 9,c,90,5", "",
 	},
 }
@@ -164,10 +164,10 @@ func TestDeltaRsReadsTheSameRowsAndFeed(t *testing.T) {
 	t.Parallel()
 	// Whole partitions go, and new keys come, without change files.
 	steps := append(slices.Clone(story), step{
-		func(f *fixture) (write.Result, error) { return f.delete("part = 'c'") },
+		func(f *fixture) (commit.Result, error) { return f.delete("part = 'c'") },
 		"1,b,12,5 3,a,null,1 4,b,41,4 6,a,61,5", "8,c,80,delete 9,c,90,delete",
 	}, step{
-		func(f *fixture) (write.Result, error) { return f.upsert("id", "id,part,v 2,a,22") },
+		func(f *fixture) (commit.Result, error) { return f.upsert("id", "id,part,v 2,a,22") },
 		"1,b,12,5 2,a,22,10 3,a,null,1 4,b,41,4 6,a,61,5", "2,a,22,insert",
 	})
 	all := [][]string{

@@ -11,6 +11,8 @@ import (
 	"testing"
 
 	"github.com/deltafs/deltafs/engine/batch"
+	"github.com/deltafs/deltafs/internal/commit"
+	"github.com/deltafs/deltafs/internal/definition"
 	"github.com/deltafs/deltafs/internal/input"
 	"github.com/deltafs/deltafs/internal/scan"
 	"github.com/deltafs/deltafs/internal/table"
@@ -50,7 +52,7 @@ func open(t testing.TB, dir string) *fixture {
 // newTable takes settings of the form KEY=VALUE as properties, and others as partition columns.
 func newTable(t testing.TB, ddl string, settings ...string) *fixture {
 	t.Helper()
-	def := write.Definition{Schema: testkit.Schema(t, ddl), Properties: map[string]string{}}
+	def := definition.Table{Schema: testkit.Schema(t, ddl), Properties: map[string]string{}}
 	for _, setting := range settings {
 		if key, value, ok := strings.Cut(setting, "="); ok {
 			def.Properties[key] = value
@@ -59,7 +61,7 @@ func newTable(t testing.TB, ddl string, settings ...string) *fixture {
 		}
 	}
 	f := open(t, filepath.Join(t.TempDir(), "table"))
-	must(t, write.Create(t.Context(), f.Table, def))
+	must(t, definition.Create(t.Context(), f.Table, def))
 	return f
 }
 
@@ -84,24 +86,24 @@ func (f *fixture) append(texts ...string) {
 	}
 }
 
-func (f *fixture) delete(where string) (write.Result, error) {
+func (f *fixture) delete(where string) (commit.Result, error) {
 	return Delete(f.t.Context(), f.Table, DeleteOptions{Where: where})
 }
 
-func (f *fixture) update(where string, set ...string) (write.Result, error) {
+func (f *fixture) update(where string, set ...string) (commit.Result, error) {
 	return Update(f.t.Context(), f.Table, UpdateOptions{Set: set, Where: where})
 }
 
-func (f *fixture) upsert(keys string, texts ...string) (write.Result, error) {
+func (f *fixture) upsert(keys string, texts ...string) (commit.Result, error) {
 	return Upsert(f.t.Context(), f.Table, files(texts...), UpsertOptions{Keys: strings.Split(keys, ",")})
 }
 
-func (f *fixture) optimize(where string, zOrderBy ...string) (write.Result, error) {
+func (f *fixture) optimize(where string, zOrderBy ...string) (commit.Result, error) {
 	return Optimize(f.t.Context(), f.Table, OptimizeOptions{Where: where, ZOrderBy: zOrderBy})
 }
 
 // ok wants success, and spells the result as rows and files added and removed.
-func (f *fixture) ok(r write.Result, err error) string {
+func (f *fixture) ok(r commit.Result, err error) string {
 	f.t.Helper()
 	must(f.t, err)
 	want(f.t, "version", r.Version, f.snap().Version())
@@ -112,9 +114,9 @@ func (f *fixture) ok(r write.Result, err error) string {
 }
 
 // refused returns a check for an error that holds each phrase and leaves nothing behind.
-func (f *fixture) refused(phrases ...string) func(write.Result, error) {
+func (f *fixture) refused(phrases ...string) func(commit.Result, error) {
 	before := f.snap().Version()
-	return func(_ write.Result, err error) {
+	return func(_ commit.Result, err error) {
 		f.t.Helper()
 		for _, phrase := range phrases {
 			if err == nil || !strings.Contains(err.Error(), phrase) {

@@ -9,10 +9,11 @@ import (
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 
+	"github.com/deltafs/deltafs/internal/commit"
+	"github.com/deltafs/deltafs/internal/definition"
 	"github.com/deltafs/deltafs/internal/deltakey"
 	"github.com/deltafs/deltafs/internal/scan"
 	"github.com/deltafs/deltafs/internal/table"
-	"github.com/deltafs/deltafs/internal/write"
 	"github.com/deltafs/deltafs/txlog"
 )
 
@@ -35,19 +36,19 @@ type OptimizeOptions struct {
 
 // Optimize packs small files and purges deletion vectors, or else sorts the
 // rows of each partition along a Z-order curve. It changes no row.
-func Optimize(ctx context.Context, t *table.Table, opts OptimizeOptions) (write.Result, error) {
+func Optimize(ctx context.Context, t *table.Table, opts OptimizeOptions) (commit.Result, error) {
 	return optimize(ctx, t, opts, false)
 }
 
 // AutoCompact packs the partitions that have many small files, if the table asks for that.
-func AutoCompact(ctx context.Context, t *table.Table) (write.Result, error) {
+func AutoCompact(ctx context.Context, t *table.Table) (commit.Result, error) {
 	snap, err := t.Log.Latest(ctx)
 	if err != nil {
-		return write.Result{}, err
+		return commit.Result{}, err
 	}
 	asked := slices.Contains([]string{"true", "auto", "legacy"}, strings.ToLower(snap.Property(deltakey.AutoCompact)))
 	if !asked || snap.NumFiles() < autoCompactFiles {
-		return write.Result{Version: snap.Version()}, nil
+		return commit.Result{Version: snap.Version()}, nil
 	}
 	return optimize(ctx, t, OptimizeOptions{}, true)
 }
@@ -62,7 +63,7 @@ type optimizer struct {
 	target int64
 }
 
-func optimize(ctx context.Context, t *table.Table, opts OptimizeOptions, auto bool) (write.Result, error) {
+func optimize(ctx context.Context, t *table.Table, opts OptimizeOptions, auto bool) (commit.Result, error) {
 	return run(ctx, t, opts.Progress, func(w *work) (operation, error) {
 		o, err := newOptimizer(w, opts, auto)
 		return o.stage, err
@@ -70,7 +71,7 @@ func optimize(ctx context.Context, t *table.Table, opts OptimizeOptions, auto bo
 }
 
 func newOptimizer(w *work, opts OptimizeOptions, auto bool) (o *optimizer, err error) {
-	o = &optimizer{work: w, opts: opts, auto: auto, target: write.TargetSize(w.snap.Metadata().Configuration)}
+	o = &optimizer{work: w, opts: opts, auto: auto, target: definition.TargetSize(w.snap.Metadata().Configuration)}
 	if o.filter, err = scan.NewFilter(w.snap, opts.Where); err == nil && len(opts.ZOrderBy) > 0 {
 		o.curve, err = newCurve(w, opts.ZOrderBy)
 	}

@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/deltafs/deltafs/internal/definition"
 	"github.com/deltafs/deltafs/internal/scan"
-	"github.com/deltafs/deltafs/internal/write"
 	"github.com/deltafs/deltafs/txlog"
 )
 
@@ -53,7 +53,7 @@ func TestAutoCompact(t *testing.T) {
 	f.append("p,v 2,1", "p,v 2,1")
 	compact := func() string { return f.ok(AutoCompact(t.Context(), f.Table)) }
 	ask := func(value string) {
-		f.alter(write.Alteration{Set: map[string]string{"delta.autoOptimize.autoCompact": value}})
+		f.alter(definition.Alteration{Set: map[string]string{"delta.autoOptimize.autoCompact": value}})
 	}
 	ask("true")
 	want(t, "too few", compact(), "nothing")

@@ -2,7 +2,6 @@ package change
 
 import (
 	"context"
-	"encoding/json"
 	"runtime"
 	"slices"
 	"strconv"
@@ -11,6 +10,7 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/deltafs/deltafs/engine/batch"
+	"github.com/deltafs/deltafs/internal/commit"
 	"github.com/deltafs/deltafs/internal/deltakey"
 	"github.com/deltafs/deltafs/internal/parallel"
 	"github.com/deltafs/deltafs/internal/scalar"
@@ -227,6 +227,5 @@ func measure(tx *txlog.Transaction, metrics map[string]int64) {
 // parameter spells a list for a commit's parameters, leaving out empty texts.
 func parameter(texts ...string) string {
 	list := slices.DeleteFunc(append([]string{}, texts...), func(text string) bool { return text == "" })
-	text, _ := json.Marshal(list) // strings always encode
-	return string(text)
+	return commit.Parameter(list)
 }

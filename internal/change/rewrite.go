@@ -6,9 +6,9 @@ import (
 	"sync"
 
 	"github.com/deltafs/deltafs/engine/batch"
+	"github.com/deltafs/deltafs/internal/definition"
 	"github.com/deltafs/deltafs/internal/parallel"
 	"github.com/deltafs/deltafs/internal/scan"
-	"github.com/deltafs/deltafs/internal/write"
 )
 
 const (
@@ -44,7 +44,7 @@ func (w *work) replace(ctx context.Context, hits []*hit, newEditor func(*hit) (e
 		return err
 	}
 	r := &rewriter{work: w, newEditor: newEditor}
-	limit := min(mergedBytes, write.TargetSize(w.snap.Metadata().Configuration))
+	limit := min(mergedBytes, definition.TargetSize(w.snap.Metadata().Configuration))
 	return w.stage(ctx, w.group(hits, limit, r.bytesWritten), func(ctx context.Context, p *piece) error {
 		return w.fill(ctx, p, true, func() error { return r.stream(ctx, p, p.write) })
 	})

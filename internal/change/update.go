@@ -8,11 +8,12 @@ import (
 	"strings"
 
 	"github.com/deltafs/deltafs/engine/batch"
+	"github.com/deltafs/deltafs/internal/commit"
 	"github.com/deltafs/deltafs/internal/expr"
 	"github.com/deltafs/deltafs/internal/refusal"
+	"github.com/deltafs/deltafs/internal/rules"
 	"github.com/deltafs/deltafs/internal/scan"
 	"github.com/deltafs/deltafs/internal/table"
-	"github.com/deltafs/deltafs/internal/write"
 	"github.com/deltafs/deltafs/txlog"
 	"github.com/deltafs/deltafs/txlog/schema"
 )
@@ -26,9 +27,9 @@ type UpdateOptions struct {
 
 // Update sets columns in the rows for which a condition is true. A row that
 // would break a rule gives a *refusal.Error.
-func Update(ctx context.Context, t *table.Table, opts UpdateOptions) (write.Result, error) {
+func Update(ctx context.Context, t *table.Table, opts UpdateOptions) (commit.Result, error) {
 	if len(opts.Set) == 0 {
-		return write.Result{}, errors.New("an update needs at least one COLUMN=EXPRESSION")
+		return commit.Result{}, errors.New("an update needs at least one COLUMN=EXPRESSION")
 	}
 	return run(ctx, t, opts.Progress, func(w *work) (operation, error) {
 		if err := w.checkChangeable(); err != nil {
@@ -38,7 +39,7 @@ func Update(ctx context.Context, t *table.Table, opts UpdateOptions) (write.Resu
 		if err != nil {
 			return nil, err
 		}
-		u, err := newUpdate(w, opts.Set, func() (*write.Rules, error) { return write.NewRules(ctx, t, w.snap) })
+		u, err := newUpdate(w, opts.Set, func() (*rules.Enforcer, error) { return rules.New(ctx, t, w.snap) })
 		if err != nil {
 			return nil, err
 		}
@@ -62,13 +63,13 @@ type assignment struct {
 
 type update struct {
 	*work
-	newRules    func() (*write.Rules, error)
+	newRules    func() (*rules.Enforcer, error)
 	assignments []assignment
 	columns     []int // that they set
 }
 
-func newUpdate(w *work, texts []string, newRules func() (*write.Rules, error)) (*update, error) {
-	rules, err := newRules()
+func newUpdate(w *work, texts []string, newRules func() (*rules.Enforcer, error)) (*update, error) {
+	enforcer, err := newRules()
 	if err != nil {
 		return nil, err
 	}
@@ -79,7 +80,7 @@ func newUpdate(w *work, texts []string, newRules func() (*write.Rules, error)) (
 			return nil, err
 		}
 		name := w.fields[a.path[0]].Name
-		if isIdentity, _ := rules.Identity(a.path[0]); isIdentity {
+		if isIdentity, _ := enforcer.Identity(a.path[0]); isIdentity {
 			return nil, fmt.Errorf("the identity column %q cannot be updated", name)
 		}
 		if slices.ContainsFunc(u.assignments, a.overlaps) {
@@ -133,14 +134,14 @@ func withField(c *batch.Column, path []int, values *batch.Column) *batch.Column 
 
 // newEditor compiles the rules for each file, as they serve one goroutine.
 func (u *update) newEditor(h *hit) (editor, error) {
-	rules, err := u.newRules()
+	enforcer, err := u.newRules()
 	return func(old *batch.Batch, positions []int64) (*batch.Batch, error) {
 		assigned, err := u.assign(old, positions)
 		if err != nil {
 			return nil, err
 		}
 		var faults refusal.Faults
-		edited, err := rules.ApplyUpdate(assigned, old, u.columns, func(row int, fault refusal.Fault) {
+		edited, err := enforcer.ApplyUpdate(assigned, old, u.columns, func(row int, fault refusal.Fault) {
 			fault.File, fault.Line = h.add.Path, positions[row]+1
 			faults.Add(fault)
 		})
@@ -151,7 +152,7 @@ func (u *update) newEditor(h *hit) (editor, error) {
 			return nil, err
 		}
 		for i := range edited.Columns {
-			if isIdentity, _ := rules.Identity(i); isIdentity {
+			if isIdentity, _ := enforcer.Identity(i); isIdentity {
 				edited.Columns[i] = old.Columns[i] // an update numbers no row
 			}
 		}

@@ -11,8 +11,10 @@ import (
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 
 	"github.com/deltafs/deltafs/engine/batch"
+	"github.com/deltafs/deltafs/internal/commit"
 	"github.com/deltafs/deltafs/internal/input"
 	"github.com/deltafs/deltafs/internal/refusal"
+	"github.com/deltafs/deltafs/internal/rules"
 	"github.com/deltafs/deltafs/internal/scan"
 	"github.com/deltafs/deltafs/internal/table"
 	"github.com/deltafs/deltafs/internal/write"
@@ -28,18 +30,18 @@ type UpsertOptions struct {
 
 // Upsert loads the sources in place of the rows that have their keys, and
 // creates the table if there is none. Refused input gives a *refusal.Error.
-func Upsert(ctx context.Context, t *table.Table, sources []input.Source, opts UpsertOptions) (write.Result, error) {
+func Upsert(ctx context.Context, t *table.Table, sources []input.Source, opts UpsertOptions) (commit.Result, error) {
 	if _, err := t.Log.Latest(ctx); errors.Is(err, txlog.ErrNoTable) {
 		if result, err := create(ctx, t, sources, opts); err != nil || result.Committed || result.Version < 0 {
 			return result, err
 		}
 	}
 	return run(ctx, t, opts.Progress, func(w *work) (operation, error) {
-		rules, err := write.NewRules(ctx, t, w.snap)
+		enforcer, err := rules.New(ctx, t, w.snap)
 		if err != nil {
 			return nil, err
 		}
-		in := &upsertInput{sources: sources, schema: w.snap.Schema(), properties: w.snap.Metadata().Configuration, rules: rules}
+		in := &upsertInput{sources: sources, schema: w.snap.Schema(), properties: w.snap.Metadata().Configuration, rules: enforcer}
 		w.progress.start(nil, in.bytes())
 		if err := in.index(ctx, opts.Keys, w.progress); err != nil {
 			return nil, err
@@ -54,18 +56,18 @@ func Upsert(ctx context.Context, t *table.Table, sources []input.Source, opts Up
 }
 
 // create makes the table from the sources, unless another writer does so first.
-func create(ctx context.Context, t *table.Table, sources []input.Source, opts UpsertOptions) (write.Result, error) {
+func create(ctx context.Context, t *table.Table, sources []input.Source, opts UpsertOptions) (commit.Result, error) {
 	sources = slices.DeleteFunc(slices.Clone(sources), func(src input.Source) bool { return !input.HasRows(src, nil, nil) })
 	if len(sources) == 0 {
-		return write.Result{Version: -1}, nil
+		return commit.Result{Version: -1}, nil
 	}
 	inferred, err := input.Infer(ctx, sources, nil, nil)
 	if err != nil {
-		return write.Result{}, err
+		return commit.Result{}, err
 	}
 	in := &upsertInput{sources: sources, schema: inferred}
 	if err := in.index(ctx, opts.Keys, &progress{}); err != nil {
-		return write.Result{}, err
+		return commit.Result{}, err
 	}
 	return write.Append(ctx, t, sources, write.AppendOptions{OnlyCreate: true, CommitID: opts.CommitID, Progress: opts.Progress})
 }
@@ -75,7 +77,7 @@ func create(ctx context.Context, t *table.Table, sources []input.Source, opts Up
 type upsert struct {
 	*work
 	input *upsertInput
-	rules *write.Rules
+	rules *rules.Enforcer
 
 	inherited []int // the identity columns, and the row id, which a row takes from its predecessor
 
@@ -98,7 +100,7 @@ func (u *upsert) stage(ctx context.Context, commitID string, mayMatch func(*txlo
 	if rows == 0 {
 		return nil, nil
 	}
-	if u.rules, err = write.NewRules(ctx, u.table, u.snap); err != nil {
+	if u.rules, err = rules.New(ctx, u.table, u.snap); err != nil {
 		return nil, err
 	}
 	files := u.candidates(mayMatch)
@@ -214,7 +216,7 @@ var errInputChanged = errors.New("the input changed while it was being read")
 func (u *upsert) store(ctx context.Context, p *piece) error {
 	rest, o := u.predecessors, u.newOutput()
 	return u.fill(ctx, p, true, func() error {
-		err := u.input.read(ctx, u.progress, func(_ int, chunk *input.Chunk, report write.Reporter) error {
+		err := u.input.read(ctx, u.progress, func(_ int, chunk *input.Chunk, report rules.Reporter) error {
 			if chunk.Batch.Len > len(rest) {
 				return errInputChanged
 			}
@@ -244,7 +246,7 @@ func (u *upsert) store(ctx context.Context, p *piece) error {
 }
 
 // complete returns a chunk's rows with the work's fields.
-func (u *upsert) complete(chunk *input.Chunk, predecessors []predecessor, report write.Reporter) (*batch.Batch, error) {
+func (u *upsert) complete(chunk *input.Chunk, predecessors []predecessor, report rules.Reporter) (*batch.Batch, error) {
 	b := &batch.Batch{Schema: chunk.Batch.Schema, Columns: slices.Clone(chunk.Batch.Columns), Len: chunk.Batch.Len}
 	explicit := &batch.Batch{Schema: b.Schema, Columns: make([]*batch.Column, len(b.Columns)), Len: b.Len}
 	var ids *batch.Column

@@ -9,7 +9,7 @@ import (
 	"github.com/deltafs/deltafs/engine/batch"
 	"github.com/deltafs/deltafs/internal/input"
 	"github.com/deltafs/deltafs/internal/refusal"
-	"github.com/deltafs/deltafs/internal/write"
+	"github.com/deltafs/deltafs/internal/rules"
 	"github.com/deltafs/deltafs/txlog/schema"
 )
 
@@ -19,7 +19,7 @@ type upsertInput struct {
 	sources    []input.Source
 	schema     schema.Schema
 	properties map[string]string
-	rules      *write.Rules // nil if there is no table yet
+	rules      *rules.Enforcer // nil if there is no table yet
 
 	keys         *keySet
 	lines        []int64 // for each key
@@ -28,7 +28,7 @@ type upsertInput struct {
 }
 
 // read passes on the chunks of every source, and returns all their faults together.
-func (in *upsertInput) read(ctx context.Context, p *progress, visit func(source int, chunk *input.Chunk, report write.Reporter) error) error {
+func (in *upsertInput) read(ctx context.Context, p *progress, visit func(source int, chunk *input.Chunk, report rules.Reporter) error) error {
 	var faults refusal.Faults
 	in.skippedLines = nil
 	for i, src := range in.sources {
@@ -64,7 +64,7 @@ func (in *upsertInput) index(ctx context.Context, names []string, p *progress) (
 	if in.keys, err = newKeySet(in.schema, names); err != nil {
 		return err
 	}
-	return in.read(ctx, p, func(source int, chunk *input.Chunk, report write.Reporter) error {
+	return in.read(ctx, p, func(source int, chunk *input.Chunk, report rules.Reporter) error {
 		first := len(in.firstKeys) <= source
 		for len(in.firstKeys) <= source {
 			in.firstKeys = append(in.firstKeys, len(in.lines))
@@ -102,7 +102,7 @@ func (in *upsertInput) isOptional(column int) bool {
 
 // checkColumns reports whether a chunk has all the columns that it needs. One
 // that is left out would silently erase the values that the table has.
-func (in *upsertInput) checkColumns(chunk *input.Chunk, first bool, report write.Reporter) bool {
+func (in *upsertInput) checkColumns(chunk *input.Chunk, first bool, report rules.Reporter) bool {
 	complete := true
 	for i, f := range in.schema {
 		if in.isOptional(i) {
@@ -129,7 +129,7 @@ func (in *upsertInput) checkColumns(chunk *input.Chunk, first bool, report write
 }
 
 // addKeys takes the keys from b, which is the chunk as the table would store it.
-func (in *upsertInput) addKeys(source int, chunk *input.Chunk, b *batch.Batch, report write.Reporter) {
+func (in *upsertInput) addKeys(source int, chunk *input.Chunk, b *batch.Batch, report rules.Reporter) {
 	var hash uint32
 	var buf []byte
 rows:

@@ -10,10 +10,11 @@ import (
 
 	"github.com/google/uuid"
 
+	"github.com/deltafs/deltafs/internal/commit"
 	"github.com/deltafs/deltafs/internal/deltakey"
+	"github.com/deltafs/deltafs/internal/rules"
 	"github.com/deltafs/deltafs/internal/storage"
 	"github.com/deltafs/deltafs/internal/table"
-	"github.com/deltafs/deltafs/internal/write"
 	"github.com/deltafs/deltafs/txlog"
 	"github.com/deltafs/deltafs/txlog/schema"
 )
@@ -72,16 +73,13 @@ func hasFeed(snap *txlog.Snapshot) bool { return snap.Enabled(deltakey.ChangeFee
 
 // run commits the operation that prepare binds to the table's definition, and
 // removes whatever it wrote unless that may have been committed.
-func run(ctx context.Context, t *table.Table, report func(done, total int64), prepare func(*work) (operation, error)) (write.Result, error) {
+func run(ctx context.Context, t *table.Table, report func(done, total int64), prepare func(*work) (operation, error)) (commit.Result, error) {
 	var (
 		w      *work
 		op     operation
-		result write.Result
+		result commit.Result
 	)
-	err := write.Retry(ctx, t, func(snap *txlog.Snapshot) (err error) {
-		if snap == nil {
-			return fmt.Errorf("%s: %w", t.URL, txlog.ErrNoTable)
-		}
+	err := commit.Retry(ctx, t, func(snap *txlog.Snapshot) (err error) {
 		if w != nil && sameDefinition(w.snap, snap) {
 			w.advance(ctx, snap)
 		} else {
@@ -103,7 +101,7 @@ func run(ctx context.Context, t *table.Table, report func(done, total int64), pr
 	return result, err
 }
 
-func (w *work) attempt(ctx context.Context, op operation) (write.Result, error) {
+func (w *work) attempt(ctx context.Context, op operation) (commit.Result, error) {
 	tx, err := op(ctx)
 	if errors.Is(err, fs.ErrNotExist) {
 		// Another writer may have replaced the file, and vacuumed it.
@@ -112,17 +110,17 @@ func (w *work) attempt(ctx context.Context, op operation) (write.Result, error) 
 		}
 	}
 	if err != nil {
-		return write.Result{}, err
+		return commit.Result{}, err
 	}
 	if tx == nil {
-		return write.Result{Version: w.snap.Version()}, nil
+		return commit.Result{Version: w.snap.Version()}, nil
 	}
 	w.declareTracking(tx)
 	committed, err := w.table.Commit(ctx, w.snap, tx)
 	if err != nil {
-		return write.Result{}, err
+		return commit.Result{}, err
 	}
-	return write.Result{
+	return commit.Result{
 		Version: committed.Version(), Committed: true, RowsAdded: w.rowsAdded, RowsRemoved: w.rowsRemoved,
 		FilesAdded: int64(len(tx.Adds)), FilesRemoved: int64(len(tx.Removes)),
 	}, nil
@@ -131,7 +129,7 @@ func (w *work) attempt(ctx context.Context, op operation) (write.Result, error) 
 // declareTracking says that row ids were kept, and names their columns if the table never has.
 func (w *work) declareTracking(tx *txlog.Transaction) {
 	for i, f := range w.tracking {
-		tx.Extra = map[string]any{"tags": map[string]string{deltakey.RowTrackingPreserved: "true"}}
+		tx.Extra = commit.TrackingTags(w.snap.Metadata().Configuration)
 		if key := trackingProperties[i].key; w.snap.Property(key) == "" {
 			tx.Metadata = cmp.Or(tx.Metadata, w.snap.Metadata()).Clone()
 			tx.Metadata.Configuration[key] = f.Name
@@ -143,11 +141,8 @@ func (w *work) declareTracking(tx *txlog.Transaction) {
 // Identity watermarks, which every append moves, do not matter to them.
 func sameDefinition(a, b *txlog.Snapshot) bool {
 	definition := func(snap *txlog.Snapshot) *txlog.Metadata {
-		metadata, fields := snap.Metadata().Clone(), slices.Clone(snap.Schema())
-		for i, f := range fields {
-			fields[i] = f.With(deltakey.IdentityWatermark, nil)
-		}
-		metadata.SchemaString = fields.JSONInPlaceOf(metadata.SchemaString)
+		metadata := snap.Metadata().Clone()
+		metadata.SchemaString = rules.WithoutWatermarks(snap.Schema()).JSONInPlaceOf(metadata.SchemaString)
 		return metadata
 	}
 	return a.Identity() == b.Identity() && a.Protocol().Equal(b.Protocol()) && definition(a).Equal(definition(b))

@@ -8,20 +8,20 @@ import (
 
 	"github.com/deltafs/deltafs/engine/batch"
 	"github.com/deltafs/deltafs/internal/scalar"
-	"github.com/deltafs/deltafs/internal/write"
+	"github.com/deltafs/deltafs/internal/spill"
 	"github.com/deltafs/deltafs/txlog/schema"
 )
 
 // sorting is the sort of one piece. Its batches have the work's fields, and last each row's position.
 type sorting struct {
 	*curve
-	ranks  ranks
-	sample *sample
-	fields schema.Schema
-	cuts   []int64 // the first position of each range but the first
-	bins   []write.Bin
-	rows   [][]int32 // for each range, scratch space
-	room   *write.Room
+	ranks   ranks
+	sample  *sample
+	fields  schema.Schema
+	cuts    []int64 // the first position of each range but the first
+	buckets []spill.Bucket
+	rows    [][]int32 // for each range, scratch space
+	store   *spill.Store
 }
 
 // sort writes the rows of a piece in the curve's order.
@@ -30,15 +30,15 @@ func (c *curve) sort(ctx context.Context, r *rewriter, p *piece) error {
 	if err != nil {
 		return err
 	}
-	s := &sorting{curve: c, ranks: ranksOf(sample), sample: sample, room: write.NewRoom(c.table.Cache)}
-	defer s.room.Close()
+	s := &sorting{curve: c, ranks: ranksOf(sample), sample: sample, store: spill.New(c.table.Cache, spill.DefaultLimit)}
+	defer s.store.Close()
 	s.fields = slices.Concat(c.fields, schema.Schema{{Name: "position", Type: schema.Type{Kind: schema.Long}}})
 	if err := r.stream(ctx, p, func(o *output) error { return s.distribute(o.rows) }); err != nil {
 		return err
 	}
 	held := batch.New(s.fields)
-	for i := range s.bins {
-		err := s.room.Replay(&s.bins[i], func(b *batch.Batch) error {
+	for i := range s.buckets {
+		err := s.store.Replay(&s.buckets[i], func(b *batch.Batch) error {
 			// A range is too large only if its rows are much alike, so it may be sorted in parts.
 			if held.AppendRange(b, 0, b.Len); held.MemorySize() > c.memory {
 				return s.flush(held, p)
@@ -61,7 +61,7 @@ func (s *sorting) cut(b *batch.Batch) {
 	for i := 1; i < ranges; i++ {
 		s.cuts = append(s.cuts, sampled[i*len(sampled)/ranges])
 	}
-	s.bins, s.rows = make([]write.Bin, len(s.cuts)+1), make([][]int32, len(s.cuts)+1)
+	s.buckets, s.rows = make([]spill.Bucket, len(s.cuts)+1), make([][]int32, len(s.cuts)+1)
 }
 
 func (s *sorting) distribute(b *batch.Batch) error {
@@ -69,7 +69,7 @@ func (s *sorting) distribute(b *batch.Batch) error {
 	if err != nil {
 		return err
 	}
-	if s.bins == nil {
+	if s.buckets == nil {
 		s.cut(b)
 	}
 	positions := &batch.Column{Type: schema.Type{Kind: schema.Long}, Len: b.Len, Ints: s.ranks.positions(values)}
@@ -82,7 +82,7 @@ func (s *sorting) distribute(b *batch.Batch) error {
 		if len(rows) == 0 {
 			continue
 		}
-		if err := s.room.Add(&s.bins[i], placed, rows); err != nil {
+		if err := s.store.Add(&s.buckets[i], placed, rows); err != nil {
 			return err
 		}
 		s.rows[i] = rows[:0]

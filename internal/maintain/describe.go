@@ -6,9 +6,9 @@ import (
 	"reflect"
 	"time"
 
+	"github.com/deltafs/deltafs/internal/definition"
 	"github.com/deltafs/deltafs/internal/scan"
 	"github.com/deltafs/deltafs/internal/table"
-	"github.com/deltafs/deltafs/internal/write"
 	"github.com/deltafs/deltafs/txlog"
 )
 
@@ -52,7 +52,7 @@ func Describe(ctx context.Context, t *table.Table, snap *txlog.Snapshot) (*Surve
 }
 
 func (s *Survey) countFiles(snap *txlog.Snapshot) {
-	small := write.TargetSize(snap.Metadata().Configuration) / smallFraction
+	small := definition.TargetSize(snap.Metadata().Configuration) / smallFraction
 	// The files of a partition mostly share one map, so few need their values compared.
 	byMap, byValues := map[uintptr]*int{}, map[string]*int{}
 	counted := true

@@ -10,53 +10,30 @@ import (
 	"strings"
 	"time"
 
+	"github.com/deltafs/deltafs/internal/commit"
 	"github.com/deltafs/deltafs/internal/deltakey"
 	"github.com/deltafs/deltafs/internal/parallel"
 	"github.com/deltafs/deltafs/internal/scan"
 	"github.com/deltafs/deltafs/internal/table"
-	"github.com/deltafs/deltafs/internal/write"
 	"github.com/deltafs/deltafs/txlog"
 	"github.com/deltafs/deltafs/txlog/schema"
 )
 
-const (
-	// restoreAttempts bounds how often a restore is planned again after a conflict.
-	restoreAttempts = 10
-)
-
-// Restored is what a restore committed. Rows count only where statistics give them.
-type Restored struct {
-	Version                  int64
-	RowsAdded, RowsRemoved   int64
-	FilesAdded, FilesRemoved int64
-	Notes                    []string
-}
-
 // Restore commits a new version with the files, schema and properties of an
 // earlier one. The protocol, txn records and watermarks never go back.
-func Restore(ctx context.Context, t *table.Table, version int64) (Restored, error) {
-	for attempt := 1; ; attempt++ {
-		result, err := restoreOnce(ctx, t, version)
-		if !errors.Is(err, txlog.ErrConflict) {
-			return result, err
-		}
-		if attempt == restoreAttempts {
-			return result, fmt.Errorf("gave up the restore after %d attempts: %w", attempt, err)
-		}
-	}
+// Rows count only where statistics give them.
+func Restore(ctx context.Context, t *table.Table, version int64) (result commit.Result, err error) {
+	err = commit.Retry(ctx, t, func(latest *txlog.Snapshot) (err error) {
+		result, err = restoreOnce(ctx, t, latest, version)
+		return err
+	})
+	return result, err
 }
 
-func restoreOnce(ctx context.Context, t *table.Table, version int64) (Restored, error) {
-	latest, err := t.Log.Latest(ctx)
-	if err != nil {
-		return Restored{}, err
-	}
-	if err := latest.CheckWritable(); err != nil {
-		return Restored{}, err
-	}
+func restoreOnce(ctx context.Context, t *table.Table, latest *txlog.Snapshot, version int64) (commit.Result, error) {
 	target, err := t.Log.Snapshot(ctx, version)
 	if err != nil {
-		return Restored{}, err
+		return commit.Result{}, err
 	}
 	tx := planRestore(latest, target)
 	var snap *txlog.Snapshot
@@ -65,11 +42,11 @@ func restoreOnce(ctx context.Context, t *table.Table, version int64) (Restored, 
 		if err != nil {
 			return fmt.Errorf("cannot restore version %d: %w", version, err)
 		}
-		snap, err = write.CommitExisting(ctx, t, latest, tx)
+		snap, err = commit.Existing(ctx, t, latest, tx)
 		return err
 	})
 	if err != nil {
-		return Restored{}, err
+		return commit.Result{}, err
 	}
 	result := summarize(snap.Version(), latest, tx)
 	if n := onceLoadsSince(latest, target); n > 0 {
@@ -96,7 +73,7 @@ func planRestore(latest, target *txlog.Snapshot) *txlog.Transaction {
 		Protocol:   latest.Protocol().With(target.Protocol().Features()...),
 		Domains:    restoredDomains(latest, target),
 		ReadFiles:  slices.Collect(latest.UnorderedFiles()),
-		ReadsMatch: func(*txlog.Add) bool { return true },
+		ReadsMatch: commit.AnyFile,
 	}
 	if metadata := restoredMetadata(latest, target); !metadata.Equal(latest.Metadata()) {
 		tx.Metadata = metadata
@@ -193,8 +170,8 @@ func checkStored(ctx context.Context, t *table.Table, add *txlog.Add) error {
 }
 
 // summarize counts a file whose deletion vector changed by the difference in its rows.
-func summarize(version int64, before *txlog.Snapshot, tx *txlog.Transaction) Restored {
-	result := Restored{Version: version, FilesAdded: int64(len(tx.Adds)), FilesRemoved: int64(len(tx.Removes))}
+func summarize(version int64, before *txlog.Snapshot, tx *txlog.Transaction) commit.Result {
+	result := commit.Result{Version: version, Committed: true, FilesAdded: int64(len(tx.Adds)), FilesRemoved: int64(len(tx.Removes))}
 	for _, remove := range tx.Removes {
 		rows, _ := scan.LiveRows(before.File(remove.Path))
 		result.RowsRemoved += rows

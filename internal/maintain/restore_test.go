@@ -7,6 +7,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/deltafs/deltafs/internal/commit"
 	"github.com/deltafs/deltafs/internal/deltakey"
 	"github.com/deltafs/deltafs/internal/testkit"
 	"github.com/deltafs/deltafs/txlog"
@@ -28,7 +29,7 @@ func TestRestoreUndoesAVectorAndAColumnButNotTheProtocol(t *testing.T) {
 
 	got, err := Restore(t.Context(), f.table, before.Version())
 	f.check(err)
-	if want := (Restored{Version: 6, RowsAdded: 1, RowsRemoved: 1, FilesAdded: 1, FilesRemoved: 2}); !reflect.DeepEqual(got, want) {
+	if want := (commit.Result{Version: 6, Committed: true, RowsAdded: 1, RowsRemoved: 1, FilesAdded: 1, FilesRemoved: 2}); !reflect.DeepEqual(got, want) {
 		t.Errorf("got %+v, want %+v", got, want)
 	}
 	after := openFixture(t, f.dir).latest()

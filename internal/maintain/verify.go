@@ -10,12 +10,13 @@ import (
 	"slices"
 	"sync"
 
+	"github.com/deltafs/deltafs/internal/commit"
+	"github.com/deltafs/deltafs/internal/definition"
 	"github.com/deltafs/deltafs/internal/deltakey"
 	"github.com/deltafs/deltafs/internal/parallel"
 	"github.com/deltafs/deltafs/internal/scan"
 	"github.com/deltafs/deltafs/internal/storage"
 	"github.com/deltafs/deltafs/internal/table"
-	"github.com/deltafs/deltafs/internal/write"
 	"github.com/deltafs/deltafs/txlog"
 )
 
@@ -91,7 +92,7 @@ func Verify(ctx context.Context, t *table.Table, opts VerifyOptions) (Verified, 
 	for _, logPath := range slices.Sorted(maps.Keys(exposed)) {
 		report.Faults = append(report.Faults, txlog.Fault{File: faultName(t, logPath), Problem: exposedProblem})
 	}
-	if unportable := write.UnportableSQL(snap); err == nil && len(unportable) > 0 {
+	if unportable := definition.UnportableSQL(snap); err == nil && len(unportable) > 0 {
 		err = report.noteSQL(ctx, t, unportable, opts.Repair)
 	}
 	return report, err
@@ -105,7 +106,7 @@ func (v *Verified) noteSQL(ctx context.Context, t *table.Table, unportable []str
 		}
 		return nil
 	}
-	if _, err := write.MendSQL(ctx, t); err != nil {
+	if _, err := definition.MendSQL(ctx, t); err != nil {
 		return fmt.Errorf("repair: %w", err)
 	}
 	v.Repaired, v.Version = append(v.Repaired, deltakey.LogDir), t.Log.Cached().Version()
@@ -115,7 +116,7 @@ func (v *Verified) noteSQL(ctx context.Context, t *table.Table, unportable []str
 // repair mends the exposed files, and takes them out of the map. Those that map to
 // true have another fault, and stay.
 func (v *Verified) repair(ctx context.Context, t *table.Table, exposed map[string]bool) error {
-	repaired, err := write.Repair(ctx, t, func(add *txlog.Add) bool { return exposed[add.Path] })
+	repaired, err := commit.Repair(ctx, t, func(add *txlog.Add) bool { return exposed[add.Path] })
 	if err != nil {
 		return fmt.Errorf("repair: %w", err)
 	}

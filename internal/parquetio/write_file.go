@@ -14,6 +14,7 @@ import (
 	"github.com/parquet-go/parquet-go/format"
 
 	"github.com/deltafs/deltafs/engine/batch"
+	"github.com/deltafs/deltafs/internal/filestats"
 	"github.com/deltafs/deltafs/internal/parallel"
 	"github.com/deltafs/deltafs/txlog/schema"
 )
@@ -266,8 +267,8 @@ func (w *Writer) Rows() int64 { return w.layout.footer.NumRows + w.rows }
 
 // Stats returns the statistics of the row groups written so far, which after
 // Close are all of them, in schema order.
-func (w *Writer) Stats() []ColumnStats {
-	var all []ColumnStats
+func (w *Writer) Stats() []filestats.Column {
+	var all []filestats.Column
 	for i := range w.totals {
 		if stats, ok := w.totals[i].public(); ok {
 			all = append(all, stats)

@@ -10,24 +10,12 @@ import (
 	"github.com/parquet-go/parquet-go/format"
 
 	"github.com/deltafs/deltafs/engine/batch"
+	"github.com/deltafs/deltafs/internal/filestats"
 	"github.com/deltafs/deltafs/txlog/schema"
 )
 
 // maxFooterBound is the longest minimum or maximum that a footer holds.
 const maxFooterBound = 2048
-
-// ColumnStats describes what a Writer stored for one primitive or variant
-// field that lies outside every array and map.
-type ColumnStats struct {
-	// Path holds the logical names from the top-level column down.
-	Path []string
-	// Nulls counts the rows where the field, or a struct around it, is null.
-	Nulls int64
-	// Min and Max hold one exact value each, ignore NaN, and order -0 before 0.
-	// They are nil if there is no such value, and for a variant.
-	Min, Max *batch.Column
-	HasNaN   bool
-}
 
 // outStats gathers the statistics of one leaf from its plain values.
 type outStats struct {
@@ -226,13 +214,13 @@ func (s *outStats) column(plain []byte) *batch.Column {
 }
 
 // public returns the statistics as Writer.Stats lists them, if it does.
-func (s *outStats) public() (ColumnStats, bool) {
+func (s *outStats) public() (filestats.Column, bool) {
 	leaf := s.leaf
 	path := leaf.logicalPath()
 	if n := len(path); n > 1 && leaf.path[n-2].field.Type.Kind == schema.Variant {
-		return ColumnStats{Path: path[:n-1], Nulls: s.nulls}, leaf.maxRep == 0 && leaf.position == 0
+		return filestats.Column{Path: path[:n-1], Nulls: s.nulls}, leaf.maxRep == 0 && leaf.position == 0
 	}
-	return ColumnStats{Path: path, Nulls: s.nulls, Min: s.column(s.min), Max: s.column(s.max), HasNaN: s.hasNaN}, leaf.maxRep == 0
+	return filestats.Column{Path: path, Nulls: s.nulls, Min: s.column(s.min), Max: s.column(s.max), HasNaN: s.hasNaN}, leaf.maxRep == 0
 }
 
 func storedInt(plain []byte) int64 {

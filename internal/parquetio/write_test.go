@@ -17,6 +17,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/deltafs/deltafs/engine/batch"
+	"github.com/deltafs/deltafs/internal/filestats"
 	"github.com/deltafs/deltafs/internal/scalar"
 	"github.com/deltafs/deltafs/internal/testkit"
 	"github.com/deltafs/deltafs/txlog/schema"
@@ -117,7 +118,7 @@ func TestWriterRoundTripsWithExactStatistics(t *testing.T) {
 	})
 }
 
-func requireExactStats(t testkit.T, stats ColumnStats, c *batch.Column) {
+func requireExactStats(t testkit.T, stats filestats.Column, c *batch.Column) {
 	var nulls int64
 	var hasNaN bool
 	var rows []int

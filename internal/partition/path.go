@@ -1,9 +1,11 @@
 package partition
 
 import (
+	"crypto/sha256"
 	"fmt"
 	"net/url"
 	"regexp"
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -105,4 +107,16 @@ func escapeWith(mark rune, s string, escapes func(rune) bool) string {
 		s = s[size:]
 	}
 	return string(out)
+}
+
+// JoinDirectories returns the path of nested directories. Readers take partition
+// values from the log, so a path that would be too long is replaced by a hash.
+func JoinDirectories(names []string) string {
+	// A directory's name may have 255 bytes on disk, and a whole key 1,024 on S3.
+	const maxDirectoryName, maxPartitionPath = 255, 512
+	dir := strings.Join(names, "/")
+	if len(dir) > maxPartitionPath || slices.ContainsFunc(names, func(n string) bool { return len(n) > maxDirectoryName }) {
+		return fmt.Sprintf("partition-%.16x", sha256.Sum256([]byte(dir)))
+	}
+	return dir
 }

@@ -1,9 +1,11 @@
 package scan
 
 import (
+	"bytes"
 	"slices"
 
 	"github.com/deltafs/deltafs/internal/expr"
+	"github.com/deltafs/deltafs/internal/filestats"
 	"github.com/deltafs/deltafs/txlog"
 	"github.com/deltafs/deltafs/txlog/schema"
 )
@@ -21,7 +23,7 @@ func Bounds(snap *txlog.Snapshot, add *txlog.Add) func(path []string) expr.Bound
 type fileBounds struct {
 	snap  *txlog.Snapshot
 	add   *txlog.Add
-	stats *statistics
+	stats *filestats.Stats
 	known []knownBounds
 }
 
@@ -64,7 +66,24 @@ func (f *fileBounds) find(path []string) expr.Bounds {
 		return expr.Bounds{Min: value, Max: value, Nulls: -1, Rows: -1, Constant: true}
 	}
 	if f.stats == nil {
-		f.stats = parseStatistics(f.add.Stats)
+		f.stats = filestats.Parse(f.add.Stats)
 	}
-	return f.stats.bounds(field, stored)
+	return statsBounds(f.stats, field, stored)
+}
+
+// statsBounds returns what can be trusted of the statistics of the field at a stored path.
+func statsBounds(s *filestats.Stats, field schema.Field, path []string) expr.Bounds {
+	b := expr.Bounds{Rows: s.Rows, Nulls: -1}
+	if field.Type.Kind.IsNested() { // some writers count the nulls among the elements instead
+		return b
+	}
+	nulls, least, greatest := s.Column(path)
+	if !s.Wide || nulls == 0 || nulls == s.Rows {
+		b.Nulls = nulls
+	}
+	if field.Type.Kind == schema.Timestamp && s.Rows != 1 && bytes.Equal(least, greatest) {
+		least = nil // early versions of delta-rs recorded the maximum in both places
+	}
+	b.Min, b.Max = filestats.ParseBound(field, least, -1), filestats.ParseBound(field, greatest, +1)
+	return b
 }

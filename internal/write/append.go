@@ -1,3 +1,5 @@
+// Package write puts rows into a table. [Files] stores them as data files, and
+// [Append] reads, checks, stores and commits them.
 package write
 
 import (
@@ -7,9 +9,12 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/deltafs/deltafs/internal/commit"
+	"github.com/deltafs/deltafs/internal/definition"
 	"github.com/deltafs/deltafs/internal/deltakey"
 	"github.com/deltafs/deltafs/internal/input"
 	"github.com/deltafs/deltafs/internal/refusal"
+	"github.com/deltafs/deltafs/internal/rules"
 	"github.com/deltafs/deltafs/internal/scan"
 	"github.com/deltafs/deltafs/internal/storage"
 	"github.com/deltafs/deltafs/internal/table"
@@ -21,36 +26,26 @@ type AppendOptions struct {
 	MergeSchema, Overwrite, Once bool
 	// OnlyCreate makes Append do nothing if there is a table.
 	OnlyCreate bool
-	Create     *Definition
+	Create     *definition.Table
 	CommitID   string
 	Progress   func(done, total int64)
 }
 
-// Result reports what an operation did. Package engine describes it.
-type Result struct {
-	Version                  int64
-	Committed                bool
-	RowsAdded, RowsRemoved   int64
-	FilesAdded, FilesRemoved int64
-	Skipped                  []string
-	Notes                    []string
-}
-
 // Append loads the sources in one commit, and creates the table if there is
 // none. Input without rows commits nothing. Refused input gives a *refusal.Error.
-func Append(ctx context.Context, t *table.Table, sources []input.Source, opts AppendOptions) (Result, error) {
+func Append(ctx context.Context, t *table.Table, sources []input.Source, opts AppendOptions) (commit.Result, error) {
 	a := &appender{table: t, opts: opts, sources: sources}
 	if opts.Once {
 		for _, src := range sources {
 			id, err := onceID(ctx, src)
 			if err != nil {
-				return Result{}, err
+				return commit.Result{}, err
 			}
 			a.onceIDs = append(a.onceIDs, id)
 		}
 	}
-	var result Result
-	err := retry(ctx, t, !opts.Overwrite, func(snap *txlog.Snapshot) (err error) {
+	var result commit.Result
+	err := commit.RetryOrCreate(ctx, t, !opts.Overwrite, func(snap *txlog.Snapshot) (err error) {
 		if result, err = a.attempt(ctx, snap); errors.Is(err, storage.ErrUploadLost) {
 			a.discard()
 		}
@@ -59,14 +54,14 @@ func Append(ctx context.Context, t *table.Table, sources []input.Source, opts Ap
 	if !result.Committed && !errors.Is(err, txlog.ErrOutcomeUnknown) {
 		a.discard()
 	}
-	if a.releaseTurn != nil {
-		a.releaseTurn()
+	if a.locked {
+		t.Writers().IdentityLock.Release(1)
 	}
 	if err == nil && !result.Committed && len(result.Skipped) > 0 {
 		err = t.SyncLog()
 	}
 	if err != nil {
-		return Result{}, err
+		return commit.Result{}, err
 	}
 	for _, name := range result.Skipped {
 		t.Logger.Info("skipped a file that was loaded before", "file", name)
@@ -81,9 +76,9 @@ type appender struct {
 	sources []input.Source
 	onceIDs []string // for each source, under Once
 
-	staged      *stage
-	overtakes   int // how often other writers took its identity values
-	releaseTurn func()
+	staged    *stage
+	overtakes int  // how often other writers took its identity values
+	locked    bool // it holds the table's IdentityLock
 }
 
 // stage is data files that wait for a commit.
@@ -102,20 +97,21 @@ func (a *appender) discard() {
 }
 
 // attempt tries to commit on top of snap, with the files of an earlier attempt if they still fit.
-func (a *appender) attempt(ctx context.Context, snap *txlog.Snapshot) (result Result, err error) {
+func (a *appender) attempt(ctx context.Context, snap *txlog.Snapshot) (result commit.Result, err error) {
 	if snap != nil && a.opts.OnlyCreate {
-		return Result{Version: snap.Version()}, nil
+		return commit.Result{Version: snap.Version()}, nil
 	}
-	if snap != nil && a.releaseTurn == nil && hasIdentity(snap.Schema()) {
-		if a.releaseTurn, err = takeTurn(ctx, a.table); err != nil {
+	if snap != nil && !a.locked && rules.HasIdentity(snap.Schema()) {
+		if err := a.table.Writers().IdentityLock.Acquire(ctx, 1); err != nil {
 			return result, err
 		}
-		if snap, err = latest(ctx, a.table); err != nil {
+		a.locked = true
+		if snap, err = commit.Latest(ctx, a.table); err != nil {
 			return result, err
 		}
 	}
 	sources, ids, skipped := a.unloaded(snap)
-	result = Result{Version: versionOf(snap), Skipped: skipped}
+	result = commit.Result{Version: commit.VersionOf(snap), Skipped: skipped}
 	d, err := a.plan(ctx, snap, sources)
 	if err != nil || d == nil {
 		return result, err
@@ -155,17 +151,17 @@ func (a *appender) unloaded(snap *txlog.Snapshot) (sources []input.Source, ids, 
 
 // plan returns the definition that the table has once the sources are in it,
 // or nil if there is nothing to load.
-func (a *appender) plan(ctx context.Context, snap *txlog.Snapshot, sources []input.Source) (d *draft, err error) {
+func (a *appender) plan(ctx context.Context, snap *txlog.Snapshot, sources []input.Source) (d *definition.Draft, err error) {
 	if len(sources) == 0 {
 		return nil, nil
 	}
-	d = newDraft(snap)
+	d = definition.NewDraft(snap)
 	if snap == nil && a.opts.Create != nil {
-		if d, err = define(*a.opts.Create); err != nil {
+		if d, err = definition.Define(*a.opts.Create); err != nil {
 			return nil, err
 		}
 	}
-	if snap != nil && a.opts.Overwrite && d.enabled(deltakey.AppendOnly) {
+	if snap != nil && a.opts.Overwrite && d.Enabled(deltakey.AppendOnly) {
 		return nil, refusal.New(refusal.Fault{
 			Rule:   "the table is append-only (delta.appendOnly), so its rows cannot be overwritten",
 			Remedy: "append instead, or unset the property",
@@ -174,54 +170,53 @@ func (a *appender) plan(ctx context.Context, snap *txlog.Snapshot, sources []inp
 	if snap != nil && !a.opts.MergeSchema {
 		return d, nil
 	}
-	sources = slices.DeleteFunc(slices.Clone(sources), func(src input.Source) bool { return !input.HasRows(src, d.schema, d.properties) })
+	sources = slices.DeleteFunc(slices.Clone(sources), func(src input.Source) bool { return !input.HasRows(src, d.Schema, d.Properties) })
 	if len(sources) == 0 {
 		return nil, nil
 	}
 	if snap == nil {
-		if err := checkVacant(ctx, a.table); err != nil {
+		if err := definition.CheckVacant(ctx, a.table); err != nil {
 			return nil, err
 		}
 	}
-	if len(d.schema) > 0 && !a.opts.MergeSchema {
+	if len(d.Schema) > 0 && !a.opts.MergeSchema {
 		return d, nil
 	}
-	merged, err := input.Infer(ctx, sources, d.schema, d.properties)
+	merged, err := input.Infer(ctx, sources, d.Schema, d.Properties)
 	if err == nil {
 		err = checkHiveSchema(sources, merged)
 	}
-	if err != nil || merged.Equal(d.schema) && snap != nil {
+	if err != nil || merged.Equal(d.Schema) && snap != nil {
 		return d, err
 	}
-	if err := d.extend(merged); err != nil {
+	if err := d.Extend(merged); err != nil {
 		return nil, refusal.New(refusal.Fault{File: sources[0].Name, Rule: err.Error()})
 	}
 	return d, nil
 }
 
 // stage makes sure that a.staged holds the sources as d would have them stored.
-func (a *appender) stage(ctx context.Context, d *draft, sources []input.Source, ids []string) error {
+func (a *appender) stage(ctx context.Context, d *definition.Draft, sources []input.Source, ids []string) error {
 	var gap int64
 	if s := a.staged; s != nil {
-		sameTable := s.base == nil || d.base != nil && s.base.Identity() == d.base.Identity()
-		if sameTable && slices.Equal(s.onceIDs, ids) && s.rules.shape.sameAs(d.shape) {
-			if !s.rules.overtaken(d.schema) {
+		sameTable := s.base == nil || d.Base != nil && s.base.Identity() == d.Base.Identity()
+		if sameTable && slices.Equal(s.onceIDs, ids) && s.rules.Shape.SameAs(d.Shape) {
+			if !s.rules.Overtaken(d.Schema) {
 				return nil
 			}
-			// Quicker writers could overtake a long load for ever, so it comes to leave them room.
+			// Quicker writers could overtake a long load for ever, so it leaves them a growing gap.
 			a.overtakes++
 			gap = s.rows * int64(max(0, a.overtakes-2))
 		}
 		a.discard()
 	}
-	rules, err := newRules(d.shape)
+	enforcer, err := rules.ForShape(ctx, a.table, d.Base, d.Shape)
 	if err != nil {
-		return rejectRules(err)
+		return err
 	}
-	rules.doubtUTC(ctx, a.table, d.base)
-	rules.skipIdentities(uint64(gap))
-	s := &stage{base: d.base, onceIDs: ids}
-	s.rules, s.files = rules, newFiles(ctx, a.table, d.shape, FilesOptions{DataChange: true})
+	enforcer.SkipIdentities(uint64(gap))
+	s := &stage{base: d.Base, onceIDs: ids}
+	s.rules, s.files = enforcer, newFiles(ctx, a.table, d.Shape, FilesOptions{DataChange: true})
 	a.staged = s
 	if err := s.load(ctx, sources, a.opts.Progress); err != nil {
 		return err
@@ -231,18 +226,18 @@ func (a *appender) stage(ctx context.Context, d *draft, sources []input.Source, 
 }
 
 // transaction returns the commit of the staged files, and counts it in result.
-func (a *appender) transaction(ctx context.Context, d *draft, sources []input.Source, result *Result) (*txlog.Transaction, error) {
+func (a *appender) transaction(ctx context.Context, d *definition.Draft, sources []input.Source, result *commit.Result) (*txlog.Transaction, error) {
 	s, now := a.staged, time.Now()
 	tx := &txlog.Transaction{
 		ID:         a.opts.CommitID,
 		Operation:  "WRITE",
-		Parameters: map[string]string{"mode": "Append", "partitionBy": asJSON(append([]string{}, d.partitionBy...))},
-		Extra:      d.trackingTags(),
+		Parameters: map[string]string{"mode": "Append", "partitionBy": commit.Parameter(append([]string{}, d.PartitionBy...))},
+		Extra:      commit.TrackingTags(d.Properties),
 		Adds:       s.adds,
 	}
 	Describe(tx, sources, s.skippedLines)
 	for _, id := range s.onceIDs {
-		tx.Txns = append(tx.Txns, &txlog.Txn{AppID: id, Version: versionOf(d.base) + 1, LastUpdated: now.UnixMilli()})
+		tx.Txns = append(tx.Txns, &txlog.Txn{AppID: id, Version: commit.VersionOf(d.Base) + 1, LastUpdated: now.UnixMilli()})
 	}
 	var bytes int64
 	for _, add := range s.adds {
@@ -255,19 +250,19 @@ func (a *appender) transaction(ctx context.Context, d *draft, sources []input.So
 		"numOutputBytes": strconv.FormatInt(bytes, 10),
 	}
 	if a.opts.Overwrite {
-		a.removeAll(ctx, d.base, tx, result)
+		a.removeAll(ctx, d.Base, tx, result)
 	}
 	var moved bool
-	if d.schema, moved = s.rules.raiseWatermarks(d.schema); moved || d.extended {
-		return tx, d.commitIn(tx)
+	if d.Schema, moved = s.rules.RaiseWatermarks(d.Schema); moved || d.Extended {
+		return tx, d.CommitIn(tx)
 	}
 	return tx, nil
 }
 
 // removeAll makes tx remove the files of snap. Readers of the change feed take
 // whole removed files as deleted rows, so it needs no change data.
-func (a *appender) removeAll(ctx context.Context, snap *txlog.Snapshot, tx *txlog.Transaction, result *Result) {
-	tx.Parameters["mode"], tx.ReadsMatch = "Overwrite", anyFile
+func (a *appender) removeAll(ctx context.Context, snap *txlog.Snapshot, tx *txlog.Transaction, result *commit.Result) {
+	tx.Parameters["mode"], tx.ReadsMatch = "Overwrite", commit.AnyFile
 	if snap == nil {
 		return
 	}
@@ -275,7 +270,7 @@ func (a *appender) removeAll(ctx context.Context, snap *txlog.Snapshot, tx *txlo
 	for add := range snap.UnorderedFiles() {
 		tx.Removes = append(tx.Removes, add.Remove(now, true))
 		// A file that cannot be read is only left out of the count: overwriting is a way to repair it.
-		if rows, err := storedRows(ctx, a.table, snap, add); err == nil {
+		if rows, err := scan.StoredRows(ctx, a.table, snap, add); err == nil {
 			result.RowsRemoved += rows - scan.DeletedRows(add.DeletionVector)
 		}
 	}
@@ -283,5 +278,3 @@ func (a *appender) removeAll(ctx context.Context, snap *txlog.Snapshot, tx *txlo
 	tx.Metrics["numRemovedFiles"] = strconv.Itoa(len(tx.Removes))
 	tx.Metrics["numDeletedRows"] = strconv.FormatInt(result.RowsRemoved, 10)
 }
-
-func anyFile(*txlog.Add) bool { return true }

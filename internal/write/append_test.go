@@ -9,8 +9,10 @@ import (
 	"testing"
 
 	"github.com/deltafs/deltafs/engine/batch"
+	"github.com/deltafs/deltafs/internal/definition"
 	"github.com/deltafs/deltafs/internal/deltakey"
 	"github.com/deltafs/deltafs/internal/input"
+	"github.com/deltafs/deltafs/internal/rules"
 	"github.com/deltafs/deltafs/internal/scan"
 	"github.com/deltafs/deltafs/internal/testkit"
 	"github.com/deltafs/deltafs/txlog"
@@ -100,7 +102,7 @@ func TestOverwrite(t *testing.T) {
 	f.append("p,v\n1,1\n2,2\n2,3\n")
 	wantEqual(t, "result", fmt.Sprint(f.load(overwrite, text("p,v\n3,4\n"))), "{2 true 1 3 1 2 [] []}")
 	f.wantRows("[3,4]")
-	f.alter(Alteration{Set: map[string]string{"delta.appendOnly": "true"}})
+	f.alter(definition.Alteration{Set: map[string]string{"delta.appendOnly": "true"}})
 	f.refuse(overwrite, text("p,v\n5,6\n"), "delta.appendOnly")
 	f.append("p,v\n5,6\n")
 }
@@ -165,16 +167,16 @@ func numbers(t testing.TB, from, to int) *batch.Batch {
 func TestCopiedRowGroupsAreChecked(t *testing.T) {
 	src := parquet(t, numbers(t, 0, 6000), numbers(t, 6000, 12000))
 	f := create(t, "n long, s string", "delta.constraints.small=n < 11999")
-	rules, err := NewRules(t.Context(), f.Table, f.snap())
+	enforcer, err := rules.New(t.Context(), f.Table, f.snap())
 	must(t, err)
-	l := loader{rules: rules, files: NewFiles(t.Context(), f.Table, f.snap(), FilesOptions{})}
+	l := loader{rules: enforcer, files: NewFiles(t.Context(), f.Table, f.snap(), FilesOptions{})}
 	if file, err := l.copyable(src); file == nil {
 		t.Fatalf("the file is not copied: %v", err)
 	}
 	l.files.Abort()
 
 	wantEqual(t, "faults", f.refuse(plain, src, "line 12000", "small"), 1)
-	f.alter(Alteration{DropConstraints: []string{"small"}})
+	f.alter(definition.Alteration{DropConstraints: []string{"small"}})
 	wantEqual(t, "rows", f.load(plain, src, text("n\n-1\n")).RowsAdded, 12001)
 	wantEqual(t, "found", strings.Join(f.rows(scan.Query{Columns: []string{"n"}, Where: "n < 1 or n > 11998"}), " "), "[0] [11999] [-1]")
 }

@@ -10,6 +10,8 @@ import (
 	"slices"
 
 	"github.com/deltafs/deltafs/engine/batch"
+	"github.com/deltafs/deltafs/internal/commit"
+	"github.com/deltafs/deltafs/internal/definition"
 	"github.com/deltafs/deltafs/internal/input"
 	"github.com/deltafs/deltafs/internal/parquetio"
 	"github.com/deltafs/deltafs/internal/table"
@@ -18,15 +20,15 @@ import (
 
 // AppendBatches appends rows from memory. They go through a temporary Parquet
 // file, since a lost race may need them a second time.
-func AppendBatches(ctx context.Context, t *table.Table, batches iter.Seq2[*batch.Batch, error]) (Result, error) {
+func AppendBatches(ctx context.Context, t *table.Table, batches iter.Seq2[*batch.Batch, error]) (commit.Result, error) {
 	file, err := t.Cache.TempFile()
 	if err != nil {
-		return Result{}, err
+		return commit.Result{}, err
 	}
 	defer file.Close()
 	size, err := encodeBatches(ctx, file, batches)
 	if err != nil {
-		return Result{}, err
+		return commit.Result{}, err
 	}
 	var sources []input.Source
 	if size > 0 {
@@ -47,7 +49,7 @@ func encodeBatches(ctx context.Context, out io.Writer, batches iter.Seq2[*batch.
 		}
 		if encoder == nil {
 			first = b.Schema
-			if err := checkSchema(first); err != nil {
+			if err := definition.CheckSchema(first); err != nil {
 				return 0, err
 			}
 			if encoder, err = parquetio.NewWriter(out, input.Nullable(first), parquetio.WriteOptions{KeepVoid: true}); err != nil {

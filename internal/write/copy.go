@@ -8,6 +8,7 @@ import (
 	"github.com/deltafs/deltafs/internal/input"
 	"github.com/deltafs/deltafs/internal/parquetio"
 	"github.com/deltafs/deltafs/internal/refusal"
+	"github.com/deltafs/deltafs/internal/rules"
 )
 
 // minCopiedGroup is the average size below which row groups are better merged than copied.
@@ -17,11 +18,11 @@ var errBrokenRule = errors.New("a row breaks a rule")
 
 // copyable returns the source as Parquet if its row groups can be stored as they are.
 func (l *loader) copyable(src input.Source) (*parquetio.File, error) {
-	s := l.rules.shape
-	if len(s.partitionBy) > 0 || hasIdentity(s.schema) || l.faults.Total() > 0 {
+	s := l.rules.Shape
+	if len(s.PartitionBy) > 0 || rules.HasIdentity(s.Schema) || l.faults.Total() > 0 {
 		return nil, nil
 	}
-	file := input.Parquet(src, s.schema)
+	file := input.Parquet(src, s.Schema)
 	if file == nil || file.NumRows() == 0 {
 		return nil, nil
 	}

@@ -7,13 +7,15 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/deltafs/deltafs/internal/commit"
+	"github.com/deltafs/deltafs/internal/definition"
 	"github.com/deltafs/deltafs/internal/deltakey"
 	"github.com/deltafs/deltafs/txlog"
 	"github.com/deltafs/deltafs/txlog/schema"
 )
 
 func TestNewTablesGetTheLowestProtocol(t *testing.T) {
-	for definition, want := range map[string]string{
+	for spec, want := range map[string]string{
 		"a int not null":                              "{1 2 [] []}",
 		"a int; delta.appendOnly=true":                "{1 2 [] []}",
 		"a int; delta.constraints.c=a > 0":            "{1 3 [] []}",
@@ -27,19 +29,19 @@ func TestNewTablesGetTheLowestProtocol(t *testing.T) {
 		"a int; delta.enableInCommitTimestamps=true":  "{1 7 [] [appendOnly inCommitTimestamp invariants]}",
 		"a int default 1; delta.minWriterVersion=2":   "{1 7 [] [allowColumnDefaults appendOnly invariants]}",
 	} {
-		parts := strings.Split(definition, "; ")
+		parts := strings.Split(spec, "; ")
 		snap := create(t, parts[0], parts[1:]...).snap()
 		if got := fmt.Sprint(*snap.Protocol()); got != want {
-			t.Errorf("%s: protocol %s, want %s", definition, got, want)
+			t.Errorf("%s: protocol %s, want %s", spec, got, want)
 		}
 		for key := range snap.Metadata().Configuration {
-			wantEqual(t, "stored "+key, asksForProtocol(key, ""), false)
+			wantEqual(t, "stored "+key, key == deltakey.MinReaderVersion || key == deltakey.MinWriterVersion || strings.HasPrefix(key, deltakey.FeaturePrefix), false)
 		}
 	}
 }
 
 func TestBadDefinitionsAreRefused(t *testing.T) {
-	for definition, want := range map[string]string{
+	for spec, want := range map[string]string{
 		"a int; b":                  `cannot partition by "b"`,
 		"a int; a":                  "every column",
 		"a int, b int, c int; a; A": "twice",
@@ -72,9 +74,9 @@ func TestBadDefinitionsAreRefused(t *testing.T) {
 		"a int; deltafs.view.newline=cr":                                       "lf or crlf",
 		"a int; deltafs.csv.timezone=Nowhere/Land":                             "Nowhere",
 	} {
-		parts := strings.Split(definition, "; ")
+		parts := strings.Split(spec, "; ")
 		f := vacant(t)
-		wantError(t, Create(t.Context(), f.Table, definitionOf(t, parts[0], parts[1:]...)), want)
+		wantError(t, definition.Create(t.Context(), f.Table, definitionOf(t, parts[0], parts[1:]...)), want)
 		_, err := f.Log.Latest(t.Context())
 		wantEqual(t, "no table", errors.Is(err, txlog.ErrNoTable), true)
 	}
@@ -89,23 +91,23 @@ func TestSchemasBuiltInCodeAreChecked(t *testing.T) {
 		"with 0 fields": {{Name: "l", Type: schema.Type{Kind: schema.Array}}},
 		"decimal(50,2)": {{Name: "d", Type: schema.DecimalOf(50, 2)}},
 	} {
-		wantError(t, Create(t.Context(), vacant(t).Table, Definition{Schema: s}), want)
+		wantError(t, definition.Create(t.Context(), vacant(t).Table, definition.Table{Schema: s}), want)
 	}
 }
 
 func TestCreateRefusesAnExistingTable(t *testing.T) {
-	err := Create(t.Context(), create(t, "a int").Table, definitionOf(t, "b int"))
+	err := definition.Create(t.Context(), create(t, "a int").Table, definitionOf(t, "b int"))
 	wantEqual(t, "exists", errors.Is(err, fs.ErrExist), true)
 }
 
 func TestPropertiesAreStoredAsOtherEnginesReadThem(t *testing.T) {
 	f := create(t, "a int", "DELTA.APPENDONLY=True", "delta.targetFileSize=1 MiB", "delta.logRetentionDuration=2 Days", "Owner=Me")
 	create(t, "a int", "deltafs.csv.trim=false", "deltafs.csv.emptyRows=keep", "deltafs.csv.sheet=Two", "deltafs.view.null=NA")
-	wantEqual(t, "properties", asJSON(f.snap().Metadata().Configuration),
+	wantEqual(t, "properties", commit.Parameter(f.snap().Metadata().Configuration),
 		`{"Owner":"Me","delta.appendOnly":"true","delta.logRetentionDuration":"interval 2 days","delta.targetFileSize":"1048576"}`)
-	same := Alteration{Set: map[string]string{"delta.appendOnly": "true"}, Unset: []string{"never.set"}}
+	same := definition.Alteration{Set: map[string]string{"delta.appendOnly": "true"}, Unset: []string{"never.set"}}
 	wantEqual(t, "a change that changes nothing", f.alter(same).Committed, false)
-	f.alter(Alteration{Unset: []string{"delta.appendonly", "Owner", deltakey.TargetFileSize}})
+	f.alter(definition.Alteration{Unset: []string{"delta.appendonly", "Owner", deltakey.TargetFileSize}})
 	wantEqual(t, "properties left", len(f.snap().Metadata().Configuration), 1)
 }
 
@@ -115,17 +117,21 @@ func TestAlterKeepsAnotherEnginesSchemaText(t *testing.T) {
 	metadata.SchemaString = strings.ReplaceAll(metadata.SchemaString, ",", ", ")
 	_, err := f.Commit(t.Context(), f.snap(), &txlog.Transaction{Metadata: metadata})
 	must(t, err)
-	wantEqual(t, "an empty change commits", f.alter(Alteration{}).Committed, false)
-	f.alter(Alteration{Set: map[string]string{"owner": "me"}})
+	wantEqual(t, "an empty change commits", f.alter(definition.Alteration{}).Committed, false)
+	f.alter(definition.Alteration{Set: map[string]string{"owner": "me"}})
 	wantEqual(t, "schema", f.snap().Metadata().SchemaString, metadata.SchemaString)
 }
 
 func TestBadAlterationsAreRefused(t *testing.T) {
 	f := create(t, "a int, _commit_version int", "delta.columnMapping.mode=name", "delta.constraints.c=a > 0")
 	f.append("a\n1\n5\n")
-	set := func(key, value string) Alteration { return Alteration{Set: map[string]string{key: value}} }
-	add := func(ddl string) Alteration { return Alteration{AddColumns: definitionOf(t, ddl).Schema} }
-	for want, change := range map[string]Alteration{
+	set := func(key, value string) definition.Alteration {
+		return definition.Alteration{Set: map[string]string{key: value}}
+	}
+	add := func(ddl string) definition.Alteration {
+		return definition.Alteration{AddColumns: definitionOf(t, ddl).Schema}
+	}
+	for want, change := range map[string]definition.Alteration{
 		"from name to id":           set(deltakey.MappingMode, "id"),
 		"from name to none":         {Unset: []string{deltakey.MappingMode}},
 		"cannot be changed":         {Unset: []string{deltakey.MaxColumnID}},
@@ -141,18 +147,18 @@ func TestBadAlterationsAreRefused(t *testing.T) {
 		"(b > 0) is null":           {AddColumns: add("b int").AddColumns, AddConstraints: map[string]string{"d": "b > 0"}},
 		"(1 = 2) is false":          {AddConstraints: map[string]string{"never": "1 = 2"}},
 	} {
-		_, err := Alter(t.Context(), f.Table, change)
+		_, err := definition.Alter(t.Context(), f.Table, change)
 		wantError(t, err, want)
 	}
 	wantEqual(t, "version", f.snap().Version(), 1)
-	_, err := Alter(t.Context(), create(t, "a int").Table, set(deltakey.MappingMode, "id"))
+	_, err := definition.Alter(t.Context(), create(t, "a int").Table, set(deltakey.MappingMode, "id"))
 	wantError(t, err, "from none to id")
 }
 
 func TestAlterReplacesAConstraintAndAddsAColumn(t *testing.T) {
 	f := create(t, "p int, a int", "p", "delta.constraints.c=a > 0")
 	f.append("p,a\n1,1\n2,5\n")
-	f.alter(Alteration{
+	f.alter(definition.Alteration{
 		DropConstraints: []string{"c"},
 		AddConstraints:  map[string]string{"c": "p > 0 and a < 9 and b is null"},
 		AddColumns:      definitionOf(t, "b string").Schema,
@@ -165,7 +171,7 @@ func TestAlterReplacesAConstraintAndAddsAColumn(t *testing.T) {
 func TestSwitchingOnColumnMappingKeepsOldFilesReadable(t *testing.T) {
 	f := create(t, "p int, s struct<a int>", "p")
 	f.append(`{"p":1,"s":{"a":2}}`)
-	f.alter(Alteration{Set: map[string]string{deltakey.MappingMode: "name"}, AddColumns: definitionOf(t, "b int").Schema})
+	f.alter(definition.Alteration{Set: map[string]string{deltakey.MappingMode: "name"}, AddColumns: definitionOf(t, "b int").Schema})
 	f.append(`{"p":3,"s":{"a":4},"b":5}`)
 	f.wantRows("[1,[2],null] [3,[4],5]")
 	wantEqual(t, "last id", f.snap().Property(deltakey.MaxColumnID), "4")
@@ -180,7 +186,7 @@ func TestSwitchingOnRowTrackingNumbersExistingFiles(t *testing.T) {
 	_, err := f.Commit(t.Context(), f.snap(), &txlog.Transaction{Adds: []*txlog.Add{&bare}})
 	must(t, err)
 	f.append("n\n3\n")
-	f.alter(Alteration{Set: map[string]string{deltakey.RowTracking: "true"}})
+	f.alter(definition.Alteration{Set: map[string]string{deltakey.RowTracking: "true"}})
 	f.append("n\n4\n")
 	f.wantRows("[1] [2] [3] [4]")
 	var ids []int64
@@ -189,43 +195,6 @@ func TestSwitchingOnRowTrackingNumbersExistingFiles(t *testing.T) {
 	}
 	wantEqual(t, "ids and versions", fmt.Sprint(ids), "[0 4 2 4 3 5]")
 	wantEqual(t, "tags", string(f.lastCommit().Info.Extra["tags"]), `{"delta.rowTracking.preserved":"true"}`)
-	_, err = Alter(t.Context(), f.Table, Alteration{AddColumns: definitionOf(t, "`"+f.snap().Property(deltakey.RowIDColumn)+"` int").Schema})
+	_, err = definition.Alter(t.Context(), f.Table, definition.Alteration{AddColumns: definitionOf(t, "`"+f.snap().Property(deltakey.RowIDColumn)+"` int").Schema})
 	wantError(t, err, "row tracking reserves")
-}
-
-func FuzzDefinitionText(f *testing.F) {
-	for _, seed := range []string{"a, b.c, `d``.e`", "128mb", "struct<a:char(2),b:array<string>>", "`"} {
-		f.Add(seed)
-	}
-	f.Fuzz(func(t *testing.T, text string) {
-		if paths, err := parseColumnList(text); err == nil {
-			var spelt []string
-			for _, path := range paths {
-				var names []string
-				for _, name := range path {
-					names = append(names, "`"+strings.ReplaceAll(name, "`", "``")+"`")
-				}
-				spelt = append(spelt, dotted(names))
-			}
-			again, _ := parseColumnList(strings.Join(spelt, ","))
-			wantEqual(t, "paths", fmt.Sprintf("%q", again), fmt.Sprintf("%q", paths))
-		}
-		if size, err := parseSize(text); err == nil && size <= 0 {
-			t.Errorf("size %d", size)
-		}
-		_, _ = limitsOf(schema.Field{Type: schema.Type{Kind: schema.String}}.With(deltakey.SizedType, text))
-	})
-}
-
-// Spark refuses nanoseconds and most fractions, and delta-rs reads only the first unit.
-func TestIntervalsAreStoredAsOneWholeUnit(t *testing.T) {
-	for given, want := range map[string]string{
-		"1.5 days": "interval 36 hours", "interval 1 day 12 hours": "interval 36 hours", "14 Days": "interval 14 days",
-		"1e3 seconds": "interval 1000 seconds", "1 nanosecond": "interval 1 microseconds", "interval 1 week": "interval 1 week",
-		"0.0 days": "interval 0 days",
-	} {
-		got, err := interval(given)
-		must(t, err)
-		wantEqual(t, given, got, want)
-	}
 }

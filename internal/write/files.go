@@ -6,10 +6,12 @@ import (
 	"errors"
 	"runtime"
 	"sync"
-	"time"
 
 	"github.com/deltafs/deltafs/engine/batch"
+	"github.com/deltafs/deltafs/internal/commit"
 	"github.com/deltafs/deltafs/internal/parallel"
+	"github.com/deltafs/deltafs/internal/rules"
+	"github.com/deltafs/deltafs/internal/spill"
 	"github.com/deltafs/deltafs/internal/table"
 	"github.com/deltafs/deltafs/txlog"
 	"github.com/deltafs/deltafs/txlog/schema"
@@ -20,8 +22,6 @@ const (
 	parallelSyncs = 16
 	// parallelEncoders bounds the partitions that Close encodes at once. Each holds a row group.
 	parallelEncoders = 4
-	// cleanupTimeout bounds the time spent deleting the files of a failed write.
-	cleanupTimeout = time.Minute
 )
 
 // FilesOptions say what kind of files to write.
@@ -51,7 +51,7 @@ type Files struct {
 
 	partitions []*series
 	router     router
-	waiting    *Room
+	waiting    *spill.Store
 	syncs      parallel.Group
 	abort      sync.Once
 }
@@ -59,11 +59,11 @@ type Files struct {
 // NewFiles returns a writer of files for snap. The caller ends with Close, and
 // calls Abort unless the files may have been committed.
 func NewFiles(ctx context.Context, t *table.Table, snap *txlog.Snapshot, opts FilesOptions) *Files {
-	return newFiles(ctx, t, shapeOf(snap), opts)
+	return newFiles(ctx, t, rules.ShapeOf(snap), opts)
 }
 
-func newFiles(ctx context.Context, t *table.Table, s shape, opts FilesOptions) *Files {
-	f := &Files{table: t, layout: newLayout(s, opts), waiting: NewRoom(t.Cache)}
+func newFiles(ctx context.Context, t *table.Table, s rules.Shape, opts FilesOptions) *Files {
+	f := &Files{table: t, layout: newLayout(s, opts), waiting: spill.New(t.Cache, spill.DefaultLimit)}
 	f.ctx, f.cancel = context.WithCancelCause(ctx)
 	f.syncs.SetLimit(parallelSyncs)
 	return f
@@ -89,7 +89,7 @@ func (f *Files) Write(b *batch.Batch) error {
 		case len(s.routed) == b.Len:
 			err = s.write(data)
 		default:
-			err = s.write(f.waiting.gather(data, s.routed))
+			err = s.write(f.waiting.Gather(data, s.routed))
 		}
 		if err != nil {
 			return err
@@ -110,7 +110,7 @@ func (f *Files) whole() *series {
 func (f *Files) Close() ([]*txlog.Add, error) {
 	defer f.cancel(errors.New("the data files are closed"))
 	defer f.waiting.Close()
-	if err := f.waiting.shrink(); err != nil {
+	if err := f.waiting.Shrink(); err != nil {
 		return nil, err
 	}
 	var encoders parallel.Group
@@ -146,20 +146,15 @@ func (f *Files) Abort() {
 		f.cancel(errors.New("the data files are discarded"))
 		_ = f.syncs.Wait() // whatever became of the files, they are deleted
 		f.waiting.Close()
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(f.ctx), cleanupTimeout)
-		defer cancel()
-		var deletes parallel.Group
-		deletes.SetLimit(parallelSyncs)
+		var names []string
 		for _, s := range f.partitions {
 			if s.open != nil {
 				s.open.object.Abort()
 			}
 			for _, file := range s.written {
-				deletes.Go(func() error { return f.table.Store.Delete(ctx, file.name) })
+				names = append(names, file.name)
 			}
 		}
-		if err := deletes.Wait(); err != nil {
-			f.table.Logger.Warn("uncommitted data files remain until a vacuum", "error", err)
-		}
+		commit.Discard(f.ctx, f.table, names)
 	})
 }

@@ -7,10 +7,9 @@ import (
 	"strings"
 	"testing"
 
-	"pgregory.net/rapid"
-
 	"github.com/deltafs/deltafs/engine/batch"
 	"github.com/deltafs/deltafs/internal/scan"
+	"github.com/deltafs/deltafs/internal/spill"
 	"github.com/deltafs/deltafs/internal/testkit"
 	"github.com/deltafs/deltafs/txlog"
 )
@@ -64,17 +63,15 @@ func TestManyPartitionsSpillAndGetOneFileEach(t *testing.T) {
 	const partitions, rounds = 300, 6
 	f := create(t, "p int, round int", "p")
 	files := NewFiles(t.Context(), f.Table, f.snap(), FilesOptions{DataChange: true})
-	files.waiting.limit = 8 << 10
+	files.waiting = spill.New(f.Cache, 8<<10)
 	for round := range rounds {
 		b := batch.New(f.snap().Schema())
 		for p := range partitions {
 			must(t, b.AppendRow(p, round))
 		}
 		must(t, files.Write(b))
-		wantEqual(t, "memory is bounded", files.waiting.held.MemorySize() < files.waiting.limit, true)
 		wantEqual(t, "one file is open", slices.ContainsFunc(files.partitions[1:], func(s *series) bool { return s.open != nil }), false)
 	}
-	wantEqual(t, "spilled", files.waiting.size > 0, true)
 	adds, err := files.Close()
 	must(t, err)
 	wantEqual(t, "files", len(adds), partitions)
@@ -94,20 +91,6 @@ func TestTooManyPartitionsAreRefused(t *testing.T) {
 		fmt.Fprintln(&csv, p)
 	}
 	create(t, "p int, v int", "p").refuse(plain, text(csv.String()), "more than 100000 partitions")
-}
-
-func TestSpilledColumnsComeBackUnchanged(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
-		s := testkit.DrawSchema(t, 2)
-		back := batch.New(s)
-		for range 2 {
-			b := testkit.DrawBatch(t, s, 1, 5)
-			rest := restoreColumns(back.Columns, dumpColumns(nil, b.Columns))
-			if back.Len = b.Len; len(rest) > 0 || !slices.Equal(testkit.Rows(back), testkit.Rows(b)) {
-				t.Fatalf("got %v, want %v", testkit.Rows(back), testkit.Rows(b))
-			}
-		}
-	})
 }
 
 func TestChangeDataFiles(t *testing.T) {

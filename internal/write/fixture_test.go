@@ -11,6 +11,8 @@ import (
 	"testing"
 
 	"github.com/deltafs/deltafs/engine/batch"
+	"github.com/deltafs/deltafs/internal/commit"
+	"github.com/deltafs/deltafs/internal/definition"
 	"github.com/deltafs/deltafs/internal/input"
 	"github.com/deltafs/deltafs/internal/parquetio"
 	"github.com/deltafs/deltafs/internal/refusal"
@@ -37,9 +39,9 @@ func open(t testing.TB, dir string) *fixture {
 func vacant(t testing.TB) *fixture { return open(t, filepath.Join(t.TempDir(), "table")) }
 
 // definitionOf reads settings of the form KEY=VALUE as properties, and others as partition columns.
-func definitionOf(t testing.TB, ddl string, settings ...string) Definition {
+func definitionOf(t testing.TB, ddl string, settings ...string) definition.Table {
 	t.Helper()
-	def := Definition{Schema: testkit.Schema(t, ddl), Properties: map[string]string{}}
+	def := definition.Table{Schema: testkit.Schema(t, ddl), Properties: map[string]string{}}
 	for _, setting := range settings {
 		if key, value, ok := strings.Cut(setting, "="); ok {
 			def.Properties[key] = value
@@ -55,19 +57,15 @@ func create(t testing.TB, ddl string, settings ...string) *fixture {
 	return createFrom(t, definitionOf(t, ddl, settings...))
 }
 
-func createFrom(t testing.TB, def Definition) *fixture {
+func createFrom(t testing.TB, def definition.Table) *fixture {
 	t.Helper()
 	f := vacant(t)
-	must(t, Create(t.Context(), f.Table, def))
+	must(t, definition.Create(t.Context(), f.Table, def))
 	return f
 }
 
 // rival returns the same table as another process would have it.
-func (f *fixture) rival() *fixture {
-	other := open(f.t, f.URL)
-	other.URL += "/."
-	return other
-}
+func (f *fixture) rival() *fixture { return open(f.t, f.URL) }
 
 func file(name, content string) input.Source {
 	return input.Source{Name: name, Data: strings.NewReader(content), Size: int64(len(content))}
@@ -93,18 +91,18 @@ func parquet(t testkit.T, groups ...*batch.Batch) input.Source {
 	return file("in.parquet", out.String())
 }
 
-func (f *fixture) try(opts AppendOptions, sources ...input.Source) (Result, error) {
+func (f *fixture) try(opts AppendOptions, sources ...input.Source) (commit.Result, error) {
 	return Append(f.t.Context(), f.Table, sources, opts)
 }
 
-func (f *fixture) load(opts AppendOptions, sources ...input.Source) Result {
+func (f *fixture) load(opts AppendOptions, sources ...input.Source) commit.Result {
 	f.t.Helper()
 	result, err := f.try(opts, sources...)
 	must(f.t, err)
 	return result
 }
 
-func (f *fixture) append(content string) Result {
+func (f *fixture) append(content string) commit.Result {
 	f.t.Helper()
 	return f.load(AppendOptions{}, text(content))
 }
@@ -122,9 +120,9 @@ func (f *fixture) refuse(opts AppendOptions, src input.Source, phrases ...string
 	return rejection.Total
 }
 
-func (f *fixture) alter(change Alteration) Result {
+func (f *fixture) alter(change definition.Alteration) commit.Result {
 	f.t.Helper()
-	result, err := Alter(f.t.Context(), f.Table, change)
+	result, err := definition.Alter(f.t.Context(), f.Table, change)
 	must(f.t, err)
 	return result
 }

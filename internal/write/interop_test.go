@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/deltafs/deltafs/internal/definition"
 	"github.com/deltafs/deltafs/internal/deltakey"
 	"github.com/deltafs/deltafs/internal/input"
 	"github.com/deltafs/deltafs/internal/scan"
@@ -67,7 +68,7 @@ func TestOtherImplementationsReadWhatIsWritten(t *testing.T) {
 		const want = `[1,"a",null] [2,"b",null] [3,"a","x"]`
 		born := rows(create(t, "id int, p string", "p", setting, "delta.checkpointInterval=2"), "id,p\n1,a\n2,b\n")
 		altered := rows(create(t, "id int, p string", "p"), "id,p\n1,a\n2,b\n")
-		altered.alter(Alteration{Set: definitionOf(t, "id int", setting).Properties})
+		altered.alter(definition.Alteration{Set: definitionOf(t, "id int", setting).Properties})
 		for name, f := range map[string]*fixture{"created with ": born, "altered to ": altered} {
 			f.load(AppendOptions{MergeSchema: true, Once: true}, text("id,p,extra\n3,a,x\n"))
 			ask(name+setting, f, all, want)

@@ -3,18 +3,19 @@ package write
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"errors"
 
 	"github.com/deltafs/deltafs/engine/batch"
+	"github.com/deltafs/deltafs/internal/commit"
 	"github.com/deltafs/deltafs/internal/input"
 	"github.com/deltafs/deltafs/internal/refusal"
+	"github.com/deltafs/deltafs/internal/rules"
 	"github.com/deltafs/deltafs/txlog"
 )
 
 // loader turns input files into data files.
 type loader struct {
-	rules *Rules
+	rules *rules.Enforcer
 	files *Files
 
 	faults       refusal.Faults
@@ -66,8 +67,8 @@ func (l *loader) loadFile(ctx context.Context, src input.Source, progress func(d
 
 // read completes and checks the rows of src, and passes them on until there is a fault.
 func (l *loader) read(ctx context.Context, src input.Source, progress func(done, total int64), store func(*batch.Batch) error) error {
-	s := l.rules.shape
-	opts := input.Options{Schema: s.schema, Properties: s.properties, Progress: progress, Faults: &l.faults}
+	s := l.rules.Shape
+	opts := input.Options{Schema: s.Schema, Properties: s.Properties, Progress: progress, Faults: &l.faults}
 	summary, err := input.Read(ctx, src, opts, func(chunk *input.Chunk) error {
 		if err := checkHiveColumns(src, chunk.Batch); err != nil {
 			return err
@@ -101,15 +102,9 @@ func Describe(tx *txlog.Transaction, sources []input.Source, skippedLines []stri
 		tx.Parameters = map[string]string{}
 	}
 	if len(names) > 0 {
-		tx.Parameters["deltafs.source"] = asJSON(names)
+		tx.Parameters["deltafs.source"] = commit.Parameter(names)
 	}
 	if len(skippedLines) > 0 {
-		tx.Parameters["deltafs.skippedLines"] = asJSON(skippedLines)
+		tx.Parameters["deltafs.skippedLines"] = commit.Parameter(skippedLines)
 	}
-}
-
-// asJSON spells a commit's parameter.
-func asJSON[T []string | map[string]string](value T) string {
-	text, _ := json.Marshal(value) // strings always encode
-	return string(text)
 }

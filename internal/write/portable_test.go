@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/deltafs/deltafs/internal/definition"
 	"github.com/deltafs/deltafs/internal/deltakey"
 	"github.com/deltafs/deltafs/internal/parquetio"
 	"github.com/deltafs/deltafs/internal/testkit"
@@ -26,7 +27,7 @@ func foreign(t *testing.T, schemaString string, properties map[string]string) *f
 
 func TestWhatSparkRefusesIsRefused(t *testing.T) {
 	const stats = "; delta.dataSkippingStatsColumns="
-	for definition, want := range map[string]string{
+	for spec, want := range map[string]string{
 		"a boolean" + stats + "a":                         "of type boolean",
 		"a array<int>" + stats + "a":                      "of type array",
 		"a int" + stats + "a,A":                           "twice",
@@ -37,14 +38,14 @@ func TestWhatSparkRefusesIsRefused(t *testing.T) {
 		"id long generated always as identity, `a b` int": `the name "a b"`,
 		"a int; " + deltakey.ProtectedBefore + "=0":       "cannot be changed",
 	} {
-		parts := strings.Split(definition, "; ")
-		wantError(t, Create(t.Context(), vacant(t).Table, definitionOf(t, parts[0], parts[1:]...)), want)
+		parts := strings.Split(spec, "; ")
+		wantError(t, definition.Create(t.Context(), vacant(t).Table, definitionOf(t, parts[0], parts[1:]...)), want)
 	}
 	create(t, "id long generated always as identity, n int").refuse(merge, text("a b\n1\n"), `the name "a b"`)
 	create(t, "id long generated always as identity, `a b` array<map<int, int>>", "delta.columnMapping.mode=name")
 
 	manifests := foreign(t, testkit.Schema(t, "a int").JSON(), map[string]string{deltakey.SymlinkManifest: "true"})
-	_, err := Alter(t.Context(), manifests.Table, Alteration{Set: map[string]string{deltakey.DeletionVectors: "true"}})
+	_, err := definition.Alter(t.Context(), manifests.Table, definition.Alteration{Set: map[string]string{deltakey.DeletionVectors: "true"}})
 	wantError(t, err, "cannot both be true")
 }
 
@@ -63,7 +64,7 @@ func TestAnotherEnginesNotNullInAnArrayIsKept(t *testing.T) {
 func TestAUserDefinedTypeStaysWhole(t *testing.T) {
 	const point = `{"type":"udt","class":"x.Point","sqlType":{"type":"struct","fields":[{"name":"x","type":"long","nullable":false,"metadata":{}}]}}`
 	f := foreign(t, `{"type":"struct","fields":[{"name":"p","type":`+point+`,"nullable":true,"metadata":{}}],"new":1}`, nil)
-	f.alter(Alteration{Set: map[string]string{deltakey.MappingMode: "name"}, AddColumns: testkit.Schema(t, "a int")})
+	f.alter(definition.Alteration{Set: map[string]string{deltakey.MappingMode: "name"}, AddColumns: testkit.Schema(t, "a int")})
 	f.load(merge, text(`{"p":{"x":1},"b":2}`+"\n"+`{"p":null}`))
 	f.refuse(merge, text(`{"p":{"x":1,"y":2}}`), "user-defined")
 	f.wantRows("[[1],null,2] [null,null,null]")
@@ -77,7 +78,7 @@ func TestTypesThatAreOnlyReadCannotBeAdded(t *testing.T) {
 	for _, name := range []string{"interval day", "geometry(OGC:CRS84)"} {
 		s, err := schema.Parse(`{"type":"struct","fields":[{"name":"b","type":"` + name + `"}]}`)
 		must(t, err)
-		_, err = Alter(t.Context(), create(t, "a int").Table, Alteration{AddColumns: s})
+		_, err = definition.Alter(t.Context(), create(t, "a int").Table, definition.Alteration{AddColumns: s})
 		wantEqual(t, name, errors.Is(err, errors.ErrUnsupported), true)
 	}
 }

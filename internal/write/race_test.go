@@ -13,6 +13,7 @@ import (
 	"testing"
 
 	"github.com/deltafs/deltafs/checkpoint"
+	"github.com/deltafs/deltafs/internal/definition"
 	"github.com/deltafs/deltafs/internal/deltakey"
 	"github.com/deltafs/deltafs/internal/scan"
 	"github.com/deltafs/deltafs/internal/storage"
@@ -35,9 +36,9 @@ func TestRacingCreatorsBothSucceed(t *testing.T) {
 
 func TestAConcurrentChangeRevalidatesTheFile(t *testing.T) {
 	f := create(t, "n int")
-	positive := Alteration{AddConstraints: map[string]string{"positive": "n > 0"}}
+	positive := definition.Alteration{AddConstraints: map[string]string{"positive": "n > 0"}}
 	f.refuse(racing(plain, func() { f.rival().alter(positive) }), text("n\n-1\n"), "positive")
-	mapped := Alteration{Set: map[string]string{deltakey.MappingMode: "name"}, AddColumns: definitionOf(t, "m int").Schema}
+	mapped := definition.Alteration{Set: map[string]string{deltakey.MappingMode: "name"}, AddColumns: definitionOf(t, "m int").Schema}
 	f.load(racing(plain, func() { f.rival().alter(mapped) }), text("n\n1\n"))
 	f.wantRows("[1,null]")
 	f.wantNoOrphans()
@@ -71,7 +72,7 @@ func TestAppendToATableThatIsReplacedMeanwhile(t *testing.T) {
 	size := text("n\n2\n").Size
 	replace := sync.OnceFunc(func() {
 		must(t, os.RemoveAll(f.URL+"/_delta_log"))
-		must(t, Create(t.Context(), f.rival().Table, definitionOf(t, "n string")))
+		must(t, definition.Create(t.Context(), f.rival().Table, definitionOf(t, "n string")))
 	})
 	f.load(AppendOptions{Progress: func(done, _ int64) {
 		if done == size {
@@ -85,9 +86,9 @@ func TestConcurrentAppendsGetDistinctIdentities(t *testing.T) {
 	f := create(t, "id long generated always as identity, n int")
 	const writers, appends = 4, 5
 	var group sync.WaitGroup
+	handles := []*fixture{f.rival(), f.rival()}
 	for w := range writers {
-		own := f.rival()
-		own.URL += strings.Repeat("/.", w/2)
+		own := handles[w/2]
 		group.Go(func() {
 			for range appends {
 				if _, err := own.try(plain, text("n\n1\n2\n")); err != nil {
@@ -121,9 +122,9 @@ func TestALongLoadIsNotOvertakenForEver(t *testing.T) {
 func TestAddingAConstraintSeesRowsThatCameMeanwhile(t *testing.T) {
 	f := create(t, "n int", "delta.isolationLevel=WriteSerializable")
 	f.append("n\n1\n")
-	change := Alteration{AddConstraints: map[string]string{"positive": "n > 0"}}
+	change := definition.Alteration{AddConstraints: map[string]string{"positive": "n > 0"}}
 	change.Progress = meanwhile(func() { f.rival().append("n\n-1\n") })
-	_, err := Alter(t.Context(), f.Table, change)
+	_, err := definition.Alter(t.Context(), f.Table, change)
 	wantError(t, err, `value "-1"`, "positive")
 }
 

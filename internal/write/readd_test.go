@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/deltafs/deltafs/internal/commit"
 	"github.com/deltafs/deltafs/internal/scan"
 	"github.com/deltafs/deltafs/internal/testkit"
 	"github.com/deltafs/deltafs/txlog"
@@ -22,7 +23,7 @@ func TestACopyOfAFileThatLeftMeanwhileIsDiscarded(t *testing.T) {
 	_, err := f.Commit(t.Context(), stale, &txlog.Transaction{Removes: []*txlog.Remove{exposed.Remove(time.Now(), true)}})
 	must(t, err)
 
-	if _, err := CommitExisting(t.Context(), f.Table, stale, &txlog.Transaction{Adds: adds}); !errors.Is(err, txlog.ErrConflict) {
+	if _, err := commit.Existing(t.Context(), f.Table, stale, &txlog.Transaction{Adds: adds}); !errors.Is(err, txlog.ErrConflict) {
 		t.Fatalf("got %v, want a conflict", err)
 	}
 	copies, _ := filepath.Glob(dir + "/*~*/*")

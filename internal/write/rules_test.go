@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/deltafs/deltafs/internal/definition"
 	"github.com/deltafs/deltafs/internal/deltakey"
 	"github.com/deltafs/deltafs/internal/testkit"
 	"github.com/deltafs/deltafs/txlog"
@@ -76,7 +77,7 @@ func TestARuleThatCannotBeEvaluatedRefusesTheWrite(t *testing.T) {
 	must(t, err)
 	f.refuse(plain, text("a,b\n1,2\n"), "odd (mystery(a)) cannot be evaluated", "drop the constraint")
 
-	f.alter(Alteration{DropConstraints: []string{"ODD"}})
+	f.alter(definition.Alteration{DropConstraints: []string{"ODD"}})
 	f.append("a,b\n1,2\n")
 	f.refuse(plain, text("a\n1\n"), "DEFAULT mystery() cannot be evaluated", "give the column")
 }

@@ -8,8 +8,10 @@ import (
 	"time"
 
 	"github.com/deltafs/deltafs/engine/batch"
+	"github.com/deltafs/deltafs/internal/filestats"
 	"github.com/deltafs/deltafs/internal/parquetio"
 	"github.com/deltafs/deltafs/internal/partition"
+	"github.com/deltafs/deltafs/internal/spill"
 	"github.com/deltafs/deltafs/internal/storage"
 	"github.com/deltafs/deltafs/txlog"
 )
@@ -24,7 +26,7 @@ type series struct {
 	written []*dataFile
 
 	routed  []int32 // its rows in the batch being written
-	waiting Bin
+	waiting spill.Bucket
 }
 
 // dataFile is a file that may exist in the store.
@@ -114,7 +116,7 @@ func (s *series) finish() error {
 		DataChange:       l.DataChange,
 	}}
 	if !l.ChangeData {
-		file.add.Stats = formatStats(l.stats, open.encoder.Rows(), open.encoder.Stats())
+		file.add.Stats = filestats.Format(l.stats, open.encoder.Rows(), open.encoder.Stats())
 	}
 	s.open, s.written = nil, append(s.written, file)
 	object := open.object
@@ -130,8 +132,8 @@ func (s *series) finish() error {
 }
 
 // drain stores the rows that have waited, and ends the last file.
-func (s *series) drain(room *Room) error {
-	if err := room.Replay(&s.waiting, s.write); err != nil {
+func (s *series) drain(waiting *spill.Store) error {
+	if err := waiting.Replay(&s.waiting, s.write); err != nil {
 		return err
 	}
 	return s.finish()

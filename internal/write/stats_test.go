@@ -5,8 +5,6 @@ import (
 	"strings"
 	"testing"
 
-	"pgregory.net/rapid"
-
 	"github.com/deltafs/deltafs/internal/deltakey"
 	"github.com/deltafs/deltafs/txlog"
 )
@@ -46,24 +44,6 @@ func TestBoundsNeverHideARow(t *testing.T) {
 		f.append("v\n" + c.values + "\n")
 		wantEqual(t, c.kind+" "+c.values, boundsOf(t, f.adds()[0]), c.want)
 	}
-}
-
-func TestStringBoundsEncloseTheValue(t *testing.T) {
-	runes := rapid.RuneFrom([]rune("a\x00\x7f\"\u07ff\ud7ff\ufffd\uffff😀\U0010FFFF"))
-	rapid.Check(t, func(t *rapid.T) {
-		value := rapid.StringOfN(runes, maxBoundLength-2, maxBoundLength+3, -1).Draw(t, "value")
-		for _, upper := range []bool{false, true} {
-			spelt, ok := appendStringBound(nil, []byte(value), upper)
-			if !ok {
-				continue
-			}
-			var bound string
-			must(t, json.Unmarshal(spelt, &bound))
-			if upper && bound < value || !upper && bound > value {
-				t.Fatalf("bound %q excludes %q", bound, value)
-			}
-		}
-	})
 }
 
 func TestWhichColumnsGetStatistics(t *testing.T) {

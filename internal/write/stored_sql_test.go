@@ -7,6 +7,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/deltafs/deltafs/internal/definition"
 	"github.com/deltafs/deltafs/internal/deltakey"
 	"github.com/deltafs/deltafs/internal/testkit"
 	"github.com/deltafs/deltafs/txlog"
@@ -49,7 +50,7 @@ func TestWhatSparkRefusesInAGeneratedColumn(t *testing.T) {
 		"m['k']": "element_at", "m.k": "element_at", "size(l.f)": "array", "extract(second from ts)": "part of a time",
 	} {
 		f := vacant(t)
-		err := Create(t.Context(), f.Table, definitionOf(t, formulaInputs+"g string generated always as ("+text+")"))
+		err := definition.Create(t.Context(), f.Table, definitionOf(t, formulaInputs+"g string generated always as ("+text+")"))
 		wantError(t, err, `column "g"`, cause, "not allowed there by Spark")
 	}
 }
@@ -58,7 +59,7 @@ func TestStoredConditions(t *testing.T) {
 	def := definitionOf(t, formulaInputs+"x int", "delta.constraints.a=größe > 0")
 	def.Schema[0] = def.Schema[0].With(deltakey.Invariants, `{"expression":{"expression":"cast(n as text) = '1'"}}`)
 	f := createFrom(t, def)
-	f.alter(Alteration{AddConstraints: map[string]string{"b": "s = 'it''s'"}})
+	f.alter(definition.Alteration{AddConstraints: map[string]string{"b": "s = 'it''s'"}})
 	invariant, _ := f.snap().Schema()[0].Text(deltakey.Invariants)
 	wantEqual(t, "invariant", invariant, `{"expression":{"expression":"cast(n as string) = '1'"}}`)
 	wantEqual(t, "a", f.snap().Property("delta.constraints.a"), "`größe` > 0")
@@ -66,7 +67,7 @@ func TestStoredConditions(t *testing.T) {
 	f.append("n,größe,s\n1,1,it's\n")
 	f.refuse(plain, text("n,größe,s\n1,1,its\n"), "CHECK constraint b")
 
-	_, err := Alter(t.Context(), f.Table, Alteration{AddConstraints: map[string]string{"c": "m.k is null"}})
+	_, err := definition.Alter(t.Context(), f.Table, definition.Alteration{AddConstraints: map[string]string{"c": "m.k is null"}})
 	wantError(t, err, "write ['k']")
 }
 
@@ -75,7 +76,7 @@ func TestTheTimeZoneServesEveryRule(t *testing.T) {
 	f.append("ts\n2020-01-01T23:00:00Z\n")
 	f.refuse(plain, text("ts\n2020-01-01T01:00:00Z\n"), "early")
 	f.wantRows("[2020-01-01T23:00:00Z,2019-12-31T15:00:00Z]")
-	_, err := Alter(t.Context(), f.Table, Alteration{Set: map[string]string{deltakey.TimeZone: "Asia/Tokio"}})
+	_, err := definition.Alter(t.Context(), f.Table, definition.Alteration{Set: map[string]string{deltakey.TimeZone: "Asia/Tokio"}})
 	wantError(t, err, "unknown time zone")
 }
 
@@ -101,19 +102,19 @@ func (f *fixture) redefine(ddl string, properties map[string]string) {
 func TestMendSQL(t *testing.T) {
 	const ddl = "größe int, n int, s string default 'a''b', half int generated always as (n / 2), fine int generated always as (n  + 1)"
 	f := create(t, ddl, "delta.constraints.c=true")
-	wantEqual(t, "faults in a new table", len(UnportableSQL(f.snap())), 0)
+	wantEqual(t, "faults in a new table", len(definition.UnportableSQL(f.snap())), 0)
 	f.redefine(ddl, map[string]string{
 		"delta.constraints.a": "größe > 0", "delta.constraints.b": "cast(n as text) <> ''", "delta.constraints.c": "s <> 'it''s'",
 		"delta.constraints.spark": `s <> 'it' 's' and s <> '' and s <> '\'' and n :: string <> ""`, "note": "größe",
 	})
-	mended, err := MendSQL(t.Context(), f.Table)
+	mended, err := definition.MendSQL(t.Context(), f.Table)
 	must(t, err)
 	wantEqual(t, "mended", strings.Join(mended, "; "),
 		"CHECK constraint a (größe > 0); CHECK constraint b (cast(n as text) <> ''); CHECK constraint c (s <> 'it''s'); the expression of column half (n / 2)")
 	half, _ := f.snap().Schema()[3].Text(deltakey.Generated)
 	wantEqual(t, "half", half, "CAST(n / 2 AS int)")
 	wantEqual(t, "c", f.snap().Property("delta.constraints.c"), `s <> 'it\'s'`)
-	wantEqual(t, "faults left", len(UnportableSQL(f.snap())), 0)
+	wantEqual(t, "faults left", len(definition.UnportableSQL(f.snap())), 0)
 }
 
 func TestAnExpressionWithoutItsFeatureGeneratesNothing(t *testing.T) {
@@ -123,7 +124,7 @@ func TestAnExpressionWithoutItsFeatureGeneratesNothing(t *testing.T) {
 		f.snap().Metadata().ID, testkit.Schema(t, "a int, b int generated always as (a + 1)").JSON())
 	must(t, os.WriteFile(log, []byte(leaked+"\n"), 0o600))
 	f.append("a,b\n1,5\n")
-	f.alter(Alteration{Set: map[string]string{"note": "x"}})
+	f.alter(definition.Alteration{Set: map[string]string{"note": "x"}})
 	f.append("a\n2\n")
 	f.wantRows("[1,5] [2,null]")
 	wantEqual(t, "writer version", f.snap().Protocol().MinWriterVersion, 2)

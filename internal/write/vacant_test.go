@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/deltafs/deltafs/internal/definition"
 	"github.com/deltafs/deltafs/internal/testkit"
 	"github.com/deltafs/deltafs/internal/testkit/tabletest"
 )
@@ -18,7 +19,7 @@ func TestCreateNamesWhatOccupiesTheDirectory(t *testing.T) {
 		dir := t.TempDir()
 		testkit.Must(t, os.MkdirAll(filepath.Dir(filepath.Join(dir, file)), 0o777))
 		testkit.Must(t, os.WriteFile(filepath.Join(dir, file), nil, 0o666))
-		err := Create(t.Context(), tabletest.Open(t, dir), Definition{Schema: testkit.Schema(t, "id long")})
+		err := definition.Create(t.Context(), tabletest.Open(t, dir), definition.Table{Schema: testkit.Schema(t, "id long")})
 		if err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: %v", file, err)
 		}

@@ -1,4 +1,4 @@
-package write
+package rules
 
 import (
 	"cmp"
@@ -146,14 +146,28 @@ func (l *limits) checkLengths(column *batch.Column, report Reporter) {
 	}
 }
 
-// declareLengths repeats on a column the lengths of the strings inside it, since
+// DeclareLengths repeats on a column the lengths of the strings inside it, since
 // Spark looks for them nowhere else.
-func declareLengths(f schema.Field) schema.Field {
+func DeclareLengths(f schema.Field) schema.Field {
 	if l, err := describeLimits(f, f.Name); err == nil && f.Type.Kind.IsNested() && f.Metadata[deltakey.SizedType] == nil &&
 		slices.ContainsFunc(l.stringLeaves(f.Type), func(leaf *limits) bool { return leaf.sized != "" }) {
 		return f.With(deltakey.SizedType, l.spell(f.Type))
 	}
 	return f
+}
+
+// KeepLengths returns wider, which is f with more struct fields, with the lengths that f declares.
+func KeepLengths(f, wider schema.Field) schema.Field {
+	if l, err := limitsOf(f); err == nil && f.Metadata[deltakey.SizedType] != nil {
+		return wider.With(deltakey.SizedType, l.spell(wider.Type))
+	}
+	return wider
+}
+
+// ValidateLengths refuses declared lengths that do not fit the field's type.
+func ValidateLengths(f schema.Field) error {
+	_, err := limitsOf(f)
+	return err
 }
 
 // spell returns t as Spark declares it, with the lengths that l gives its

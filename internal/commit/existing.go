@@ -1,4 +1,4 @@
-package write
+package commit
 
 import (
 	"context"
@@ -20,14 +20,14 @@ import (
 	"github.com/deltafs/deltafs/txlog"
 )
 
-// CommitExisting commits a transaction whose adds are files that the table has
+// Existing commits a transaction whose adds are files that the table has
 // or had. They keep their times, and so their rows' order. One that is exposed to
 // Spark's VACUUM comes back as a copy under a new name, with the same deletion
 // vector and row ids, and the original leaves.
 //
 // Spelling the old name anew would not do. Its tombstone would name a live file,
 // which a vacuum that goes by tombstones deletes, and delta-rs could not remove it.
-func CommitExisting(ctx context.Context, t *table.Table, snap *txlog.Snapshot, given *txlog.Transaction) (_ *txlog.Snapshot, err error) {
+func Existing(ctx context.Context, t *table.Table, snap *txlog.Snapshot, given *txlog.Transaction) (_ *txlog.Snapshot, err error) {
 	tx := *given
 	tx.Adds, tx.Removes, tx.KeepFileTimes = slices.Clone(tx.Adds), slices.Clip(tx.Removes), true
 	var exposed []int
@@ -43,16 +43,16 @@ func CommitExisting(ctx context.Context, t *table.Table, snap *txlog.Snapshot, g
 	copies, id := make([]string, len(exposed)), uuid.NewString()
 	defer func() {
 		if err != nil && !errors.Is(err, txlog.ErrOutcomeUnknown) {
-			discardCopies(ctx, t, copies)
+			Discard(ctx, t, slices.DeleteFunc(copies, func(name string) bool { return name == "" }))
 		}
 	}()
-	err = parallel.ForEach(ctx, len(exposed), parallelEncoders, func(ctx context.Context, i int) error {
+	err = parallel.ForEach(ctx, len(exposed), parallelCopies, func(ctx context.Context, i int) error {
 		add := *tx.Adds[exposed[i]]
 		_, from, err := t.Locate(add.Path)
 		if err != nil {
 			return err
 		}
-		dir := joinDirectories(strings.Split(partition.PortableName(path.Dir(from)), "/"))
+		dir := partition.JoinDirectories(strings.Split(partition.PortableName(path.Dir(from)), "/"))
 		copies[i] = path.Join(dir, fmt.Sprintf("part-%05d-%s.parquet", i, id))
 		if err := copyObject(ctx, t.Store, from, copies[i], add.Size); err != nil {
 			return fmt.Errorf("copying %q to a name that Spark's VACUUM matches: %w", from, err)
@@ -96,24 +96,11 @@ func copyObject(ctx context.Context, store storage.Store, from, to string, size 
 	return nil
 }
 
-func discardCopies(ctx context.Context, t *table.Table, names []string) {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanupTimeout)
-	defer cancel()
-	names = slices.DeleteFunc(names, func(name string) bool { return name == "" })
-	err := parallel.ForEach(ctx, len(names), parallelSyncs, func(ctx context.Context, i int) error { return t.Store.Delete(ctx, names[i]) })
-	if err != nil {
-		t.Logger.Warn("uncommitted data files remain until a vacuum", "error", err)
-	}
-}
-
 // Repair replaces the exposed files of the latest version with copies, in a commit
 // that changes no rows. It leaves those that skip picks, and returns the others.
 func Repair(ctx context.Context, t *table.Table, skip func(*txlog.Add) bool) (repaired []*txlog.Add, err error) {
 	err = Retry(ctx, t, func(snap *txlog.Snapshot) error {
-		if snap == nil {
-			return fmt.Errorf("%s: %w", t.URL, txlog.ErrNoTable)
-		}
-		tx := &txlog.Transaction{Operation: "REPAIR PATHS", Extra: shapeOf(snap).trackingTags()}
+		tx := &txlog.Transaction{Operation: "REPAIR PATHS", Extra: TrackingTags(snap.Metadata().Configuration)}
 		for add := range snap.Files() {
 			if t.Exposed(add.Path) && !skip(add) {
 				again := *add
@@ -131,7 +118,7 @@ func Repair(ctx context.Context, t *table.Table, skip func(*txlog.Add) bool) (re
 			}
 		}
 		tx.ReadsMatch = func(add *txlog.Add) bool { return t.Exposed(add.Path) }
-		_, err := CommitExisting(ctx, t, snap, tx)
+		_, err := Existing(ctx, t, snap, tx)
 		return err
 	})
 	if err != nil {

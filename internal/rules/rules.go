@@ -1,4 +1,6 @@
-package write
+// Package rules completes rows and checks them against a table's definition:
+// defaults, generated and identity columns, NOT NULL, lengths and constraints.
+package rules
 
 import (
 	"context"
@@ -22,13 +24,13 @@ import (
 // file and line.
 type Reporter func(row int, fault refusal.Fault)
 
-// Rules completes rows and checks them against one version of a table. It
+// Enforcer completes rows and checks them against one version of a table. It
 // hands out identity values, so it serves one commit and one goroutine.
-type Rules struct {
-	shape   shape
-	base    *txlog.Snapshot // nil if the shape is not a snapshot's
+type Enforcer struct {
+	Shape   Shape
+	base    *txlog.Snapshot // nil for a new table
 	columns []columnRules
-	checks  []check
+	checks  []Check
 }
 
 // columnRules holds the rules of one top-level column.
@@ -50,28 +52,28 @@ type formula struct {
 	text string
 }
 
-// NewRules compiles the rules of snap. A rule that cannot be evaluated is a *refusal.Error.
-func NewRules(ctx context.Context, t *table.Table, snap *txlog.Snapshot) (*Rules, error) {
-	r, err := newRules(shapeOf(snap))
+// New compiles the rules of snap. A rule that cannot be evaluated is a *refusal.Error.
+func New(ctx context.Context, t *table.Table, snap *txlog.Snapshot) (*Enforcer, error) {
+	return ForShape(ctx, t, snap, ShapeOf(snap))
+}
+
+// ForShape is New for a version that is yet to follow base, which is nil for a new table.
+func ForShape(ctx context.Context, t *table.Table, base *txlog.Snapshot, s Shape) (*Enforcer, error) {
+	r, err := compile(s)
 	if err != nil {
-		return nil, rejectRules(err)
+		return nil, refusal.New(refusal.Fault{
+			Rule:   "the table has a rule that deltafs cannot keep: " + err.Error(),
+			Remedy: "write with another engine or, if it is a CHECK, drop the constraint with deltafs alter",
+		})
 	}
-	r.base = snap
-	r.doubtUTC(ctx, t, snap)
+	r.base = base
+	r.checkUTCOnDemand(ctx, t, base)
 	return r, nil
 }
 
-// rejectRules refuses all rows, since newRules found a rule that they cannot be held to.
-func rejectRules(err error) error {
-	return refusal.New(refusal.Fault{
-		Rule:   "the table has a rule that deltafs cannot keep: " + err.Error(),
-		Remedy: "write with another engine or, if it is a CHECK, drop the constraint with deltafs alter",
-	})
-}
-
-func newRules(s shape) (*Rules, error) {
-	r := &Rules{shape: s, columns: make([]columnRules, len(s.schema))}
-	for i, f := range s.schema {
+func compile(s Shape) (*Enforcer, error) {
+	r := &Enforcer{Shape: s, columns: make([]columnRules, len(s.Schema))}
+	for i, f := range s.Schema {
 		if err := r.columns[i].compile(s, f); err != nil {
 			return nil, fmt.Errorf("column %q: %w", f.Name, err)
 		}
@@ -81,8 +83,8 @@ func newRules(s shape) (*Rules, error) {
 	return r, err
 }
 
-func (c *columnRules) compile(s shape, f schema.Field) (err error) {
-	c.field, c.partition = f, s.isPartition(f.Name)
+func (c *columnRules) compile(s Shape, f schema.Field) (err error) {
+	c.field, c.partition = f, s.IsPartition(f.Name)
 	if c.limits, err = limitsOf(f); err != nil {
 		return err
 	}
@@ -96,19 +98,19 @@ func (c *columnRules) compile(s shape, f schema.Field) (err error) {
 	if !ok {
 		return nil
 	}
-	if c.generated, err = s.compileFormula("GENERATED ALWAYS AS ("+text+")", text, s.schema, f.Type); err != nil {
+	if c.generated, err = s.compileFormula("GENERATED ALWAYS AS ("+text+")", text, s.Schema, f.Type); err != nil {
 		return err
 	}
 	for _, used := range c.generated.Columns() {
-		if _, ok := s.schema[used].Text(deltakey.Generated); ok {
-			return fmt.Errorf("%s uses %q, which is generated too", c.generated.text, s.schema[used].Name)
+		if _, ok := s.Schema[used].Text(deltakey.Generated); ok {
+			return fmt.Errorf("%s uses %q, which is generated too", c.generated.text, s.Schema[used].Name)
 		}
 	}
 	return nil
 }
 
-func (s shape) compileFormula(title, text string, scope schema.Schema, result schema.Type) (*formula, error) {
-	e, err := expr.CompileIn(text, scope, s.properties[deltakey.TimeZone])
+func (s Shape) compileFormula(title, text string, scope schema.Schema, result schema.Type) (*formula, error) {
+	e, err := expr.CompileIn(text, scope, s.Properties[deltakey.TimeZone])
 	if err == nil {
 		e, err = e.As(result)
 	}
@@ -119,11 +121,11 @@ func (s shape) compileFormula(title, text string, scope schema.Schema, result sc
 }
 
 // Generated reports whether a column is computed from the others.
-func (r *Rules) Generated(column int) bool { return r.columns[column].generated != nil }
+func (r *Enforcer) Generated(column int) bool { return r.columns[column].generated != nil }
 
 // Identity reports whether a column is an identity column, and if so whether
 // it accepts explicit values.
-func (r *Rules) Identity(column int) (is, allowsExplicit bool) {
+func (r *Enforcer) Identity(column int) (is, allowsExplicit bool) {
 	s := r.columns[column].identity
 	return s != nil, s != nil && s.allowsExplicit
 }
@@ -135,14 +137,14 @@ func (r *Rules) Identity(column int) (is, allowsExplicit bool) {
 // A nil column of b gets its default, generated or identity values, or else
 // nulls. So do the rows marked in missing, which is indexed by column and may
 // be nil, and the nulls of an identity column.
-func (r *Rules) Apply(b *batch.Batch, missing [][]bool, report Reporter) (*batch.Batch, error) {
+func (r *Enforcer) Apply(b *batch.Batch, missing [][]bool, report Reporter) (*batch.Batch, error) {
 	return r.apply(b, nil, missing, report)
 }
 
 // ApplyUpdate is Apply for rows that replace those of old. A generated column
 // that is not among the assigned keeps its value where its inputs have kept
 // theirs, since another writer may have computed it in another time zone.
-func (r *Rules) ApplyUpdate(b, old *batch.Batch, assigned []int, report Reporter) (*batch.Batch, error) {
+func (r *Enforcer) ApplyUpdate(b, old *batch.Batch, assigned []int, report Reporter) (*batch.Batch, error) {
 	return r.apply(b, func(column int, out *batch.Batch) []bool {
 		if slices.Contains(assigned, column) {
 			return nil
@@ -153,8 +155,8 @@ func (r *Rules) ApplyUpdate(b, old *batch.Batch, assigned []int, report Reporter
 
 // apply takes a function that marks the rows in which a generated column is out
 // of date. If that is nil, or gives nil, the column's values are new and are checked.
-func (r *Rules) apply(b *batch.Batch, outdated func(column int, out *batch.Batch) []bool, missing [][]bool, report Reporter) (*batch.Batch, error) {
-	out := &batch.Batch{Schema: r.shape.schema, Columns: slices.Clone(b.Columns[:len(r.columns)]), Len: b.Len}
+func (r *Enforcer) apply(b *batch.Batch, outdated func(column int, out *batch.Batch) []bool, missing [][]bool, report Reporter) (*batch.Batch, error) {
+	out := &batch.Batch{Schema: r.Shape.Schema, Columns: slices.Clone(b.Columns[:len(r.columns)]), Len: b.Len}
 	if missing == nil {
 		missing = make([][]bool, len(r.columns))
 	}
@@ -379,4 +381,35 @@ func showValue(column *batch.Column, row int) string {
 		return refusal.Shorten(fmt.Sprint(column.Value(row)))
 	}
 	return refusal.Shorten(scalar.AppendText(nil, column, row))
+}
+
+// Validate refuses a new table's rules if they do not compile, or if a default breaks them.
+func Validate(s Shape) error {
+	r, err := compile(s)
+	if err != nil {
+		return err
+	}
+	for _, c := range r.columns {
+		if err := c.checkDefault(); err != nil {
+			return fmt.Errorf("column %q: %w", c.field.Name, err)
+		}
+	}
+	return nil
+}
+
+func (c *columnRules) checkDefault() error {
+	if c.initial == nil {
+		return c.initialErr
+	}
+	value, err := c.initial.Eval(&batch.Batch{Len: 1})
+	switch {
+	case err != nil:
+		return fmt.Errorf("%s fails: %w", c.initial.text, err)
+	case value.Type.Kind == schema.Variant && !value.IsNull(0):
+		return errors.New("the default of a variant must be null")
+	}
+	c.check(c.asStored(value), false, func(_ int, fault refusal.Fault) {
+		err = fmt.Errorf("%s is not allowed: %s", c.initial.text, fault.Rule)
+	})
+	return err
 }

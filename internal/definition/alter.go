@@ -1,4 +1,4 @@
-package write
+package definition
 
 import (
 	"context"
@@ -6,7 +6,9 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/deltafs/deltafs/internal/commit"
 	"github.com/deltafs/deltafs/internal/deltakey"
+	"github.com/deltafs/deltafs/internal/rules"
 	"github.com/deltafs/deltafs/internal/table"
 	"github.com/deltafs/deltafs/txlog"
 	"github.com/deltafs/deltafs/txlog/schema"
@@ -23,37 +25,34 @@ type Alteration struct {
 }
 
 // Alter makes the whole change in one commit, or none if the table already is as asked.
-func Alter(ctx context.Context, t *table.Table, change Alteration) (result Result, err error) {
-	audit := newAudit(t, change.Progress)
-	err = Retry(ctx, t, func(snap *txlog.Snapshot) error {
-		if snap == nil {
-			return fmt.Errorf("%s: %w", t.URL, txlog.ErrNoTable)
-		}
-		result = Result{Version: snap.Version()}
-		d := newDraft(snap)
+func Alter(ctx context.Context, t *table.Table, change Alteration) (result commit.Result, err error) {
+	existing := &rules.Audit{Table: t, Progress: change.Progress}
+	err = commit.Retry(ctx, t, func(snap *txlog.Snapshot) error {
+		result = commit.Result{Version: snap.Version()}
+		d := NewDraft(snap)
 		checks, err := d.alter(change)
 		if err != nil {
 			return err
 		}
 		tx := change.describe()
-		if err := d.commitIn(tx); err != nil || tx.Protocol == nil && tx.Metadata.Equal(snap.Metadata()) {
+		if err := d.CommitIn(tx); err != nil || tx.Protocol == nil && tx.Metadata.Equal(snap.Metadata()) {
 			return err
 		}
 		if len(checks) > 0 {
-			tx.ReadsMatch = anyFile
-			if err := audit.run(ctx, d, checks); err != nil {
+			tx.ReadsMatch = commit.AnyFile
+			if err := existing.Run(ctx, snap, d.Schema, checks); err != nil {
 				return err
 			}
 		}
-		tx.Extra = d.trackingTags()
-		if tracked := snap.Enabled(deltakey.RowTracking) && snap.Supports("rowTracking"); !tracked && d.enabled(deltakey.RowTracking) {
+		tx.Extra = commit.TrackingTags(d.Properties)
+		if tracked := snap.Enabled(deltakey.RowTracking) && snap.Supports("rowTracking"); !tracked && d.Enabled(deltakey.RowTracking) {
 			if err := backfillRowIDs(ctx, t, snap, tx); err != nil {
 				return err
 			}
 		}
-		committed, err := CommitExisting(ctx, t, snap, tx)
+		committed, err := commit.Existing(ctx, t, snap, tx)
 		if err == nil {
-			result = Result{Version: committed.Version(), Committed: true}
+			result = commit.Result{Version: committed.Version(), Committed: true}
 		}
 		return err
 	})
@@ -61,7 +60,7 @@ func Alter(ctx context.Context, t *table.Table, change Alteration) (result Resul
 }
 
 // alter applies a change, removals first, and returns the constraints that it added.
-func (d *draft) alter(change Alteration) ([]check, error) {
+func (d *Draft) alter(change Alteration) ([]rules.Check, error) {
 	for _, name := range change.DropConstraints {
 		if !d.unset(deltakey.ConstraintPrefix + name) {
 			return nil, fmt.Errorf("the table has no constraint %q", name)
@@ -91,11 +90,11 @@ func (d *draft) alter(change Alteration) ([]check, error) {
 }
 
 // unsetProperty accepts a name that is not set, unless it is one that cannot be.
-func (d *draft) unsetProperty(key string) error {
+func (d *Draft) unsetProperty(key string) error {
 	if err := checkUnmanaged(key); err != nil || d.unset(key) {
 		return err
 	}
-	if name, ok := constraintName(key); ok {
+	if name, ok := rules.ConstraintName(key); ok {
 		return fmt.Errorf("the table has no constraint %q", name)
 	}
 	key, _, err := lookUpProperty(key)
@@ -105,26 +104,25 @@ func (d *draft) unsetProperty(key string) error {
 	return err
 }
 
-func (d *draft) addColumns(columns schema.Schema) error {
+func (d *Draft) addColumns(columns schema.Schema) error {
 	if len(columns) == 0 {
 		return nil
 	}
-	err := walk(columns, func(path []string, _ schema.Kind, f schema.Field) error {
+	err := rules.Walk(columns, func(path []string, f schema.Field) error {
 		switch {
-		case len(path) == 1 && d.schema.Index(f.Name) >= 0:
+		case len(path) == 1 && d.Schema.Index(f.Name) >= 0:
 			return fmt.Errorf("the table has a column %q already", f.Name)
 		case len(path) == 1 && !f.Nullable:
 			return fmt.Errorf("the added column %q cannot be NOT NULL, since it is null in existing rows", f.Name)
 		case len(valueSources(f)) > 0 || f.Metadata[deltakey.Invariants] != nil:
-			return fmt.Errorf("the added column %q cannot have a default, an invariant or generated values, since it is null in existing rows", dotted(path))
+			return fmt.Errorf("the added column %q cannot have a default, an invariant or generated values, since it is null in existing rows", rules.Dotted(path))
 		}
-		_, err := limitsOf(f)
-		return err
+		return rules.ValidateLengths(f)
 	})
 	if err != nil {
 		return err
 	}
-	return d.extend(slices.Concat(d.schema, columns))
+	return d.Extend(slices.Concat(d.Schema, columns))
 }
 
 // describe returns a transaction that names the change as Spark would.
@@ -139,10 +137,10 @@ func (change Alteration) describe() *txlog.Transaction {
 		}
 		tx.Operation, tx.Parameters[parameter] = operation, value
 	}
-	note(len(change.Set), "SET TBLPROPERTIES", "properties", asJSON(change.Set))
-	note(len(change.Unset), "UNSET TBLPROPERTIES", "unsetProperties", asJSON(change.Unset))
-	note(len(change.AddColumns), "ADD COLUMNS", "columns", asJSON(change.AddColumns.Names()))
-	note(len(change.AddConstraints), "ADD CONSTRAINT", "constraints", asJSON(change.AddConstraints))
-	note(len(change.DropConstraints), "DROP CONSTRAINT", "droppedConstraints", asJSON(change.DropConstraints))
+	note(len(change.Set), "SET TBLPROPERTIES", "properties", commit.Parameter(change.Set))
+	note(len(change.Unset), "UNSET TBLPROPERTIES", "unsetProperties", commit.Parameter(change.Unset))
+	note(len(change.AddColumns), "ADD COLUMNS", "columns", commit.Parameter(change.AddColumns.Names()))
+	note(len(change.AddConstraints), "ADD CONSTRAINT", "constraints", commit.Parameter(change.AddConstraints))
+	note(len(change.DropConstraints), "DROP CONSTRAINT", "droppedConstraints", commit.Parameter(change.DropConstraints))
 	return tx
 }

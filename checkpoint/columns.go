@@ -1,8 +1,6 @@
 package checkpoint
 
-import (
-	"github.com/deltafs/deltafs/txlog/schema"
-)
+import "github.com/deltafs/deltafs/txlog/schema"
 
 const vectorType = `struct<storageType:string, pathOrInlineDv:string, offset:int, sizeInBytes:int, cardinality:long>`
 
@@ -41,3 +39,5 @@ func nullable(name string, t schema.Type) schema.Field {
 func withFields(f schema.Field, fields ...schema.Field) schema.Field {
 	return nullable(f.Name, schema.StructOf(fields...))
 }
+
+const parsedStatsName = "stats_parsed"

@@ -1,4 +1,5 @@
-package write
+// Package spill sorts rows into buckets that may outgrow memory.
+package spill
 
 import (
 	"bufio"
@@ -14,125 +15,125 @@ import (
 )
 
 const (
-	// maxWaitingBytes is how many bytes of rows a Room keeps in memory.
-	maxWaitingBytes = 24 << 20
+	// DefaultLimit is how many bytes of rows a store usually keeps in memory.
+	DefaultLimit = 24 << 20
 	// segmentBytes is about how many bytes of rows are gathered at a time.
 	segmentBytes = 1 << 20
 )
 
-// Room sorts rows into bins and keeps them, in memory and then in a temporary
-// file, until each bin can be taken in one go.
-type Room struct {
+// Store keeps rows, in memory and then in a temporary file, until each bucket
+// can be read back in one go.
+type Store struct {
 	cache   *diskcache.Cache
 	limit   int
 	held    *batch.Batch
-	holders []*Bin // those with rows in held
+	holders []*Bucket // those with rows in held
 	scratch *batch.Batch
 
 	file *diskcache.Scratch
 	size int64
 }
 
-// NewRoom returns a room whose temporary file lies in the cache's directory.
-func NewRoom(cache *diskcache.Cache) *Room { return &Room{cache: cache, limit: maxWaitingBytes} }
+// New returns a store that keeps up to limit bytes in memory, and the rest in the cache's directory.
+func New(cache *diskcache.Cache, limit int) *Store { return &Store{cache: cache, limit: limit} }
 
-// Bin is one group of rows in a Room. The zero value is empty.
-type Bin struct {
+// Bucket is one group of rows in a Store. The zero value is empty.
+type Bucket struct {
 	held     []int32   // its rows in memory
 	segments []segment // its rows in the file
 }
 
-// segment is some rows of one bin in the temporary file.
+// segment is some rows of one bucket in the temporary file.
 type segment struct {
 	offset int64
 	size   int32
 }
 
-// gather returns some rows of b, valid until the room is next used.
-func (r *Room) gather(b *batch.Batch, rows []int32) *batch.Batch {
-	if r.scratch == nil {
-		r.scratch = batch.New(b.Schema)
+// Gather returns some rows of b, valid until the store is next used.
+func (s *Store) Gather(b *batch.Batch, rows []int32) *batch.Batch {
+	if s.scratch == nil {
+		s.scratch = batch.New(b.Schema)
 	}
-	r.scratch.Reset()
-	r.scratch.AppendRows(b, rows)
-	return r.scratch
+	s.scratch.Reset()
+	s.scratch.AppendRows(b, rows)
+	return s.scratch
 }
 
-// Add keeps some rows of b in a bin. Every batch must have the same columns.
-func (r *Room) Add(bin *Bin, b *batch.Batch, rows []int32) error {
-	if r.held == nil {
-		r.held = batch.New(b.Schema)
+// Add keeps some rows of b in a bucket. Every batch must have the same columns.
+func (s *Store) Add(bucket *Bucket, b *batch.Batch, rows []int32) error {
+	if s.held == nil {
+		s.held = batch.New(b.Schema)
 	}
-	if len(bin.held) == 0 {
-		r.holders = append(r.holders, bin)
+	if len(bucket.held) == 0 {
+		s.holders = append(s.holders, bucket)
 	}
 	for i := range rows {
-		bin.held = append(bin.held, int32(r.held.Len+i))
+		bucket.held = append(bucket.held, int32(s.held.Len+i))
 	}
-	r.held.AppendRows(b, rows)
-	if r.held.MemorySize()+4*r.held.Len < r.limit {
+	s.held.AppendRows(b, rows)
+	if s.held.MemorySize()+4*s.held.Len < s.limit {
 		return nil
 	}
-	return r.spill()
+	return s.spill()
 }
 
 // segmentRows returns how many held rows make a segment.
-func (r *Room) segmentRows() int {
-	return max(1, segmentBytes/(1+r.held.MemorySize()/max(1, r.held.Len)))
+func (s *Store) segmentRows() int {
+	return max(1, segmentBytes/(1+s.held.MemorySize()/max(1, s.held.Len)))
 }
 
 // spill moves the held rows to the file.
-func (r *Room) spill() (err error) {
+func (s *Store) spill() (err error) {
 	defer func() {
 		if err != nil {
 			err = fmt.Errorf("setting rows aside in the cache directory: %w", err)
 		}
 	}()
-	if r.file == nil {
-		if r.file, err = r.cache.TempFile(); err != nil {
+	if s.file == nil {
+		if s.file, err = s.cache.TempFile(); err != nil {
 			return err
 		}
 	}
-	out, step := bufio.NewWriterSize(r.file, segmentBytes), r.segmentRows()
+	out, step := bufio.NewWriterSize(s.file, segmentBytes), s.segmentRows()
 	var plain, packed []byte
-	for _, bin := range r.holders {
-		for rows := range slices.Chunk(bin.held, step) {
-			plain = dumpColumns(plain[:0], r.gather(r.held, rows).Columns)
+	for _, bucket := range s.holders {
+		for rows := range slices.Chunk(bucket.held, step) {
+			plain = dumpColumns(plain[:0], s.Gather(s.held, rows).Columns)
 			packed = s2.Encode(packed[:cap(packed)], plain)
 			if _, err := out.Write(packed); err != nil {
 				return err
 			}
-			bin.segments = append(bin.segments, segment{r.size, int32(len(packed))})
-			r.size += int64(len(packed))
+			bucket.segments = append(bucket.segments, segment{s.size, int32(len(packed))})
+			s.size += int64(len(packed))
 		}
-		bin.held = nil
+		bucket.held = nil
 	}
-	r.holders = r.holders[:0]
-	r.held.Reset()
+	s.holders = s.holders[:0]
+	s.held.Reset()
 	return out.Flush()
 }
 
-// shrink gives back the room's memory if it has a file anyway.
-func (r *Room) shrink() error {
-	if r.file == nil {
+// Shrink gives back the store's memory if it has a file anyway.
+func (s *Store) Shrink() error {
+	if s.file == nil {
 		return nil
 	}
-	err := r.spill()
-	r.held, r.scratch = batch.New(r.held.Schema), nil
+	err := s.spill()
+	s.held, s.scratch = batch.New(s.held.Schema), nil
 	return err
 }
 
-// Replay empties a bin into visit, in the order that its rows came. Calls for
-// different bins may run at once.
-func (r *Room) Replay(bin *Bin, visit func(*batch.Batch) error) error {
-	if len(bin.segments) == 0 && len(bin.held) == 0 {
+// Replay empties a bucket into visit, in the order that its rows came. Calls for
+// different buckets may run at once.
+func (s *Store) Replay(bucket *Bucket, visit func(*batch.Batch) error) error {
+	if len(bucket.segments) == 0 && len(bucket.held) == 0 {
 		return nil
 	}
-	b := batch.New(r.held.Schema)
+	b := batch.New(s.held.Schema)
 	var plain, packed []byte
-	for _, at := range bin.segments {
+	for _, at := range bucket.segments {
 		packed = slices.Grow(packed[:0], int(at.size))[:at.size]
-		_, err := r.file.ReadAt(packed, at.offset)
+		_, err := s.file.ReadAt(packed, at.offset)
 		if err == nil {
 			plain, err = s2.Decode(plain[:cap(plain)], packed)
 		}
@@ -145,23 +146,23 @@ func (r *Room) Replay(bin *Bin, visit func(*batch.Batch) error) error {
 			return err
 		}
 	}
-	for rows := range slices.Chunk(bin.held, r.segmentRows()) {
+	for rows := range slices.Chunk(bucket.held, s.segmentRows()) {
 		b.Reset()
-		b.AppendRows(r.held, rows)
+		b.AppendRows(s.held, rows)
 		if err := visit(b); err != nil {
 			return err
 		}
 	}
-	bin.segments, bin.held = nil, nil
+	bucket.segments, bucket.held = nil, nil
 	return nil
 }
 
 // Close frees the memory and the file.
-func (r *Room) Close() {
-	if r.file != nil {
-		r.file.Close()
+func (s *Store) Close() {
+	if s.file != nil {
+		s.file.Close()
 	}
-	*r = Room{}
+	*s = Store{}
 }
 
 // dumpColumns appends the columns as they lie in memory. Only this process reads them back.

@@ -1,4 +1,4 @@
-package scan
+package filestats
 
 import (
 	"bytes"
@@ -15,8 +15,8 @@ import (
 	"github.com/deltafs/deltafs/txlog/schema"
 )
 
-// parseBound reads a minimum (outward is -1) or a maximum (+1), or returns nil.
-func parseBound(field schema.Field, value []byte, outward int64) *batch.Column {
+// ParseBound reads a minimum (outward is -1) or a maximum (+1), or returns nil.
+func ParseBound(field schema.Field, value []byte, outward int64) *batch.Column {
 	if len(value) == 0 || string(value) == "null" {
 		return nil
 	}

@@ -1,4 +1,6 @@
-package scan
+// Package filestats reads and writes the statistics of a data file: as the JSON
+// of an add action, and as the struct that a checkpoint may hold in its place.
+package filestats
 
 import (
 	"bytes"
@@ -7,26 +9,24 @@ import (
 	"sync"
 
 	"github.com/go-json-experiment/json/jsontext"
-
-	"github.com/deltafs/deltafs/internal/expr"
-	"github.com/deltafs/deltafs/txlog/schema"
 )
 
-// statistics holds the sections of a file's statistics, still as JSON.
-type statistics struct {
-	rows            int64
-	wide            bool
+// Stats holds the sections of a file's statistics, still as JSON.
+type Stats struct {
+	Rows            int64 // or -1
+	Wide            bool  // the bounds and counts may include deleted rows
 	min, max, nulls []byte
 }
 
-func parseStatistics(text string) *statistics {
-	s := &statistics{rows: -1}
+// Parse takes text that is not a JSON object as statistics that say nothing.
+func Parse(text string) *Stats {
+	s := &Stats{Rows: -1}
 	valid := eachMember([]byte(text), func(name, value []byte) {
 		switch string(name) {
 		case "numRecords":
-			s.rows = parseCount(value)
+			s.Rows = parseCount(value)
 		case "tightBounds":
-			s.wide = string(value) == "false"
+			s.Wide = string(value) == "false"
 		case "minValues":
 			s.min = value
 		case "maxValues":
@@ -36,25 +36,29 @@ func parseStatistics(text string) *statistics {
 		}
 	})
 	if !valid {
-		return &statistics{rows: -1}
+		return &Stats{Rows: -1}
 	}
 	return s
 }
 
-func (s *statistics) bounds(field schema.Field, path []string) expr.Bounds {
-	b := expr.Bounds{Rows: s.rows, Nulls: -1}
-	if field.Type.Kind.IsNested() { // some writers count the nulls among the elements instead
-		return b
+// Column returns, for a stored path, the number of nulls or -1, and the bounds as JSON.
+func (s *Stats) Column(path []string) (nulls int64, least, greatest []byte) {
+	return parseCount(memberAt(s.nulls, path)), memberAt(s.min, path), memberAt(s.max, path)
+}
+
+// NumRecords is Parse(text).Rows, but quick if the count comes first, as it nearly always does.
+func NumRecords(text string) int64 {
+	if rest, ok := strings.CutPrefix(text, `{"numRecords":`); ok {
+		if end := strings.IndexAny(rest, ",}"); end > 0 {
+			if n, err := strconv.ParseInt(rest[:end], 10, 64); err == nil && n >= 0 {
+				return n
+			}
+		}
 	}
-	if nulls := parseCount(memberAt(s.nulls, path)); !s.wide || nulls == 0 || nulls == s.rows {
-		b.Nulls = nulls
+	if text == "" {
+		return -1
 	}
-	least, greatest := memberAt(s.min, path), memberAt(s.max, path)
-	if field.Type.Kind == schema.Timestamp && s.rows != 1 && bytes.Equal(least, greatest) {
-		least = nil // early versions of delta-rs recorded the maximum in both places
-	}
-	b.Min, b.Max = parseBound(field, least, -1), parseBound(field, greatest, +1)
-	return b
+	return Parse(text).Rows
 }
 
 func parseCount(value []byte) int64 {

@@ -1,4 +1,4 @@
-package write
+package definition
 
 import (
 	"context"
@@ -7,8 +7,10 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/deltafs/deltafs/internal/commit"
 	"github.com/deltafs/deltafs/internal/deltakey"
 	"github.com/deltafs/deltafs/internal/expr"
+	"github.com/deltafs/deltafs/internal/rules"
 	"github.com/deltafs/deltafs/internal/table"
 	"github.com/deltafs/deltafs/txlog"
 	"github.com/deltafs/deltafs/txlog/schema"
@@ -43,9 +45,9 @@ func storedFormula(text string, scope schema.Schema, to schema.Type, fits func(s
 }
 
 // storeColumnSQL respells the defaults, generation expressions and invariants of a new table.
-func (d *draft) storeColumnSQL() (err error) {
-	scope := d.schema
-	d.schema = mapFields(scope, func(f schema.Field) schema.Field {
+func (d *Draft) storeColumnSQL() (err error) {
+	scope := d.Schema
+	d.Schema = mapFields(scope, func(f schema.Field) schema.Field {
 		respell := func(key, title string, stored func(text string) (string, error)) {
 			if text, ok := f.Text(key); ok && err == nil {
 				respelt, failure := stored(text)
@@ -64,7 +66,7 @@ func (d *draft) storeColumnSQL() (err error) {
 			return storedFormula(text, scope, f.Type, nil)
 		})
 		respell(deltakey.Invariants, "the invariant", func(text string) (_ string, err error) {
-			var v invariant
+			var v rules.Invariant
 			if err = json.Unmarshal([]byte(text), &v); err == nil {
 				v.Rule.Text, err = storedCondition(v.Rule.Text, scope)
 			}
@@ -81,19 +83,19 @@ func (d *draft) storeColumnSQL() (err error) {
 
 // mendSQL respells the stored SQL that Spark fails on or misreads, and describes
 // each piece. What deltafs cannot compile, it leaves alone.
-func (d *draft) mendSQL() (mended []string) {
-	for _, key := range slices.Sorted(maps.Keys(d.properties)) {
-		name, isConstraint := constraintName(key)
-		text := d.properties[key]
+func (d *Draft) mendSQL() (mended []string) {
+	for _, key := range slices.Sorted(maps.Keys(d.Properties)) {
+		name, isConstraint := rules.ConstraintName(key)
+		text := d.Properties[key]
 		// Spark puts a space between the quotes of its own constraints, so a doubled one is not from there.
 		if unparsable, doubledQuote := expr.Unportable(text); isConstraint && (unparsable || doubledQuote) {
-			if stored, err := storedCondition(text, d.schema); err == nil {
-				d.properties[key], mended = stored, append(mended, fmt.Sprintf("CHECK constraint %s (%s)", name, text))
+			if stored, err := storedCondition(text, d.Schema); err == nil {
+				d.Properties[key], mended = stored, append(mended, fmt.Sprintf("CHECK constraint %s (%s)", name, text))
 			}
 		}
 	}
-	scope := d.schema
-	d.schema = slices.Clone(scope)
+	scope := d.Schema
+	d.Schema = slices.Clone(scope)
 	for i, f := range scope {
 		for _, key := range []string{deltakey.Default, deltakey.Generated} {
 			text, _ := f.Text(key)
@@ -102,7 +104,7 @@ func (d *draft) mendSQL() (mended []string) {
 				continue
 			}
 			if stored, err := storedFormula(text, scope, f.Type, nil); err == nil {
-				d.schema[i], mended = f.With(key, stored), append(mended, fmt.Sprintf("the expression of column %s (%s)", f.Name, text))
+				d.Schema[i], mended = f.With(key, stored), append(mended, fmt.Sprintf("the expression of column %s (%s)", f.Name, text))
 			}
 		}
 	}
@@ -110,21 +112,18 @@ func (d *draft) mendSQL() (mended []string) {
 }
 
 // UnportableSQL describes the SQL in a table's definition that MendSQL would change.
-func UnportableSQL(snap *txlog.Snapshot) []string { return newDraft(snap).mendSQL() }
+func UnportableSQL(snap *txlog.Snapshot) []string { return NewDraft(snap).mendSQL() }
 
 // MendSQL stores the SQL that Spark fails on or misreads in a form that means
 // to Spark what it has meant to deltafs, and describes what it changed.
 func MendSQL(ctx context.Context, t *table.Table) (mended []string, err error) {
-	err = Retry(ctx, t, func(snap *txlog.Snapshot) error {
-		if snap == nil {
-			return fmt.Errorf("%s: %w", t.URL, txlog.ErrNoTable)
-		}
-		d := newDraft(snap)
+	err = commit.Retry(ctx, t, func(snap *txlog.Snapshot) error {
+		d := NewDraft(snap)
 		if mended = d.mendSQL(); len(mended) == 0 {
 			return nil
 		}
-		tx := &txlog.Transaction{Operation: "ALTER TABLE", Parameters: map[string]string{"deltafs.respelt": asJSON(mended)}, Extra: d.trackingTags()}
-		if err := d.commitIn(tx); err != nil {
+		tx := &txlog.Transaction{Operation: "ALTER TABLE", Parameters: map[string]string{"deltafs.respelt": commit.Parameter(mended)}, Extra: commit.TrackingTags(d.Properties)}
+		if err := d.CommitIn(tx); err != nil {
 			return err
 		}
 		_, err := t.Commit(ctx, snap, tx)

@@ -1,4 +1,4 @@
-package write
+package definition
 
 import (
 	"cmp"
@@ -9,39 +9,39 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/deltafs/deltafs/engine/batch"
+	"github.com/deltafs/deltafs/internal/commit"
 	"github.com/deltafs/deltafs/internal/deltakey"
-	"github.com/deltafs/deltafs/internal/refusal"
+	"github.com/deltafs/deltafs/internal/rules"
 	"github.com/deltafs/deltafs/internal/table"
 	"github.com/deltafs/deltafs/txlog"
 	"github.com/deltafs/deltafs/txlog/schema"
 )
 
-// Definition describes a new table. Package engine describes its fields.
-type Definition struct {
+// Table describes a new table. Package engine describes its fields.
+type Table struct {
 	Schema      schema.Schema
 	PartitionBy []string
 	Properties  map[string]string
 }
 
 // Create commits version 0 of a table. If there is one already, the error is fs.ErrExist.
-func Create(ctx context.Context, t *table.Table, def Definition) error {
-	d, err := define(def)
+func Create(ctx context.Context, t *table.Table, def Table) error {
+	d, err := Define(def)
 	if err != nil {
 		return err
 	}
 	tx := &txlog.Transaction{Operation: "CREATE TABLE", Parameters: map[string]string{
-		"partitionBy": asJSON(append([]string{}, d.partitionBy...)),
-		"properties":  asJSON(d.properties),
+		"partitionBy": commit.Parameter(append([]string{}, d.PartitionBy...)),
+		"properties":  commit.Parameter(d.Properties),
 	}}
-	if err := d.commitIn(tx); err != nil {
+	if err := d.CommitIn(tx); err != nil {
 		return err
 	}
 	exists := fmt.Errorf("%s is a table: %w", t.URL, fs.ErrExist)
 	if _, err := t.Log.Latest(ctx); !errors.Is(err, txlog.ErrNoTable) {
 		return cmp.Or(err, exists)
 	}
-	if err := checkVacant(ctx, t); err != nil {
+	if err := CheckVacant(ctx, t); err != nil {
 		return err
 	}
 	if _, err = t.Commit(ctx, nil, tx); errors.Is(err, txlog.ErrConflict) {
@@ -50,9 +50,9 @@ func Create(ctx context.Context, t *table.Table, def Definition) error {
 	return err
 }
 
-// define checks a definition, and completes it.
-func define(def Definition) (*draft, error) {
-	d := newDraft(nil)
+// Define checks a definition, and completes it.
+func Define(def Table) (*Draft, error) {
+	d := NewDraft(nil)
 	constraints, err := d.setAll(def.Properties)
 	if err != nil {
 		return nil, err
@@ -60,7 +60,7 @@ func define(def Definition) (*draft, error) {
 	if err := d.settleMapping(); err != nil {
 		return nil, err
 	}
-	if err := d.extend(def.Schema); err != nil {
+	if err := d.Extend(def.Schema); err != nil {
 		return nil, err
 	}
 	if err := d.partition(def.PartitionBy); err != nil {
@@ -78,24 +78,24 @@ func define(def Definition) (*draft, error) {
 	return d, d.settleProperties()
 }
 
-func (d *draft) partition(names []string) error {
+func (d *Draft) partition(names []string) error {
 	for _, name := range names {
-		i := d.schema.Index(name)
+		i := d.Schema.Index(name)
 		if i < 0 {
-			return fmt.Errorf("cannot partition by %q: the columns are %s", name, d.schema)
+			return fmt.Errorf("cannot partition by %q: the columns are %s", name, d.Schema)
 		}
-		f := d.schema[i]
+		f := d.Schema[i]
 		switch kind := f.Type.Kind; {
-		case d.isPartition(name):
+		case d.IsPartition(name):
 			return fmt.Errorf("cannot partition by %q twice", f.Name)
 		case kind.IsNested() || kind == schema.Variant || kind == schema.Void:
 			return fmt.Errorf("cannot partition by %q, whose type is %s", f.Name, f.Type)
 		case f.Metadata[deltakey.IdentityStep] != nil:
 			return fmt.Errorf("cannot partition by the identity column %q", f.Name)
 		}
-		d.partitionBy = append(d.partitionBy, f.Name)
+		d.PartitionBy = append(d.PartitionBy, f.Name)
 	}
-	if len(d.partitionBy) == len(d.schema) {
+	if len(d.PartitionBy) == len(d.Schema) {
 		return errors.New("cannot partition by every column: data files need one")
 	}
 	return nil
@@ -113,54 +113,28 @@ func valueSources(f schema.Field) (ways []string) {
 }
 
 // checkColumnRules refuses a new table whose columns no writer could fill.
-func (d *draft) checkColumnRules() error {
-	err := walk(d.schema, func(path []string, _ schema.Kind, f schema.Field) error {
+func (d *Draft) checkColumnRules() error {
+	err := rules.Walk(d.Schema, func(path []string, f schema.Field) error {
 		switch ways := valueSources(f); {
 		case len(ways) > 1:
-			return fmt.Errorf("column %q cannot be both %s and %s", dotted(path), ways[0], ways[1])
+			return fmt.Errorf("column %q cannot be both %s and %s", rules.Dotted(path), ways[0], ways[1])
 		case len(ways) > 0 && len(path) > 1:
-			return fmt.Errorf("field %q is nested, so it cannot have a default or be generated", dotted(path))
+			return fmt.Errorf("field %q is nested, so it cannot have a default or be generated", rules.Dotted(path))
 		case f.Type.Kind == schema.Variant && f.Metadata[deltakey.Generated] != nil:
 			return fmt.Errorf("column %q is a variant, so it cannot be generated", f.Name)
 		case f.Type.Kind == schema.Void && !f.Nullable:
-			return fmt.Errorf("column %q is void, so it cannot be NOT NULL", dotted(path))
+			return fmt.Errorf("column %q is void, so it cannot be NOT NULL", rules.Dotted(path))
 		}
 		return nil
 	})
 	if err != nil {
 		return err
 	}
-	rules, err := newRules(d.shape)
-	if err != nil {
-		return err
-	}
-	for _, c := range rules.columns {
-		if err := c.checkDefault(); err != nil {
-			return fmt.Errorf("column %q: %w", c.field.Name, err)
-		}
-	}
-	return nil
+	return rules.Validate(d.Shape)
 }
 
-func (c *columnRules) checkDefault() error {
-	if c.initial == nil {
-		return c.initialErr
-	}
-	value, err := c.initial.Eval(&batch.Batch{Len: 1})
-	switch {
-	case err != nil:
-		return fmt.Errorf("%s fails: %w", c.initial.text, err)
-	case value.Type.Kind == schema.Variant && !value.IsNull(0):
-		return errors.New("the default of a variant must be null")
-	}
-	c.check(c.asStored(value), false, func(_ int, fault refusal.Fault) {
-		err = fmt.Errorf("%s is not allowed: %s", c.initial.text, fault.Rule)
-	})
-	return err
-}
-
-// checkVacant refuses to make a table over other files or tables, which it would hide.
-func checkVacant(ctx context.Context, t *table.Table) error {
+// CheckVacant refuses to make a table over other files or tables, which it would hide.
+func CheckVacant(ctx context.Context, t *table.Table) error {
 	name, err := table.Occupant(ctx, t.Store, "")
 	if name == "" {
 		return err

@@ -1,4 +1,4 @@
-package write
+package filestats
 
 import (
 	"bytes"
@@ -10,7 +10,6 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/deltafs/deltafs/engine/batch"
-	"github.com/deltafs/deltafs/internal/parquetio"
 	"github.com/deltafs/deltafs/internal/scalar"
 	"github.com/deltafs/deltafs/txlog/schema"
 )
@@ -23,14 +22,14 @@ const (
 	firstDay, lastDay = -719_162, 2_932_896
 )
 
-func appendMinimum(dst []byte, column *parquetio.ColumnStats) ([]byte, bool) {
+func appendMinimum(dst []byte, column *Column) ([]byte, bool) {
 	if !hasBounds(column) {
 		return dst, false
 	}
 	return appendBound(dst, column.Min, false)
 }
 
-func appendMaximum(dst []byte, column *parquetio.ColumnStats) ([]byte, bool) {
+func appendMaximum(dst []byte, column *Column) ([]byte, bool) {
 	if !hasBounds(column) {
 		return dst, false
 	}
@@ -38,7 +37,7 @@ func appendMaximum(dst []byte, column *parquetio.ColumnStats) ([]byte, bool) {
 }
 
 // hasBounds is false for a column without values, or with one that JSON has no number for.
-func hasBounds(column *parquetio.ColumnStats) bool {
+func hasBounds(column *Column) bool {
 	if column.Min == nil || column.Max == nil || column.HasNaN {
 		return false
 	}
@@ -76,11 +75,11 @@ func appendTimeBound(dst []byte, micros int64, zoned, upper bool) ([]byte, bool)
 		micros += 1000
 	}
 	at := time.UnixMicro(micros).UTC()
-	layout := "2006-01-02T15:04:05.000"
+	pattern := "2006-01-02T15:04:05.000"
 	if zoned {
-		layout += "Z"
+		pattern += "Z"
 	}
-	return strconv.AppendQuote(dst, at.Format(layout)), at.Year() <= 9999
+	return strconv.AppendQuote(dst, at.Format(pattern)), at.Year() <= 9999
 }
 
 func appendStringBound(dst, value []byte, upper bool) ([]byte, bool) {

@@ -1,4 +1,4 @@
-package checkpoint
+package filestats
 
 import (
 	"encoding/json"
@@ -7,29 +7,18 @@ import (
 	"strconv"
 
 	"github.com/deltafs/deltafs/engine/batch"
-	"github.com/deltafs/deltafs/internal/parquetio"
 	"github.com/deltafs/deltafs/internal/scalar"
-	"github.com/deltafs/deltafs/txlog"
 	"github.com/deltafs/deltafs/txlog/schema"
 )
 
-const parsedStatsName = "stats_parsed"
-
 var longType = schema.Type{Kind: schema.Long}
 
-// parsedStatsField returns the usable part of a file's add.stats_parsed, or nil.
-func parsedStatsField(f *parquetio.File) []schema.Field {
-	columns, err := f.Schema()
-	add := columns.Index(addColumn.Name)
-	if err != nil || add < 0 {
-		return nil
-	}
-	fields := columns[add].Type.Fields
-	if i := fields.Index(parsedStatsName); i >= 0 {
-		return mapLeaves(fields[i:i+1], schema.MapNone, boundType)
-	}
-	return nil
+func nullable(name string, t schema.Type) schema.Field {
+	return schema.Field{Name: name, Type: t, Nullable: true}
 }
+
+// Usable returns the parts of a stored stats_parsed that have a JSON form.
+func Usable(fields schema.Schema) schema.Schema { return mapLeaves(fields, schema.MapNone, boundType) }
 
 // mapLeaves rebuilds structs with the leaf types that convert returns, under
 // their stored names. It leaves out what convert declines, and empty structs.
@@ -67,9 +56,9 @@ func boundType(t schema.Type) (schema.Type, bool) {
 	return t, true
 }
 
-// appendStat appends a value of stats_parsed as JSON. It appends nothing, and
+// AppendJSON appends a value of stats_parsed as JSON. It appends nothing, and
 // returns false, for what is unknown or has no JSON form.
-func appendStat(dst []byte, c *batch.Column, row int) ([]byte, bool) {
+func AppendJSON(dst []byte, c *batch.Column, row int) ([]byte, bool) {
 	if c.IsNull(row) {
 		return dst, false
 	}
@@ -98,7 +87,7 @@ func appendStatStruct(dst []byte, c *batch.Column, row int) ([]byte, bool) {
 		if err != nil {
 			continue
 		}
-		if out, ok := appendStat(append(out, ':'), child, row); ok {
+		if out, ok := AppendJSON(append(out, ':'), child, row); ok {
 			dst, separator = out, ','
 		}
 	}
@@ -108,23 +97,21 @@ func appendStatStruct(dst []byte, c *batch.Column, row int) ([]byte, bool) {
 	return append(dst, '}'), true
 }
 
-// parsedStatsFor returns the stats_parsed field to write for a table.
-func parsedStatsFor(snapshot *txlog.Snapshot) schema.Field {
-	data := slices.DeleteFunc(slices.Clone(snapshot.Schema()), func(f schema.Field) bool {
-		return slices.Contains(snapshot.PartitionColumns(), f.Name)
-	})
+// StructType returns the type of a table's stats_parsed.
+func StructType(columns schema.Schema, partitionBy []string, mapping schema.Mapping) schema.Type {
+	data := slices.DeleteFunc(slices.Clone(columns), func(f schema.Field) bool { return slices.Contains(partitionBy, f.Name) })
 	fields := schema.Schema{nullable("numRecords", longType)}
-	if bounds := mapLeaves(data, snapshot.Mapping(), boundType); len(bounds) > 0 {
+	if bounds := mapLeaves(data, mapping, boundType); len(bounds) > 0 {
 		fields = append(fields, nullable("minValues", schema.StructOf(bounds...)), nullable("maxValues", schema.StructOf(bounds...)))
 	}
-	if counts := mapLeaves(data, snapshot.Mapping(), func(schema.Type) (schema.Type, bool) { return longType, true }); len(counts) > 0 {
+	if counts := mapLeaves(data, mapping, func(schema.Type) (schema.Type, bool) { return longType, true }); len(counts) > 0 {
 		fields = append(fields, nullable("nullCount", schema.StructOf(counts...)))
 	}
-	return nullable(parsedStatsName, schema.StructOf(append(fields, nullable("tightBounds", schema.Type{Kind: schema.Boolean}))...))
+	return schema.StructOf(append(fields, nullable("tightBounds", schema.Type{Kind: schema.Boolean}))...)
 }
 
-// putStat appends a JSON statistic to a column of stats_parsed, or null if it does not fit the type.
-func putStat(c *batch.Column, raw json.RawMessage) {
+// AppendParsed appends a JSON statistic to a column of stats_parsed, or null if it does not fit the type.
+func AppendParsed(c *batch.Column, raw json.RawMessage) {
 	if len(raw) == 0 || string(raw) == "null" || !parseStat(c, raw) {
 		c.AppendNull()
 	}
@@ -139,7 +126,7 @@ func parseStat(c *batch.Column, raw json.RawMessage) bool {
 			return false
 		}
 		for i, child := range c.Children {
-			putStat(child, members[t.Fields[i].Name])
+			AppendParsed(child, members[t.Fields[i].Name])
 		}
 		c.AppendNested()
 		return true

@@ -1,4 +1,4 @@
-package write
+package rules
 
 import (
 	"errors"
@@ -100,7 +100,7 @@ func (s *sequence) fill(given *batch.Column, n int) (*batch.Column, error) {
 
 // CheckGiven reports the values in b of identity columns that accept none.
 // Apply allows them, since rows that are copied keep theirs.
-func (r *Rules) CheckGiven(b *batch.Batch, report Reporter) {
+func (r *Enforcer) CheckGiven(b *batch.Batch, report Reporter) {
 	for i, c := range r.columns {
 		if c.identity == nil || c.identity.allowsExplicit || b.Columns[i] == nil {
 			continue
@@ -120,8 +120,8 @@ func (r *Rules) CheckGiven(b *batch.Batch, report Reporter) {
 
 // Metadata returns the metadata that the commit must carry because identity
 // watermarks have moved, or nil if none has.
-func (r *Rules) Metadata() *txlog.Metadata {
-	raised, moved := r.raiseWatermarks(r.shape.schema)
+func (r *Enforcer) Metadata() *txlog.Metadata {
+	raised, moved := r.RaiseWatermarks(r.Shape.Schema)
 	if !moved {
 		return nil
 	}
@@ -130,9 +130,9 @@ func (r *Rules) Metadata() *txlog.Metadata {
 	return metadata
 }
 
-// raiseWatermarks returns s, a version of the rules' schema, with watermarks
+// RaiseWatermarks returns s, a version of the rules' schema, with watermarks
 // that cover the rows seen so far.
-func (r *Rules) raiseWatermarks(s schema.Schema) (raised schema.Schema, moved bool) {
+func (r *Enforcer) RaiseWatermarks(s schema.Schema) (raised schema.Schema, moved bool) {
 	raised = slices.Clone(s)
 	for i, c := range r.columns {
 		if c.identity == nil || !c.identity.moved {
@@ -145,9 +145,9 @@ func (r *Rules) raiseWatermarks(s schema.Schema) (raised schema.Schema, moved bo
 	return raised, moved
 }
 
-// overtaken reports whether the watermarks in s, a later version of the rules'
+// Overtaken reports whether the watermarks in s, a later version of the rules'
 // schema, have reached values that were handed out.
-func (r *Rules) overtaken(s schema.Schema) bool {
+func (r *Enforcer) Overtaken(s schema.Schema) bool {
 	for i, c := range r.columns {
 		if c.identity == nil {
 			continue
@@ -159,8 +159,8 @@ func (r *Rules) overtaken(s schema.Schema) bool {
 	return false
 }
 
-// skipIdentities leaves the next n values of each identity column to other writers.
-func (r *Rules) skipIdentities(n uint64) {
+// SkipIdentities leaves the next n values of each identity column to other writers.
+func (r *Enforcer) SkipIdentities(n uint64) {
 	for _, c := range r.columns {
 		if s := c.identity; s != nil && s.next < s.end() && n < (s.end()-s.next)/2 {
 			s.next += n
@@ -168,6 +168,7 @@ func (r *Rules) skipIdentities(n uint64) {
 	}
 }
 
-func hasIdentity(s schema.Schema) bool {
+// HasIdentity reports whether s has an identity column.
+func HasIdentity(s schema.Schema) bool {
 	return slices.ContainsFunc(s, func(f schema.Field) bool { return f.Metadata[deltakey.IdentityStep] != nil })
 }

@@ -1,4 +1,4 @@
-package write
+package definition
 
 import (
 	"errors"
@@ -14,6 +14,8 @@ import (
 
 	"github.com/deltafs/deltafs/internal/codec"
 	"github.com/deltafs/deltafs/internal/deltakey"
+	"github.com/deltafs/deltafs/internal/expr"
+	"github.com/deltafs/deltafs/internal/rules"
 	"github.com/deltafs/deltafs/txlog"
 )
 
@@ -41,7 +43,7 @@ var knownProperties = withCodecProperties(map[string]valueParser{
 	deltakey.MappingMode:          oneOf("none", "name", "id"),
 	deltakey.MinReaderVersion:     integer(1, 3),
 	deltakey.MinWriterVersion:     integer(1, 7),
-	deltakey.RandomPrefixLength:   integer(1, maxPrefixLength),
+	deltakey.RandomPrefixLength:   integer(1, MaxPrefixLength),
 	deltakey.RandomPrefixes:       boolean,
 	deltakey.RowTracking:          boolean,
 	deltakey.RowTrackingSuspended: boolean,
@@ -103,7 +105,7 @@ func checkUnmanaged(key string) error {
 
 // lookUpProperty finds a property in any letter case.
 func lookUpProperty(key string) (canonical string, parse valueParser, err error) {
-	if name, ok := cutPrefixFold(key, deltakey.FeaturePrefix); ok {
+	if name, ok := rules.CutPrefixFold(key, deltakey.FeaturePrefix); ok {
 		return lookUpFeature(name)
 	}
 	namespace, _, _ := strings.Cut(strings.ToLower(key), ".")
@@ -230,4 +232,19 @@ func parseSize(text string) (int64, error) {
 		return 0, errSize
 	}
 	return n << shift, nil
+}
+
+func timeZone(name string) (string, error) { return name, expr.CheckZone(name) }
+
+// MaxPrefixLength bounds delta.randomPrefixLength.
+const MaxPrefixLength = 64
+
+const defaultTargetSize = 128 << 20
+
+// TargetSize returns the size that a table wants its data files to have.
+func TargetSize(properties map[string]string) int64 {
+	if size, err := parseSize(properties[deltakey.TargetFileSize]); err == nil {
+		return size
+	}
+	return defaultTargetSize
 }

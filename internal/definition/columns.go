@@ -1,4 +1,4 @@
-package write
+package definition
 
 import (
 	"cmp"
@@ -12,6 +12,8 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/deltafs/deltafs/internal/deltakey"
+	"github.com/deltafs/deltafs/internal/filestats"
+	"github.com/deltafs/deltafs/internal/rules"
 	"github.com/deltafs/deltafs/txlog/schema"
 )
 
@@ -20,23 +22,23 @@ var changeColumns = []string{deltakey.ChangeType, deltakey.CommitVersion, deltak
 
 // settleMapping brings column mapping into line with its property. Switching
 // it on keeps the names that existing files use.
-func (d *draft) settleMapping() error {
+func (d *Draft) settleMapping() error {
 	modes := []string{schema.MapNone: "none", schema.MapByName: "name", schema.MapByID: "id"}
-	from := d.mapping
-	d.mapping = schema.Mapping(max(0, slices.Index(modes, strings.ToLower(d.properties[deltakey.MappingMode]))))
+	from := d.Mapping
+	d.Mapping = schema.Mapping(max(0, slices.Index(modes, strings.ToLower(d.Properties[deltakey.MappingMode]))))
 	switch {
-	case d.base == nil || d.mapping == from:
+	case d.Base == nil || d.Mapping == from:
 		return nil
-	case from != schema.MapNone || d.mapping != schema.MapByName:
+	case from != schema.MapNone || d.Mapping != schema.MapByName:
 		return fmt.Errorf("%s cannot change from %s to %s, since the existing files could not be read; only none to name is possible",
-			deltakey.MappingMode, modes[from], modes[d.mapping])
+			deltakey.MappingMode, modes[from], modes[d.Mapping])
 	}
 	lastID := d.lastColumnID()
-	d.schema = mapFields(d.schema, func(f schema.Field) schema.Field {
+	d.Schema = mapFields(d.Schema, func(f schema.Field) schema.Field {
 		lastID++
 		return f.With(deltakey.FieldID, lastID).With(deltakey.PhysicalName, f.Name)
 	})
-	d.properties[deltakey.MaxColumnID] = strconv.FormatInt(lastID, 10)
+	d.Properties[deltakey.MaxColumnID] = strconv.FormatInt(lastID, 10)
 	return nil
 }
 
@@ -60,9 +62,9 @@ func mapInside(t schema.Type, change func(schema.Field) schema.Field) schema.Typ
 	return t
 }
 
-func (d *draft) lastColumnID() int64 {
-	last, _ := strconv.ParseInt(d.properties[deltakey.MaxColumnID], 10, 64) // absent or damaged, it is the schema's
-	mapFields(d.schema, func(f schema.Field) schema.Field {
+func (d *Draft) lastColumnID() int64 {
+	last, _ := strconv.ParseInt(d.Properties[deltakey.MaxColumnID], 10, 64) // absent or damaged, it is the schema's
+	mapFields(d.Schema, func(f schema.Field) schema.Field {
 		id, _ := f.ID()
 		last = max(last, id)
 		return f
@@ -70,33 +72,33 @@ func (d *draft) lastColumnID() int64 {
 	return last
 }
 
-// extend replaces the schema by one that has more fields, each after those it had.
-func (d *draft) extend(wider schema.Schema) error {
-	if err := checkSchema(wider); err != nil {
+// Extend replaces the schema by one that has more fields, each after those it had.
+func (d *Draft) Extend(wider schema.Schema) error {
+	if err := CheckSchema(wider); err != nil {
 		return err
 	}
-	if err := checkNewFields(d.schema, wider, nil); err != nil {
+	if err := checkNewFields(d.Schema, wider, nil); err != nil {
 		return err
 	}
 	lastID := d.lastColumnID()
 	introduce := func(f schema.Field) schema.Field {
 		// A field copied from another table brings that table's history, which is not this one's.
 		f = f.With(deltakey.FieldID, nil).With(deltakey.PhysicalName, nil).With(deltakey.IdentityWatermark, nil).With(deltakey.TypeChanges, nil)
-		if d.mapping != schema.MapNone {
+		if d.Mapping != schema.MapNone {
 			lastID++
 			f = f.With(deltakey.FieldID, lastID).With(deltakey.PhysicalName, "col-"+uuid.NewString())
 		}
 		return f
 	}
-	known := len(d.schema)
-	d.schema, d.extended = graft(d.schema, wider, introduce), true
+	known := len(d.Schema)
+	d.Schema, d.Extended = graft(d.Schema, wider, introduce), true
 	// Spark cannot UPDATE or MERGE a table that has both generated columns and a nested char.
-	generates := slices.ContainsFunc(d.schema, func(f schema.Field) bool { return f.Metadata[deltakey.Generated] != nil })
-	for i := known; i < len(d.schema) && !generates; i++ {
-		d.schema[i] = declareLengths(d.schema[i])
+	generates := slices.ContainsFunc(d.Schema, func(f schema.Field) bool { return f.Metadata[deltakey.Generated] != nil })
+	for i := known; i < len(d.Schema) && !generates; i++ {
+		d.Schema[i] = rules.DeclareLengths(d.Schema[i])
 	}
-	if d.mapping != schema.MapNone {
-		d.properties[deltakey.MaxColumnID] = strconv.FormatInt(lastID, 10)
+	if d.Mapping != schema.MapNone {
+		d.Properties[deltakey.MaxColumnID] = strconv.FormatInt(lastID, 10)
 	}
 	return cmp.Or(d.checkCombinations(), d.checkReservedNames())
 }
@@ -113,22 +115,20 @@ func graft(old, wider schema.Schema, introduce func(schema.Field) schema.Field) 
 			continue
 		}
 		out[i].Type.Fields = graft(f.Type.Fields, wider[i].Type.Fields, introduce)
-		if l, err := limitsOf(f); err == nil && f.Metadata[deltakey.SizedType] != nil {
-			out[i] = out[i].With(deltakey.SizedType, l.spell(out[i].Type))
-		}
+		out[i] = rules.KeepLengths(f, out[i])
 	}
 	return append(out, mapFields(wider[len(old):], introduce)...)
 }
 
-// checkSchema refuses names and types that a log cannot hold.
-func checkSchema(s schema.Schema) error {
+// CheckSchema refuses names and types that a log cannot hold.
+func CheckSchema(s schema.Schema) error {
 	if len(s) == 0 {
 		return errors.New("a table needs at least one column")
 	}
 	seen := map[string]string{}
-	err := walk(s, func(path []string, _ schema.Kind, f schema.Field) error {
+	err := rules.Walk(s, func(path []string, f schema.Field) error {
 		parts := map[schema.Kind]int{schema.Array: 1, schema.Map: 2, schema.Struct: max(1, len(f.Type.Fields))}
-		name, folded := dotted(path), strings.ToLower(pathKey(path))
+		name, folded := rules.Dotted(path), strings.ToLower(filestats.PathKey(path))
 		switch other, repeated := seen[folded]; {
 		case len(path) > schema.MaxDepth:
 			return fmt.Errorf("column %q nests more than %d deep", path[0], schema.MaxDepth)
@@ -148,14 +148,14 @@ func checkSchema(s schema.Schema) error {
 	return err
 }
 
-func (d *draft) checkReservedNames() error {
+func (d *Draft) checkReservedNames() error {
 	for _, name := range changeColumns {
-		if i := d.schema.Index(name); i >= 0 && d.enabled(deltakey.ChangeFeed) {
-			return fmt.Errorf("a table with %s cannot have a column named %q", deltakey.ChangeFeed, d.schema[i].Name)
+		if i := d.Schema.Index(name); i >= 0 && d.Enabled(deltakey.ChangeFeed) {
+			return fmt.Errorf("a table with %s cannot have a column named %q", deltakey.ChangeFeed, d.Schema[i].Name)
 		}
 	}
 	for _, key := range []string{deltakey.RowIDColumn, deltakey.RowVersionColumn} {
-		if name := d.properties[key]; name != "" && d.schema.Index(name) >= 0 {
+		if name := d.Properties[key]; name != "" && d.Schema.Index(name) >= 0 {
 			return fmt.Errorf("row tracking reserves the column name %q", name)
 		}
 	}

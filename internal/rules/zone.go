@@ -1,4 +1,4 @@
-package write
+package rules
 
 import (
 	"cmp"
@@ -12,7 +12,6 @@ import (
 
 	"github.com/deltafs/deltafs/engine/batch"
 	"github.com/deltafs/deltafs/internal/deltakey"
-	"github.com/deltafs/deltafs/internal/expr"
 	"github.com/deltafs/deltafs/internal/scan"
 	"github.com/deltafs/deltafs/internal/table"
 	"github.com/deltafs/deltafs/txlog"
@@ -23,26 +22,21 @@ import (
 // not record. Unless the table names one, a sample of its rows must agree with UTC.
 const (
 	zoneSampleStats = 4096 // files whose statistics are consulted
-	zoneSampleFiles = 16   // files that are read, of those whose statistics leave a doubt
+	zoneSampleFiles = 16   // files that are read, of those whose statistics do not settle it
 	zoneSampleRows  = 1 << 20
 )
 
-// zoneChecks holds the last zoneCheck that passed for each table's URL, so that
-// a mount samples only the files that are new.
-var zoneChecks sync.Map
-
+// zoneCheck is the last sample that agreed with UTC. The next reads only newer files.
 type zoneCheck struct {
 	scope    string // the table and its schema
 	version  int64
 	modified int64 // of the newest file
 }
 
-func timeZone(name string) (string, error) { return name, expr.CheckZone(name) }
-
-// doubtUTC makes the rules sample the rows of snap before they first compute a
+// checkUTCOnDemand makes the rules sample the rows of snap before they first compute a
 // value that depends on the time zone.
-func (r *Rules) doubtUTC(ctx context.Context, t *table.Table, snap *txlog.Snapshot) {
-	if snap == nil || r.shape.properties[deltakey.TimeZone] != "" {
+func (r *Enforcer) checkUTCOnDemand(ctx context.Context, t *table.Table, snap *txlog.Snapshot) {
+	if snap == nil || r.Shape.Properties[deltakey.TimeZone] != "" {
 		return
 	}
 	var zoned []int
@@ -54,7 +48,7 @@ func (r *Rules) doubtUTC(ctx context.Context, t *table.Table, snap *txlog.Snapsh
 	}
 }
 
-// checkZone refuses to compute the needed rows, or all if that is nil, in a zone that is in doubt.
+// checkZone refuses to compute the needed rows, or all if that is nil, if the table's zone is not UTC.
 func (c *columnRules) checkZone(b *batch.Batch, needed []bool) error {
 	for row := 0; row < b.Len && c.notUTC != nil; row++ {
 		if needed != nil && !needed[row] || len(c.generated.Columns()) > 0 && c.generated.InputsNull(b, row) {
@@ -73,10 +67,10 @@ func (c *columnRules) checkZone(b *batch.Batch, needed []bool) error {
 }
 
 // sampleZone describes a stored value of the zoned columns that UTC does not give, if it finds one.
-func (r *Rules) sampleZone(ctx context.Context, t *table.Table, snap *txlog.Snapshot, zoned []int) (evidence string, err error) {
-	now, last := zoneCheck{scope: snap.Identity() + withoutWatermarks(snap.Schema()).JSON(), version: snap.Version()}, zoneCheck{modified: -1}
-	if stored, ok := zoneChecks.Load(t.URL); ok && stored.(zoneCheck).scope == now.scope {
-		if last = stored.(zoneCheck); last.version == now.version {
+func (r *Enforcer) sampleZone(ctx context.Context, t *table.Table, snap *txlog.Snapshot, zoned []int) (evidence string, err error) {
+	now, last := zoneCheck{scope: snap.Identity() + WithoutWatermarks(snap.Schema()).JSON(), version: snap.Version()}, zoneCheck{modified: -1}
+	if stored, ok := t.Writers().ZoneCheck.Load().(zoneCheck); ok && stored.scope == now.scope {
+		if last = stored; last.version == now.version {
 			return "", nil
 		}
 	}
@@ -90,8 +84,8 @@ func (r *Rules) sampleZone(ctx context.Context, t *table.Table, snap *txlog.Snap
 		return cmp.Or(cmp.Compare(a.ModificationTime, b.ModificationTime), strings.Compare(a.Path, b.Path))
 	})
 	files = evenly(files, zoneSampleStats)
-	if doubtful, err := scan.NewFilter(snap, r.disagreement(zoned)); err == nil {
-		files = slices.DeleteFunc(files, func(add *txlog.Add) bool { return !doubtful.MayMatch(add) })
+	if filter, err := scan.NewFilter(snap, r.disagreement(zoned)); err == nil {
+		files = slices.DeleteFunc(files, func(add *txlog.Add) bool { return !filter.MayMatch(add) })
 	}
 	budget := zoneSampleRows
 	for _, add := range evenly(files, zoneSampleFiles) {
@@ -106,7 +100,7 @@ func (r *Rules) sampleZone(ctx context.Context, t *table.Table, snap *txlog.Snap
 			return "", fmt.Errorf("reading %s to check the time zone, as %s is not set: %w", add.Path, deltakey.TimeZone, err)
 		}
 	}
-	zoneChecks.Store(t.URL, now)
+	t.Writers().ZoneCheck.Store(now)
 	return "", nil
 }
 
@@ -123,7 +117,7 @@ func evenly(files []*txlog.Add, n int) []*txlog.Add {
 }
 
 // disagreement returns the condition that one of the columns differs from its expression.
-func (r *Rules) disagreement(columns []int) string {
+func (r *Enforcer) disagreement(columns []int) string {
 	var tests []string
 	for _, i := range columns {
 		c := r.columns[i]
@@ -134,7 +128,7 @@ func (r *Rules) disagreement(columns []int) string {
 
 var errSampled = errors.New("enough rows were read")
 
-func (r *Rules) sampleFile(ctx context.Context, t *table.Table, snap *txlog.Snapshot, add *txlog.Add, zoned []int, budget *int) (evidence string, err error) {
+func (r *Enforcer) sampleFile(ctx context.Context, t *table.Table, snap *txlog.Snapshot, add *txlog.Add, zoned []int, budget *int) (evidence string, err error) {
 	used := slices.Clone(zoned)
 	for _, i := range zoned {
 		used = append(used, r.columns[i].generated.Columns()...)
@@ -143,7 +137,7 @@ func (r *Rules) sampleFile(ctx context.Context, t *table.Table, snap *txlog.Snap
 	used = slices.Compact(used)
 	var columns schema.Schema
 	for _, i := range used {
-		columns = append(columns, r.shape.schema[i])
+		columns = append(columns, r.Shape.Schema[i])
 	}
 	file, err := scan.OpenFile(ctx, t, snap, add, scan.Options{Columns: columns})
 	if err != nil {
@@ -151,7 +145,7 @@ func (r *Rules) sampleFile(ctx context.Context, t *table.Table, snap *txlog.Snap
 	}
 	defer file.Close()
 	err = file.ReadAll().Each(ctx, func(b *batch.Batch) error {
-		whole := &batch.Batch{Schema: r.shape.schema, Columns: make([]*batch.Column, len(r.columns)), Len: b.Len}
+		whole := &batch.Batch{Schema: r.Shape.Schema, Columns: make([]*batch.Column, len(r.columns)), Len: b.Len}
 		for n, i := range used {
 			whole.Columns[i] = b.Columns[n]
 		}
