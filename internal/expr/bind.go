@@ -60,11 +60,22 @@ func (b *binder) bind(tree *syntax) (*node, error) {
 	if n.value != nil {
 		b.folded += n.value.MemorySize()
 	}
-	if n.steps > maxSteps || b.folded > maxColumnSize {
+	if n.steps > maxSteps || b.folded > maxColumnSize || n.path == nil && spareFields(n.typ, maxFields) < 0 {
 		return nil, errors.New("the expression is too complex")
 	}
 	b.bound[tree] = n
 	return n, nil
+}
+
+// maxFields is the most fields, at all depths, of a computed value. Each lambda can double them.
+const maxFields = 1 << 16
+
+// spareFields subtracts the fields of t from limit, and stops once that is negative.
+func spareFields(t schema.Type, limit int) int {
+	for i := 0; i < len(t.Fields) && limit >= 0; i++ {
+		limit = spareFields(t.Fields[i].Type, limit-1)
+	}
+	return limit
 }
 
 func (b *binder) bindWithArguments(tree *syntax) (*node, error) {

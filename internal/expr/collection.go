@@ -38,6 +38,9 @@ func (r *row) list(arg int) (c *batch.Column, from, to int) {
 }
 
 func size(args []*node) (*node, error) {
+	if args[0].typ.Kind == schema.Void {
+		return cast(args[0], intType, false)
+	}
 	if batch.LayoutOf(args[0].typ) != batch.LayoutList {
 		return nil, wrongType(args[0], "an array or a map")
 	}

@@ -66,13 +66,26 @@ func TestEveryFunctionOfGeneratedColumnsExists(t *testing.T) {
 	}
 }
 
-func TestARegularExpressionHasATimeLimit(t *testing.T) {
-	defer func(limit time.Duration) { maxMatchTime = limit }(maxMatchTime)
-	maxMatchTime = time.Millisecond
-	for _, function := range []string{"regexp_like", "regexp_count"} {
-		if _, err := answer(function + "(repeat('a', 100) || '!', '^(a|aa)+$')"); err == nil || !strings.Contains(err.Error(), "took more than") {
-			t.Errorf("%s: got %v", function, err)
+func TestWorkOnOneValueHasATimeLimit(t *testing.T) {
+	defer func(limit time.Duration) { maxValueTime = limit }(maxValueTime)
+	maxValueTime = time.Millisecond
+	for _, text := range []string{
+		"regexp_like(repeat('a', 100) || '!', '^(a|aa)+$')",
+		"regexp_count(repeat('a', 100) || '!', '^(a|aa)+$')",
+		"exists(sequence(1, 100000), x -> exists(sequence(1, 100000), y -> x + y < 0))",
+		"transform(sequence(1, 100000), x -> if(x > 1, size(filter(sequence(1, 100000), y -> x < y)), 0))",
+		"xpath('<a>' || repeat('<b/>', 1000) || '</a>', '//*[count(//*[count(//*[count(//*) > 0]) > 0]) > 0]')",
+	} {
+		if _, err := answer(text); err == nil || !strings.Contains(err.Error(), "took more than") {
+			t.Errorf("%s: got %v", text, err)
 		}
+	}
+}
+
+func TestATypeCannotDoubleWithoutEnd(t *testing.T) {
+	text := strings.Repeat("transform(", 60) + "tags" + strings.Repeat(", x -> struct(x, x))", 60)
+	if _, err := Compile(text, fixture(t).Schema); err == nil || !strings.Contains(err.Error(), "too complex") {
+		t.Errorf("got %v", err)
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/deltafs/deltafs/engine/batch"
 	"github.com/deltafs/deltafs/txlog/schema"
@@ -150,13 +151,16 @@ func (l *lambda) run(r *row, params ...*batch.Column) (_ *batch.Column, err erro
 	if b.Len == 0 {
 		return batch.NewColumn(l.typ), nil
 	}
+	if time.Now().After(r.deadline) {
+		return nil, fmt.Errorf("the lambdas took more than %v on one row", maxValueTime)
+	}
 	copy(b.Columns, params[:l.params])
 	for index, arg := range l.captured {
 		if b.Columns[index], err = r.repeated(arg, b.Len); err != nil {
 			return nil, err
 		}
 	}
-	values, err := l.eval(&frame{batch: b, len: b.Len})
+	values, err := l.eval(&frame{batch: b, len: b.Len, deadline: r.deadline})
 	if err != nil {
 		return nil, errors.Unwrap(err) // its row is a position in the list
 	}
@@ -165,10 +169,16 @@ func (l *lambda) run(r *row, params ...*batch.Column) (_ *batch.Column, err erro
 
 // node is null where one of the first lists arguments is.
 func (c *higherOrderCall) node(t schema.Type, lists int, fn rowFunc) *node {
-	return nullAware(t, func(r *row) error {
-		if r.isNull(0) || r.isNull(lists-1) {
-			return r.putNull()
-		}
-		return fn(r)
-	}, c.args...)
+	args := c.args
+	return newNode(node{typ: t, args: args, eval: func(f *frame) (*batch.Column, error) {
+		return f.run(eachRow(t, func(r *row) error {
+			if r.isNull(0) || r.isNull(lists-1) {
+				return r.putNull()
+			}
+			if r.deadline = f.deadline; r.deadline.IsZero() {
+				r.deadline = time.Now().Add(maxValueTime)
+			}
+			return fn(r)
+		}), args)
+	}})
 }

@@ -208,7 +208,7 @@ func caseWhen(args []*node) (*node, error) {
 		conditions, results = append(conditions, c), append(results, args[1])
 	}
 	conditions = append(conditions, boolOf(true))
-	results, err := unify(append(results, args[0]))
+	results, err := unifyBranches(append(results, args[0]))
 	if err != nil {
 		return nil, err
 	}
@@ -231,7 +231,7 @@ func caseWhen(args []*node) (*node, error) {
 }
 
 func coalesce(args []*node) (*node, error) {
-	args, err := unify(args)
+	args, err := unifyBranches(args)
 	if err != nil {
 		return nil, err
 	}

@@ -161,18 +161,19 @@ func rounded(mode rounding) builder {
 			return nil, err
 		case places.value == nil:
 			return nil, errors.New("the number of digits must be a constant")
-		case places.isNull():
-			return nullOf(arg.typ), nil
 		}
 		// Beyond these, no more is lost or kept.
 		kept := int(min(max(places.value.Ints[0], -schema.MaxPrecision-1), 400))
 		t := arg.typ
-		switch {
-		case isFloat(t.Kind):
-			return rowwise(t, func(r *row) error { return r.roundFloat(kept, mode) }, arg), nil
-		case t.Kind == schema.Decimal:
+		if t.Kind == schema.Decimal { // for null digits, Spark gives the type of 0 digits
 			scale := min(t.Scale, max(kept, 0))
 			t = schema.DecimalOf(min(max(wholeDigits(t), -kept)+1+scale, schema.MaxPrecision), scale)
+		}
+		switch {
+		case places.isNull():
+			return nullOf(t), nil
+		case isFloat(t.Kind):
+			return rowwise(t, func(r *row) error { return r.roundFloat(kept, mode) }, arg), nil
 		}
 		return rowwise(t, func(r *row) error {
 			dropped := max(r.scale(0)-kept, 0)

@@ -3,6 +3,7 @@ package expr
 import (
 	"errors"
 	"fmt"
+	"time"
 
 	"github.com/deltafs/deltafs/engine/batch"
 	"github.com/deltafs/deltafs/txlog/schema"
@@ -106,6 +107,8 @@ type frame struct {
 	len   int
 	// fixed, if set, stands in for batch: it gives the one value of a column.
 	fixed func(path []string) *batch.Column
+	// deadline, within a lambda, is when the outermost call runs out of time for its row.
+	deadline time.Time
 }
 
 // narrow returns the frame of some of f's rows, given in order.
@@ -119,7 +122,7 @@ func (f *frame) narrow(picked []int32) *frame {
 			rows[i] = f.rows[row]
 		}
 	}
-	return &frame{batch: f.batch, rows: rows, len: len(rows)}
+	return &frame{batch: f.batch, rows: rows, len: len(rows), deadline: f.deadline}
 }
 
 // locate turns a kernel's error into a *RowError with a position in the batch.
@@ -182,16 +185,19 @@ func rowCount(args []*batch.Column) int {
 // apply completes n with an eval that evaluates all its arguments and then runs k.
 func apply(n node, k kernel) *node {
 	n.kernel = k
-	n.eval = func(f *frame) (*batch.Column, error) {
-		values := make([]*batch.Column, len(n.args))
-		for i, arg := range n.args {
-			var err error
-			if values[i], err = arg.eval(f); err != nil {
-				return nil, err
-			}
-		}
-		result, err := k(values)
-		return result, f.locate(err)
-	}
+	n.eval = func(f *frame) (*batch.Column, error) { return f.run(k, n.args) }
 	return newNode(n)
+}
+
+// run evaluates args, and gives their values to k.
+func (f *frame) run(k kernel, args []*node) (*batch.Column, error) {
+	values := make([]*batch.Column, len(args))
+	for i, arg := range args {
+		var err error
+		if values[i], err = arg.eval(f); err != nil {
+			return nil, err
+		}
+	}
+	result, err := k(values)
+	return result, f.locate(err)
 }

@@ -13,8 +13,8 @@ import (
 	"github.com/deltafs/deltafs/txlog/schema"
 )
 
-// maxMatchTime is how long a regular expression may search one value.
-var maxMatchTime = 10 * time.Second
+// maxValueTime is how long a regular expression, an XPath or a lambda may work on one value.
+var maxValueTime = 10 * time.Second
 
 var (
 	rlike           = withRegexp(booleanType, matches)
@@ -58,17 +58,17 @@ func compileRegexp(source string) (*javaRegexp, error) {
 	if err != nil {
 		return nil, fmt.Errorf("the pattern %s is invalid or not supported: %.200s", quote(source), err.Error())
 	}
-	compiled.MatchTimeout = maxMatchTime
+	compiled.MatchTimeout = maxValueTime
 	return &javaRegexp{source, compiled, t.groups, t.names}, nil
 }
 
 func (p *javaRegexp) tooSlow() error {
-	return fmt.Errorf("the pattern %s took more than %v on one value", quote(p.source), maxMatchTime)
+	return fmt.Errorf("the pattern %s took more than %v on one value", quote(p.source), maxValueTime)
 }
 
 // each visits the first limit matches, or all if limit is negative.
 func (p *javaRegexp) each(text []rune, limit int, visit func(*regexp2.Match) error) error {
-	deadline := time.Now().Add(maxMatchTime)
+	deadline := time.Now().Add(maxValueTime)
 	m, err := p.compiled.FindRunesMatch(text)
 	for ; m != nil; m, err = p.compiled.FindNextMatch(m) {
 		if err := visit(m); err != nil {

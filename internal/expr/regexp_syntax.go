@@ -19,6 +19,7 @@ type regexpTranslator struct {
 	groups int
 	names  map[string]int
 	depth  int
+	steps  int // that any match of the last atom takes
 	err    error
 }
 
@@ -109,14 +110,21 @@ func (t *regexpTranslator) enter() {
 // sequence translates up to the end of the pattern or of the current group.
 func (t *regexpTranslator) sequence() string {
 	var out strings.Builder
+	steps := 1
 	for t.more() && t.rest[0] != ')' {
 		if t.skip("|") {
 			out.WriteByte('|')
 			continue
 		}
+		t.steps = 1
 		atom := t.atom()
 		t.more()
-		switch q := t.take(regexpQuantifier); {
+		q := t.take(regexpQuantifier)
+		// The library keeps memory for each repeat, even of a group that matches no text.
+		if steps += t.steps * leastRepeats(q); steps > maxSteps {
+			t.fail("it repeats too often")
+		}
+		switch {
 		case q == nil:
 			out.WriteString(atom)
 		case q[0] == q[1]+"+": // possessive
@@ -128,7 +136,18 @@ func (t *regexpTranslator) sequence() string {
 			t.fail("it is too long")
 		}
 	}
+	t.steps = min(steps, maxSteps)
 	return out.String()
+}
+
+// leastRepeats returns the first number in a quantifier, or else 1.
+func leastRepeats(quantifier []string) int {
+	if quantifier == nil {
+		return 1
+	}
+	digits := quantifier[1][1:]
+	least, _ := strconv.Atoi(digits[:digitsLength(digits)])
+	return min(max(least, 1), maxSteps)
 }
 
 func (t *regexpTranslator) atom() string {

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"math/big"
 	"slices"
+	"time"
 
 	"github.com/deltafs/deltafs/engine/batch"
 	"github.com/deltafs/deltafs/internal/scalar"
@@ -15,7 +16,8 @@ type row struct {
 	args     []*batch.Column
 	i        int
 	out      *batch.Column
-	hasNulls bool // in any argument
+	hasNulls bool      // in any argument
+	deadline time.Time // for the lambdas of this row
 
 	// Scratch space, kept from row to row.
 	buf     []byte

@@ -88,7 +88,14 @@ func widerFields(a, b schema.Type) (schema.Type, bool) {
 }
 
 // unify converts args to the one type in which they all meet.
-func unify(args []*node) ([]*node, error) {
+func unify(args []*node) ([]*node, error) { return unifyBy(convert, args) }
+
+// unifyBranches is unify for values of which a row takes one. A literal that does not convert fails only those rows.
+func unifyBranches(args []*node) ([]*node, error) {
+	return unifyBy(func(n *node, to schema.Type) (*node, error) { return cast(n, to, false) }, args)
+}
+
+func unifyBy(conversion func(*node, schema.Type) (*node, error), args []*node) ([]*node, error) {
 	t := voidType
 	for _, arg := range args {
 		wider, ok := widerType(t, arg.typ)
@@ -100,7 +107,7 @@ func unify(args []*node) ([]*node, error) {
 	converted := make([]*node, len(args))
 	for i, arg := range args {
 		var err error
-		if converted[i], err = convert(arg, t); err != nil {
+		if converted[i], err = conversion(arg, t); err != nil {
 			return nil, err
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/antchfx/xpath"
 )
@@ -97,18 +98,36 @@ func (n *xmlNode) place() []int {
 }
 
 // xmlCursor is an xpath.NodeNavigator.
-type xmlCursor struct{ *xmlNode }
+type xmlCursor struct {
+	*xmlNode
+	search *xmlSearch
+}
+
+// xmlSearch is what the cursors of one evaluation share.
+type xmlSearch struct {
+	moves    int
+	deadline time.Time
+}
+
+// count notes a move. A panic, which xpathOf recovers, is the only way to stop the library.
+func (s *xmlSearch) count() {
+	if s.moves++; s.moves%256 == 0 && time.Now().After(s.deadline) {
+		panic(fmt.Sprintf("it took more than %v on one value", maxValueTime))
+	}
+}
 
 func (c *xmlCursor) NodeType() xpath.NodeType  { return c.kind }
 func (c *xmlCursor) LocalName() string         { return c.name }
 func (c *xmlCursor) Prefix() string            { return "" }
 func (c *xmlCursor) Value() string             { return string(c.appendText(nil)) }
-func (c *xmlCursor) Copy() xpath.NodeNavigator { return &xmlCursor{c.xmlNode} }
+func (c *xmlCursor) Copy() xpath.NodeNavigator { return new(*c) }
 func (c *xmlCursor) MoveToChild() bool         { return c.moveIn(c.children, 0) }
 func (c *xmlCursor) MoveToFirst() bool         { return c.position > 0 && c.moveToSibling(0) }
 func (c *xmlCursor) MoveToNext() bool          { return c.moveToSibling(c.position + 1) }
 func (c *xmlCursor) MoveToPrevious() bool      { return c.moveToSibling(c.position - 1) }
-func (c *xmlCursor) MoveToParent() bool        { return c.parent != nil && c.MoveTo(&xmlCursor{c.parent}) }
+func (c *xmlCursor) MoveToParent() bool {
+	return c.parent != nil && c.MoveTo(&xmlCursor{xmlNode: c.parent})
+}
 
 func (c *xmlCursor) MoveToRoot() {
 	for c.parent != nil {
@@ -136,6 +155,7 @@ func (c *xmlCursor) moveIn(list []*xmlNode, position int) bool {
 	if position < 0 || position >= len(list) {
 		return false
 	}
+	c.search.count()
 	c.xmlNode = list[position]
 	return true
 }

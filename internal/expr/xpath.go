@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	"github.com/antchfx/xpath"
 
@@ -60,7 +61,7 @@ func evaluateXPath(path string, document *xmlNode) (any, error) {
 	if err != nil {
 		return nil, err
 	}
-	result := compiled.Evaluate(&xmlCursor{document})
+	result := compiled.Evaluate(&xmlCursor{document, &xmlSearch{deadline: time.Now().Add(maxValueTime)}})
 	selected, ok := result.(*xpath.NodeIterator)
 	if !ok {
 		return result, nil
