@@ -14,6 +14,7 @@ import (
 	"github.com/google/uuid"
 
 	"github.com/deltafs/deltafs/engine"
+	"github.com/deltafs/deltafs/internal/input"
 	"github.com/deltafs/deltafs/internal/metrics"
 	"github.com/deltafs/deltafs/internal/printable"
 )
@@ -132,18 +133,21 @@ func (j *job) run(renamed bool) (err error) {
 		return err
 	}
 	var inputs []engine.Input
+	var sniffed input.Cache
+	defer sniffed.Close()
 	for i, m := range load {
-		input := engine.Input{Name: m.name, Dir: path.Dir(path.Join(j.path, m.path)), Data: unopened(m.drop.path()), Size: m.size}
+		source := engine.Input{Name: m.name, Dir: path.Dir(path.Join(j.path, m.path)), Data: unopened(m.drop.path()), Size: m.size}
 		if i < maxOpenMembers {
 			file, err := os.Open(m.drop.path())
 			if err != nil {
 				return err
 			}
 			defer file.Close()
-			input.Data = file
+			source.Data = file
 		}
-		if m.size > 0 && in.table.HasRows(ctx, input) {
-			inputs = append(inputs, input)
+		source.Data = sniffed.Wrap(source.Data)
+		if m.size > 0 && in.table.HasRows(ctx, source) {
+			inputs = append(inputs, source)
 		}
 	}
 	if len(inputs) == 0 {
