@@ -15,7 +15,7 @@ const maxProfiledBytes = 4 << 20
 // question costs a pass over the file. It is safe for concurrent use.
 type conventions struct {
 	ctx     context.Context
-	file    *file
+	size    int64 // of the file
 	region  *region
 	columns []boundColumn
 
@@ -46,14 +46,14 @@ func (c *conventions) scanFile() {
 
 // expectsCommas is true for a file with semicolons, which spreadsheets write where the decimal mark is a comma.
 func (c *conventions) expectsCommas() bool {
-	return c.region.delimiter == ';' && c.file.settings.View.Delimiter != ';'
+	return c.region.delimiter == ';' && c.region.settings.View.Delimiter != ';'
 }
 
 func (c *conventions) trust() pointTrust {
-	switch mark := c.file.settings.Decimal; {
+	switch mark := c.region.settings.Decimal; {
 	case mark == ',':
 		return trustNone
-	case mark == 0 && (c.expectsCommas() || c.file.size <= maxProfiledBytes):
+	case mark == 0 && (c.expectsCommas() || c.size <= maxProfiledBytes):
 		return trustUngrouped
 	}
 	return trustAll

@@ -98,9 +98,9 @@ func headerByShape(c *candidate) int {
 
 // isValue reports whether a cell is a number, a date or a boolean, and so hardly a name.
 func isValue(cell string) bool {
-	var o profiler
+	var p profiler
 	var g profile
-	o.cell(&g, []byte(cell), codec.Bare)
+	p.cell(&g, []byte(cell), codec.Bare)
 	return g.seen&(sawNumber|sawTime|sawBool) != 0
 }
 

@@ -1,5 +1,8 @@
 // Package input reads a dropped file of any accepted format as rows of a table.
 //
+// A file is first sniffed: its first bytes give the format (file.go), and a sample of its
+// rows gives the delimiter or sheet, and the header (header.go). Together they make a region.
+//
 // The codecs cut text and workbooks into blocks of untyped cells. Workers convert
 // the blocks on all cores, a column at a time: by a strict scanner while it succeeds,
 // and by the lenient converter on a miss. A value with two readings makes the reader

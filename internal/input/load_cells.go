@@ -50,7 +50,7 @@ func (c cellFile) read(l *load) error {
 	}
 	l.report.SkippedLines = region.skipped
 	columns := make([]boundColumn, 0, region.needed)
-	conventions := &conventions{ctx: l.ctx, file: l.file, region: region}
+	conventions := &conventions{ctx: l.ctx, size: l.file.size, region: region}
 	widest := 1
 	for cell, name := range region.names {
 		i := table.find(name)

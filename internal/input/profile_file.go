@@ -12,7 +12,7 @@ import (
 func profileCells(ctx context.Context, l *region, wanted []*profile, skipNothing bool) error {
 	return l.process(ctx, blockSizeFor(len(wanted)/8), func() worker {
 		w := &cellProfiler{
-			profiler: newProfiler(l.settings), rowFilter: rowFilter{region: l, fault: ignoreFault},
+			profiler: profiler{settings: *l.settings}, rowFilter: rowFilter{region: l, fault: ignoreFault},
 			wanted: wanted, profiles: make([]profile, len(wanted)), skipNothing: skipNothing,
 		}
 		for i, g := range wanted {
@@ -62,7 +62,7 @@ func (w *cellProfiler) take(grid *codec.Grid) {
 			}
 		}
 		g.add(sheetText, w.delimiter == 0 && g.seen&hasPlain != 0)
-		g.add(commaDelimited, w.delimiter == ',' && w.decimal == 0)
+		g.add(commaDelimited, w.delimiter == ',' && w.settings.Decimal == 0)
 		g.add(semicolonDelimited, w.delimiter == ';')
 	}
 }

@@ -17,9 +17,7 @@ const safeDigits = 15
 
 // profiler adds values to profiles. The zero value reads cells with no settings.
 type profiler struct {
-	null       string
-	decimal    byte
-	dateFormat codec.DateFormat
+	settings codec.Settings
 
 	scratch [2][]byte
 	digits  []byte
@@ -29,27 +27,23 @@ type profiler struct {
 	refusal *refusal.Fault // why no schema can be inferred
 }
 
-func newProfiler(s *codec.Settings) profiler {
-	return profiler{null: s.Null, decimal: s.Decimal, dateFormat: s.DateFormat}
-}
-
 // cell adds a cell of text or of a sheet.
-func (o *profiler) cell(g *profile, text []byte, form codec.CellKind) {
+func (p *profiler) cell(g *profile, text []byte, form codec.CellKind) {
 	switch {
 	case form == codec.Broken || len(text) == 0:
 	case form == codec.Number:
 		g.seen |= sheetNumber
-		o.number(g, text)
-	case o.null != "" && form == codec.Bare && string(trimPadding(text)) == o.null:
-	case !o.strict(g, text):
-		if text = bytes.TrimSpace(text); len(text) > 0 && !o.strict(g, text) && !o.formattedNumber(g, text) && !o.dateTime(g, text) {
+		p.number(g, text)
+	case p.settings.Null != "" && form == codec.Bare && string(trimPadding(text)) == p.settings.Null:
+	case !p.strict(g, text):
+		if text = bytes.TrimSpace(text); len(text) > 0 && !p.strict(g, text) && !p.formattedNumber(g, text) && !p.dateTime(g, text) {
 			g.seen |= sawText
 		}
 	}
 }
 
 // strict adds a value that is written as programs write it.
-func (o *profiler) strict(g *profile, text []byte) bool {
+func (p *profiler) strict(g *profile, text []byte) bool {
 	if len(text) >= isoDateLength && text[4] == '-' {
 		if len(text) == isoDateLength {
 			_, ok := scanDate(text)
@@ -69,12 +63,12 @@ func (o *profiler) strict(g *profile, text []byte) bool {
 	if negative {
 		text = text[1:]
 	}
-	if !ok || len(text) > safeDigits || hasLeadingZero(text) || scale > 0 && o.decimal == ',' {
+	if !ok || len(text) > safeDigits || hasLeadingZero(text) || scale > 0 && p.settings.Decimal == ',' {
 		return false
 	}
 	seen, whole := sawNumber|hasPlain, len(text)
 	switch {
-	case couldBeGrouped(digits, scale) && o.decimal == 0:
+	case couldBeGrouped(digits, scale) && p.settings.Decimal == 0:
 		seen, whole = seen|eitherPoint, whole-1
 	case scale > 0:
 		seen, whole = seen|hasFraction|hasDecimalMark|showsPoint, whole-1-scale
@@ -96,17 +90,17 @@ func hasLeadingZero(digits []byte) bool {
 }
 
 // formattedNumber adds a number in any spelling.
-func (o *profiler) formattedNumber(g *profile, text []byte) bool {
+func (p *profiler) formattedNumber(g *profile, text []byte) bool {
 	if _, ok := nonFinite(text); ok {
 		return g.add(sawNonFinite, true)
 	}
-	plain, withComma, shown := readBothWays(&o.scratch, text)
+	plain, withComma, shown := readBothWays(&p.scratch, text)
 	switch {
-	case shown == 0, o.decimal == '.' && shown == showsComma, o.decimal == ',' && shown == showsPoint:
+	case shown == 0, p.settings.Decimal == '.' && shown == showsComma, p.settings.Decimal == ',' && shown == showsPoint:
 		return false
-	case o.decimal == ',' || shown == showsComma:
+	case p.settings.Decimal == ',' || shown == showsComma:
 		plain, shown = withComma, showsComma
-	case o.decimal == '.' && shown != sawNumber:
+	case p.settings.Decimal == '.' && shown != sawNumber:
 		shown = showsPoint
 	}
 	g.seen |= shown
@@ -127,15 +121,15 @@ func (o *profiler) formattedNumber(g *profile, text []byte) bool {
 		g.seen |= hasFormatted
 	}
 	g.add(hasDecimalMark, hasPoint)
-	o.number(g, plain)
+	p.number(g, plain)
 	return true
 }
 
 // number adds a number in plain notation.
-func (o *profiler) number(g *profile, plain []byte) {
+func (p *profiler) number(g *profile, plain []byte) {
 	var point int
-	o.digits, point = significant(o.digits[:0], plain)
-	g.seen, g.whole, g.scale = g.seen|sawNumber, max(g.whole, point), max(g.scale, len(o.digits)-point)
+	p.digits, point = significant(p.digits[:0], plain)
+	g.seen, g.whole, g.scale = g.seen|sawNumber, max(g.whole, point), max(g.scale, len(p.digits)-point)
 	if bytes.ContainsAny(plain, ".eE") {
 		g.seen |= hasFraction
 	} else if point > maxPlainDigits {
@@ -143,17 +137,17 @@ func (o *profiler) number(g *profile, plain []byte) {
 		g.add(exceedsLong, err != nil)
 	}
 	const safeExponent = 300
-	if g.seen&exceedsFloat == 0 && (len(o.digits) > safeDigits || point > safeExponent || point < -safeExponent) {
+	if g.seen&exceedsFloat == 0 && (len(p.digits) > safeDigits || point > safeExponent || point < -safeExponent) {
 		v, err := strconv.ParseFloat(string(plain), 64)
-		g.add(exceedsFloat, err != nil || !o.floats.keepsDigits(plain, v, 64))
+		g.add(exceedsFloat, err != nil || !p.floats.keepsDigits(plain, v, 64))
 	}
 }
 
 // dateTime adds a date or a time in any spelling. One that is ambiguous counts, so that
 // loading it either settles it or names the property that would.
-func (o *profiler) dateTime(g *profile, text []byte) bool {
-	iso, shown, err := codec.RespellDate(o.scratch[0][:0], text, o.dateFormat)
-	o.scratch[0] = iso
+func (p *profiler) dateTime(g *profile, text []byte) bool {
+	iso, shown, err := codec.RespellDate(p.scratch[0][:0], text, p.settings.DateFormat)
+	p.scratch[0] = iso
 	if err != nil && !errors.Is(err, codec.ErrDateOrder) {
 		return false
 	}
@@ -180,31 +174,31 @@ func isLikelyDate(text, iso []byte) bool {
 }
 
 // document adds a JSON text. It passes over bad syntax, which loading will report.
-func (o *profiler) document(g *profile, text []byte) {
-	o.scanner.start(text)
-	o.value(g, 0)
+func (p *profiler) document(g *profile, text []byte) {
+	p.scanner.start(text)
+	p.value(g, 0)
 }
 
 // value adds the scanner's next value, and reports whether there may be more.
-func (o *profiler) value(g *profile, depth int) bool {
-	s := &o.scanner
+func (p *profiler) value(g *profile, depth int) bool {
+	s := &p.scanner
 	found := s.PeekKind()
 	if g.known != nil && !opens(byte(found), g.known.Type) {
 		return s.SkipValue() == nil
 	}
 	if g.seen |= isTyped; found == '{' || found == '[' {
 		if depth >= schema.MaxDepth {
-			o.refusal = &refusal.Fault{Rule: fmt.Sprintf("values nest deeper than the limit of %d", schema.MaxDepth)}
+			p.refusal = &refusal.Fault{Rule: fmt.Sprintf("values nest deeper than the limit of %d", schema.MaxDepth)}
 			return false
 		}
 		if s.token() != nil {
 			return false
 		}
 		if found == '{' {
-			return o.members(g, depth+1)
+			return p.members(g, depth+1)
 		}
 		for g.seen |= sawArray; ; {
-			if more, fault := s.next(); !more || !o.value(g.elements(), depth+1) {
+			if more, fault := s.next(); !more || !p.value(g.elements(), depth+1) {
 				return !more && fault == nil
 			}
 		}
@@ -214,7 +208,7 @@ func (o *profiler) value(g *profile, depth int) bool {
 	case err != nil:
 		return false
 	case found == '0':
-		o.number(g, raw)
+		p.number(g, raw)
 	case found == 't' || found == 'f':
 		g.seen |= sawBool
 	case found != '"':
@@ -231,10 +225,10 @@ func opens(found byte, t schema.Type) bool {
 	return (found == '{' && t.Kind != schema.Array || found == '[' && t.Kind == schema.Array) && t.Contains(schema.Struct)
 }
 
-func (o *profiler) members(g *profile, depth int) bool {
+func (p *profiler) members(g *profile, depth int) bool {
 	g.seen |= sawObject
 	for i := 0; ; i++ {
-		name, more, fault := o.scanner.nextName()
+		name, more, fault := p.scanner.nextName()
 		var child *profile
 		switch {
 		case !more:
@@ -246,14 +240,14 @@ func (o *profiler) members(g *profile, depth int) bool {
 		default:
 			var added bool
 			if child, added = g.field(string(name)); added {
-				o.added++
+				p.added++
 			}
 		}
-		if o.added > codec.MaxColumns {
-			o.refusal = &codec.TooManyColumns(0).Faults[0]
+		if p.added > codec.MaxColumns {
+			p.refusal = &codec.TooManyColumns(0).Faults[0]
 			return false
 		}
-		if !o.value(child, depth) {
+		if !p.value(child, depth) {
 			return false
 		}
 	}

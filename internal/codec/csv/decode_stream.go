@@ -16,8 +16,6 @@ type Decoder struct {
 	delimiter []byte
 }
 
-var _ codec.Stream = (*Decoder)(nil)
-
 // NewDecoder returns a decoder of the rest of text.
 func NewDecoder(text *codec.Text, delimiter rune) *Decoder {
 	return &Decoder{text: text, delimiter: []byte(string(delimiter))}

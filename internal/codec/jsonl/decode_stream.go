@@ -28,8 +28,6 @@ type Decoder struct {
 	framing framing
 }
 
-var _ codec.Stream = (*Decoder)(nil)
-
 // NewDecoder returns a decoder of the rest of text.
 func NewDecoder(text *codec.Text) (*Decoder, error) {
 	head, err := text.Peek(framingSample)

@@ -30,8 +30,6 @@ type Decoder struct {
 	scratch  []byte
 }
 
-var _ codec.Stream = (*Decoder)(nil)
-
 // Read returns a decoder, which the caller closes. Unless dataLine is 0, merged
 // rows from that one down are refused.
 func (w *Workbook) Read(sheet Sheet, dataLine int64) (*Decoder, error) {
