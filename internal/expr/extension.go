@@ -20,6 +20,11 @@ func checkSparkTypes(tree *syntax, args []*node, _ *node) error {
 	if tree.text == "interval literal" {
 		return checkSparkInterval(tree.args[0].text)
 	}
+	if tree.text == "date_part" || tree.text == "datepart" {
+		if part, _ := literalText(args[0], "part"); slices.Contains([]string{"yy", "yyyy", "mm", "dd", "weekday"}, strings.ToLower(part)) {
+			return fmt.Errorf("the part %s is refused by Spark: write its full name", quote(part))
+		}
+	}
 	first, ok := firstConstant[tree.text]
 	if (tree.text == "to_char" || tree.text == "to_varchar") && !isTime(args[0].typ.Kind) {
 		first, ok = 1, true
@@ -134,6 +139,8 @@ func sparkTakes(name string, types []schema.Type) bool {
 		return len(types) == 6
 	case "overlay":
 		return (first.Kind == schema.Binary) == (types[1].Kind == schema.Binary) || first.Kind == schema.Void || types[1].Kind == schema.Void
+	case "schema_of_json", "schema_of_csv", "to_json", "to_csv":
+		return last.Kind != schema.Void
 	case "iff":
 		return false
 	case "is unknown":
@@ -153,10 +160,10 @@ func sparkTakes(name string, types []schema.Type) bool {
 		if first.Kind == schema.Map {
 			return meet(first.Fields[0].Type, last, exactly)
 		}
-		return last.Kind.IsInteger()
+		return last.Kind.IsInteger() && last.Kind != schema.Long
 	case "array_contains", "map_contains_key":
 		return !first.Kind.IsNested() || last.Kind != schema.Void && meet(first.Fields[0].Type, last, amongNumbers)
-	case "array_position", "array_remove", "array_append", "array_prepend":
+	case "array_position", "array_remove", "array_append", "array_prepend", "array_insert":
 		return !first.Kind.IsNested() || meet(first.Fields[0].Type, last, exactly)
 	case "array_union", "array_except", "array_intersect", "arrays_overlap":
 		return meet(first, last, exactly)

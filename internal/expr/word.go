@@ -37,6 +37,9 @@ func overlay(t schema.Type) function {
 			length = r.count(r.bytes(1))
 		}
 		resume := r.int(2) + length - 1
+		if resume >= math.MaxInt32 || r.int(2) == math.MinInt32 {
+			return overflow(intType) // Spark's positions wrap
+		}
 		if resume < -1 { // a negative position counts from the end
 			resume += r.count(text) + 1
 		}
