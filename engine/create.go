@@ -25,7 +25,7 @@ func Create(ctx context.Context, location string, def Definition, opts Options) 
 	if err != nil {
 		return nil, err
 	}
-	t := source.Table("")
+	t := &Table{table: source.source.Table(""), owned: source}
 	if _, err := t.Create(ctx, def); err != nil {
 		return nil, err
 	}

@@ -12,6 +12,8 @@ var (
 	ErrNoTable = txlog.ErrNoTable
 	// ErrNoVersion means that a version was never committed or has been cleaned away.
 	ErrNoVersion = txlog.ErrNoVersion
+	// ErrCorrupt means that the log has a gap or a damaged file.
+	ErrCorrupt = txlog.ErrCorrupt
 	// ErrConflict means that other writers kept changing what an operation had
 	// read. Nothing was committed.
 	ErrConflict = txlog.ErrConflict

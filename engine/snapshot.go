@@ -28,8 +28,8 @@ func (s *Snapshot) Timestamp() time.Time { return s.snap.Timestamp() }
 // has been deleted and made again.
 func (s *Snapshot) Identity() string { return s.snap.Identity() }
 
-// Schema returns all columns, partition columns included.
-func (s *Snapshot) Schema() schema.Schema { return s.snap.Schema() }
+// Schema returns a copy of all columns, partition columns included.
+func (s *Snapshot) Schema() schema.Schema { return s.snap.Schema().Clone() }
 
 // PartitionColumns returns the names of the partition columns.
 func (s *Snapshot) PartitionColumns() []string { return slices.Clone(s.snap.PartitionColumns()) }

@@ -10,10 +10,11 @@ import (
 	"github.com/deltafs/deltafs/txlog"
 )
 
-// Table is a Delta table. It is safe for concurrent use, and needs no closing.
+// Table is a Delta table. It is safe for concurrent use.
 type Table struct {
 	datasets dataset.Memory
 	table    *table.Table
+	owned    *Source // if it was opened for this table alone
 }
 
 // Open opens the table at a path or an s3:// URL, or fails with ErrNoTable.
@@ -28,9 +29,18 @@ func Open(ctx context.Context, location string, opts Options) (*Table, error) {
 		if err != nil {
 			return nil, err
 		}
-		return source.Table(""), nil
+		return &Table{table: source.source.Table(""), owned: source}, nil
 	}
 	return nil, fmt.Errorf("%s: %w", location, ErrNoTable)
+}
+
+// Close stops the background work of a table from [Open] or [Create], which a
+// program that goes on running should do. For one from [Source.Table] it does nothing.
+func (t *Table) Close() error {
+	if t.owned == nil {
+		return nil
+	}
+	return t.owned.Close()
 }
 
 // Location returns the table's absolute path or URL.

@@ -67,7 +67,7 @@ func (l *Log) Commit(ctx context.Context, base *Snapshot, tx *Transaction) (*Sna
 		if err != nil {
 			return nil, err
 		}
-		d.looked = looked
+		d.looked, d.snapshot.shareSchema = looked, l.shareSchema
 		if err := l.send(ctx, d); err == nil {
 			l.publish(d.snapshot)
 			return d.snapshot, nil

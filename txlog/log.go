@@ -21,6 +21,8 @@ type Options struct {
 	// Remote says that each call to the store costs a network request, and that
 	// a write which seems to have failed may yet take effect.
 	Remote bool
+	// ShareSchema spares [Snapshot.Schema] its copy. Callers must then change no part of the result.
+	ShareSchema bool
 }
 
 // Log is the transaction log of one table. It is safe for concurrent use.
@@ -28,6 +30,7 @@ type Log struct {
 	store       Store
 	checkpoints CheckpointReader
 	remote      bool
+	shareSchema bool
 
 	refreshing, committing, indexing turnstile
 
@@ -48,7 +51,7 @@ type Log struct {
 // nil, only versions that JSON files can rebuild are readable.
 func New(store Store, checkpoints CheckpointReader, opts Options) *Log {
 	return &Log{
-		store: store, checkpoints: checkpoints, remote: opts.Remote,
+		store: store, checkpoints: checkpoints, remote: opts.Remote, shareSchema: opts.ShareSchema,
 		refreshing: make(turnstile, 1), committing: make(turnstile, 1), indexing: make(turnstile, 1),
 	}
 }

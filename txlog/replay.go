@@ -136,6 +136,7 @@ func (r *rebuild) replay(ctx context.Context, s start, files []logFile) (*Snapsh
 	if err != nil {
 		return nil, err
 	}
+	snapshot.shareSchema = r.log.shareSchema
 	if snapshot.hasCommitTimestamps() && info == nil {
 		snapshot.timestamp, _, err = r.log.commitTime(ctx, r.anchor)
 	} else {

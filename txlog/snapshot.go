@@ -22,6 +22,8 @@ type Snapshot struct {
 	anchor    logFile // the commit or checkpoint that proves this version
 	epoch     string  // of the Log, when the snapshot was made
 
+	shareSchema bool
+
 	sortOnce sync.Once
 	sorted   []*Add
 }
@@ -38,8 +40,14 @@ func (s *Snapshot) Metadata() *Metadata { return s.metadata }
 // Protocol returns the table's protocol.
 func (s *Snapshot) Protocol() *Protocol { return s.protocol }
 
-// Schema returns all columns, partition columns included.
-func (s *Snapshot) Schema() schema.Schema { return s.schema }
+// Schema returns all columns, partition columns included. They are a copy,
+// unless the Log has [Options.ShareSchema].
+func (s *Snapshot) Schema() schema.Schema {
+	if s.shareSchema {
+		return s.schema
+	}
+	return s.schema.Clone()
+}
 
 // PartitionColumns returns the logical names of the partition columns, spelt as in the schema.
 func (s *Snapshot) PartitionColumns() []string { return s.partitionColumns }
@@ -69,7 +77,7 @@ func (s *Snapshot) FeaturesInUse() []string {
 // CheckWritable returns an [errors.ErrUnsupported] that names what stops this
 // package from writing to the table, or nil.
 func (s *Snapshot) CheckWritable() error {
-	return cmp.Or(s.protocol.checkWritable(), checkWritableTypes(s.Schema()))
+	return cmp.Or(s.protocol.checkWritable(), checkWritableTypes(s.schema))
 }
 
 // Identity is the same for all versions of a table, and differs when the table

@@ -82,6 +82,18 @@ func (f Field) ID() (int64, bool) { return f.Int(deltakey.FieldID) }
 // Schema is an ordered list of fields. Treat one that you did not build as read-only.
 type Schema []Field
 
+// Clone returns a copy that shares nothing with s, at any depth.
+func (s Schema) Clone() Schema {
+	s = slices.Clone(s)
+	for i, f := range s {
+		s[i].Type.Fields, s[i].Metadata = f.Type.Fields.Clone(), maps.Clone(f.Metadata)
+		for key, value := range f.Metadata {
+			s[i].Metadata[key] = slices.Clone(value)
+		}
+	}
+	return s
+}
+
 // Index returns the position of the named field, or -1. Letter case matters
 // only to choose among fields that differ by nothing else.
 func (s Schema) Index(name string) int {
