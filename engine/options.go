@@ -23,7 +23,10 @@ type Options struct {
 	// AllowPaths are directories and s3:// prefixes, outside the source, in
 	// which a log may name files and into which symbolic links may lead.
 	AllowPaths []string
-	S3         S3Options
+	// ExcludePaths are directories that count as missing, even through a link. A
+	// mount excludes its mount point: a request that led back there would wait for itself.
+	ExcludePaths []string
+	S3           S3Options
 	// Logger gets warnings and records of work. The default discards them.
 	Logger *slog.Logger
 }

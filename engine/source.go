@@ -10,6 +10,8 @@ import (
 
 	"github.com/deltafs/deltafs/internal/storage"
 	"github.com/deltafs/deltafs/internal/storage/diskcache"
+	"github.com/deltafs/deltafs/internal/storage/local"
+	"github.com/deltafs/deltafs/internal/storage/stores"
 	"github.com/deltafs/deltafs/internal/table"
 )
 
@@ -31,11 +33,18 @@ func OpenSource(ctx context.Context, location string, opts Options) (*Source, er
 	}
 	source := &table.Source{Cache: diskcache.New(opts.CacheDir, opts.CacheSize), Logger: opts.Logger}
 	source.Cache.Logger = opts.Logger
-	if source.Store, err = openStore(ctx, location, opts); err != nil {
+	for _, dir := range opts.ExcludePaths {
+		if dir, err = local.Canonical(dir); err != nil {
+			return nil, err
+		}
+		source.Excluded = append(source.Excluded, dir)
+	}
+	storeOpts := stores.Options{Local: local.Options{AllowPaths: opts.AllowPaths, ExcludePaths: source.Excluded}, S3: opts.S3}
+	if source.Store, err = stores.Open(ctx, location, storeOpts); err != nil {
 		return nil, err
 	}
 	for _, root := range opts.AllowPaths {
-		store, err := openStore(ctx, root, opts)
+		store, err := stores.Open(ctx, root, storeOpts)
 		if err != nil {
 			return nil, fmt.Errorf("allowed path %s: %w", root, err)
 		}

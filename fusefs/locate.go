@@ -1,13 +1,11 @@
 package fusefs
 
 import (
-	"cmp"
-	"net/url"
-	"os"
 	"path"
 	"strings"
 
 	"github.com/deltafs/deltafs/engine"
+	"github.com/deltafs/deltafs/internal/storage/stores"
 )
 
 // Location says what a path inside a mount shows.
@@ -34,32 +32,14 @@ func Locate(name string) (Location, bool) {
 	if !nearest.ours {
 		return Location{}, false
 	}
-	at := Location{Source: nearest.source, Dir: strings.TrimPrefix(path.Join(nearest.root, dir), "/")}
-	if mark := strings.LastIndexByte(at.Source, '?'); mark >= 0 && !path.IsAbs(at.Source) {
-		query, _ := url.ParseQuery(at.Source[mark+1:]) // deviceName wrote it
-		at.Source = at.Source[:mark]
-		if nearest.trusted {
-			at.S3 = engine.S3Options{Endpoint: query.Get("endpoint"), PathStyle: query.Has("path-style"), Anonymous: query.Has("anonymous")}
-		}
+	source, opts := stores.CutOptions(nearest.source)
+	if !nearest.trusted {
+		opts = stores.Options{}
 	}
-	return at, true
+	return Location{Source: source, Dir: strings.TrimPrefix(path.Join(nearest.root, dir), "/"), S3: opts.S3}, true
 }
 
-// deviceName is the source in the system's list of mounts. An S3 URL carries
-// its options, since a bucket of the same name may exist at another endpoint.
-func deviceName(location string, s3 engine.S3Options) string {
-	var query []string
-	if endpoint := cmp.Or(s3.Endpoint, os.Getenv("AWS_ENDPOINT_URL_S3"), os.Getenv("AWS_ENDPOINT_URL")); endpoint != "" {
-		query = append(query, "endpoint="+strings.NewReplacer("%3A", ":", "%2F", "/").Replace(url.QueryEscape(endpoint)))
-	}
-	if s3.PathStyle {
-		query = append(query, "path-style")
-	}
-	if s3.Anonymous {
-		query = append(query, "anonymous")
-	}
-	if path.IsAbs(location) || len(query) == 0 && !strings.Contains(location, "?") {
-		return location
-	}
-	return location + "?" + strings.Join(query, "&")
+// deviceName is the source in the system's list of mounts.
+func deviceName(location string, opts engine.Options) string {
+	return stores.JoinOptions(location, stores.Options{S3: opts.S3})
 }

@@ -17,7 +17,6 @@ import (
 	"github.com/deltafs/deltafs/engine"
 	"github.com/deltafs/deltafs/internal/printable"
 	"github.com/deltafs/deltafs/internal/spool"
-	"github.com/deltafs/deltafs/internal/storage/local"
 )
 
 const (
@@ -42,7 +41,6 @@ type Server struct {
 	unmount    func() error
 	closeSpool func() error
 	finish     func()
-	unshun     func()
 }
 
 // Mount serves source, a path or an s3:// URL, at the directory mountpoint. It
@@ -58,13 +56,14 @@ func Mount(ctx context.Context, source, mountpoint string, opts Options) (*Serve
 	if mountpoint, err = prepareMountpoint(mountpoint); err != nil {
 		return nil, err
 	}
+	opts.Engine.ExcludePaths = append(slices.Clip(opts.Engine.ExcludePaths), mountpoint)
 	src, err := engine.OpenSource(ctx, source, opts.Engine)
 	if err != nil {
 		return nil, err
 	}
 	fs := newFilesystem(src, opts)
 	fs.pinned = pinned
-	s := &Server{fs: fs, served: make(chan struct{}), done: make(chan struct{}), unshun: func() {}}
+	s := &Server{fs: fs, served: make(chan struct{}), done: make(chan struct{})}
 	s.unmount, s.closeSpool, s.finish = sync.OnceValue(s.doUnmount), sync.OnceValue(s.doCloseSpool), sync.OnceFunc(s.doFinish)
 	if err := s.start(ctx, mountpoint); err != nil {
 		s.finish()
@@ -78,7 +77,6 @@ func (s *Server) start(ctx context.Context, mountpoint string) error {
 	if err := fs.openState(mountpoint); err != nil {
 		return err
 	}
-	s.unshun = local.Shun(mountpoint)
 	kind, err := fs.source.Kind(ctx, "")
 	if err != nil {
 		return err
@@ -146,7 +144,7 @@ func (fs *filesystem) openState(mountpoint string) (err error) {
 
 func (fs *filesystem) mountOptions() *fuse.MountOptions {
 	opts := &fuse.MountOptions{
-		Name: fsType, FsName: deviceName(fs.source.Location(), fs.opts.Engine.S3),
+		Name: fsType, FsName: deviceName(fs.source.Location(), fs.opts.Engine),
 		AllowOther: fs.opts.AllowOther, DirectMount: os.Geteuid() == 0,
 		MaxWrite: maxRequest, MaxBackground: maxBackground,
 		Options:           slices.Clone(fs.opts.KernelOptions),
@@ -234,6 +232,5 @@ func (s *Server) doFinish() {
 	s.fs.cancel()
 	s.fs.source.Close()
 	s.fs.inodes.unmounted()
-	s.unshun()
 	close(s.done)
 }

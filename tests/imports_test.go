@@ -23,7 +23,8 @@ var layers = strings.Fields(`
 	internal/table checkpoint txlog
 	internal/parquetio internal/codec/xlsx internal/codec/csv internal/codec/jsonl internal/expr internal/dv
 	internal/codec internal/variant internal/partition internal/filestats internal/scalar engine/batch txlog/schema
-	internal/storage/s3 internal/storage/stall internal/storage/local internal/storage/readcache internal/storage/diskcache internal/storage
+	internal/storage/stores internal/storage/s3 internal/storage/remote internal/storage/stall
+	internal/storage/local internal/storage/readcache internal/storage/diskcache internal/storage
 	internal/procs internal/refusal internal/printable internal/deltakey internal/parallel internal/slab internal/served internal/metrics internal/eintr`)
 
 // soleImporters keeps each large library behind one package.

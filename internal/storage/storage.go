@@ -51,7 +51,7 @@ type (
 // slashes, and not escaped; "" is the root. A missing object is fs.ErrNotExist.
 // Every method is safe for concurrent use.
 type Store interface {
-	// URL locates the root: an absolute path, or s3://bucket/prefix.
+	// URL locates the root: an absolute path, or scheme://bucket/prefix.
 	URL() string
 	// Sub returns the store rooted at dir, without I/O.
 	Sub(dir string) Store
@@ -130,17 +130,18 @@ func Put(ctx context.Context, s Store, name string, data []byte) error {
 	return w.Commit()
 }
 
-// ReadAll returns an object that must be no larger than limit.
-func ReadAll(ctx context.Context, s Store, name string, limit int64) ([]byte, error) {
-	r, err := s.Open(ctx, name, -1)
-	if err != nil {
-		return nil, err
+// ReadWithin is the ReadAt of an object of a given size. It calls fill with as much of p as the object covers.
+func ReadWithin(size int64, p []byte, off int64, fill func([]byte) error) (int, error) {
+	if off < 0 {
+		return 0, fmt.Errorf("read at %d: %w", off, os.ErrInvalid)
+	} else if off >= size {
+		return 0, io.EOF
 	}
-	defer r.Close()
-	if r.Size() > limit {
-		return nil, fmt.Errorf("%s has %d bytes, past the limit of %d", name, r.Size(), limit)
+	n := int(min(int64(len(p)), size-off))
+	if err := fill(p[:n:n]); err != nil {
+		return 0, err
+	} else if n < len(p) {
+		return n, io.EOF
 	}
-	data := make([]byte, r.Size())
-	_, err = io.ReadFull(io.NewSectionReader(r, 0, r.Size()), data)
-	return data, err
+	return n, nil
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/deltafs/deltafs/internal/partition"
 	"github.com/deltafs/deltafs/internal/storage"
 	"github.com/deltafs/deltafs/internal/storage/local"
+	"github.com/deltafs/deltafs/internal/storage/stores"
 	"github.com/deltafs/deltafs/txlog"
 )
 
@@ -51,32 +52,25 @@ func cutScheme(uri string) (scheme, rest string) {
 // absolute spells a decoded location as Store.URL does.
 func (t *Table) absolute(scheme, name string) (string, error) {
 	if scheme == "" {
-		base, remote := strings.CutPrefix(t.URL, "s3://")
-		switch bucket, _, _ := strings.Cut(base, "/"); {
-		case !path.IsAbs(name):
-			name = path.Join(base, name)
-		case remote:
-			name = path.Join(bucket, name)
+		var base string
+		scheme, base = stores.Split(t.URL)
+		if bucket, _, _ := strings.Cut(base, "/"); path.IsAbs(name) {
+			base = bucket // "" on a disk
 		}
-		if scheme = "file"; remote {
-			scheme = "s3"
-		}
+		name = path.Join(base, name)
 	} else if authority, ok := strings.CutPrefix(name, "//"); ok && scheme == "file" {
 		if name = strings.TrimPrefix(authority, "localhost"); !path.IsAbs(name) {
 			return "", errors.New("it names another host")
 		}
 	}
-	switch scheme {
-	case "file":
-		name = path.Clean(name)
-		if dir, err := local.Canonical(path.Dir(name)); err == nil {
-			name = path.Join(dir, path.Base(name))
-		}
-		return name, nil
-	case "s3", "s3a", "s3n":
-		return "s3:/" + path.Clean("/"+name), nil
+	if scheme != "file" {
+		return stores.ObjectURL(scheme, name)
 	}
-	return "", fmt.Errorf("%s: locations are not supported", scheme)
+	name = path.Clean(name)
+	if dir, err := local.Canonical(path.Dir(name), t.source.Excluded...); err == nil {
+		name = path.Join(dir, path.Base(name))
+	}
+	return name, nil
 }
 
 // OpenFile opens a data, deletion vector or change file of the snapshot. Size

@@ -21,8 +21,8 @@ func (t *Table) Uncached() *Table {
 	return &uncached
 }
 
-// open reads a remote file through the cache. A table never reuses a file's
-// name, but one that is made in its place may.
+// open reads a remote file through the cache. The key holds the table's identity,
+// since a table that is deleted and made again may reuse a file's name.
 func (t *Table) open(ctx context.Context, snap *txlog.Snapshot, store storage.Store, name string, size int64) (storage.Reader, error) {
 	switch {
 	case !store.Remote():

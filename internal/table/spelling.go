@@ -8,8 +8,8 @@ import (
 	"github.com/deltafs/deltafs/txlog"
 )
 
-// Exposed reports whether Spark's VACUUM would delete a file that the log names
-// so, because it spells the file's path in another way.
+// Exposed reports whether Spark's VACUUM would delete the live file at logPath.
+// It does when it would escape that path differently, and so not find it in the log.
 func (t *Table) Exposed(logPath string) bool {
 	if partition.SparkPath(logPath) == logPath {
 		return false

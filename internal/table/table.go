@@ -18,8 +18,10 @@ type Source struct {
 	Store storage.Store
 	// Allowed are the other roots under which a log may name files.
 	Allowed []storage.Store
-	Cache   *diskcache.Cache
-	Logger  *slog.Logger
+	// Excluded are canonical directories that must never be looked into.
+	Excluded []string
+	Cache    *diskcache.Cache
+	Logger   *slog.Logger
 
 	readsOnce sync.Once
 	reads     *readcache.Cache
@@ -43,7 +45,7 @@ func (s *Source) Table(dir string) *Table {
 	return &Table{
 		URL:    store.URL(),
 		Store:  store,
-		Log:    txlog.New(logStore{store, s}, checkpoint.Reader{}, txlog.Options{Remote: store.Remote()}),
+		Log:    txlog.New(logStore{store, s}, checkpoint.Reader{}, txlog.Options{Remote: store.Remote(), ShareSchema: true}),
 		Cache:  s.Cache,
 		Logger: s.Logger.With("table", store.URL()),
 		source: s,

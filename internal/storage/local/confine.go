@@ -7,7 +7,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 
 	"golang.org/x/sys/unix"
 
@@ -17,35 +16,9 @@ import (
 // maxLinks bounds the symbolic links in one path, as the kernel does.
 const maxLinks = 40
 
-// shunned holds the directories that this process serves.
-var shunned struct {
-	sync.RWMutex
-	dirs []string
-}
-
-// Shun makes a canonical directory, and all below it, missing to every store
-// until undo is called. A process must shun a mount that it serves: a request
-// that led back into it, as through a link, would wait for itself.
-func Shun(dir string) (undo func()) {
-	shunned.Lock()
-	defer shunned.Unlock()
-	shunned.dirs = append(shunned.dirs, dir)
-	return sync.OnceFunc(func() {
-		shunned.Lock()
-		defer shunned.Unlock()
-		i := slices.Index(shunned.dirs, dir)
-		shunned.dirs = slices.Delete(shunned.dirs, i, i+1)
-	})
-}
-
-func isShunned(path string) bool {
-	shunned.RLock()
-	defer shunned.RUnlock()
-	return slices.ContainsFunc(shunned.dirs, func(dir string) bool { return Within(dir, path) })
-}
-
-// Canonical makes path absolute and resolves the symbolic links in as much of it as exists.
-func Canonical(path string) (string, error) {
+// Canonical makes path absolute and resolves the symbolic links in as much of it as
+// exists. If that leads into an excluded directory, it fails without looking there.
+func Canonical(path string, excluded ...string) (string, error) {
 	rest, err := filepath.Abs(path)
 	if err != nil {
 		return "", err
@@ -55,7 +28,7 @@ func Canonical(path string) (string, error) {
 		var name string
 		name, rest, _ = strings.Cut(rest, "/")
 		next := filepath.Join(resolved, name)
-		if isShunned(next) {
+		if withinAny(excluded, next) {
 			return "", pathError("open", path, unix.ENOENT)
 		}
 		switch target, err := os.Readlink(next); {
@@ -81,14 +54,14 @@ func Within(root, path string) bool {
 	return ok && (rest == "" || rest[0] == '/' || root == "/")
 }
 
-func (d *disk) allows(path string) bool {
-	return slices.ContainsFunc(d.roots, func(root string) bool { return Within(root, path) })
+func withinAny(roots []string, path string) bool {
+	return slices.ContainsFunc(roots, func(root string) bool { return Within(root, path) })
 }
 
 // open opens a clean absolute path, provided that it leads into one of the roots.
 func (d *disk) open(path string, flags int) (int, error) {
 	fd, err := d.openOnce(path, flags)
-	if errors.Is(err, fs.ErrNotExist) && path != "/" && !isShunned(path) {
+	if errors.Is(err, fs.ErrNotExist) && path != "/" && !withinAny(d.excluded, path) {
 		// A network file system may only remember that the name was missing.
 		if dir, dirErr := d.openDir(filepath.Dir(path)); dirErr == nil {
 			defer closeFD(dir)
@@ -101,17 +74,17 @@ func (d *disk) open(path string, flags int) (int, error) {
 }
 
 func (d *disk) openOnce(path string, flags int) (int, error) {
-	if d.allows(path) && !isShunned(path) {
+	if withinAny(d.roots, path) && !withinAny(d.excluded, path) {
 		fd, err := openWithoutLinks(path, flags)
 		if !errors.Is(err, unix.ELOOP) && !errors.Is(err, errors.ErrUnsupported) {
 			return fd, pathError("open", path, err)
 		}
 	}
-	resolved, err := Canonical(path)
+	resolved, err := Canonical(path, d.excluded...)
 	if err != nil {
 		return -1, err
 	}
-	if !d.allows(resolved) {
+	if !withinAny(d.roots, resolved) {
 		return -1, pathError("open", path, storage.ErrOutside)
 	}
 	fd, err := openWithoutLinks(resolved, flags)

@@ -44,6 +44,7 @@ const (
 // disk is what a store shares with its substores.
 type disk struct {
 	roots      []string // the store's own, then the allowed ones
+	excluded   []string
 	beforeStep func(Step) error
 
 	mu      sync.Mutex
@@ -102,7 +103,7 @@ func (d *disk) syncParents(path string) error {
 		return nil
 	}
 	var err error
-	if !d.allows(parent) {
+	if !withinAny(d.roots, parent) {
 		err = d.syncAboveRoot(path)
 	} else if err = d.inParent(path, func(dir int, _ string) error { return d.syncDir(dir, parent) }); err == nil {
 		err = d.syncParents(parent)

@@ -24,6 +24,8 @@ import (
 type Options struct {
 	// AllowPaths are directories, besides the root, into which symbolic links may lead.
 	AllowPaths []string
+	// ExcludePaths are canonical directories that count as missing, with all below them.
+	ExcludePaths []string
 	// BeforeStep, if set, is told of each change to the disk, and can fail it.
 	BeforeStep func(Step) error
 }
@@ -38,7 +40,7 @@ var _ storage.Store = (*Store)(nil)
 
 // New returns the store at root, which need not exist yet.
 func New(root string, opts Options) (*Store, error) {
-	d := &disk{beforeStep: opts.BeforeStep, durable: map[string]bool{}}
+	d := &disk{excluded: opts.ExcludePaths, beforeStep: opts.BeforeStep, durable: map[string]bool{}}
 	for _, path := range append([]string{root}, opts.AllowPaths...) {
 		resolved, err := Canonical(path)
 		if err != nil {
@@ -120,7 +122,7 @@ func (d *disk) list(ctx context.Context, path, after string, yield func(storage.
 	}
 	prefix := strings.TrimSuffix(path, "/") + "/"
 	for _, name := range names {
-		if isShunned(prefix + name) {
+		if withinAny(d.excluded, prefix+name) {
 			continue
 		}
 		var st unix.Stat_t

@@ -16,12 +16,10 @@ import (
 	"github.com/deltafs/deltafs/internal/testkit"
 )
 
-var must = testkit.Must
-
 func newStore(t *testing.T, root string, opts local.Options) *local.Store {
 	t.Helper()
 	store, err := local.New(root, opts)
-	must(t, err)
+	testkit.Must(t, err)
 	return store
 }
 
@@ -31,7 +29,7 @@ func TestContract(t *testing.T) {
 
 func TestEverythingIsSyncedBeforeCommitReturns(t *testing.T) {
 	parent, err := local.Canonical(t.TempDir())
-	must(t, err)
+	testkit.Must(t, err)
 	temporary := regexp.MustCompile(`\.deltafs-\w+\.tmp`)
 	var steps []string
 	store := newStore(t, filepath.Join(parent, "root"), local.Options{BeforeStep: func(s local.Step) error {
@@ -40,8 +38,8 @@ func TestEverythingIsSyncedBeforeCommitReturns(t *testing.T) {
 		}
 		return nil
 	}})
-	must(t, storage.Put(t.Context(), store, "a/b/one", []byte("1")))
-	must(t, storage.Put(t.Context(), store, "a/b/two", []byte("2")))
+	testkit.Must(t, storage.Put(t.Context(), store, "a/b/one", []byte("1")))
+	testkit.Must(t, storage.Put(t.Context(), store, "a/b/two", []byte("2")))
 	want := []string{
 		"mkdir ./root", "mkdir ./root/a", "mkdir ./root/a/b",
 		"create ./root/a/b/TMP", "write ./root/a/b/TMP", "sync ./root/a/b/TMP",
@@ -64,7 +62,7 @@ func TestFailedWriteNeverCommits(t *testing.T) {
 		return nil
 	}})
 	w, err := store.Create(t.Context(), "f")
-	must(t, err)
+	testkit.Must(t, err)
 	_, _ = w.Write([]byte("lost"))
 	_, _ = w.Write([]byte("rest"))
 	if err := w.Commit(); !errors.Is(err, syscall.ENOSPC) {
@@ -77,15 +75,15 @@ func TestFailedWriteNeverCommits(t *testing.T) {
 
 func TestSymlinksStayWithinTheRoots(t *testing.T) {
 	ctx, root, outside := t.Context(), t.TempDir(), t.TempDir()
-	must(t, os.WriteFile(filepath.Join(outside, "secret"), []byte("s"), 0o600))
-	must(t, os.WriteFile(filepath.Join(root, "own"), []byte("o"), 0o600))
-	must(t, os.Symlink(outside, filepath.Join(root, "dir")))
-	must(t, os.Symlink(filepath.Join(outside, "secret"), filepath.Join(root, "file")))
-	must(t, os.Symlink(filepath.Join(root, "own"), filepath.Join(root, "inner")))
+	testkit.Must(t, os.WriteFile(filepath.Join(outside, "secret"), []byte("s"), 0o600))
+	testkit.Must(t, os.WriteFile(filepath.Join(root, "own"), []byte("o"), 0o600))
+	testkit.Must(t, os.Symlink(outside, filepath.Join(root, "dir")))
+	testkit.Must(t, os.Symlink(filepath.Join(outside, "secret"), filepath.Join(root, "file")))
+	testkit.Must(t, os.Symlink(filepath.Join(root, "own"), filepath.Join(root, "inner")))
 
 	store := newStore(t, root, local.Options{})
-	_, err := storage.ReadAll(ctx, store, "inner", 9)
-	must(t, err)
+	_, err := storagetest.ReadAll(ctx, store, "inner")
+	testkit.Must(t, err)
 	errs := []error{storage.Put(ctx, store, "dir/new/x", nil), store.Delete(ctx, "dir/secret"), store.Mkdir(ctx, "dir/d")}
 	for _, name := range []string{"file", "dir/secret", "../" + filepath.Base(outside) + "/secret"} {
 		_, err := store.Open(ctx, name, -1)
@@ -98,7 +96,7 @@ func TestSymlinksStayWithinTheRoots(t *testing.T) {
 	}
 
 	store = newStore(t, root, local.Options{AllowPaths: []string{outside}})
-	if data, err := storage.ReadAll(ctx, store, "dir/secret", 9); string(data) != "s" {
+	if data, err := storagetest.ReadAll(ctx, store, "dir/secret"); string(data) != "s" {
 		t.Errorf("an allowed link gave %q, %v", data, err)
 	}
 	for info, err := range store.List(ctx, "", "") {
@@ -110,7 +108,7 @@ func TestSymlinksStayWithinTheRoots(t *testing.T) {
 
 func TestFIFOIsRefusedWithoutBlocking(t *testing.T) {
 	root := t.TempDir()
-	must(t, syscall.Mkfifo(filepath.Join(root, "pipe"), 0o600))
+	testkit.Must(t, syscall.Mkfifo(filepath.Join(root, "pipe"), 0o600))
 	_, err := newStore(t, root, local.Options{}).Open(t.Context(), "pipe", -1)
 	if err == nil || !strings.Contains(err.Error(), "not a regular file") {
 		t.Errorf("Open = %v", err)

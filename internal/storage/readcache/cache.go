@@ -36,11 +36,11 @@ type Cache struct {
 	prefetches errgroup.Group
 
 	mu     sync.Mutex
-	shares map[string]*share
+	shares map[string]*sharedObject
 }
 
-// A share is the use of one object by all its readers.
-type share struct {
+// A sharedObject lets all the readers of one object use one file and one set of requests.
+type sharedObject struct {
 	holders int // guarded by Cache.mu
 
 	mu      sync.Mutex // held while the object opens and closes
@@ -50,7 +50,7 @@ type share struct {
 
 // New returns a cache that keeps its data in disk.
 func New(disk *diskcache.Cache) *Cache {
-	c := &Cache{disk: disk, ahead: make(chan struct{}, aheadRequests), shares: map[string]*share{}}
+	c := &Cache{disk: disk, ahead: make(chan struct{}, aheadRequests), shares: map[string]*sharedObject{}}
 	c.ctx, c.cancel = context.WithCancel(context.Background())
 	c.prefetches.SetLimit(maxPrefetches)
 	return c
@@ -71,7 +71,7 @@ func (c *Cache) Open(ctx context.Context, store storage.Store, name string, size
 	return r, err
 }
 
-func (c *Cache) join(ctx context.Context, s *share, store storage.Store, name string, size int64, key string) (storage.Reader, error) {
+func (c *Cache) join(ctx context.Context, s *sharedObject, store storage.Store, name string, size int64, key string) (storage.Reader, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.object == nil {
@@ -93,7 +93,7 @@ func (c *Cache) join(ctx context.Context, s *share, store storage.Store, name st
 	return &reader{ctx, s.object, sync.OnceFunc(func() { c.leave(key, s) })}, nil
 }
 
-func (c *Cache) leave(key string, s *share) {
+func (c *Cache) leave(key string, s *sharedObject) {
 	defer c.release(key, s)
 	s.mu.Lock()
 	defer s.mu.Unlock()
@@ -103,17 +103,17 @@ func (c *Cache) leave(key string, s *share) {
 	}
 }
 
-func (c *Cache) hold(key string) *share {
+func (c *Cache) hold(key string) *sharedObject {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.shares[key] == nil {
-		c.shares[key] = new(share)
+		c.shares[key] = new(sharedObject)
 	}
 	c.shares[key].holders++
 	return c.shares[key]
 }
 
-func (c *Cache) release(key string, s *share) {
+func (c *Cache) release(key string, s *sharedObject) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if s.holders--; s.holders == 0 {

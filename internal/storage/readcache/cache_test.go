@@ -33,8 +33,9 @@ func newFixture(t *testing.T, size int, limit int64) *fixture {
 	_, _ = rand.NewChaCha8([32]byte{}).Read(f.data)
 	server.Put(t, "object", f.data)
 	f.proxy.Setenv(t)
-	store, err := s3.New(t.Context(), server.Bucket, s3.Options{Patience: 2 * time.Second})
+	store, err := s3.New(t.Context(), server.Bucket, s3.Options{})
 	testkit.Must(t, err)
+	store.SetRetryTime(2 * time.Second)
 	f.store = store
 	f.restart(limit)
 	return f

@@ -1,10 +1,10 @@
 package readcache
 
 import (
+	"bytes"
 	"context"
 	"errors"
 	"io"
-	"io/fs"
 	"os"
 
 	"github.com/deltafs/deltafs/internal/storage"
@@ -34,34 +34,15 @@ func (r *reader) LocalFile() *os.File {
 
 func (r *reader) ReadAt(p []byte, off int64) (int, error) {
 	o := r.object
-	if off < 0 {
-		return 0, fs.ErrInvalid
-	} else if off >= o.size {
-		return 0, io.EOF
-	}
-	n := min(int64(len(p)), o.size-off)
-	err := o.await(r.ctx, off, n)
-	if err == nil {
-		_, err = storage.NewFileReader(o.file.File, o.size).ReadAt(p[:n], off)
-	} else if errors.Is(err, errDisk) {
-		err = o.remote.ReadRange(r.ctx, &sliceWriter{p[:n]}, off, n)
-	}
-	if err != nil {
-		return 0, err
-	} else if n < int64(len(p)) {
-		return int(n), io.EOF
-	}
-	return int(n), nil
-}
-
-type sliceWriter struct{ room []byte }
-
-func (w *sliceWriter) Write(p []byte) (int, error) {
-	n := copy(w.room, p)
-	if w.room = w.room[n:]; n < len(p) {
-		return n, io.ErrShortBuffer
-	}
-	return n, nil
+	return storage.ReadWithin(o.size, p, off, func(p []byte) error {
+		err := o.await(r.ctx, off, int64(len(p)))
+		if err == nil {
+			_, err = storage.NewFileReader(o.file.File, o.size).ReadAt(p, off)
+		} else if errors.Is(err, errDisk) {
+			err = o.remote.ReadRange(r.ctx, bytes.NewBuffer(p[:0]), off, int64(len(p)))
+		}
+		return err
+	})
 }
 
 func copyAll(ctx context.Context, w io.Writer, r storage.Reader) error {

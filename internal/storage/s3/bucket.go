@@ -6,19 +6,18 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"net/http"
 	"net/url"
+	"os"
 	"strings"
 	"sync/atomic"
-	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
 	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 	sdk "github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/smithy-go/logging"
-	"golang.org/x/sync/singleflight"
 
+	"github.com/deltafs/deltafs/internal/storage/remote"
 	"github.com/deltafs/deltafs/internal/storage/stall"
 )
 
@@ -28,36 +27,53 @@ const (
 	idleConnections = 128
 )
 
-// Options adds to the standard AWS configuration.
-type Options struct {
-	// Endpoint is the URL of an S3-compatible service.
-	Endpoint string
-	// PathStyle puts the bucket in the URL's path rather than in its host.
+// Options has the fields of engine.S3Options, and is an alias so that one can be assigned to the other.
+type Options = struct {
+	Endpoint  string
 	PathStyle bool
-	// Anonymous sends requests unsigned.
 	Anonymous bool
-	// Patience is how long a call goes on trying. The default is DefaultPatience.
-	Patience time.Duration
 }
 
-// bucket is what the stores of one bucket share.
+// Query spells the options as the query of a URL, with the endpoint of the environment if they have none.
+func Query(opts Options) string {
+	var query []string
+	if endpoint := cmp.Or(opts.Endpoint, os.Getenv("AWS_ENDPOINT_URL_S3"), os.Getenv("AWS_ENDPOINT_URL")); endpoint != "" {
+		query = append(query, "endpoint="+strings.NewReplacer("%3A", ":", "%2F", "/").Replace(url.QueryEscape(endpoint)))
+	}
+	if opts.PathStyle {
+		query = append(query, "path-style")
+	}
+	if opts.Anonymous {
+		query = append(query, "anonymous")
+	}
+	return strings.Join(query, "&")
+}
+
+// ParseQuery undoes Query.
+func ParseQuery(query url.Values) Options {
+	return Options{Endpoint: query.Get("endpoint"), PathStyle: query.Has("path-style"), Anonymous: query.Has("anonymous")}
+}
+
+// bucket implements remote.Service.
 type bucket struct {
 	name        string
 	api         *sdk.Client
 	credentials *credentials // nil if anonymous
 	region      atomic.Pointer[string]
-	patience    time.Duration
-	// awayUntil is when calls become patient again, after one has given up.
-	awayUntil atomic.Pointer[time.Time]
-
-	conditional atomic.Bool // whether the service is known to honour If-None-Match
-	probes      singleflight.Group
-	uploads     chan struct{} // one item for each part on its way
 }
 
 // New returns the store at bucket/prefix. It finds credentials, and asks the store nothing.
-func New(ctx context.Context, location string, opts Options) (*Store, error) {
-	name, prefix, err := parseLocation(location)
+func New(ctx context.Context, location string, opts Options) (*remote.Store, error) {
+	name, prefix, _ := strings.Cut(location, "/")
+	switch {
+	case name == "":
+		return nil, errors.New("the URL names no bucket: write s3://BUCKET/PREFIX")
+	case strings.ContainsAny(name, `@:\`):
+		return nil, errors.New("an s3:// URL holds only a bucket and a prefix: " +
+			"give credentials in the environment or a profile, and a host with --s3-endpoint")
+	}
+	b := &bucket{name: name}
+	store, err := remote.New(b, "s3://"+name, prefix)
 	if err != nil {
 		return nil, err
 	}
@@ -65,14 +81,14 @@ func New(ctx context.Context, location string, opts Options) (*Store, error) {
 	if err != nil {
 		return nil, err
 	}
-	b := &bucket{name: name, patience: cmp.Or(opts.Patience, DefaultPatience), uploads: make(chan struct{}, partsInFlight)}
 	b.region.Store(new(cmp.Or(cfg.Region, defaultRegion)))
 	b.api = sdk.NewFromConfig(cfg, func(o *sdk.Options) {
 		if opts.Endpoint != "" {
 			o.BaseEndpoint = &opts.Endpoint
 		}
 		if !opts.Anonymous {
-			b.credentials = newCredentials(cfg.Credentials)
+			b.credentials = new(credentials)
+			b.credentials.chain.Store(&cfg.Credentials)
 			o.Credentials = b.credentials
 		}
 		o.UsePathStyle = opts.PathStyle
@@ -91,27 +107,7 @@ func New(ctx context.Context, location string, opts Options) (*Store, error) {
 			return nil, err
 		}
 	}
-	return &Store{b, prefix}, nil
-}
-
-// parseLocation returns a prefix that is empty or ends in a slash.
-func parseLocation(location string) (name, prefix string, err error) {
-	name, rest, _ := strings.Cut(location, "/")
-	switch {
-	case name == "":
-		return "", "", errors.New("the URL names no bucket: write s3://BUCKET/PREFIX")
-	case strings.ContainsAny(name, "@:") || strings.Contains(name, "\\"):
-		return "", "", errors.New("an s3:// URL holds only a bucket and a prefix: " +
-			"give credentials in the environment or a profile, and a host with --s3-endpoint")
-	}
-	for element := range strings.SplitSeq(rest, "/") {
-		if element == "." || element == ".." {
-			return "", "", fmt.Errorf("s3://%s: a prefix may not contain %q", location, element)
-		} else if element != "" {
-			prefix += element + "/"
-		}
-	}
-	return name, prefix, nil
+	return store, nil
 }
 
 // checkEndpoint does not repeat the endpoint, which may hold a password.

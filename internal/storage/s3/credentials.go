@@ -46,12 +46,6 @@ type credentials struct {
 	reloaded time.Time
 }
 
-func newCredentials(chain aws.CredentialsProvider) *credentials {
-	c := new(credentials)
-	c.chain.Store(&chain)
-	return c
-}
-
 // Retrieve implements aws.CredentialsProvider.
 func (c *credentials) Retrieve(ctx context.Context) (aws.Credentials, error) {
 	return (*c.chain.Load()).Retrieve(ctx)

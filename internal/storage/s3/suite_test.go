@@ -12,11 +12,14 @@ import (
 )
 
 // open returns a store that finds the server through the environment.
-func open(t *testing.T, server testkit.S3, patience time.Duration) storage.Store {
+func open(t *testing.T, server testkit.S3, retryTime time.Duration) storage.Store {
 	t.Helper()
 	server.Setenv(t)
-	store, err := s3.New(t.Context(), strings.TrimPrefix(server.URL("some/prefix"), "s3://"), s3.Options{Patience: patience})
+	store, err := s3.New(t.Context(), strings.TrimPrefix(server.URL("some/prefix"), "s3://"), s3.Options{})
 	testkit.Must(t, err)
+	if retryTime > 0 {
+		store.SetRetryTime(retryTime)
+	}
 	return store
 }
 

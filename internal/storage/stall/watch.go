@@ -72,7 +72,7 @@ type watch struct {
 
 	mu      sync.Mutex
 	checked time.Time
-	// These run on a clock that stands while the process does.
+	// These do not count the time that the process was stopped.
 	elapsed, lastMoved, lastSent time.Duration
 
 	conn   net.Conn
@@ -136,7 +136,7 @@ func (w *watch) connected(conn net.Conn) {
 	w.conn, w.queued = conn, 0
 }
 
-// sent notes that the connection took n bytes of the request's body.
+// sent records that the connection took n bytes of the request's body.
 func (w *watch) sent(n int, link *atomic.Int64) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -145,7 +145,7 @@ func (w *watch) sent(n int, link *atomic.Int64) {
 	w.uploaded()
 }
 
-// received notes that part of the answer came, so the upload is over.
+// received records that part of the answer came, so the upload is over.
 func (w *watch) received() {
 	w.mu.Lock()
 	defer w.mu.Unlock()

@@ -14,6 +14,7 @@ import (
 	"testing"
 
 	"github.com/deltafs/deltafs/internal/storage"
+	"github.com/deltafs/deltafs/internal/testkit"
 )
 
 // Run runs the suite. newStore returns an empty store.
@@ -40,13 +41,6 @@ type suite struct {
 	store storage.Store
 }
 
-func (s suite) must(err error) {
-	s.Helper()
-	if err != nil {
-		s.Fatal(err)
-	}
-}
-
 func (s suite) wantError(err, want error) {
 	s.Helper()
 	if !errors.Is(err, want) {
@@ -56,12 +50,12 @@ func (s suite) wantError(err, want error) {
 
 func (s suite) put(name, content string) {
 	s.Helper()
-	s.must(storage.Put(s.ctx, s.store, name, []byte(content)))
+	testkit.Must(s, storage.Put(s.ctx, s.store, name, []byte(content)))
 }
 
 func (s suite) wantContent(name, want string) {
 	s.Helper()
-	got, err := storage.ReadAll(s.ctx, s.store, name, 1<<20)
+	got, err := ReadAll(s.ctx, s.store, name)
 	if err != nil || string(got) != want {
 		s.Fatalf("%s holds %q, %v; want %q", name, got, err, want)
 	}
@@ -72,7 +66,7 @@ func (s suite) wantList(dir, after string, want ...string) {
 	s.Helper()
 	var objects, dirs []string
 	for info, err := range s.store.List(s.ctx, dir, after) {
-		s.must(err)
+		testkit.Must(s, err)
 		if info.IsDir {
 			dirs = append(dirs, info.Name+"/")
 		} else {
@@ -92,18 +86,18 @@ func (s suite) missingObject() {
 		s.wantError(err, fs.ErrNotExist)
 		_, err = s.store.Open(s.ctx, name, -1)
 		s.wantError(err, fs.ErrNotExist)
-		s.must(s.store.Delete(s.ctx, name))
+		testkit.Must(s, s.store.Delete(s.ctx, name))
 		s.wantList(name, "")
 	}
-	s.must(s.store.Delete(s.ctx, "file"))
+	testkit.Must(s, s.store.Delete(s.ctx, "file"))
 	s.wantList("", "")
 }
 
 func (s suite) invisibleUntilCommit() {
 	w, err := s.store.Create(s.ctx, "a")
-	s.must(err)
+	testkit.Must(s, err)
 	_, err = io.WriteString(w, "discarded")
-	s.must(err)
+	testkit.Must(s, err)
 	_, err = s.store.Stat(s.ctx, "a")
 	s.wantError(err, fs.ErrNotExist)
 	w.Abort()
@@ -136,12 +130,12 @@ func (s suite) rangedReads() {
 	data := make([]byte, 20<<20+123)
 	source := rand.NewChaCha8([32]byte{})
 	_, _ = source.Read(data)
-	s.must(storage.Put(s.ctx, s.store, "big", data))
+	testkit.Must(s, storage.Put(s.ctx, s.store, "big", data))
 	s.wantError(storage.Put(s.ctx, s.store, "big", data), fs.ErrExist)
 	random, size := rand.New(source), int64(len(data))
 	for _, hint := range []int64{-1, size} {
 		r, err := s.store.Open(s.ctx, "big", hint)
-		s.must(err)
+		testkit.Must(s, err)
 		for _, off := range []int64{0, random.Int64N(size), random.Int64N(size), size - 1, size, size + 1} {
 			p := make([]byte, 2+random.IntN(3<<20))
 			n, err := r.ReadAt(p, off)
@@ -150,7 +144,7 @@ func (s suite) rangedReads() {
 				s.Fatalf("ReadAt(%d bytes, %d) = %d, %v; want %d right bytes", len(p), off, n, err, len(want))
 			}
 		}
-		s.must(r.Close())
+		testkit.Must(s, r.Close())
 	}
 }
 
@@ -190,10 +184,10 @@ func (s suite) awkwardNames() {
 func (s suite) replaceChangesTheTag() {
 	var tags []string
 	for _, content := range []string{"one", "two"} {
-		s.must(s.store.Replace(s.ctx, "d/hint", []byte(content)))
+		testkit.Must(s, s.store.Replace(s.ctx, "d/hint", []byte(content)))
 		s.wantContent("d/hint", content)
 		stat, err := s.store.Stat(s.ctx, "d/hint")
-		s.must(err)
+		testkit.Must(s, err)
 		for listed, err := range s.store.List(s.ctx, "d", "") {
 			if err != nil || listed.Tag != stat.Tag || listed.Size != 3 || listed.Name != stat.Name {
 				s.Fatalf("List gives %+v, %v, but Stat gives %+v", listed, err, stat)
@@ -207,7 +201,7 @@ func (s suite) replaceChangesTheTag() {
 }
 
 func (s suite) directories() {
-	s.must(s.store.Mkdir(s.ctx, "new"))
+	testkit.Must(s, s.store.Mkdir(s.ctx, "new"))
 	s.wantList("", "", "new/")
 	s.wantList("new", "")
 	if info, err := s.store.Stat(s.ctx, "new"); err != nil || !info.IsDir {
@@ -217,8 +211,8 @@ func (s suite) directories() {
 	if s.store.Rmdir(s.ctx, "new") == nil {
 		s.Fatal("removed a directory that was not empty")
 	}
-	s.must(s.store.Delete(s.ctx, "new/x"))
-	s.must(s.store.Rmdir(s.ctx, "new"))
+	testkit.Must(s, s.store.Delete(s.ctx, "new/x"))
+	testkit.Must(s, s.store.Rmdir(s.ctx, "new"))
 	s.wantList("", "")
 }
 
@@ -232,4 +226,14 @@ func (s suite) cancelledContext() {
 	}
 	s.wantError(last, context.Canceled)
 	s.wantList("", "", "a")
+}
+
+// ReadAll returns the bytes of an object.
+func ReadAll(ctx context.Context, s storage.Store, name string) ([]byte, error) {
+	r, err := s.Open(ctx, name, -1)
+	if err != nil {
+		return nil, err
+	}
+	defer r.Close()
+	return io.ReadAll(io.NewSectionReader(r, 0, r.Size()))
 }

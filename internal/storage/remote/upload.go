@@ -1,16 +1,11 @@
-package s3
+package remote
 
 import (
-	"bytes"
 	"context"
 	"errors"
 	"fmt"
 	"io/fs"
 	"sync"
-
-	sdk "github.com/aws/aws-sdk-go-v2/service/s3"
-	"github.com/aws/aws-sdk-go-v2/service/s3/types"
-	"github.com/aws/smithy-go"
 
 	"github.com/deltafs/deltafs/internal/storage"
 )
@@ -33,18 +28,15 @@ type upload struct {
 	fail    context.CancelCauseFunc
 	bucket  *bucket
 	key     string
-	id      *string
-	parts   []*types.CompletedPart
+	id      string
+	tags    []*string // of the parts, each set once it is sent
 	sending sync.WaitGroup
 }
 
 func (b *bucket) startUpload(ctx context.Context, key string) (*upload, error) {
 	u := &upload{bucket: b, key: key}
-	err := b.call(ctx, "start_upload", key, func(ctx context.Context) error {
-		answer, err := b.api.CreateMultipartUpload(ctx, &sdk.CreateMultipartUploadInput{Bucket: &b.name, Key: &key}, b.inRegion)
-		if err == nil {
-			u.id = answer.UploadId
-		}
+	err := b.call(ctx, "start_upload", key, func(ctx context.Context) (err error) {
+		u.id, err = b.service.StartUpload(ctx, key)
 		return err
 	})
 	if err != nil {
@@ -54,10 +46,10 @@ func (b *bucket) startUpload(ctx context.Context, key string) (*upload, error) {
 	return u, nil
 }
 
-// send takes over data, and sends it in the background as soon as it has a turn.
+// send takes over data, and sends it in the background once fewer than partsInFlight are on their way.
 func (u *upload) send(data []byte) error {
 	b := u.bucket
-	if len(u.parts) == maxParts {
+	if len(u.tags) == maxParts {
 		return fmt.Errorf("%s is larger than %d GiB", b.url(u.key), maxParts*partBytes>>30)
 	}
 	select {
@@ -65,19 +57,12 @@ func (u *upload) send(data []byte) error {
 	case <-u.ctx.Done():
 		return context.Cause(u.ctx)
 	}
-	part := &types.CompletedPart{PartNumber: new(int32(len(u.parts) + 1))}
-	u.parts = append(u.parts, part)
+	tag, number := new(string), len(u.tags)+1
+	u.tags = append(u.tags, tag)
 	u.sending.Go(func() {
 		defer func() { <-b.uploads }()
-		digest := contentMD5(data)
-		err := b.call(u.ctx, "upload_part", u.key, func(ctx context.Context) error {
-			answer, err := b.api.UploadPart(ctx, &sdk.UploadPartInput{
-				Bucket: &b.name, Key: &u.key, UploadId: u.id, PartNumber: part.PartNumber,
-				Body: bytes.NewReader(data), ContentMD5: digest,
-			}, b.inRegion)
-			if err == nil {
-				part.ETag = answer.ETag
-			}
+		err := b.call(u.ctx, "upload_part", u.key, func(ctx context.Context) (err error) {
+			*tag, err = b.service.PutPart(ctx, u.key, u.id, number, data)
 			return err
 		})
 		if err != nil {
@@ -100,20 +85,12 @@ func (u *upload) complete(ctx context.Context) error {
 		return err
 	}
 	u.fail(nil)
-	list := new(types.CompletedMultipartUpload)
-	for _, part := range u.parts {
-		list.Parts = append(list.Parts, *part)
+	var tags []string
+	for _, tag := range u.tags {
+		tags = append(tags, *tag)
 	}
-	err := b.call(ctx, "complete_upload", u.key, func(ctx context.Context) error {
-		_, err := b.api.CompleteMultipartUpload(ctx, &sdk.CompleteMultipartUploadInput{
-			Bucket: &b.name, Key: &u.key, UploadId: u.id, MultipartUpload: list, IfNoneMatch: ifAbsent,
-		}, b.inRegion)
-		if refusal, ok := errors.AsType[smithy.APIError](err); ok && refusal.ErrorCode() == "ConditionalRequestConflict" {
-			return final{err} // S3 never completes this upload
-		}
-		return err
-	})
-	if hasCode(err, "NoSuchUpload") || hasCode(err, "ConditionalRequestConflict") {
+	err := b.call(ctx, "complete_upload", u.key, func(ctx context.Context) error { return b.service.CompleteUpload(ctx, u.key, u.id, tags) })
+	if errors.Is(err, storage.ErrUploadLost) {
 		// Another writer, or an attempt whose answer was lost, may have made the object.
 		if taken := u.checkAbsent(ctx); taken != nil {
 			return taken
@@ -131,13 +108,10 @@ func (u *upload) checkAbsent(ctx context.Context) error {
 	return err
 }
 
-// abort frees the parts. If the store is away, only a lifecycle rule can.
+// abort frees the parts. If the store is down, only a lifecycle rule can.
 func (u *upload) abort(ctx context.Context) {
 	b := u.bucket
 	u.fail(nil)
 	u.sending.Wait()
-	_ = b.call(ctx, "abort_upload", u.key, func(ctx context.Context) error {
-		_, err := b.api.AbortMultipartUpload(ctx, &sdk.AbortMultipartUploadInput{Bucket: &b.name, Key: &u.key, UploadId: u.id}, b.inRegion)
-		return err
-	})
+	_ = b.call(ctx, "abort_upload", u.key, func(ctx context.Context) error { return b.service.AbortUpload(ctx, u.key, u.id) })
 }

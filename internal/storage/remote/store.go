@@ -1,17 +1,17 @@
-package s3
+package remote
 
 import (
-	"bytes"
 	"context"
-	"crypto/md5"
-	"encoding/base64"
 	"errors"
+	"fmt"
 	"io/fs"
 	"path"
 	"strings"
+	"sync/atomic"
 	"syscall"
+	"time"
 
-	sdk "github.com/aws/aws-sdk-go-v2/service/s3"
+	"golang.org/x/sync/singleflight"
 
 	"github.com/deltafs/deltafs/internal/storage"
 )
@@ -22,7 +22,33 @@ type Store struct {
 	prefix string // empty, or ending in a slash
 }
 
-var _ storage.Store = (*Store)(nil)
+// bucket is what the stores of one bucket share.
+type bucket struct {
+	service   Service
+	root      string // the URL
+	retryTime time.Duration
+	// downUntil is when calls are retried again, after one has given up.
+	downUntil atomic.Pointer[time.Time]
+
+	conditional atomic.Bool // whether the service is known to honour a conditional create
+	probes      singleflight.Group
+	uploads     chan struct{} // one item for each part on its way
+}
+
+// New returns the store under a prefix of the bucket whose URL is root. It makes no request.
+func New(service Service, root, prefix string) (*Store, error) {
+	s := &Store{bucket: &bucket{service: service, root: root, retryTime: defaultRetryTime, uploads: make(chan struct{}, partsInFlight)}}
+	for element := range strings.SplitSeq(prefix, "/") {
+		if element == "." || element == ".." {
+			return nil, fmt.Errorf("%s/%s: a prefix may not contain %q", root, prefix, element)
+		}
+		s.prefix = s.dirKey(element)
+	}
+	return s, nil
+}
+
+// SetRetryTime sets, before first use, how long a call goes on trying.
+func (s *Store) SetRetryTime(d time.Duration) { s.bucket.retryTime = d }
 
 // URL implements storage.Store.
 func (s *Store) URL() string { return strings.TrimSuffix(s.bucket.url(s.prefix), "/") }
@@ -51,8 +77,8 @@ func (s *Store) Stat(ctx context.Context, name string) (storage.Info, error) {
 	if found || err != nil {
 		return info, err
 	}
-	below, err := s.bucket.listPage(ctx, &sdk.ListObjectsV2Input{Prefix: new(s.dirKey(name)), MaxKeys: new(int32(1))})
-	if err == nil && len(below.objects)+len(below.prefixes) == 0 {
+	below, err := s.bucket.listPage(ctx, ListRequest{Prefix: s.dirKey(name), Limit: 1})
+	if err == nil && len(below.Objects)+len(below.Prefixes) == 0 {
 		err = s.pathError("stat", name, fs.ErrNotExist)
 	}
 	if err != nil {
@@ -67,7 +93,7 @@ func (s *Store) pathError(op, name string, err error) error {
 
 // Replace implements storage.Store.
 func (s *Store) Replace(ctx context.Context, name string, data []byte) error {
-	return s.bucket.put(ctx, s.prefix+name, data, nil)
+	return s.bucket.put(ctx, s.prefix+name, data, false)
 }
 
 // Mkdir implements storage.Store, with the empty object that other tools use too.
@@ -77,7 +103,7 @@ func (s *Store) Mkdir(ctx context.Context, dir string) error {
 	} else if !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
-	return s.bucket.put(ctx, s.dirKey(dir), nil, nil)
+	return s.bucket.put(ctx, s.dirKey(dir), nil, false)
 }
 
 // Rmdir implements storage.Store.
@@ -96,29 +122,12 @@ func (s *Store) Delete(ctx context.Context, name string) error {
 	return s.bucket.delete(ctx, s.prefix+name)
 }
 
-// ifAbsent is the If-None-Match of a request that must not replace an object.
-var ifAbsent = new("*")
-
-func (b *bucket) put(ctx context.Context, key string, data []byte, ifNoneMatch *string) error {
-	digest := contentMD5(data)
-	return b.call(ctx, "put", key, func(ctx context.Context) error {
-		_, err := b.api.PutObject(ctx, &sdk.PutObjectInput{
-			Bucket: &b.name, Key: &key, Body: bytes.NewReader(data), ContentMD5: digest, IfNoneMatch: ifNoneMatch,
-		}, b.inRegion)
-		return err
-	})
-}
-
-func contentMD5(data []byte) *string {
-	sum := md5.Sum(data)
-	return new(base64.StdEncoding.EncodeToString(sum[:]))
+func (b *bucket) put(ctx context.Context, key string, data []byte, ifAbsent bool) error {
+	return b.call(ctx, "put", key, func(ctx context.Context) error { return b.service.Put(ctx, key, data, ifAbsent) })
 }
 
 func (b *bucket) delete(ctx context.Context, key string) error {
-	err := b.call(ctx, "delete", key, func(ctx context.Context) error {
-		_, err := b.api.DeleteObject(ctx, &sdk.DeleteObjectInput{Bucket: &b.name, Key: &key}, b.inRegion)
-		return err
-	})
+	err := b.call(ctx, "delete", key, func(ctx context.Context) error { return b.service.Delete(ctx, key) })
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}

@@ -1,4 +1,4 @@
-package s3
+package remote
 
 import (
 	"bytes"
@@ -9,9 +9,6 @@ import (
 	"io/fs"
 	"sync"
 	"sync/atomic"
-
-	"github.com/aws/aws-sdk-go-v2/aws"
-	sdk "github.com/aws/aws-sdk-go-v2/service/s3"
 
 	"github.com/deltafs/deltafs/internal/storage"
 )
@@ -51,7 +48,7 @@ func (s *Store) Open(ctx context.Context, name string, size int64) (storage.Read
 		_, err := r.get(ctx, &head, 0, headBytes)
 		return err
 	})
-	if hasCode(err, "InvalidRange") {
+	if isPastEnd(err) {
 		r.size = 0
 	} else if err != nil {
 		return nil, err
@@ -64,18 +61,9 @@ func (r *reader) Size() int64  { return r.size }
 func (r *reader) Close() error { return nil }
 
 func (r *reader) ReadAt(p []byte, off int64) (int, error) {
-	if off < 0 {
-		return 0, fmt.Errorf("read %s at %d: %w", r.bucket.url(r.key), off, fs.ErrInvalid)
-	} else if off >= r.size {
-		return 0, io.EOF
-	}
-	n := int(min(int64(len(p)), r.size-off))
-	if err := r.ReadRange(r.ctx, bytes.NewBuffer(p[:0:n]), off, int64(n)); err != nil {
-		return 0, err
-	} else if n < len(p) {
-		return n, io.EOF
-	}
-	return n, nil
+	return storage.ReadWithin(r.size, p, off, func(p []byte) error {
+		return r.ReadRange(r.ctx, bytes.NewBuffer(p[:0]), off, int64(len(p)))
+	})
 }
 
 // ReadRange implements storage.RangeReader. A body that breaks off is resumed.
@@ -90,12 +78,12 @@ func (r *reader) ReadRange(ctx context.Context, w io.Writer, off, length int64) 
 	for off < end {
 		err := r.bucket.call(ctx, "get", r.key, func(ctx context.Context) error {
 			n, err := r.get(ctx, w, off, end)
-			if _, hopeless := errors.AsType[final](err); n > 0 && !hopeless {
-				off, err = off+n, nil // progress earns new patience
+			if _, permanent := errors.AsType[Permanent](err); n > 0 && !permanent {
+				off, err = off+n, nil // progress restarts the retry time
 			}
 			return err
 		})
-		if hasCode(err, "InvalidRange") {
+		if isPastEnd(err) {
 			return fmt.Errorf("get %s: %w", r.bucket.url(r.key), changedError{fmt.Sprintf("has fewer than the %d bytes expected", r.size)})
 		} else if err != nil {
 			return err
@@ -106,22 +94,20 @@ func (r *reader) ReadRange(ctx context.Context, w io.Writer, off, length int64) 
 
 // get copies the bytes from off to end in one request, and returns how many it did copy.
 func (r *reader) get(ctx context.Context, w io.Writer, off, end int64) (copied int64, err error) {
-	answer, err := r.bucket.api.GetObject(ctx, &sdk.GetObjectInput{
-		Bucket: &r.bucket.name, Key: &r.key, Range: new(fmt.Sprintf("bytes=%d-%d", off, end-1)),
-	}, r.bucket.inRegion)
+	answer, err := r.bucket.service.Get(ctx, r.key, off, end)
 	if err != nil {
 		return 0, err
 	}
 	defer answer.Body.Close()
-	if err := r.check(answer, off); err != nil {
-		return 0, final{err}
+	if err := r.check(answer); err != nil {
+		return 0, Permanent{err}
 	}
 	buffer := copyBuffers.Get().(*[copyBytes]byte)
 	defer copyBuffers.Put(buffer)
 	for want := min(end, r.size) - off; copied < want; {
 		n, err := io.ReadFull(answer.Body, buffer[:min(want-copied, copyBytes)])
 		if _, err := w.Write(buffer[:n]); err != nil {
-			return copied, final{err}
+			return copied, Permanent{err}
 		}
 		if copied += int64(n); err != nil {
 			return copied, fmt.Errorf("the answer broke off: %w", err)
@@ -130,25 +116,15 @@ func (r *reader) get(ctx context.Context, w io.Writer, off, end int64) (copied i
 	return copied, nil
 }
 
-// check makes sure that an answer starts at off in the right object. It sets an unknown size.
-func (r *reader) check(answer *sdk.GetObjectOutput, off int64) error {
-	var first, last, size int64
-	if answer.ContentRange == nil && answer.ContentLength != nil {
-		size = *answer.ContentLength
-	} else if _, err := fmt.Sscanf(aws.ToString(answer.ContentRange), "bytes %d-%d/%d", &first, &last, &size); err != nil {
-		first = -1
-	}
-	if first != off || size < 0 {
-		return fmt.Errorf("asked for the bytes from %d, and got the range %q", off, aws.ToString(answer.ContentRange))
-	}
+// check makes sure that an answer is of the right object. It sets an unknown size.
+func (r *reader) check(answer Range) error {
 	if r.size < 0 {
-		r.size = size
+		r.size = answer.Size
 	}
-	tag := tagOf(answer.ETag)
-	switch r.tag.CompareAndSwap(nil, &tag); {
-	case size != r.size:
-		return changedError{fmt.Sprintf("has %d bytes, and not the %d expected", size, r.size)}
-	case tag != *r.tag.Load():
+	switch r.tag.CompareAndSwap(nil, &answer.Tag); {
+	case answer.Size != r.size:
+		return changedError{fmt.Sprintf("has %d bytes, and not the %d expected", answer.Size, r.size)}
+	case answer.Tag != *r.tag.Load():
 		return changedError{"was replaced while it was being read"}
 	}
 	return nil

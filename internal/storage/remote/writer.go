@@ -1,4 +1,4 @@
-package s3
+package remote
 
 import (
 	"context"
@@ -55,19 +55,19 @@ func (b *bucket) checkConditional(ctx context.Context, key string) error {
 }
 
 func (b *bucket) probe(ctx context.Context, key string) error {
-	err := b.put(ctx, key, nil, ifAbsent)
+	err := b.put(ctx, key, nil, true)
 	if err == nil || errors.Is(err, fs.ErrExist) {
 		defer b.delete(ctx, key) //nolint:errcheck // vacuum takes what stays
 	}
 	if err == nil {
-		err = b.put(ctx, key, nil, ifAbsent)
+		err = b.put(ctx, key, nil, true)
 	}
 	switch {
 	case errors.Is(err, fs.ErrExist):
 		b.conditional.Store(true)
 		return nil
 	case err == nil || errors.Is(err, errors.ErrUnsupported):
-		return fmt.Errorf("s3://%s: %w", b.name, errUnconditional)
+		return fmt.Errorf("%s: %w", b.root, errUnconditional)
 	}
 	return err
 }
@@ -110,7 +110,7 @@ func (w *writer) Commit() error {
 		return w.err
 	}
 	if w.upload == nil {
-		return w.bucket.put(w.ctx, w.key, w.buffer, ifAbsent)
+		return w.bucket.put(w.ctx, w.key, w.buffer, true)
 	}
 	if err := w.sendPart(); err != nil {
 		return err

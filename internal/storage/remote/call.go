@@ -1,0 +1,81 @@
+package remote
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"math/rand/v2"
+	"time"
+
+	"github.com/deltafs/deltafs/internal/storage"
+	"github.com/deltafs/deltafs/internal/storage/stall"
+)
+
+// defaultRetryTime is how long a call goes on trying while it makes no progress.
+const defaultRetryTime = 10 * time.Second
+
+// The other times, as fractions or multiples of the retry time.
+const (
+	firstStallShare = 3   // a first attempt is dropped after this much silence
+	briefStallShare = 5   // and an attempt that is the last, or while the store is down
+	firstPauseShare = 400 // the pause between attempts doubles from here
+	lastPauseShare  = 10  // to here
+	graceFactor     = 3   // a slow upload may be silent for this much longer
+	downFactor      = 2   // the store counts as down for this long
+)
+
+// maxRepairs bounds the refusals that one call lets its service repair.
+const maxRepairs = 3
+
+// call makes a request about a key, repeating it while that may help.
+//
+// Once a call has run out of time the store counts as down, and calls make
+// one brief attempt each until one is answered. So work of many steps, and its
+// cleaning up, ends in little more than the time of one call.
+func (b *bucket) call(ctx context.Context, operation, key string, send func(context.Context) error) error {
+	limits := stall.Limits{Silence: b.retryTime / firstStallShare, Grace: graceFactor * b.retryTime}
+	left, pause := b.retryTime, b.retryTime/firstPauseShare
+	down := b.isDown()
+	if down {
+		limits.Silence = b.retryTime / briefStallShare
+	}
+	for repairs := 0; ; {
+		times, err := stall.Watch(ctx, operation, limits, send)
+		if err == nil {
+			b.downUntil.Store(nil)
+			return nil
+		} else if ctx.Err() != nil {
+			return fmt.Errorf("%s %s: %w", operation, b.url(key), ctx.Err())
+		}
+		failure := fmt.Errorf("%s %s: %w", operation, b.url(key), b.explain(err, left < b.retryTime))
+		if !errors.Is(failure, storage.ErrUnavailable) {
+			b.downUntil.Store(nil)
+			if repairs++; repairs <= maxRepairs && b.service.Repair(ctx, err) {
+				continue
+			}
+			return failure
+		}
+		// However long its bytes moved, an attempt leaves time for another.
+		left -= max(times.Silent, min(times.Elapsed, b.retryTime/firstStallShare))
+		if down && b.isDown() {
+			return failure
+		} else if left < pause {
+			b.downUntil.Store(new(time.Now().Add(downFactor * b.retryTime)))
+			return failure
+		}
+		wait := pause/2 + rand.N(pause/2+1)
+		select {
+		case <-time.After(wait):
+		case <-ctx.Done():
+		}
+		left -= wait
+		limits.Silence, pause = max(left, b.retryTime/briefStallShare), min(2*pause, b.retryTime/lastPauseShare)
+	}
+}
+
+func (b *bucket) isDown() bool {
+	until := b.downUntil.Load()
+	return until != nil && time.Now().Before(*until)
+}
+
+func (b *bucket) url(key string) string { return b.root + "/" + key }

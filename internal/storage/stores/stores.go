@@ -1,0 +1,104 @@
+// Package stores is the registry of stores, by the scheme of their URLs. A new
+// object store is a package that implements remote.Service, and a row of registry.
+package stores
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/deltafs/deltafs/internal/storage"
+	"github.com/deltafs/deltafs/internal/storage/local"
+	"github.com/deltafs/deltafs/internal/storage/s3"
+)
+
+// Options holds the options of every kind of store.
+type Options struct {
+	Local local.Options
+	S3    s3.Options
+}
+
+// A driver is one kind of object store.
+type driver struct {
+	schemes []string // the first is the one in Store.URL
+	open    func(ctx context.Context, afterScheme string, opts Options) (storage.Store, error)
+	// query and parseQuery carry the options that say where the store is, and never a secret.
+	query      func(Options) string
+	parseQuery func(url.Values) Options
+}
+
+var registry = []driver{{
+	schemes: []string{"s3", "s3a", "s3n"},
+	open: func(ctx context.Context, rest string, o Options) (storage.Store, error) {
+		return s3.New(ctx, rest, o.S3)
+	},
+	query:      func(o Options) string { return s3.Query(o.S3) },
+	parseQuery: func(query url.Values) Options { return Options{S3: s3.ParseQuery(query)} },
+}}
+
+func find(scheme string) *driver {
+	for i, d := range registry {
+		if slices.Contains(d.schemes, scheme) {
+			return &registry[i]
+		}
+	}
+	return nil
+}
+
+// Split cuts a location at its "://". A path has the scheme "file".
+func Split(location string) (scheme, rest string) {
+	scheme, rest, found := strings.Cut(location, "://")
+	if !found || strings.Contains(scheme, "/") {
+		return "file", location
+	}
+	return strings.ToLower(scheme), rest
+}
+
+// Open opens the store at a path or a URL.
+func Open(ctx context.Context, location string, opts Options) (storage.Store, error) {
+	scheme, rest := Split(location)
+	switch d := find(scheme); {
+	case location == "":
+		return nil, errors.New("the location is empty")
+	case scheme == "file":
+		opts.Local.AllowPaths = slices.DeleteFunc(slices.Clone(opts.Local.AllowPaths), func(p string) bool { return strings.Contains(p, "://") })
+		return local.New(rest, opts.Local)
+	case d != nil:
+		return d.open(ctx, rest, opts)
+	}
+	return nil, fmt.Errorf("%s:// is not supported: give a path or an s3:// URL", scheme)
+}
+
+// ObjectURL spells the location of a remote object, bucket/key, as Store.URL does.
+func ObjectURL(scheme, name string) (string, error) {
+	d := find(scheme)
+	if d == nil {
+		return "", fmt.Errorf("%s: locations are not supported", scheme)
+	}
+	return d.schemes[0] + ":/" + path.Clean("/"+name), nil
+}
+
+// JoinOptions adds to a URL the options that another process needs to reach the
+// same store: a bucket of the same name may exist at another endpoint.
+func JoinOptions(location string, opts Options) string {
+	scheme, _ := Split(location)
+	if d := find(scheme); d != nil && (d.query(opts) != "" || strings.Contains(location, "?")) {
+		return location + "?" + d.query(opts)
+	}
+	return location
+}
+
+// CutOptions undoes JoinOptions.
+func CutOptions(joined string) (location string, opts Options) {
+	scheme, _ := Split(joined)
+	d, mark := find(scheme), strings.LastIndexByte(joined, '?')
+	if d == nil || mark < 0 {
+		return joined, opts
+	}
+	query, _ := url.ParseQuery(joined[mark+1:]) // JoinOptions wrote it
+	return joined[:mark], d.parseQuery(query)
+}
