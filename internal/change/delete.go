@@ -52,12 +52,12 @@ func (w *work) delete(ctx context.Context, filter *scan.Filter) (*txlog.Transact
 }
 
 // replaceWhere stages the removal or replacement of the rows that a filter accepts.
-func (w *work) replaceWhere(ctx context.Context, name string, filter *scan.Filter, newEditor func(*hit) (editor, error)) (*txlog.Transaction, totals, error) {
+func (w *work) replaceWhere(ctx context.Context, name string, filter *scan.Filter, newEditor func(*matchedFile) (editor, error)) (*txlog.Transaction, totals, error) {
 	files := w.candidates(filter.MayMatch)
 	w.progress.start(files, 0)
-	hits, err := w.find(ctx, files, w.searchFor(filter.Expr))
+	matched, err := w.find(ctx, files, w.searchFor(filter.Expr))
 	if err == nil {
-		err = w.replace(ctx, hits, newEditor)
+		err = w.replace(ctx, matched, newEditor)
 	}
 	if err != nil {
 		return nil, totals{}, err

@@ -18,9 +18,9 @@ import (
 )
 
 const (
-	// targetsPerPiece lets a large partition be packed on several cores. Each
-	// piece may end with one file that is not full.
-	targetsPerPiece = 8
+	// targetsPerGroup lets a large partition be packed on several cores. Each
+	// group may end with one file that is not full.
+	targetsPerGroup = 8
 	// autoCompactFiles is how many small files a partition has before it is compacted unasked.
 	autoCompactFiles = 50
 	// autoCompactBytes keeps automatic compactions short: larger files are left alone.
@@ -79,16 +79,16 @@ func newOptimizer(w *work, opts OptimizeOptions, auto bool) (o *optimizer, err e
 }
 
 func (o *optimizer) stage(ctx context.Context) (*txlog.Transaction, error) {
-	pieces := o.plan()
+	groups := o.plan()
 	var files []*txlog.Add
-	for _, p := range pieces {
-		for _, h := range p.hits {
+	for _, p := range groups {
+		for _, h := range p.matched {
 			files = append(files, h.add)
 		}
 	}
 	o.progress.start(files, 0)
 	r := &rewriter{work: o.work}
-	err := o.work.stage(ctx, pieces, func(ctx context.Context, p *piece) error {
+	err := o.work.stage(ctx, groups, func(ctx context.Context, p *fileGroup) error {
 		return o.fill(ctx, p, false, func() error {
 			if o.curve != nil {
 				return o.curve.sort(ctx, r, p)
@@ -99,7 +99,7 @@ func (o *optimizer) stage(ctx context.Context) (*txlog.Transaction, error) {
 	if err != nil {
 		return nil, err
 	}
-	o.dropFutile()
+	o.dropUseless()
 	tx, _, err := o.transaction(ctx, "OPTIMIZE", false)
 	if tx != nil {
 		tx.Parameters["predicate"], tx.Parameters["zOrderBy"] = parameter(o.opts.Where), parameter(o.opts.ZOrderBy...)
@@ -108,20 +108,20 @@ func (o *optimizer) stage(ctx context.Context) (*txlog.Transaction, error) {
 	return tx, err
 }
 
-// plan returns the pieces that are worth rewriting.
-func (o *optimizer) plan() []*piece {
-	var hits []*hit
+// plan returns the groups that are worth rewriting.
+func (o *optimizer) plan() []*fileGroup {
+	var matched []*matchedFile
 	none := roaring64.New()
 	for _, add := range o.candidates(o.wants) {
 		stored, _ := add.NumRecords()
-		hits = append(hits, &hit{add: add, stored: stored, rows: none})
+		matched = append(matched, &matchedFile{add: add, stored: stored, rows: none})
 	}
-	size := func(h *hit) int64 { return h.add.Size }
+	size := func(h *matchedFile) int64 { return h.add.Size }
 	if o.curve != nil {
-		return o.group(hits, maxSortedBytes, size)
+		return o.group(matched, maxSortedBytes, size)
 	}
-	limit := max(min(o.target, math.MaxInt64/targetsPerPiece)*targetsPerPiece, mergedBytes)
-	return slices.DeleteFunc(o.group(hits, limit, size), func(p *piece) bool { return !o.gains(p) })
+	limit := max(min(o.target, math.MaxInt64/targetsPerGroup)*targetsPerGroup, mergedBytes)
+	return slices.DeleteFunc(o.group(matched, limit, size), func(p *fileGroup) bool { return !o.gains(p) })
 }
 
 // wants reports whether a file is one to rewrite. Files come out a little under
@@ -136,10 +136,10 @@ func (o *optimizer) wants(add *txlog.Add) bool {
 	return (small || o.curve != nil || !o.auto && hasVector(add)) && o.filter.MayMatch(add)
 }
 
-// dropFutile gives up the pieces that did not come out as fewer files after all.
-func (o *optimizer) dropFutile() {
-	o.pieces = slices.DeleteFunc(o.pieces, func(p *piece) bool {
-		futile := o.curve == nil && len(p.adds) >= len(p.hits) && !purges(p)
+// dropUseless gives up the groups that did not come out as fewer files after all.
+func (o *optimizer) dropUseless() {
+	o.groups = slices.DeleteFunc(o.groups, func(p *fileGroup) bool {
+		futile := o.curve == nil && len(p.adds) >= len(p.matched) && !purges(p)
 		if futile {
 			p.abort()
 		}
@@ -147,14 +147,14 @@ func (o *optimizer) dropFutile() {
 	})
 }
 
-func purges(p *piece) bool {
-	return slices.ContainsFunc(p.hits, func(h *hit) bool { return hasVector(h.add) })
+func purges(p *fileGroup) bool {
+	return slices.ContainsFunc(p.matched, func(h *matchedFile) bool { return hasVector(h.add) })
 }
 
-// gains reports whether rewriting a piece should leave fewer files, or fewer vectors.
-func (o *optimizer) gains(p *piece) bool {
+// gains reports whether rewriting a group should leave fewer files, or fewer vectors.
+func (o *optimizer) gains(p *fileGroup) bool {
 	if o.auto {
-		return len(p.hits) >= autoCompactFiles
+		return len(p.matched) >= autoCompactFiles
 	}
-	return int64(len(p.hits)) > (p.bytes()-1)/o.target+1 || purges(p)
+	return int64(len(p.matched)) > (p.bytes()-1)/o.target+1 || purges(p)
 }

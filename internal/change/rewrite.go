@@ -12,7 +12,7 @@ import (
 )
 
 const (
-	// mergedBytes is the most that one piece writes for several changed files.
+	// mergedBytes is the most that one group writes for several changed files.
 	// Small files are merged, and large ones are rewritten side by side.
 	mergedBytes = 16 << 20
 	// largeFileBytes is the size from which a file keeps its reader busy, so that few are read ahead.
@@ -28,34 +28,34 @@ type editor func(old *batch.Batch, positions []int64) (*batch.Batch, error)
 // rewriter writes what becomes of the rows of old files.
 type rewriter struct {
 	*work
-	newEditor func(*hit) (editor, error) // nil if matching rows just go
+	newEditor func(*matchedFile) (editor, error) // nil if matching rows just go
 	outputs   sync.Pool
 }
 
-// replace stages the removal of the hits' rows, or their replacement if newEditor is set.
-func (w *work) replace(ctx context.Context, hits []*hit, newEditor func(*hit) (editor, error)) error {
-	hits = slices.DeleteFunc(hits, func(h *hit) bool {
+// replace stages the removal of the matched files' rows, or their replacement if newEditor is set.
+func (w *work) replace(ctx context.Context, matched []*matchedFile, newEditor func(*matchedFile) (editor, error)) error {
+	matched = slices.DeleteFunc(matched, func(h *matchedFile) bool {
 		if h.count == 0 {
 			w.searched[idOf(h.add)] = true
 		}
 		return h.count == 0
 	})
-	if err := w.chooseVectors(ctx, hits); err != nil {
+	if err := w.chooseVectors(ctx, matched); err != nil {
 		return err
 	}
 	r := &rewriter{work: w, newEditor: newEditor}
 	limit := min(mergedBytes, definition.TargetSize(w.snap.Metadata().Configuration))
-	return w.stage(ctx, w.group(hits, limit, r.bytesWritten), func(ctx context.Context, p *piece) error {
+	return w.stage(ctx, w.group(matched, limit, r.bytesWritten), func(ctx context.Context, p *fileGroup) error {
 		return w.fill(ctx, p, true, func() error { return r.stream(ctx, p, p.write) })
 	})
 }
 
 // chooseVectors gives a new vector to each file that keeps some rows, if the table allows it.
 // A file that is exposed to Spark's VACUUM is better rewritten.
-func (w *work) chooseVectors(ctx context.Context, hits []*hit) error {
+func (w *work) chooseVectors(ctx context.Context, matched []*matchedFile) error {
 	group, ctx := parallel.WithContext(ctx)
 	group.SetLimit(w.readers())
-	for _, h := range hits {
+	for _, h := range matched {
 		if w.vectors && h.count < h.live() && !w.table.Exposed(h.add.Path) {
 			group.Go(func() error {
 				deleted, err := scan.Deleted(ctx, w.table, w.snap, h.add.DeletionVector)
@@ -71,42 +71,42 @@ func (w *work) chooseVectors(ctx context.Context, hits []*hit) error {
 }
 
 // rowsRead returns how many of a file's rows are needed for the new files.
-func (r *rewriter) rowsRead(h *hit) int64 {
+func (r *rewriter) rowsRead(h *matchedFile) int64 {
 	if r.newEditor != nil || r.feed {
 		return h.copied() + h.count
 	}
 	return h.copied()
 }
 
-func (r *rewriter) bytesWritten(h *hit) int64 {
+func (r *rewriter) bytesWritten(h *matchedFile) int64 {
 	return int64(float64(h.add.Size) * float64(r.rowsRead(h)) / float64(max(h.stored, 1)))
 }
 
-// stream passes the output of a piece's files to consume, in order, while
+// stream passes the output of a group's files to consume, in order, while
 // later rows and files are read.
-func (r *rewriter) stream(ctx context.Context, p *piece, consume func(*output) error) error {
+func (r *rewriter) stream(ctx context.Context, p *fileGroup, consume func(*output) error) error {
 	ahead := r.readers()
-	if p.bytes()/int64(len(p.hits)) >= largeFileBytes {
+	if p.bytes()/int64(len(p.matched)) >= largeFileBytes {
 		ahead = 1
 	}
-	return parallel.Pipeline{Ahead: ahead, Bytes: waitingBytes}.ForEach(ctx, len(p.hits), func(ctx context.Context, i int, out *parallel.Output) error {
-		return nameFile(r.produce(ctx, p.hits[i], func(o *output) error {
+	return parallel.Pipeline{Ahead: ahead, Bytes: waitingBytes}.ForEach(ctx, len(p.matched), func(ctx context.Context, i int, out *parallel.Output) error {
+		return nameFile(r.produce(ctx, p.matched[i], func(o *output) error {
 			return out.Send(o.rows.MemorySize()+o.changes.MemorySize(), func() error {
 				defer r.outputs.Put(o)
 				return consume(o)
 			})
-		}), p.hits[i].add)
+		}), p.matched[i].add)
 	})
 }
 
 // produce reads one file, or just the parts with matches if no row is copied.
-func (r *rewriter) produce(ctx context.Context, h *hit, emit func(*output) error) error {
+func (r *rewriter) produce(ctx context.Context, h *matchedFile, emit func(*output) error) error {
 	advance := r.progress.part(h.add.Size)
 	defer advance(1, 1)
 	if h.count > 0 && r.rowsRead(h) == 0 {
 		return nil
 	}
-	s := splicer{hit: h, feed: r.feed}
+	s := splicer{matchedFile: h, feed: r.feed}
 	var err error
 	if r.newEditor != nil {
 		if s.edit, err = r.newEditor(h); err != nil {
@@ -151,7 +151,7 @@ func (r *rewriter) emptyOutput() *output {
 
 // splicer takes the matching rows out of a file's batches.
 type splicer struct {
-	*hit
+	*matchedFile
 	feed bool
 	edit editor
 

@@ -21,8 +21,8 @@ import (
 // remoteReads is how many files are read at once where each read waits on the network.
 const remoteReads = 16
 
-// hit is a file and the rows in it that an operation takes out.
-type hit struct {
+// matchedFile is a file and the rows in it that an operation takes out.
+type matchedFile struct {
 	add    *txlog.Add
 	stored int64             // its rows, those deleted before included
 	rows   *roaring64.Bitmap // the positions that match; nil if every row does
@@ -34,10 +34,10 @@ type hit struct {
 }
 
 // live returns how many rows the file had before the operation.
-func (h *hit) live() int64 { return h.stored - scan.DeletedRows(h.add.DeletionVector) }
+func (h *matchedFile) live() int64 { return h.stored - scan.DeletedRows(h.add.DeletionVector) }
 
 // copied returns how many of the file's rows must be written again as they are.
-func (h *hit) copied() int64 {
+func (h *matchedFile) copied() int64 {
 	if h.vector != nil {
 		return 0
 	}
@@ -45,7 +45,7 @@ func (h *hit) copied() int64 {
 }
 
 // pick appends the indexes of the positions, which ascend, that match.
-func (h *hit) pick(dst []int32, positions []int64) []int32 {
+func (h *matchedFile) pick(dst []int32, positions []int64) []int32 {
 	if h.rows == nil {
 		for i := range positions {
 			dst = append(dst, int32(i))
@@ -68,7 +68,7 @@ func (h *hit) pick(dst []int32, positions []int64) []int32 {
 }
 
 // matchesAny reports whether any of count rows from first on matches.
-func (h *hit) matchesAny(first, count int64) bool {
+func (h *matchedFile) matchesAny(first, count int64) bool {
 	if h.rows == nil {
 		return true
 	}
@@ -150,18 +150,18 @@ func (w *work) readers() int {
 	return runtime.GOMAXPROCS(0)
 }
 
-// find searches the files, on all cores, and returns a hit for each. Some may have no match.
-func (w *work) find(ctx context.Context, files []*txlog.Add, s search) ([]*hit, error) {
-	hits := make([]*hit, len(files))
+// find searches the files, on all cores, and returns a matched file for each. Some may have no match.
+func (w *work) find(ctx context.Context, files []*txlog.Add, s search) ([]*matchedFile, error) {
+	matched := make([]*matchedFile, len(files))
 	slots := make(chan struct{}, w.readers())
 	err := parallel.ForEach(ctx, len(files), w.readers(), func(ctx context.Context, i int) (err error) {
-		hits[i] = &hit{add: files[i]}
+		matched[i] = &matchedFile{add: files[i]}
 		if s.whole != nil {
-			err = w.judge(ctx, hits[i], s)
+			err = w.matchByLog(ctx, matched[i], s)
 		} else {
-			err = w.searchFile(ctx, i, hits[i], s, slots)
+			err = w.searchFile(ctx, i, matched[i], s, slots)
 		}
-		if err == nil && hits[i].count == 0 {
+		if err == nil && matched[i].count == 0 {
 			w.progress.add(files[i].Size)
 		}
 		return nameFile(err, files[i])
@@ -169,11 +169,11 @@ func (w *work) find(ctx context.Context, files []*txlog.Add, s search) ([]*hit, 
 	if err != nil {
 		return nil, err
 	}
-	return hits, nil
+	return matched, nil
 }
 
-// judge settles a file by the log, and opens it only if that lacks its number of rows.
-func (w *work) judge(ctx context.Context, h *hit, s search) error {
+// matchByLog settles a file by the log, and opens it only if that lacks its number of rows.
+func (w *work) matchByLog(ctx context.Context, h *matchedFile, s search) error {
 	if all, err := s.whole(h.add); err != nil || !all {
 		return err
 	}
@@ -190,7 +190,7 @@ func (w *work) judge(ctx context.Context, h *hit, s search) error {
 	return nil
 }
 
-func (w *work) searchFile(ctx context.Context, index int, h *hit, s search, slots chan struct{}) error {
+func (w *work) searchFile(ctx context.Context, index int, h *matchedFile, s search, slots chan struct{}) error {
 	group, ctx := parallel.WithContext(ctx)
 	file, err := scan.OpenFile(ctx, w.table, w.snap, h.add, scan.Options{Columns: w.project(s.columns), RowIDs: s.rowIDs})
 	if err != nil {

@@ -133,7 +133,7 @@ func withField(c *batch.Column, path []int, values *batch.Column) *batch.Column 
 }
 
 // newEditor compiles the rules for each file, as they serve one goroutine.
-func (u *update) newEditor(h *hit) (editor, error) {
+func (u *update) newEditor(h *matchedFile) (editor, error) {
 	enforcer, err := u.newRules()
 	return func(old *batch.Batch, positions []int64) (*batch.Batch, error) {
 		assigned, err := u.assign(old, positions)

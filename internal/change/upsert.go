@@ -105,17 +105,17 @@ func (u *upsert) stage(ctx context.Context, commitID string, mayMatch func(*txlo
 	}
 	files := u.candidates(mayMatch)
 	u.progress.start(files, u.input.bytes())
-	hits, err := u.findPredecessors(ctx, files)
+	matched, err := u.findPredecessors(ctx, files)
 	if err != nil {
 		return nil, err
 	}
 	if err := u.checkChangeable(); err != nil && u.updated > 0 {
 		return nil, refusal.New(refusal.Fault{Rule: err.Error(), Remedy: "leave out the keys that the table has, or unset the property"})
 	}
-	if err := u.replace(ctx, hits, nil); err != nil {
+	if err := u.replace(ctx, matched, nil); err != nil {
 		return nil, err
 	}
-	if err := u.work.stage(ctx, []*piece{{}}, u.store); err != nil {
+	if err := u.work.stage(ctx, []*fileGroup{{}}, u.store); err != nil {
 		return nil, err
 	}
 	tx, sum, err := u.transaction(ctx, "MERGE", true)
@@ -146,7 +146,7 @@ func (u *upsert) describe(tx *txlog.Transaction, sum totals) {
 }
 
 // findPredecessors searches the files for the keys.
-func (u *upsert) findPredecessors(ctx context.Context, files []*txlog.Add) ([]*hit, error) {
+func (u *upsert) findPredecessors(ctx context.Context, files []*txlog.Add) ([]*matchedFile, error) {
 	s := search{columns: slices.Clone(u.input.keys.columns), rowIDs: u.tracking != nil, match: u.match}
 	for i := range u.input.schema {
 		if isIdentity, _ := u.rules.Identity(i); isIdentity {
@@ -161,20 +161,20 @@ func (u *upsert) findPredecessors(ctx context.Context, files []*txlog.Add) ([]*h
 	u.inheritance = batch.New(u.project(u.inherited)).Columns
 	u.predecessors = make([]predecessor, u.input.keys.values.Len)
 
-	hits, err := u.find(ctx, files, s)
+	matched, err := u.find(ctx, files, s)
 	if err != nil {
 		return nil, err
 	}
-	for _, h := range hits {
+	for _, h := range matched {
 		h.replaced = roaring64.New()
 	}
 	for _, p := range u.predecessors {
 		if p.file != 0 {
-			hits[p.file-1].replaced.Add(uint64(p.position))
+			matched[p.file-1].replaced.Add(uint64(p.position))
 			u.updated++
 		}
 	}
-	return hits, nil
+	return matched, nil
 }
 
 func (u *upsert) match(file int, b *batch.Batch, r *scan.Reader, dst []int32) ([]int32, error) {
@@ -213,7 +213,7 @@ func (u *upsert) match(file int, b *batch.Batch, r *scan.Reader, dst []int32) ([
 var errInputChanged = errors.New("the input changed while it was being read")
 
 // store writes the input's rows, which come in the order of their keys' numbers.
-func (u *upsert) store(ctx context.Context, p *piece) error {
+func (u *upsert) store(ctx context.Context, p *fileGroup) error {
 	rest, o := u.predecessors, u.newOutput()
 	return u.fill(ctx, p, true, func() error {
 		err := u.input.read(ctx, u.progress, func(_ int, chunk *input.Chunk, report rules.Reporter) error {

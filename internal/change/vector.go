@@ -18,12 +18,12 @@ const vectorFileBytes = 16 << 20
 
 func hasVector(add *txlog.Add) bool { return add.DeletionVector != nil }
 
-// storeVectors writes the hits' new vectors, and returns the actions that put
+// storeVectors writes the matched files' new vectors, and returns the actions that put
 // their files back with them.
-func (w *work) storeVectors(ctx context.Context, hits []*hit) ([]*txlog.Add, error) {
+func (w *work) storeVectors(ctx context.Context, matched []*matchedFile) ([]*txlog.Add, error) {
 	var adds []*txlog.Add
 	file := dv.NewWriter()
-	for i, h := range hits {
+	for i, h := range matched {
 		d, err := file.Add(h.vector)
 		if err != nil {
 			return nil, err
@@ -34,7 +34,7 @@ func (w *work) storeVectors(ctx context.Context, hits []*hit) ([]*txlog.Add, err
 			StorageType: d.StorageType, PathOrInlineDv: d.PathOrInline,
 			Offset: new(int32(d.Offset)), SizeInBytes: int32(d.Size), Cardinality: d.Cardinality,
 		}
-		if adds = append(adds, &add); i < len(hits)-1 && len(file.Bytes()) < vectorFileBytes {
+		if adds = append(adds, &add); i < len(matched)-1 && len(file.Bytes()) < vectorFileBytes {
 			continue
 		}
 		w.vectorFiles = append(w.vectorFiles, file.Name())

@@ -40,8 +40,8 @@ type work struct {
 	feed     bool          // write change data
 	vectors  bool          // delete rows with deletion vectors
 
-	pieces      []*piece
-	searched    map[fileID]bool // files that have no match, or belong to a piece
+	groups      []*fileGroup
+	searched    map[fileID]bool // files that have no match, or belong to a group
 	vectorFiles []string        // of the last attempt
 	rowsAdded   int64           // for the result of the last attempt
 	rowsRemoved int64
@@ -148,13 +148,13 @@ func sameDefinition(a, b *txlog.Snapshot) bool {
 	return a.Identity() == b.Identity() && a.Protocol().Equal(b.Protocol()) && definition(a).Equal(definition(b))
 }
 
-// advance moves to a later version, keeping the finished pieces whose files it still has.
+// advance moves to a later version, keeping the finished groups whose files it still has.
 func (w *work) advance(ctx context.Context, snap *txlog.Snapshot) {
 	w.snap = snap
 	w.discardVectors(ctx)
-	w.pieces = slices.DeleteFunc(w.pieces, func(p *piece) bool {
+	w.groups = slices.DeleteFunc(w.groups, func(p *fileGroup) bool {
 		valid := p.finished
-		for _, h := range p.hits {
+		for _, h := range p.matched {
 			live := snap.File(h.add.Path)
 			if valid = valid && live != nil && idOf(live) == idOf(h.add); valid {
 				h.add = live // its row ids or statistics may be newer
@@ -162,7 +162,7 @@ func (w *work) advance(ctx context.Context, snap *txlog.Snapshot) {
 		}
 		if !valid {
 			p.abort()
-			for _, h := range p.hits {
+			for _, h := range p.matched {
 				delete(w.searched, idOf(h.add))
 			}
 		}
@@ -175,11 +175,11 @@ func (w *work) discard(ctx context.Context) {
 	if w == nil {
 		return
 	}
-	for _, p := range w.pieces {
+	for _, p := range w.groups {
 		p.abort()
 	}
 	w.discardVectors(ctx)
-	w.pieces, w.searched = nil, map[fileID]bool{}
+	w.groups, w.searched = nil, map[fileID]bool{}
 }
 
 // candidates returns, in the order of rows, the files yet to be searched that mayMatch accepts.

@@ -37,12 +37,12 @@ func (w *work) localTimes(add *txlog.Add) (times []localTime) {
 	return times
 }
 
-// keepLocalTimes spells the partition values of a piece's new files as its old files did.
-func (w *work) keepLocalTimes(p *piece, files []*txlog.Add) {
-	if len(p.hits) == 0 {
+// keepLocalTimes spells the partition values of a group's new files as its old files did.
+func (w *work) keepLocalTimes(p *fileGroup, files []*txlog.Add) {
+	if len(p.matched) == 0 {
 		return
 	}
-	for _, local := range w.localTimes(p.hits[0].add) {
+	for _, local := range w.localTimes(p.matched[0].add) {
 		for _, add := range files {
 			if add.PartitionValues[local.column] == local.zoned {
 				add.PartitionValues = maps.Clone(add.PartitionValues)

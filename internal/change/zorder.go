@@ -79,7 +79,7 @@ func (c *curve) coordinates(b *batch.Batch) ([]*batch.Column, error) {
 	return values, nil
 }
 
-// sample is rows of the axes, each of a piece's rows being as likely as another.
+// sample is rows of the axes, each of a group's rows being as likely as another.
 type sample struct {
 	values []*batch.Column
 	rows   int64   // seen
@@ -118,12 +118,12 @@ func (s *sample) halve() {
 	s.chance /= 2
 }
 
-func (c *curve) sample(ctx context.Context, p *piece) (*sample, error) {
+func (c *curve) sample(ctx context.Context, p *fileGroup) (*sample, error) {
 	s := &sample{chance: 1, random: rand.New(rand.NewPCG(0, 0))} // the same rows give the same order
 	for _, axis := range c.axes {
 		s.values = append(s.values, batch.NewColumn(axis.Type()))
 	}
-	for _, h := range p.hits {
+	for _, h := range p.matched {
 		file, err := scan.OpenFile(ctx, c.table, c.snap, h.add, scan.Options{Columns: c.project(c.columns)})
 		if err != nil {
 			return nil, err

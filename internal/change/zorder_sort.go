@@ -12,7 +12,7 @@ import (
 	"github.com/deltafs/deltafs/txlog/schema"
 )
 
-// sorting is the sort of one piece. Its batches have the work's fields, and last each row's position.
+// sorting is the sort of one group. Its batches have the work's fields, and last each row's position.
 type sorting struct {
 	*curve
 	ranks   ranks
@@ -24,8 +24,8 @@ type sorting struct {
 	store   *spill.Store
 }
 
-// sort writes the rows of a piece in the curve's order.
-func (c *curve) sort(ctx context.Context, r *rewriter, p *piece) error {
+// sort writes the rows of a group in the curve's order.
+func (c *curve) sort(ctx context.Context, r *rewriter, p *fileGroup) error {
 	sample, err := c.sample(ctx, p)
 	if err != nil {
 		return err
@@ -91,7 +91,7 @@ func (s *sorting) distribute(b *batch.Batch) error {
 }
 
 // flush sorts and writes the held rows. The first axis orders those at one position.
-func (s *sorting) flush(held *batch.Batch, p *piece) error {
+func (s *sorting) flush(held *batch.Batch, p *fileGroup) error {
 	defer held.Reset()
 	first, err := s.axes[0].Eval(held)
 	if err != nil {

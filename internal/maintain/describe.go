@@ -99,10 +99,10 @@ func (s *Survey) measure(ctx context.Context, t *table.Table, snap *txlog.Snapsh
 		return nil
 	}
 	// Missing files are for Verify to report.
-	if err := inv.claimLive(snap, func(string, error) error { return nil }); err != nil {
+	if err := inv.markLive(snap, func(string, error) error { return nil }); err != nil {
 		return err
 	}
-	if err := inv.claimHistory(ctx, snap); err != nil {
+	if err := inv.markHistory(ctx, snap); err != nil {
 		return err
 	}
 	created, err := creationTime(ctx, t, snap)

@@ -136,11 +136,11 @@ func (inv *inventory) lookalikes(name string) []*storedFile {
 
 func foldName(name string) string { return norm.NFD.String(strings.ToLower(strings.ToUpper(name))) }
 
-// claimLive marks the files that a snapshot needs. It reports to unlisted each
+// markLive marks the files that a snapshot needs. It reports to unlisted each
 // one that should be in the directory but was not seen, or cannot be resolved.
-func (inv *inventory) claimLive(snap *txlog.Snapshot, unlisted func(name string, err error) error) error {
+func (inv *inventory) markLive(snap *txlog.Snapshot, unlisted func(name string, err error) error) error {
 	for add := range snap.UnorderedFiles() {
-		if err := inv.claimFile(add, unlisted); err != nil {
+		if err := inv.markFile(add, unlisted); err != nil {
 			return err
 		}
 	}
@@ -153,7 +153,7 @@ func (inv *inventory) claimLive(snap *txlog.Snapshot, unlisted func(name string,
 	return nil
 }
 
-func (inv *inventory) claimFile(add *txlog.Add, unlisted func(name string, err error) error) error {
+func (inv *inventory) markFile(add *txlog.Add, unlisted func(name string, err error) error) error {
 	paths, err := filesOf(add.Path, add.DeletionVector)
 	if err != nil {
 		if err := unlisted(add.Path, err); err != nil {
@@ -170,15 +170,15 @@ func (inv *inventory) claimFile(add *txlog.Add, unlisted func(name string, err e
 		} else if err := unlisted(name, err); err != nil {
 			return err
 		} else {
-			inv.claim(logPath, nil, live, time.Time{})
+			inv.mark(logPath, nil, live, time.Time{})
 		}
 	}
 	return nil
 }
 
-// claim gives a role to the files of an action from the table's past. One that
+// mark gives a role to the files of an action from the table's past. One that
 // cannot be resolved names nothing here.
-func (inv *inventory) claim(dataPath string, vector *txlog.DeletionVector, r role, at time.Time) {
+func (inv *inventory) mark(dataPath string, vector *txlog.DeletionVector, r role, at time.Time) {
 	paths, _ := filesOf(dataPath, vector)
 	for _, logPath := range paths {
 		name, _ := inv.resolve(logPath)
@@ -186,7 +186,7 @@ func (inv *inventory) claim(dataPath string, vector *txlog.DeletionVector, r rol
 			f.role, f.retired = max(f.role, r), later(f.retired, at)
 			continue
 		}
-		// A lookalike may as well be another file, so the claim can only keep it longer.
+		// A lookalike may as well be another file, so the mark can only keep it longer.
 		for _, f := range inv.lookalikes(name) {
 			if f.retired = later(f.retired, at); r == live {
 				f.role = live
@@ -195,13 +195,13 @@ func (inv *inventory) claim(dataPath string, vector *txlog.DeletionVector, r rol
 	}
 }
 
-// claimHistory marks the files that earlier versions need. Tombstones name most
+// markHistory marks the files that earlier versions need. Tombstones name most
 // of them. Only if files remain unexplained does it read the commits, for change
 // files and for removals whose tombstones have expired.
-func (inv *inventory) claimHistory(ctx context.Context, snap *txlog.Snapshot) error {
+func (inv *inventory) markHistory(ctx context.Context, snap *txlog.Snapshot) error {
 	for remove := range snap.Tombstones() {
 		if remove.DeletionTimestamp != 0 {
-			inv.claim(remove.Path, remove.DeletionVector, retired, time.UnixMilli(remove.DeletionTimestamp))
+			inv.mark(remove.Path, remove.DeletionVector, retired, time.UnixMilli(remove.DeletionTimestamp))
 		}
 	}
 	if !inv.hasOrphans() {
@@ -212,7 +212,7 @@ func (inv *inventory) claimHistory(ctx context.Context, snap *txlog.Snapshot) er
 		return err
 	}
 	var mu sync.Mutex
-	return parallel.ForEach(ctx, len(versions), storeWidth, func(ctx context.Context, i int) error {
+	return parallel.ForEach(ctx, len(versions), parallelRequests, func(ctx context.Context, i int) error {
 		commit, err := inv.table.Log.ReadCommit(ctx, versions[i].Number)
 		if errors.Is(err, txlog.ErrNoVersion) || errors.Is(err, txlog.ErrCorrupt) {
 			return nil // no reader can learn of its files either
@@ -230,13 +230,13 @@ func (inv *inventory) claimHistory(ctx context.Context, snap *txlog.Snapshot) er
 			if remove.DeletionTimestamp != 0 {
 				at = time.UnixMilli(remove.DeletionTimestamp)
 			}
-			inv.claim(remove.Path, remove.DeletionVector, retired, at)
+			inv.mark(remove.Path, remove.DeletionVector, retired, at)
 		}
 		for _, cdc := range commit.CDC {
 			if i == len(versions)-1 {
-				inv.claim(cdc.Path, nil, live, time.Time{})
+				inv.mark(cdc.Path, nil, live, time.Time{})
 			} else {
-				inv.claim(cdc.Path, nil, retired, later(made, versions[i+1].Timestamp))
+				inv.mark(cdc.Path, nil, retired, later(made, versions[i+1].Timestamp))
 			}
 		}
 		return nil

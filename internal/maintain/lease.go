@@ -68,7 +68,7 @@ func (l lease) acquire(ctx context.Context) error {
 		if err := l.write(ctx); err != nil {
 			return err
 		}
-		if opposed, err := l.opposed(ctx); err != nil || !opposed {
+		if blocked, err := l.blocked(ctx); err != nil || !blocked {
 			return err
 		}
 		l.release(ctx)
@@ -80,9 +80,9 @@ func (l lease) acquire(ctx context.Context) error {
 	}
 }
 
-// opposed looks for a lease of another kind, and deletes those that have lapsed.
+// blocked looks for a lease of another kind, and deletes those that have lapsed.
 // It tells the time by its own file, so that only the store's clock counts.
-func (l lease) opposed(ctx context.Context) (opposed bool, err error) {
+func (l lease) blocked(ctx context.Context) (blocked bool, err error) {
 	own, err := l.store.Stat(ctx, deltakey.LogDir+"/"+l.name)
 	if err != nil {
 		return false, err
@@ -95,10 +95,10 @@ func (l lease) opposed(ctx context.Context) (opposed bool, err error) {
 		case own.ModTime.Sub(entry.ModTime).Abs() > leaseTerm:
 			_ = l.store.Delete(ctx, deltakey.LogDir+"/"+entry.Name) // it stays lapsed either way
 		case !strings.HasPrefix(entry.Name, l.kind):
-			opposed = true
+			blocked = true
 		}
 	}
-	return opposed, nil
+	return blocked, nil
 }
 
 // renew keeps the lease until ctx ends. A write that is under way then finishes,

@@ -38,7 +38,7 @@ func restoreOnce(ctx context.Context, t *table.Table, latest *txlog.Snapshot, ve
 	tx := planRestore(latest, target)
 	var snap *txlog.Snapshot
 	err = withLease(ctx, t, "restore", func(ctx context.Context) error {
-		err := parallel.ForEach(ctx, len(tx.Adds), storeWidth, func(ctx context.Context, i int) error { return checkStored(ctx, t, tx.Adds[i]) })
+		err := parallel.ForEach(ctx, len(tx.Adds), parallelRequests, func(ctx context.Context, i int) error { return checkStored(ctx, t, tx.Adds[i]) })
 		if err != nil {
 			return fmt.Errorf("cannot restore version %d: %w", version, err)
 		}

@@ -19,8 +19,8 @@ import (
 
 const (
 	defaultOrphanAge = 7 * 24 * time.Hour
-	// deletionsPerLook is how many files go between two looks for new commits.
-	deletionsPerLook = 256
+	// deletionsPerCheck is how many files go between two looks for new commits.
+	deletionsPerCheck = 256
 )
 
 // VacuumOptions is engine.VacuumOptions.
@@ -63,10 +63,10 @@ func Vacuum(ctx context.Context, t *table.Table, opts VacuumOptions) (Vacuumed, 
 		return Vacuumed{}, err
 	}
 	v := &vacuum{inventory: inv, opts: opts, cutoffs: limits, seen: snap, neededTags: map[string]bool{}}
-	if err := inv.claimLive(snap, func(name string, err error) error { return v.checkUnlisted(ctx, name, err) }); err != nil {
+	if err := inv.markLive(snap, func(name string, err error) error { return v.checkUnlisted(ctx, name, err) }); err != nil {
 		return Vacuumed{}, err
 	}
-	if err := inv.claimHistory(ctx, snap); err != nil {
+	if err := inv.markHistory(ctx, snap); err != nil {
 		return Vacuumed{}, err
 	}
 	err = v.sweep(ctx)
@@ -108,7 +108,7 @@ type vacuum struct {
 	*inventory
 	opts       VacuumOptions
 	cutoffs    cutoffs
-	seen       *txlog.Snapshot // the newest version whose files are claimed
+	seen       *txlog.Snapshot // the newest version whose files are marked
 	neededTags map[string]bool // of needed local files, which links may show under other names
 	result     Vacuumed
 }
@@ -153,12 +153,12 @@ func (v *vacuum) candidates() []string {
 
 func (v *vacuum) sweep(ctx context.Context) error {
 	names, done := v.candidates(), 0
-	for batch := range slices.Chunk(names, deletionsPerLook) {
+	for batch := range slices.Chunk(names, deletionsPerCheck) {
 		var err error
 		if v.opts.DryRun {
-			err = v.take(ctx, batch)
+			err = v.deleteFiles(ctx, batch)
 		} else {
-			err = withLease(ctx, v.table, "vacuum", func(ctx context.Context) error { return v.take(ctx, batch) })
+			err = withLease(ctx, v.table, "vacuum", func(ctx context.Context) error { return v.deleteFiles(ctx, batch) })
 		}
 		if err != nil {
 			return err
@@ -173,13 +173,13 @@ func (v *vacuum) sweep(ctx context.Context) error {
 	return nil
 }
 
-// take deletes those of the files that no new commit needs.
-func (v *vacuum) take(ctx context.Context, names []string) error {
-	if err := v.claimNewCommits(ctx); err != nil {
+// deleteFiles deletes those of the files that no new commit needs.
+func (v *vacuum) deleteFiles(ctx context.Context, names []string) error {
+	if err := v.markNewCommits(ctx); err != nil {
 		return err
 	}
 	var mu sync.Mutex
-	return parallel.ForEach(ctx, len(names), storeWidth, func(ctx context.Context, i int) error {
+	return parallel.ForEach(ctx, len(names), parallelRequests, func(ctx context.Context, i int) error {
 		f := v.files[names[i]]
 		if f.role == live {
 			return nil
@@ -196,8 +196,8 @@ func (v *vacuum) take(ctx context.Context, names []string) error {
 	})
 }
 
-// claimNewCommits spares the files of commits made since the vacuum began, such as a restore.
-func (v *vacuum) claimNewCommits(ctx context.Context) error {
+// markNewCommits spares the files of commits made since the vacuum began, such as a restore.
+func (v *vacuum) markNewCommits(ctx context.Context) error {
 	latest, err := v.table.Log.Latest(ctx)
 	if err != nil {
 		return err
@@ -211,10 +211,10 @@ func (v *vacuum) claimNewCommits(ctx context.Context) error {
 			return err
 		}
 		for _, add := range commit.Adds {
-			v.claim(add.Path, add.DeletionVector, live, time.Time{})
+			v.mark(add.Path, add.DeletionVector, live, time.Time{})
 		}
 		for _, cdc := range commit.CDC {
-			v.claim(cdc.Path, nil, live, time.Time{})
+			v.mark(cdc.Path, nil, live, time.Time{})
 		}
 	}
 	v.seen = latest

@@ -105,14 +105,14 @@ func TestALongRetentionOutlastsTheTombstones(t *testing.T) {
 func TestVacuumSparesAFileRestoredMeanwhile(t *testing.T) {
 	f := newFixture(t, nil)
 	var names []string
-	for i := range deletionsPerLook + 1 {
+	for i := range deletionsPerCheck + 1 {
 		names = append(names, fmt.Sprintf("%04d", i))
 		f.put(names[i], 0)
 	}
 	f.commit(removes(0, names...))
 	opts := now
-	opts.Progress = func(int64, int64) { openFixture(t, f.dir).commit(adds(names[deletionsPerLook])) }
-	f.vacuum(opts, names[:deletionsPerLook]...)
+	opts.Progress = func(int64, int64) { openFixture(t, f.dir).commit(adds(names[deletionsPerCheck])) }
+	f.vacuum(opts, names[:deletionsPerCheck]...)
 }
 
 func TestVacuumChecksTheWriterProtocol(t *testing.T) {

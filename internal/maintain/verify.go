@@ -53,7 +53,7 @@ func Verify(ctx context.Context, t *table.Table, opts VerifyOptions) (Verified, 
 		return report, err
 	}
 	report.Version = snap.Version()
-	adds, width := slices.Collect(snap.Files()), storeWidth
+	adds, width := slices.Collect(snap.Files()), parallelRequests
 	if opts.Deep {
 		width = runtime.GOMAXPROCS(0)
 	}

@@ -17,8 +17,8 @@ import (
 	"github.com/deltafs/deltafs/txlog"
 )
 
-// storeWidth is how many listings, lookups or deletions are in flight at once.
-const storeWidth = 16
+// parallelRequests is how many listings, lookups or deletions are in flight at once.
+const parallelRequests = 16
 
 // A tree is the files in a table's directory that belong to the table.
 type tree struct {
@@ -35,7 +35,7 @@ func walk(ctx context.Context, store storage.Store, snap *txlog.Snapshot) (*tree
 	t := &tree{files: map[string]*storedFile{}, foreign: map[string]bool{}, partitions: partitionPrefixes(snap)}
 	for level := []string{""}; len(level) > 0; {
 		below := make([][]string, len(level))
-		err := parallel.ForEach(ctx, len(level), storeWidth, func(ctx context.Context, i int) (err error) {
+		err := parallel.ForEach(ctx, len(level), parallelRequests, func(ctx context.Context, i int) (err error) {
 			below[i], err = t.visit(ctx, store, level[i])
 			return err
 		})

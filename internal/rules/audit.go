@@ -95,7 +95,7 @@ func readColumns(ctx context.Context, t *table.Table, snap *txlog.Snapshot, add 
 	stored, _ := slices.BinarySearch(used, len(snap.Schema()))
 	columns := schema.Schema{}
 	for _, i := range used[:stored] {
-		columns = append(columns, snap.Schema()[i])
+		columns = append(columns, all[i])
 	}
 	file, err := scan.OpenFile(ctx, t, snap, add, scan.Options{Columns: columns})
 	if err != nil {

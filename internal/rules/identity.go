@@ -145,9 +145,9 @@ func (r *Enforcer) RaiseWatermarks(s schema.Schema) (raised schema.Schema, moved
 	return raised, moved
 }
 
-// Overtaken reports whether the watermarks in s, a later version of the rules'
+// IdentitiesTaken reports whether the watermarks in s, a later version of the rules'
 // schema, have reached values that were handed out.
-func (r *Enforcer) Overtaken(s schema.Schema) bool {
+func (r *Enforcer) IdentitiesTaken(s schema.Schema) bool {
 	for i, c := range r.columns {
 		if c.identity == nil {
 			continue

@@ -40,8 +40,8 @@ type columnRules struct {
 	limits     *limits // nil if any value of the type will do
 	identity   *sequence
 	generated  *formula
-	initial    *formula // the default
-	initialErr error    // why the default cannot be evaluated, which matters only if it is needed
+	byDefault  *formula // the default
+	defaultErr error    // why the default cannot be evaluated, which matters only if it is needed
 	// notUTC, if set, describes a stored value that was computed in another time zone.
 	notUTC func() (string, error)
 }
@@ -92,7 +92,7 @@ func (c *columnRules) compile(s Shape, f schema.Field) (err error) {
 		return err
 	}
 	if text, ok := f.Text(deltakey.Default); ok {
-		c.initial, c.initialErr = s.compileFormula("DEFAULT "+text, text, nil, f.Type)
+		c.byDefault, c.defaultErr = s.compileFormula("DEFAULT "+text, text, nil, f.Type)
 	}
 	text, ok := f.Text(deltakey.Generated)
 	if !ok {
@@ -228,10 +228,10 @@ func (c *columnRules) complete(b *batch.Batch, given *batch.Column, missing []bo
 	needed := given == nil || slices.Contains(missing, true)
 	source := c.generated
 	if source == nil && needed {
-		if c.initialErr != nil && b.Len > 0 {
-			return nil, &noValueError{max(0, slices.Index(missing, true)), c.initialErr.Error(), "give the column a value in every row"}
+		if c.defaultErr != nil && b.Len > 0 {
+			return nil, &noValueError{max(0, slices.Index(missing, true)), c.defaultErr.Error(), "give the column a value in every row"}
 		}
-		source = c.initial
+		source = c.byDefault
 	}
 	if source == nil {
 		if given == nil {
@@ -398,18 +398,18 @@ func Validate(s Shape) error {
 }
 
 func (c *columnRules) checkDefault() error {
-	if c.initial == nil {
-		return c.initialErr
+	if c.byDefault == nil {
+		return c.defaultErr
 	}
-	value, err := c.initial.Eval(&batch.Batch{Len: 1})
+	value, err := c.byDefault.Eval(&batch.Batch{Len: 1})
 	switch {
 	case err != nil:
-		return fmt.Errorf("%s fails: %w", c.initial.text, err)
+		return fmt.Errorf("%s fails: %w", c.byDefault.text, err)
 	case value.Type.Kind == schema.Variant && !value.IsNull(0):
 		return errors.New("the default of a variant must be null")
 	}
 	c.check(c.asStored(value), false, func(_ int, fault refusal.Fault) {
-		err = fmt.Errorf("%s is not allowed: %s", c.initial.text, fault.Rule)
+		err = fmt.Errorf("%s is not allowed: %s", c.byDefault.text, fault.Rule)
 	})
 	return err
 }

@@ -15,7 +15,6 @@ import (
 	"github.com/deltafs/deltafs/internal/scan"
 	"github.com/deltafs/deltafs/internal/table"
 	"github.com/deltafs/deltafs/txlog"
-	"github.com/deltafs/deltafs/txlog/schema"
 )
 
 // Spark computes generated columns in its session's time zone, which the log does
@@ -133,22 +132,7 @@ func (r *Enforcer) sampleFile(ctx context.Context, t *table.Table, snap *txlog.S
 	for _, i := range zoned {
 		used = append(used, r.columns[i].generated.Columns()...)
 	}
-	slices.Sort(used)
-	used = slices.Compact(used)
-	var columns schema.Schema
-	for _, i := range used {
-		columns = append(columns, r.Shape.Schema[i])
-	}
-	file, err := scan.OpenFile(ctx, t, snap, add, scan.Options{Columns: columns})
-	if err != nil {
-		return "", err
-	}
-	defer file.Close()
-	err = file.ReadAll().Each(ctx, func(b *batch.Batch) error {
-		whole := &batch.Batch{Schema: r.Shape.Schema, Columns: make([]*batch.Column, len(r.columns)), Len: b.Len}
-		for n, i := range used {
-			whole.Columns[i] = b.Columns[n]
-		}
+	err = readColumns(ctx, t, snap, add, r.Shape.Schema, used, func(whole *batch.Batch, _ func() []int64) error {
 		for _, i := range zoned {
 			c, stored := &r.columns[i], whole.Columns[i]
 			computed, err := c.generated.Eval(whole)
@@ -164,7 +148,7 @@ func (r *Enforcer) sampleFile(ctx context.Context, t *table.Table, snap *txlog.S
 				return errSampled
 			}
 		}
-		if *budget -= b.Len; *budget <= 0 {
+		if *budget -= whole.Len; *budget <= 0 {
 			return errSampled
 		}
 		return nil

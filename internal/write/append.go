@@ -76,13 +76,13 @@ type appender struct {
 	sources []input.Source
 	onceIDs []string // for each source, under Once
 
-	staged    *stage
-	overtakes int  // how often other writers took its identity values
-	locked    bool // it holds the table's IdentityLock
+	staged     *stagedFiles
+	collisions int  // how often other writers took its identity values
+	locked     bool // it holds the table's IdentityLock
 }
 
-// stage is data files that wait for a commit.
-type stage struct {
+// stagedFiles are data files that wait for a commit.
+type stagedFiles struct {
 	loader
 	base    *txlog.Snapshot
 	onceIDs []string
@@ -201,12 +201,12 @@ func (a *appender) stage(ctx context.Context, d *definition.Draft, sources []inp
 	if s := a.staged; s != nil {
 		sameTable := s.base == nil || d.Base != nil && s.base.Identity() == d.Base.Identity()
 		if sameTable && slices.Equal(s.onceIDs, ids) && s.rules.Shape.SameAs(d.Shape) {
-			if !s.rules.Overtaken(d.Schema) {
+			if !s.rules.IdentitiesTaken(d.Schema) {
 				return nil
 			}
 			// Quicker writers could overtake a long load for ever, so it leaves them a growing gap.
-			a.overtakes++
-			gap = s.rows * int64(max(0, a.overtakes-2))
+			a.collisions++
+			gap = s.rows * int64(max(0, a.collisions-2))
 		}
 		a.discard()
 	}
@@ -215,7 +215,7 @@ func (a *appender) stage(ctx context.Context, d *definition.Draft, sources []inp
 		return err
 	}
 	enforcer.SkipIdentities(uint64(gap))
-	s := &stage{base: d.Base, onceIDs: ids}
+	s := &stagedFiles{base: d.Base, onceIDs: ids}
 	s.rules, s.files = enforcer, newFiles(ctx, a.table, d.Shape, FilesOptions{DataChange: true})
 	a.staged = s
 	if err := s.load(ctx, sources, a.opts.Progress); err != nil {

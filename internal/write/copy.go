@@ -31,9 +31,9 @@ func (l *loader) copyable(src input.Source) (*parquetio.File, error) {
 		return nil, nil
 	}
 	fits := true
-	err := l.files.whole().extend(func(w *parquetio.Writer) error {
+	err := l.files.unpartitioned().extend(func(w *parquetio.Writer) error {
 		for group := range groups {
-			fits = fits && file.RowGroupBytes(group)/2 < l.files.layout.TargetSize && w.CanCopy(file, group)
+			fits = fits && file.RowGroupBytes(group)/2 < l.files.spec.TargetSize && w.CanCopy(file, group)
 		}
 		return nil
 	})
@@ -55,8 +55,8 @@ func (l *loader) copyRowGroups(ctx context.Context, file *parquetio.File, progre
 		return errors.Join(err, broken, ctx.Err())
 	}
 	for group := 0; group < file.NumRowGroups(); {
-		err := l.files.whole().extend(func(w *parquetio.Writer) (err error) {
-			group, err = w.CopyRowGroups(file, group, l.files.layout.TargetSize, check)
+		err := l.files.unpartitioned().extend(func(w *parquetio.Writer) (err error) {
+			group, err = w.CopyRowGroups(file, group, l.files.spec.TargetSize, check)
 			return err
 		})
 		if err != nil {

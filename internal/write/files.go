@@ -47,9 +47,9 @@ type Files struct {
 	ctx    context.Context
 	cancel context.CancelCauseFunc
 	table  *table.Table
-	layout *layout
+	spec   *fileSpec
 
-	partitions []*series
+	partitions []*partitionWriter
 	router     router
 	waiting    *spill.Store
 	syncs      parallel.Group
@@ -63,7 +63,7 @@ func NewFiles(ctx context.Context, t *table.Table, snap *txlog.Snapshot, opts Fi
 }
 
 func newFiles(ctx context.Context, t *table.Table, s rules.Shape, opts FilesOptions) *Files {
-	f := &Files{table: t, layout: newLayout(s, opts), waiting: spill.New(t.Cache, spill.DefaultLimit)}
+	f := &Files{table: t, spec: newFileSpec(s, opts), waiting: spill.New(t.Cache, spill.DefaultLimit)}
 	f.ctx, f.cancel = context.WithCancelCause(ctx)
 	f.syncs.SetLimit(parallelSyncs)
 	return f
@@ -74,9 +74,9 @@ func (f *Files) Write(b *batch.Batch) error {
 	if err := context.Cause(f.ctx); err != nil || b.Len == 0 {
 		return err
 	}
-	data := f.layout.project(b)
-	if len(f.layout.partitionColumns) == 0 {
-		return f.whole().write(data)
+	data := f.spec.project(b)
+	if len(f.spec.partitionColumns) == 0 {
+		return f.unpartitioned().write(data)
 	}
 	groups, err := f.route(b)
 	if err != nil {
@@ -98,10 +98,10 @@ func (f *Files) Write(b *batch.Batch) error {
 	return nil
 }
 
-// whole returns the one series of a table without partitions.
-func (f *Files) whole() *series {
+// unpartitioned returns the one writer of a table without partitions.
+func (f *Files) unpartitioned() *partitionWriter {
 	if len(f.partitions) == 0 {
-		f.partitions = []*series{{files: f, values: map[string]string{}}}
+		f.partitions = []*partitionWriter{{files: f, values: map[string]string{}}}
 	}
 	return f.partitions[0]
 }

@@ -70,7 +70,7 @@ func TestManyPartitionsSpillAndGetOneFileEach(t *testing.T) {
 			must(t, b.AppendRow(p, round))
 		}
 		must(t, files.Write(b))
-		wantEqual(t, "one file is open", slices.ContainsFunc(files.partitions[1:], func(s *series) bool { return s.open != nil }), false)
+		wantEqual(t, "one file is open", slices.ContainsFunc(files.partitions[1:], func(s *partitionWriter) bool { return s.open != nil }), false)
 	}
 	adds, err := files.Close()
 	must(t, err)

@@ -12,29 +12,29 @@ import (
 // maxPartitions is how many partitions one write may touch.
 const maxPartitions = 100_000
 
-// router finds the series of each row by its partition values.
+// router finds the writer of each row by its partition values.
 type router struct {
-	byKey        map[string]*series
+	byKey        map[string]*partitionWriter
 	key, lastKey []byte
-	groups       []*series
+	groups       []*partitionWriter
 }
 
-// route returns the series that have rows in b, and lists those rows in each.
-func (f *Files) route(b *batch.Batch) ([]*series, error) {
+// route returns the writers that have rows in b, and lists those rows in each.
+func (f *Files) route(b *batch.Batch) ([]*partitionWriter, error) {
 	r := &f.router
 	for _, s := range r.groups {
 		s.routed = nil
 	}
 	r.groups = r.groups[:0]
-	var s *series
+	var s *partitionWriter
 	for row := range b.Len {
 		r.key, r.lastKey = r.lastKey[:0], r.key
-		for _, position := range f.layout.partitionColumns {
+		for _, position := range f.spec.partitionColumns {
 			r.key = scalar.AppendKey(r.key, b.Columns[position], row)
 		}
 		if s == nil || !bytes.Equal(r.key, r.lastKey) {
 			var err error
-			if s, err = f.seriesOf(r.key, b, row); err != nil {
+			if s, err = f.writerOf(r.key, b, row); err != nil {
 				return nil, err
 			}
 		}
@@ -46,7 +46,7 @@ func (f *Files) route(b *batch.Batch) ([]*series, error) {
 	return r.groups, nil
 }
 
-func (f *Files) seriesOf(key []byte, b *batch.Batch, row int) (*series, error) {
+func (f *Files) writerOf(key []byte, b *batch.Batch, row int) (*partitionWriter, error) {
 	if s := f.router.byKey[string(key)]; s != nil {
 		return s, nil
 	}
@@ -57,10 +57,10 @@ func (f *Files) seriesOf(key []byte, b *batch.Batch, row int) (*series, error) {
 		})
 	}
 	if f.router.byKey == nil {
-		f.router.byKey = map[string]*series{}
+		f.router.byKey = map[string]*partitionWriter{}
 	}
-	s := &series{files: f}
-	s.values, s.dir = f.layout.partitionOf(b, row)
+	s := &partitionWriter{files: f}
+	s.values, s.dir = f.spec.partitionOf(b, row)
 	f.router.byKey[string(key)] = s
 	f.partitions = append(f.partitions, s)
 	return s, nil

@@ -16,8 +16,8 @@ import (
 	"github.com/deltafs/deltafs/txlog"
 )
 
-// series is the files of one partition, written one after another.
-type series struct {
+// partitionWriter writes the files of one partition, one after another.
+type partitionWriter struct {
 	files  *Files
 	values map[string]string
 	dir    string
@@ -43,8 +43,8 @@ type openFile struct {
 }
 
 // write stores b, in pieces if it is large beside the target size.
-func (s *series) write(b *batch.Batch) error {
-	pieces := int64(b.MemorySize()) * 4 / s.files.layout.TargetSize
+func (s *partitionWriter) write(b *batch.Batch) error {
+	pieces := int64(b.MemorySize()) * 4 / s.files.spec.TargetSize
 	if pieces <= 1 {
 		return s.encode(b)
 	}
@@ -59,12 +59,12 @@ func (s *series) write(b *batch.Batch) error {
 	return nil
 }
 
-func (s *series) encode(b *batch.Batch) error {
+func (s *partitionWriter) encode(b *batch.Batch) error {
 	return s.extend(func(w *parquetio.Writer) error { return w.Write(b) })
 }
 
 // extend has add put some rows into the current file, which then ends if it is large enough.
-func (s *series) extend(add func(*parquetio.Writer) error) error {
+func (s *partitionWriter) extend(add func(*parquetio.Writer) error) error {
 	if err := context.Cause(s.files.ctx); err != nil {
 		return err
 	}
@@ -76,27 +76,27 @@ func (s *series) extend(add func(*parquetio.Writer) error) error {
 	if err := add(s.open.encoder); err != nil {
 		return err
 	}
-	if s.open.encoder.Size() < s.files.layout.TargetSize {
+	if s.open.encoder.Size() < s.files.spec.TargetSize {
 		return nil
 	}
 	return s.finish()
 }
 
-func (s *series) start() error {
-	l := s.files.layout
-	name := l.nextName(s.dir)
+func (s *partitionWriter) start() error {
+	spec := s.files.spec
+	name := spec.nextName(s.dir)
 	object, err := s.files.table.Store.Create(s.files.ctx, name)
 	if err != nil {
 		return fmt.Errorf("creating a data file: %w", err)
 	}
 	s.open = &openFile{name: name, object: object}
-	s.open.encoder, err = parquetio.NewWriter(object, l.stored, l.encoding)
+	s.open.encoder, err = parquetio.NewWriter(object, spec.stored, spec.encoding)
 	return err
 }
 
 // finish ends the current file, and makes it durable in the background.
-func (s *series) finish() error {
-	open, l := s.open, s.files.layout
+func (s *partitionWriter) finish() error {
+	open, spec := s.open, s.files.spec
 	if open == nil {
 		return nil
 	}
@@ -113,10 +113,10 @@ func (s *series) finish() error {
 		PartitionValues:  s.values,
 		Size:             open.encoder.Size(),
 		ModificationTime: time.Now().UnixMilli(),
-		DataChange:       l.DataChange,
+		DataChange:       spec.DataChange,
 	}}
-	if !l.ChangeData {
-		file.add.Stats = filestats.Format(l.stats, open.encoder.Rows(), open.encoder.Stats())
+	if !spec.ChangeData {
+		file.add.Stats = filestats.Format(spec.stats, open.encoder.Rows(), open.encoder.Stats())
 	}
 	s.open, s.written = nil, append(s.written, file)
 	object := open.object
@@ -132,7 +132,7 @@ func (s *series) finish() error {
 }
 
 // drain stores the rows that have waited, and ends the last file.
-func (s *series) drain(waiting *spill.Store) error {
+func (s *partitionWriter) drain(waiting *spill.Store) error {
 	if err := waiting.Replay(&s.waiting, s.write); err != nil {
 		return err
 	}

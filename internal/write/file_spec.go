@@ -22,8 +22,8 @@ import (
 
 const defaultPrefixLength = 2
 
-// layout decides the columns, encoding and names of new data files.
-type layout struct {
+// fileSpec decides the columns, encoding and names of new data files.
+type fileSpec struct {
 	FilesOptions
 	Shape            rules.Shape
 	stored           schema.Schema // the columns of a file
@@ -36,10 +36,10 @@ type layout struct {
 	named            atomic.Int64
 }
 
-func newLayout(s rules.Shape, opts FilesOptions) *layout {
-	l := &layout{FilesOptions: opts, Shape: s, id: uuid.NewString(), stats: definition.StatsFields(s)}
+func newFileSpec(s rules.Shape, opts FilesOptions) *fileSpec {
+	spec := &fileSpec{FilesOptions: opts, Shape: s, id: uuid.NewString(), stats: definition.StatsFields(s)}
 	store := func(f schema.Field, position int) {
-		l.stored, l.storedColumns = append(l.stored, f), append(l.storedColumns, position)
+		spec.stored, spec.storedColumns = append(spec.stored, f), append(spec.storedColumns, position)
 	}
 	for i, f := range s.Schema {
 		if !s.IsPartition(f.Name) {
@@ -48,68 +48,68 @@ func newLayout(s rules.Shape, opts FilesOptions) *layout {
 	}
 	for _, name := range s.PartitionBy {
 		i := s.Schema.Index(name)
-		if l.partitionColumns = append(l.partitionColumns, i); s.Materialize {
+		if spec.partitionColumns = append(spec.partitionColumns, i); s.Materialize {
 			store(s.Schema[i], i)
 		}
 	}
 	for i, f := range opts.Extra {
 		store(f, len(s.Schema)+i)
 	}
-	l.encoding = parquetio.WriteOptions{
+	spec.encoding = parquetio.WriteOptions{
 		Mapping: s.Mapping, DeclareCalendar: true, VariantValueFirst: true, Zstd: strings.EqualFold(s.Properties[deltakey.Codec], "zstd"),
 	}
 	if len(s.PartitionBy) > 0 {
 		// Several partitions are encoded at once, each holding a row group.
-		l.encoding.RowGroupBytes = parquetio.DefaultRowGroupBytes / 2
+		spec.encoding.RowGroupBytes = parquetio.DefaultRowGroupBytes / 2
 	}
-	if l.TargetSize <= 0 {
-		l.TargetSize = definition.TargetSize(s.Properties)
+	if spec.TargetSize <= 0 {
+		spec.TargetSize = definition.TargetSize(s.Properties)
 	}
 	if s.Enabled(deltakey.RandomPrefixes) {
-		l.prefixLength = defaultPrefixLength
+		spec.prefixLength = defaultPrefixLength
 		if n, err := strconv.Atoi(s.Properties[deltakey.RandomPrefixLength]); err == nil && n > 0 {
-			l.prefixLength = min(n, definition.MaxPrefixLength)
+			spec.prefixLength = min(n, definition.MaxPrefixLength)
 		}
 	}
-	return l
+	return spec
 }
 
 // project returns the columns of b that files hold.
-func (l *layout) project(b *batch.Batch) *batch.Batch {
-	data := &batch.Batch{Schema: l.stored, Columns: make([]*batch.Column, len(l.stored)), Len: b.Len}
-	for i, position := range l.storedColumns {
+func (spec *fileSpec) project(b *batch.Batch) *batch.Batch {
+	data := &batch.Batch{Schema: spec.stored, Columns: make([]*batch.Column, len(spec.stored)), Len: b.Len}
+	for i, position := range spec.storedColumns {
 		data.Columns[i] = b.Columns[position]
 	}
 	return data
 }
 
 // partitionOf returns the partition values of a row, and their directory.
-func (l *layout) partitionOf(b *batch.Batch, row int) (values map[string]string, dir string) {
-	values = make(map[string]string, len(l.partitionColumns))
-	names := make([]string, len(l.partitionColumns))
-	for i, position := range l.partitionColumns {
-		name, value := l.Shape.Schema[position].StoredName(l.Shape.Mapping), partition.Format(b.Columns[position], row)
+func (spec *fileSpec) partitionOf(b *batch.Batch, row int) (values map[string]string, dir string) {
+	values = make(map[string]string, len(spec.partitionColumns))
+	names := make([]string, len(spec.partitionColumns))
+	for i, position := range spec.partitionColumns {
+		name, value := spec.Shape.Schema[position].StoredName(spec.Shape.Mapping), partition.Format(b.Columns[position], row)
 		values[name], names[i] = value, partition.StoredDirectory(name, value)
 	}
 	return values, partition.JoinDirectories(names)
 }
 
 // nextName returns a new name for a file of the partition in dir.
-func (l *layout) nextName(dir string) string {
-	if l.prefixLength > 0 {
+func (spec *fileSpec) nextName(dir string) string {
+	if spec.prefixLength > 0 {
 		const letters = "abcdefghijklmnopqrstuvwxyz0123456789"
-		prefix := make([]byte, l.prefixLength)
+		prefix := make([]byte, spec.prefixLength)
 		for i := range prefix {
 			prefix[i] = letters[rand.N(len(letters))]
 		}
 		dir = string(prefix)
 	}
 	kind, codec := "part", "snappy"
-	if l.ChangeData {
+	if spec.ChangeData {
 		kind, dir = "cdc", path.Join(deltakey.ChangeDataDir, dir)
 	}
-	if l.encoding.Zstd {
+	if spec.encoding.Zstd {
 		codec = "zstd"
 	}
-	return path.Join(dir, fmt.Sprintf("%s-%05d-%s.%s.parquet", kind, l.named.Add(1)-1, l.id, codec))
+	return path.Join(dir, fmt.Sprintf("%s-%05d-%s.%s.parquet", kind, spec.named.Add(1)-1, spec.id, codec))
 }

@@ -21,11 +21,11 @@ import (
 )
 
 const (
-	// maxLargePieces bounds memory: a large piece holds a row group while it is written.
-	maxLargePieces = 8
-	// smallPerLarge is how many small pieces, which mostly wait for storage, may run in place of a large one.
+	// maxLargeGroups bounds memory: a large group holds a row group while it is written.
+	maxLargeGroups = 8
+	// smallPerLarge is how many small groups, which mostly wait for storage, may run in place of a large one.
 	smallPerLarge   = 8
-	smallPieceBytes = 1 << 20
+	smallGroupBytes = 1 << 20
 )
 
 // The values of a change file's last column.
@@ -38,16 +38,16 @@ const (
 
 var changeTypeField = schema.Field{Name: deltakey.ChangeType, Type: schema.Type{Kind: schema.String}, Nullable: true}
 
-// piece is some old files, and the new files that stand for their changes.
-type piece struct {
-	hits          []*hit
+// fileGroup is some old files, and the new files that stand for their changes.
+type fileGroup struct {
+	matched       []*matchedFile
 	data, changes *write.Files
 	adds          []*txlog.Add
 	cdc           []*txlog.CDC
 	finished      bool
 }
 
-// output is rows for a piece's data files, and for its change files.
+// output is rows for a group's data files, and for its change files.
 type output struct{ rows, changes *batch.Batch }
 
 func (w *work) newOutput() *output {
@@ -66,8 +66,8 @@ func (o *output) record(change string, b *batch.Batch, from, to int) {
 	o.changes.Len += to - from
 }
 
-// fill has produce write the piece's rows, and makes its files durable.
-func (w *work) fill(ctx context.Context, p *piece, dataChange bool, produce func() error) error {
+// fill calls produce, which writes the rows of the group, and makes its files durable.
+func (w *work) fill(ctx context.Context, p *fileGroup, dataChange bool, produce func() error) error {
 	p.data = write.NewFiles(ctx, w.table, w.snap, write.FilesOptions{Extra: w.tracking, DataChange: dataChange})
 	if dataChange && w.feed {
 		p.changes = write.NewFiles(ctx, w.table, w.snap, write.FilesOptions{Extra: schema.Schema{changeTypeField}, ChangeData: true})
@@ -96,14 +96,14 @@ func (w *work) fill(ctx context.Context, p *piece, dataChange bool, produce func
 	return err
 }
 
-func (p *piece) write(o *output) error {
+func (p *fileGroup) write(o *output) error {
 	if err := p.data.Write(o.rows); err != nil || o.changes.Len == 0 {
 		return err
 	}
 	return p.changes.Write(o.changes)
 }
 
-func (p *piece) abort() {
+func (p *fileGroup) abort() {
 	for _, files := range []*write.Files{p.data, p.changes} {
 		if files != nil {
 			files.Abort()
@@ -111,8 +111,8 @@ func (p *piece) abort() {
 	}
 }
 
-func (p *piece) bytes() (size int64) {
-	for _, h := range p.hits {
+func (p *fileGroup) bytes() (size int64) {
+	for _, h := range p.matched {
 		size += h.add.Size
 	}
 	return size
@@ -134,43 +134,43 @@ func (w *work) partitionKey(add *txlog.Add) string {
 	return string(key)
 }
 
-// group packs hits, in order, into pieces of one partition whose sizes add up to about limit.
-func (w *work) group(hits []*hit, limit int64, size func(*hit) int64) []*piece {
+// group packs matched files, in order, into groups of one partition whose sizes add up to about limit.
+func (w *work) group(matched []*matchedFile, limit int64, size func(*matchedFile) int64) []*fileGroup {
 	type bin struct {
-		*piece
+		*fileGroup
 		size int64
 	}
-	var pieces []*piece
+	var groups []*fileGroup
 	open := map[string]*bin{}
-	for _, h := range hits {
+	for _, h := range matched {
 		key := w.partitionKey(h.add)
 		b := open[key]
 		if b == nil || b.size+size(h) > limit {
-			b = &bin{piece: &piece{}}
-			open[key], pieces = b, append(pieces, b.piece)
+			b = &bin{fileGroup: &fileGroup{}}
+			open[key], groups = b, append(groups, b.fileGroup)
 		}
-		b.hits, b.size = append(b.hits, h), b.size+size(h)
+		b.matched, b.size = append(b.matched, h), b.size+size(h)
 	}
-	return pieces
+	return groups
 }
 
-// stage adds pieces to the work, and builds as many at once as cores and memory allow.
-func (w *work) stage(ctx context.Context, pieces []*piece, build func(context.Context, *piece) error) error {
-	w.pieces = append(w.pieces, pieces...)
-	for _, p := range pieces {
-		for _, h := range p.hits {
+// stage adds groups to the work, and builds as many at once as cores and memory allow.
+func (w *work) stage(ctx context.Context, groups []*fileGroup, build func(context.Context, *fileGroup) error) error {
+	w.groups = append(w.groups, groups...)
+	for _, p := range groups {
+		for _, h := range p.matched {
 			w.searched[idOf(h.add)] = true
 		}
 	}
-	room := semaphore.NewWeighted(int64(min(runtime.GOMAXPROCS(0), maxLargePieces)) * smallPerLarge)
+	slots := semaphore.NewWeighted(int64(min(runtime.GOMAXPROCS(0), maxLargeGroups)) * smallPerLarge)
 	group, groupCtx := parallel.WithContext(ctx)
-	for _, p := range pieces {
-		weight := min(p.bytes()/smallPieceBytes+1, smallPerLarge)
-		if room.Acquire(groupCtx, weight) != nil {
+	for _, p := range groups {
+		weight := min(p.bytes()/smallGroupBytes+1, smallPerLarge)
+		if slots.Acquire(groupCtx, weight) != nil {
 			break
 		}
 		group.Go(func() error {
-			defer room.Release(weight)
+			defer slots.Release(weight)
 			return build(groupCtx, p)
 		})
 	}
@@ -180,25 +180,25 @@ func (w *work) stage(ctx context.Context, pieces []*piece, build func(context.Co
 	return ctx.Err()
 }
 
-// totals counts what the pieces did to the old files.
+// totals counts what the groups did to the old files.
 type totals struct{ matched, copied int64 }
 
-// transaction returns the commit of all the pieces, or nil if there is none.
+// transaction returns the commit of all the groups, or nil if there is none.
 func (w *work) transaction(ctx context.Context, name string, dataChange bool) (*txlog.Transaction, totals, error) {
 	var sum totals
-	if len(w.pieces) == 0 {
+	if len(w.groups) == 0 {
 		return nil, sum, nil
 	}
 	tx := &txlog.Transaction{Operation: name, Parameters: map[string]string{}, Metrics: map[string]string{}}
-	var staying []*hit
+	var staying []*matchedFile
 	var addedBytes, removedBytes int64
 	now := time.Now()
-	for _, p := range w.pieces {
+	for _, p := range w.groups {
 		tx.Adds, tx.CDC = append(tx.Adds, p.adds...), append(tx.CDC, p.cdc...)
 		for _, add := range p.adds {
 			addedBytes += add.Size
 		}
-		for _, h := range p.hits {
+		for _, h := range p.matched {
 			tx.Removes = append(tx.Removes, h.add.Remove(now, dataChange))
 			sum.matched, sum.copied = sum.matched+h.count, sum.copied+h.copied()
 			if h.vector != nil {
