@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"iter"
+	"slices"
 
 	"github.com/deltafs/deltafs/engine/batch"
 	"github.com/deltafs/deltafs/internal/definition"
@@ -59,6 +60,12 @@ type AppendOptions struct {
 // appends never make each other fail, and if the table's definition changes
 // the inputs are checked against the new one.
 func (t *Table) Append(ctx context.Context, inputs []Input, opts AppendOptions) (Result, error) {
+	var sniffed input.Cache
+	defer sniffed.Close()
+	inputs = slices.Clone(inputs)
+	for i := range inputs {
+		inputs[i].Data = sniffed.Wrap(inputs[i].Data)
+	}
 	if len(opts.UpsertKeys) > 0 {
 		if opts.MergeSchema || opts.Overwrite || opts.Once {
 			return Result{}, errors.New("an upsert cannot be combined with merge-schema, overwrite or once")
