@@ -13,40 +13,40 @@ const clockMargin = time.Hour
 // of the log. Under a short retention, others may have taken its version, gone
 // past it and cleaned it away since we looked, and no reader would ever see it.
 // Cleanup goes oldest first, so all is well while the version before remains.
-func (l *Log) checkNotRecycled(ctx context.Context, d *draft) error {
-	if d.version == 0 || d.outlasts(d.head.LogRetention()) {
+func (l *Log) checkNotRecycled(ctx context.Context, p *pendingCommit) error {
+	if p.version == 0 || p.outlasts(p.head.LogRetention()) {
 		return nil
 	}
-	if before, ok, _ := l.stat(ctx, d.head.anchor.name); ok && d.head.anchor.sameObject(before) {
+	if before, ok, _ := l.stat(ctx, p.head.anchor.name); ok && p.head.anchor.sameObject(before) {
 		return nil
 	}
 	fresh := New(l.store, l.checkpoints, Options{Remote: l.remote})
-	if _, err := fresh.Snapshot(ctx, d.version); err == nil {
+	if _, err := fresh.Snapshot(ctx, p.version); err == nil {
 		return nil // a checkpoint of this very version has kept its name from being freed
 	}
 	latest, err := fresh.Latest(ctx)
 	if err != nil {
-		return d.unknown(err)
+		return p.unknown(err)
 	}
-	add := d.newFile()
+	add := p.newFile()
 	if add != nil && latest.knows(add) {
 		return nil
 	}
-	if add != nil && d.outlasts(latest.FileRetention()) {
+	if add != nil && p.outlasts(latest.FileRetention()) {
 		return errLostRace
 	}
-	return d.unknown(errors.New("the log was cleaned past it meanwhile"))
+	return p.unknown(errors.New("the log was cleaned past it meanwhile"))
 }
 
-// outlasts reports whether a retention covers all that has happened since the draft's head was the latest.
-func (d *draft) outlasts(retention time.Duration, err error) bool {
-	return err != nil || retention > time.Since(d.looked)+clockMargin
+// outlasts reports whether a retention covers all that has happened since the pending commit's head was the latest.
+func (p *pendingCommit) outlasts(retention time.Duration, err error) bool {
+	return err != nil || retention > time.Since(p.headReadAt)+clockMargin
 }
 
 // newFile returns a file that no other commit can have added, or nil.
-func (d *draft) newFile() *Add {
-	for _, add := range d.Adds {
-		if !d.tx.KeepFileTimes && d.head.File(add.Path) == nil {
+func (p *pendingCommit) newFile() *Add {
+	for _, add := range p.Adds {
+		if !p.tx.KeepFileTimes && p.head.File(add.Path) == nil {
 			return add
 		}
 	}

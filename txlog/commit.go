@@ -33,7 +33,7 @@ var errLostRace = errors.New("another writer took the version")
 // durable, and the commit is when Commit returns.
 //
 // If other commits have followed base, tx goes after them unless they conflict:
-// see [Transaction]. Commits through one Log wait their turn and do not race.
+// see [Transaction]. Commits through one Log queue, and do not race.
 // An error means that nothing was committed, except for [ErrOutcomeUnknown].
 // Once the commit has been sent, the end of ctx no longer stops it.
 func (l *Log) Commit(ctx context.Context, base *Snapshot, tx *Transaction) (*Snapshot, error) {
@@ -44,14 +44,14 @@ func (l *Log) Commit(ctx context.Context, base *Snapshot, tx *Transaction) (*Sna
 		}
 		readVersion = base.version
 	}
-	if err := l.committing.enter(ctx); err != nil {
+	if err := l.committing.Acquire(ctx, 1); err != nil {
 		return nil, err
 	}
-	defer l.committing.leave()
+	defer l.committing.Release(1)
 
 	id := cmp.Or(tx.ID, uuid.NewString())
 	for race := range maxRaces {
-		looked := time.Now()
+		headReadAt := time.Now()
 		head, err := l.Latest(ctx)
 		if err != nil && !errors.Is(err, ErrNoTable) {
 			return nil, err
@@ -63,14 +63,14 @@ func (l *Log) Commit(ctx context.Context, base *Snapshot, tx *Transaction) (*Sna
 			return nil, corruptf("the name of the next commit is taken by something that is not a commit")
 		}
 		base = head
-		d, err := newDraft(tx, id, readVersion, head, l.currentEpoch())
+		p, err := newPendingCommit(tx, id, readVersion, head, l.currentEpoch())
 		if err != nil {
 			return nil, err
 		}
-		d.looked, d.snapshot.shareSchema = looked, l.shareSchema
-		if err := l.send(ctx, d); err == nil {
-			l.publish(d.snapshot)
-			return d.snapshot, nil
+		p.headReadAt, p.snapshot.shareSchema = headReadAt, l.shareSchema
+		if err := l.send(ctx, p); err == nil {
+			l.publish(p.snapshot)
+			return p.snapshot, nil
 		} else if !errors.Is(err, errLostRace) {
 			return nil, err
 		}
@@ -81,32 +81,32 @@ func (l *Log) Commit(ctx context.Context, base *Snapshot, tx *Transaction) (*Sna
 	return nil, fmt.Errorf("%w: lost the race for a version %d times", ErrConflict, maxRaces)
 }
 
-// send writes a draft's commit file, and completes its snapshot.
-func (l *Log) send(ctx context.Context, d *draft) error {
+// send writes a pending commit's commit file, and completes its snapshot.
+func (l *Log) send(ctx context.Context, p *pendingCommit) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	files := len(d.Adds) + len(d.Removes) + len(d.CDC)
+	files := len(p.Adds) + len(p.Removes) + len(p.CDC)
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), settleTimeout+time.Duration(files)*settlePerFile)
 	defer cancel()
-	certain, err := l.deliver(ctx, d)
+	certain, err := l.deliver(ctx, p)
 	if err == nil {
-		err = l.checkNotRecycled(ctx, d)
+		err = l.checkNotRecycled(ctx, p)
 	}
 	if err != nil {
 		return err
 	}
-	s := d.snapshot
+	s := p.snapshot
 	if f, ok, _ := l.stat(ctx, s.anchor.name); ok {
 		s.anchor = f
-		l.recent.add(f, &d.Actions)
+		l.recent.add(f, &p.Actions)
 	}
-	s.timestamp = timeOf(s.anchor, d.Info)
+	s.timestamp = timeOf(s.anchor, p.Info)
 	if !certain && !l.remote {
 		// The commit is visible, but its directory may not have reached the disk.
 		// Creating another file there durably settles that.
-		if err := l.writeChecksum(ctx, s, d.Info.ID); err != nil {
-			return d.unknown(err)
+		if err := l.writeChecksum(ctx, s, p.Info.ID); err != nil {
+			return p.unknown(err)
 		}
 	}
 	return nil
@@ -114,30 +114,30 @@ func (l *Log) send(ctx context.Context, d *draft) error {
 
 // deliver creates the commit file. When the store does not plainly agree, it
 // reads the version back, where the commit's own id means success after all.
-func (l *Log) deliver(ctx context.Context, d *draft) (certain bool, err error) {
+func (l *Log) deliver(ctx context.Context, p *pendingCommit) (certain bool, err error) {
 	inFlight := false // whether an earlier request may still take effect
 	for sends := 1; ; sends++ {
-		sent, err := l.create(ctx, commitName(d.version), func(w io.Writer) error {
-			return encodeCommit(w, d.infoJSON, &d.Actions)
+		sent, err := l.create(ctx, commitName(p.version), func(w io.Writer) error {
+			return encodeCommit(w, p.infoJSON, &p.Actions)
 		})
 		if err == nil {
 			return true, nil
 		}
 		taken := sent && errors.Is(err, fs.ErrExist)
 		if !sent && !inFlight {
-			return false, fmt.Errorf("write version %d: %w", d.version, err)
+			return false, fmt.Errorf("write version %d: %w", p.version, err)
 		}
-		info, found, readErr := l.readBack(ctx, d.version)
+		info, found, readErr := l.readBack(ctx, p.version)
 		refused := errors.Is(err, fs.ErrPermission) || errors.Is(err, errors.ErrUnsupported)
 		switch {
-		case found && info != nil && info.ID == d.Info.ID:
+		case found && info != nil && info.ID == p.Info.ID:
 			return false, nil
 		case found || taken && !l.remote:
 			return false, errLostRace
 		case !inFlight && (refused && l.remote || readErr == nil && !l.remote):
-			return false, fmt.Errorf("write version %d: %w", d.version, err)
+			return false, fmt.Errorf("write version %d: %w", p.version, err)
 		case sends == remoteSends || !l.remote:
-			return false, d.unknown(errors.Join(err, readErr))
+			return false, p.unknown(errors.Join(err, readErr))
 		}
 		inFlight = true
 	}
@@ -168,6 +168,6 @@ func (l *Log) readBack(ctx context.Context, version int64) (info *CommitInfo, fo
 	return info, true, nil
 }
 
-func (d *draft) unknown(cause error) error {
-	return fmt.Errorf("%w (version %d, commit id %s): %w", ErrOutcomeUnknown, d.version, d.Info.ID, cause)
+func (p *pendingCommit) unknown(cause error) error {
+	return fmt.Errorf("%w (version %d, commit id %s): %w", ErrOutcomeUnknown, p.version, p.Info.ID, cause)
 }

@@ -3,10 +3,13 @@ package txlog
 import (
 	"context"
 	"errors"
+	"runtime"
 	"strconv"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"golang.org/x/sync/semaphore"
 )
 
 const (
@@ -32,7 +35,7 @@ type Log struct {
 	remote      bool
 	shareSchema bool
 
-	refreshing, committing, indexing turnstile
+	refreshing, committing, indexing *semaphore.Weighted
 
 	latest    atomic.Pointer[Snapshot]
 	index     atomic.Pointer[listing] // of the whole log
@@ -52,7 +55,7 @@ type Log struct {
 func New(store Store, checkpoints CheckpointReader, opts Options) *Log {
 	return &Log{
 		store: store, checkpoints: checkpoints, remote: opts.Remote, shareSchema: opts.ShareSchema,
-		refreshing: make(turnstile, 1), committing: make(turnstile, 1), indexing: make(turnstile, 1),
+		refreshing: semaphore.NewWeighted(1), committing: semaphore.NewWeighted(1), indexing: semaphore.NewWeighted(1),
 	}
 }
 
@@ -63,10 +66,10 @@ func (l *Log) Cached() *Snapshot { return l.latest.Load() }
 // commits, and returns the same pointer if there are none.
 func (l *Log) Latest(ctx context.Context) (*Snapshot, error) {
 	asked := time.Now()
-	if err := l.refreshing.enter(ctx); err != nil {
+	if err := l.refreshing.Acquire(ctx, 1); err != nil {
 		return nil, err
 	}
-	defer l.refreshing.leave()
+	defer l.refreshing.Release(1)
 	if cached := l.refreshedSince(asked); cached != nil {
 		return cached, nil
 	}
@@ -246,4 +249,15 @@ func (l *Log) forget() {
 	l.snapshots.clear()
 	l.recent.clear()
 	l.times.clear()
+}
+
+// remoteRequests is how many reads of a remote store may be in flight.
+const remoteRequests = 32
+
+// width is the number of reads to keep going at once.
+func (l *Log) width() int {
+	if l.remote {
+		return remoteRequests
+	}
+	return min(2*runtime.GOMAXPROCS(0), remoteRequests)
 }

@@ -84,10 +84,10 @@ func (ls *listing) oldest() int64 {
 
 // listAll lists the whole log, which must hold a table.
 func (l *Log) listAll(ctx context.Context) (*listing, error) {
-	if err := l.indexing.enter(ctx); err != nil {
+	if err := l.indexing.Acquire(ctx, 1); err != nil {
 		return nil, err
 	}
-	defer l.indexing.leave()
+	defer l.indexing.Release(1)
 	ls, err := l.extendIndex(ctx)
 	if ls == nil && err == nil {
 		ls, err = l.list(ctx, 0)
