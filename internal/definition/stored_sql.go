@@ -82,13 +82,13 @@ func (d *Draft) storeColumnSQL() (err error) {
 }
 
 // mendSQL respells the stored SQL that Spark fails on or misreads, and describes
-// each piece. What deltafs cannot compile, it leaves alone.
-func (d *Draft) mendSQL() (mended []string) {
+// each piece. What deltafs cannot compile, it leaves alone. A doubled quote
+// stays a quote, except in the columns whose rows were computed without it.
+func (d *Draft) mendSQL(withoutQuotes map[int]bool) (mended []string) {
 	for _, key := range slices.Sorted(maps.Keys(d.Properties)) {
 		name, isConstraint := rules.ConstraintName(key)
 		text := d.Properties[key]
-		// Spark puts a space between the quotes of its own constraints, so a doubled one is not from there.
-		if unparsable, doubledQuote := expr.Unportable(text); isConstraint && (unparsable || doubledQuote) {
+		if isConstraint && isMisread(text) {
 			if stored, err := storedCondition(text, d.Schema); err == nil {
 				d.Properties[key], mended = stored, append(mended, fmt.Sprintf("CHECK constraint %s (%s)", name, text))
 			}
@@ -100,10 +100,14 @@ func (d *Draft) mendSQL() (mended []string) {
 		for _, key := range []string{deltakey.Default, deltakey.Generated} {
 			text, _ := f.Text(key)
 			e, err := expr.Compile(text, scope)
-			if unparsable, _ := expr.Unportable(text); err != nil || !unparsable && (key == deltakey.Default || e.Type().Equal(f.Type) || e.Type().Kind.IsNested()) {
+			if err != nil || !isMisread(text) && (key == deltakey.Default || e.Type().Equal(f.Type) || e.Type().Kind.IsNested()) {
 				continue
 			}
-			if stored, err := storedFormula(text, scope, f.Type, nil); err == nil {
+			meant := text
+			if withoutQuotes[i] {
+				meant = expr.SplitDoubledQuotes(text)
+			}
+			if stored, err := storedFormula(meant, scope, f.Type, nil); err == nil {
 				d.Schema[i], mended = f.With(key, stored), append(mended, fmt.Sprintf("the expression of column %s (%s)", f.Name, text))
 			}
 		}
@@ -111,22 +115,41 @@ func (d *Draft) mendSQL() (mended []string) {
 	return mended
 }
 
+func isMisread(text string) bool { return expr.Unparsable(text) || hasDoubledQuote(text) }
+
+func hasDoubledQuote(text string) bool { return expr.SplitDoubledQuotes(text) != text }
+
+// computedWithoutQuotes finds the generated columns whose rows show that their writer dropped a doubled quote.
+func (d *Draft) computedWithoutQuotes(ctx context.Context, t *table.Table, snap *txlog.Snapshot) (columns map[int]bool, err error) {
+	columns = map[int]bool{}
+	for i, f := range d.Schema {
+		if text, _ := f.Text(deltakey.Generated); err == nil && hasDoubledQuote(text) {
+			columns[i], err = rules.Contradicted(ctx, t, snap, i)
+		}
+	}
+	return columns, err
+}
+
 // UnportableSQL describes the SQL in a table's definition that MendSQL would change.
-func UnportableSQL(snap *txlog.Snapshot) []string { return NewDraft(snap).mendSQL() }
+func UnportableSQL(snap *txlog.Snapshot) []string { return NewDraft(snap).mendSQL(nil) }
 
 // MendSQL stores the SQL that Spark fails on or misreads in a form that means
-// to Spark what it has meant to deltafs, and describes what it changed.
+// the same to every engine, and describes what it changed.
 func MendSQL(ctx context.Context, t *table.Table) (mended []string, err error) {
 	err = commit.Retry(ctx, t, func(snap *txlog.Snapshot) error {
 		d := NewDraft(snap)
-		if mended = d.mendSQL(); len(mended) == 0 {
+		withoutQuotes, err := d.computedWithoutQuotes(ctx, t, snap)
+		if err != nil {
+			return err
+		}
+		if mended = d.mendSQL(withoutQuotes); len(mended) == 0 {
 			return nil
 		}
 		tx := &txlog.Transaction{Operation: "ALTER TABLE", Parameters: map[string]string{"deltafs.respelt": commit.Parameter(mended)}, Extra: commit.TrackingTags(d.Properties)}
 		if err := d.CommitIn(tx); err != nil {
 			return err
 		}
-		_, err := t.Commit(ctx, snap, tx)
+		_, err = t.Commit(ctx, snap, tx)
 		return err
 	})
 	return mended, err

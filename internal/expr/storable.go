@@ -123,22 +123,39 @@ func checkParts(text string, s schema.Schema, check func(tree *syntax, args []*n
 
 var typeUnknownToSpark = regexp.MustCompile(`(?i)(^|[<,:\s])(text|bool|timestampntz)\s*($|[,>])`)
 
-// Unportable reports whether Spark cannot parse the text for a bare name or a
-// type, and whether a string has a doubled quote, which Spark before 4.1 drops.
-func Unportable(text string) (unparsable, doubledQuote bool) {
+// Unparsable reports whether Spark cannot parse the text for a bare name or a type.
+func Unparsable(text string) bool {
 	tokens, err := tokenize(text)
 	if err != nil {
-		return false, false
+		return false
 	}
-	for _, t := range tokens {
-		unparsable = unparsable || t.kind == tokenWord && !isPlainName(t.text)
-		if t.kind == tokenString && text[t.start] == '\'' {
-			doubledQuote = doubledQuote || strings.Contains(strings.NewReplacer(`\\`, "_", `\'`, "_").Replace(text[t.start+1:t.end-1]), "''")
-		}
+	if slices.ContainsFunc(tokens, func(t token) bool { return t.kind == tokenWord && !isPlainName(t.text) }) {
+		return true
 	}
 	p := &parser{source: text, tokens: tokens}
 	p.expression()
-	return unparsable || p.err == nil && slices.ContainsFunc(p.respellings, func(r respelling) bool {
+	return p.err == nil && slices.ContainsFunc(p.respellings, func(r respelling) bool {
 		return r.function == "" && typeUnknownToSpark.MatchString(text[r.start:r.end])
-	}), doubledQuote
+	})
+}
+
+// SplitDoubledQuotes returns the text as Spark before 4.1 reads it. There a doubled
+// quote ends one string and starts another, so the value has no quote at all.
+func SplitDoubledQuotes(text string) string {
+	tokens, _ := tokenize(text) // without any, the text stays as it is
+	var out strings.Builder
+	done := 0
+	for _, t := range tokens {
+		for i := t.start + 1; t.kind == tokenString && isQuote(text[t.start]) && i < t.end-1; i++ {
+			switch text[i] {
+			case '\\':
+				i++
+			case text[t.start]:
+				i++
+				out.WriteString(text[done:i] + " ")
+				done = i
+			}
+		}
+	}
+	return out.String() + text[done:]
 }

@@ -50,6 +50,8 @@ type columnRules struct {
 type formula struct {
 	*expr.Expr
 	text string
+	// withoutQuotes, if the text has a doubled quote, is the expression as Spark before 4.1 reads it.
+	withoutQuotes *formula
 }
 
 // New compiles the rules of snap. A rule that cannot be evaluated is a *refusal.Error.
@@ -117,7 +119,11 @@ func (s Shape) compileFormula(title, text string, scope schema.Schema, result sc
 	if err != nil {
 		return nil, fmt.Errorf("%s cannot be evaluated: %w", title, err)
 	}
-	return &formula{e, title}, nil
+	f := &formula{Expr: e, text: title}
+	if split := expr.SplitDoubledQuotes(text); split != text {
+		f.withoutQuotes, _ = s.compileFormula(title, split, scope, result) // such a Spark cannot have stored what fails here
+	}
+	return f, nil
 }
 
 // Generated reports whether a column is computed from the others.
@@ -272,7 +278,7 @@ func (c *columnRules) compute(source *formula, b *batch.Batch, needed []bool) (*
 	if err != nil {
 		return nil, fmt.Errorf("%s fails: %w", source.text, err)
 	}
-	return c.asStored(computed), nil
+	return c.asStored(computed), c.checkQuotes(source, b, computed, needed)
 }
 
 func nullColumn(t schema.Type, n int) *batch.Column {

@@ -110,11 +110,40 @@ func TestMendSQL(t *testing.T) {
 	mended, err := definition.MendSQL(t.Context(), f.Table)
 	must(t, err)
 	wantEqual(t, "mended", strings.Join(mended, "; "),
-		"CHECK constraint a (größe > 0); CHECK constraint b (cast(n as text) <> ''); CHECK constraint c (s <> 'it''s'); the expression of column half (n / 2)")
+		"CHECK constraint a (größe > 0); CHECK constraint b (cast(n as text) <> ''); CHECK constraint c (s <> 'it''s'); "+
+			"the expression of column s ('a''b'); the expression of column half (n / 2)")
 	half, _ := f.snap().Schema()[3].Text(deltakey.Generated)
 	wantEqual(t, "half", half, "CAST(n / 2 AS int)")
 	wantEqual(t, "c", f.snap().Property("delta.constraints.c"), `s <> 'it\'s'`)
 	wantEqual(t, "faults left", len(definition.UnportableSQL(f.snap())), 0)
+}
+
+func TestAStoredDoubledQuoteIsRefusedUntilRepaired(t *testing.T) {
+	const columns = "s string, g string generated always as (concat(s, %s))"
+	for _, c := range []struct{ writerMeant, stored, rows string }{
+		{`'it\'s'`, `'it''s'`, `["a","ait's"] [null,null] ["b","bit's"]`},
+		{`'its'`, `'it''s'`, `["a","aits"] [null,null] ["b","bits"]`},
+		{`'x'`, `"x"""`, `["a","ax"] [null,null] ["b","bx"]`},
+	} {
+		f := create(t, fmt.Sprintf(columns, c.writerMeant))
+		f.append("s\na\n")
+		f.redefine(fmt.Sprintf(columns, c.stored), nil)
+		f.append(`{"s":null}`) // both readings give null
+		f.refuse(plain, text("s\nb\n"), "doubled quote", "verify --repair")
+		_, err := definition.MendSQL(t.Context(), f.Table)
+		must(t, err)
+		f.append("s\nb\n")
+		f.wantRows(c.rows)
+	}
+
+	f := create(t, "n int, s string default 'x'")
+	f.redefine("n int, s string default 'it''s'", nil)
+	f.append("n,s\n1,a\n")
+	f.refuse(plain, text("n\n2\n"), "doubled quote")
+	_, err := definition.MendSQL(t.Context(), f.Table)
+	must(t, err)
+	f.append("n\n2\n")
+	f.wantRows(`[1,"a"] [2,"it's"]`)
 }
 
 func TestAnExpressionWithoutItsFeatureGeneratesNothing(t *testing.T) {
