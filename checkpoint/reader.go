@@ -169,25 +169,8 @@ func (r *fileReader) scan(ctx context.Context, columns schema.Schema, span rows,
 	if span.from == span.to {
 		return nil
 	}
-	reader, err := r.file.Read(parquetio.ReadOptions{
-		Schema: columns, SkipRows: span.from, MaxRows: span.to - span.from, BatchRows: batchRows,
-	})
-	if err != nil {
-		return err
-	}
-	defer reader.Close()
-	for ctx.Err() == nil {
-		b, err := reader.Next()
-		if errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil {
-			return err
-		}
-		if err := visit(b, reader.Position()); err != nil {
-			return err
-		}
-	}
-	return ctx.Err()
+	opts := parquetio.ReadOptions{Schema: columns, SkipRows: span.from, MaxRows: span.to - span.from, BatchRows: batchRows}
+	return r.file.Each(ctx, opts, visit)
 }
 
 // parsedStatsField returns the usable part of a file's add.stats_parsed, or nil.

@@ -7,7 +7,6 @@ import (
 
 	"github.com/deltafs/deltafs/internal/rowview"
 	"github.com/deltafs/deltafs/internal/scan"
-	"github.com/deltafs/deltafs/internal/served"
 )
 
 // Format is a way to show rows as one file. Its value is the file's extension.
@@ -26,12 +25,17 @@ const (
 // View returns the snapshot's rows as one file: data files by modification time
 // and path, and rows as stored. Nothing is rendered until it is sized or read.
 func (s *Snapshot) View(format Format) (*File, error) {
-	return wrapView(rowview.Snapshot(s.table, s.snap, string(format)))
+	return wrapView(rowview.Rows(s.table, s.snap, string(format)))
 }
 
 // Render writes the rows that opts selects, as View shows them but without the cache.
 func (s *Snapshot) Render(ctx context.Context, w io.Writer, format Format, opts ScanOptions) error {
-	return rowview.WriteSnapshot(ctx, w, s.table, s.snap, string(format), scan.Query(opts))
+	spec, err := rowview.Rows(s.table, s.snap, string(format))
+	if err != nil {
+		return err
+	}
+	spec.Query = scan.Query(opts)
+	return spec.Write(ctx, w)
 }
 
 // Changes returns the rows that the versions first to last, inclusive, changed,
@@ -44,7 +48,12 @@ func (t *Table) Changes(ctx context.Context, first, last int64, format Format) (
 
 // RenderChanges writes the rows of Changes that opts selects, without the cache.
 func (t *Table) RenderChanges(ctx context.Context, w io.Writer, first, last int64, format Format, opts ScanOptions) error {
-	return rowview.WriteChanges(ctx, w, t.table, first, last, string(format), scan.Query(opts))
+	spec, err := rowview.Changes(ctx, t.table, first, last, string(format))
+	if err != nil {
+		return err
+	}
+	spec.Query = scan.Query(opts)
+	return spec.Write(ctx, w)
 }
 
 // HistoryEntry describes one version. A count is nil if the log does not give it.
@@ -77,12 +86,12 @@ func (t *Table) History(ctx context.Context, limit int) ([]HistoryEntry, error) 
 
 // History returns a file with a HistoryEntry for each version up to this one, oldest first.
 func (s *Snapshot) History(format Format) (*File, error) {
-	return wrapView(rowview.HistoryFile(s.table, s.snap, string(format)))
+	return wrapView(rowview.HistoryRows(s.table, s.snap, string(format)))
 }
 
-func wrapView(file served.File, err error) (*File, error) {
+func wrapView(spec rowview.Spec, err error) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &File{file}, nil
+	return &File{spec.File()}, nil
 }

@@ -22,12 +22,9 @@ const (
 	// smallFile is the size up to which a corrected file is cached whole, so
 	// that opening it takes one file and not two.
 	smallFile = 64 << 10
-	// largeFile is the size from which a correction waits for a turn.
+	// largeFile is the size from which a correction counts against the source's limit.
 	largeFile = 1 << 20
 )
-
-// turns bounds the memory of all corrections. Each uses every core by itself.
-var turns = make(chan struct{}, min(max(2, runtime.GOMAXPROCS(0)/2), 4))
 
 // encoder names the code that corrected bytes depend on, as sizes outlive it.
 var encoder = sync.OnceValue(func() string {
@@ -60,24 +57,24 @@ func (f *file) currentKey(ctx context.Context) (string, error) {
 	return f.cacheKey(info.Tag), err
 }
 
-func (f *file) readNote(ctx context.Context) (known fact, ok bool, err error) {
+func (f *file) loadInfo(ctx context.Context) (known fileInfo, ok bool, err error) {
 	key, err := f.currentKey(ctx)
 	if err != nil {
-		return fact{}, false, err
+		return fileInfo{}, false, err
 	}
-	note, ok := f.dataset.table.Cache.Metadata(key)
-	if !ok || len(note) != 9 {
-		return fact{}, false, nil
+	saved, ok := f.dataset.table.Cache.Metadata(key)
+	if !ok || len(saved) != 9 {
+		return fileInfo{}, false, nil
 	}
-	return fact{size: int64(binary.LittleEndian.Uint64(note)), corrected: note[8] == 1}, true, nil
+	return fileInfo{size: int64(binary.LittleEndian.Uint64(saved)), corrected: saved[8] == 1}, true, nil
 }
 
-func (f *file) writeNote(key string, known fact) {
-	note := append(binary.LittleEndian.AppendUint64(nil, uint64(known.size)), 0)
+func (f *file) saveInfo(key string, known fileInfo) {
+	saved := append(binary.LittleEndian.AppendUint64(nil, uint64(known.size)), 0)
 	if known.corrected {
-		note[8] = 1
+		saved[8] = 1
 	}
-	f.dataset.table.Cache.SetMetadata(key, note)
+	f.dataset.table.Cache.SetMetadata(key, saved)
 }
 
 // openCorrected opens the cached correction, making it first if need be.
@@ -100,7 +97,7 @@ func (f *file) openCorrected(ctx context.Context) (*spliced, error) {
 			return nil, err
 		}
 	}
-	f.dataset.memory.setFact(f.key(), fact{size: h.size, corrected: true})
+	f.dataset.memory.setInfo(f.key(), fileInfo{size: h.size, corrected: true})
 	return h, nil
 }
 
@@ -108,7 +105,7 @@ func (f *file) openEntry(ctx context.Context, key string) (*spliced, error) {
 	entry, err := f.dataset.table.Cache.Fill(ctx, key, func(ctx context.Context, entry *os.File) error {
 		size, err := f.correct(ctx, entry)
 		if err == nil {
-			f.writeNote(key, fact{size: size, corrected: true})
+			f.saveInfo(key, fileInfo{size: size, corrected: true})
 		}
 		return err
 	})
@@ -125,12 +122,11 @@ func (f *file) openEntry(ctx context.Context, key string) (*spliced, error) {
 // correct writes the cache's entry, and returns the size of the file that it stands for.
 func (f *file) correct(ctx context.Context, entry *os.File) (int64, error) {
 	if f.add.Size >= largeFile {
-		select {
-		case turns <- struct{}{}:
-			defer func() { <-turns }()
-		case <-ctx.Done():
-			return 0, ctx.Err()
+		slots := f.dataset.table.Limits().Corrections
+		if err := slots.Acquire(ctx); err != nil {
+			return 0, err
 		}
+		defer slots.Release()
 	}
 	r, stored, target, err := f.openParquet(ctx)
 	if err != nil {

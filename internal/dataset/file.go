@@ -41,7 +41,7 @@ func (f *file) ID() string {
 }
 
 func (f *file) KnownSize() (int64, bool) {
-	known, ok := f.dataset.memory.fact(f.key())
+	known, ok := f.dataset.memory.info(f.key())
 	return known.size, ok
 }
 
@@ -100,26 +100,26 @@ func (f *file) explain(err error) error {
 
 // examine finds out how the file is served, short of correcting it. It reports
 // false for a file that needs correcting and whose size is not known.
-func (f *file) examine(ctx context.Context) (known fact, ok bool, err error) {
+func (f *file) examine(ctx context.Context) (known fileInfo, ok bool, err error) {
 	key := f.key()
-	if known, ok = f.dataset.memory.fact(key); ok {
+	if known, ok = f.dataset.memory.info(key); ok {
 		return known, true, nil
 	}
-	// A local footer is as cheap to read as a note about it.
+	// A local footer is as cheap to read as the cache's metadata.
 	remote := f.dataset.table.Store.Remote()
 	if remote {
-		known, ok, err = f.readNote(ctx)
+		known, ok, err = f.loadInfo(ctx)
 	}
 	if !ok && err == nil && f.add.DeletionVector == nil && !f.shape.flat {
 		if known.size, ok, err = f.conforms(ctx); ok && remote {
-			f.writeNote(f.cacheKey(""), known)
+			f.saveInfo(f.cacheKey(""), known)
 		}
 	}
 	if !ok && err == nil && !remote {
-		known, ok, err = f.readNote(ctx)
+		known, ok, err = f.loadInfo(ctx)
 	}
 	if ok {
-		f.dataset.memory.setFact(key, known)
+		f.dataset.memory.setInfo(key, known)
 	}
 	return known, ok, err
 }

@@ -14,7 +14,6 @@ import (
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 
-	"github.com/deltafs/deltafs/internal/dv"
 	"github.com/deltafs/deltafs/internal/parquetio"
 	"github.com/deltafs/deltafs/internal/served"
 	"github.com/deltafs/deltafs/internal/table"
@@ -76,18 +75,10 @@ func (f *fixture) setSchema(ddl string) {
 // store writes a data file that no commit names yet.
 func (f *fixture) store(ddl string, partitionValues map[string]string, rows ...[]any) *txlog.Add {
 	f.Helper()
-	var data bytes.Buffer
-	b := testkit.Batch(f, testkit.Schema(f, ddl), rows...)
-	w := must(parquetio.NewWriter(&data, b.Schema, parquetio.WriteOptions{}))(f)
 	f.files++
-	name := fmt.Sprintf("part-%d.snappy.parquet", f.files)
-	if err := errors.Join(w.Write(b), w.Close(), os.WriteFile(filepath.Join(f.dir, name), data.Bytes(), 0o600)); err != nil {
-		f.Fatal(err)
-	}
-	return &txlog.Add{
-		Path: name, Size: w.Size(), PartitionValues: partitionValues, DataChange: true,
-		Stats: fmt.Sprintf(`{"numRecords":%d}`, len(rows)),
-	}
+	add := tabletest.WriteFile(f.TB, f.dir, fmt.Sprintf("part-%d.snappy.parquet", f.files), testkit.Batch(f, testkit.Schema(f, ddl), rows...))
+	add.PartitionValues = partitionValues
+	return add
 }
 
 func (f *fixture) add(ddl string, partitionValues map[string]string, rows ...[]any) *txlog.Add {
@@ -99,16 +90,8 @@ func (f *fixture) add(ddl string, partitionValues map[string]string, rows ...[]a
 
 func (f *fixture) deleteRows(add *txlog.Add, rows ...uint64) {
 	f.Helper()
-	w := dv.NewWriter()
-	d := must(w.Add(roaring64.BitmapOf(rows...)))(f)
-	if err := os.WriteFile(filepath.Join(f.dir, w.Name()), w.Bytes(), 0o600); err != nil {
-		f.Fatal(err)
-	}
 	again := *add
-	again.DeletionVector = &txlog.DeletionVector{
-		StorageType: d.StorageType, PathOrInlineDv: d.PathOrInline, Offset: new(int32(d.Offset)),
-		SizeInBytes: int32(d.Size), Cardinality: d.Cardinality,
-	}
+	again.DeletionVector = tabletest.WriteVector(f.TB, f.dir, roaring64.BitmapOf(rows...))
 	f.commit(&txlog.Transaction{Adds: []*txlog.Add{&again}, Removes: []*txlog.Remove{add.Remove(time.Now(), true)}})
 }
 

@@ -6,45 +6,45 @@ import (
 )
 
 const (
-	// maxFacts bounds each of the two generations of remembered files.
-	maxFacts  = 400_000
+	// maxInfos bounds each of the two generations of remembered files.
+	maxInfos  = 400_000
 	maxShapes = 8
 )
 
-// Memory is what the datasets of one table have learnt, which outlasts any one
+// Memory is what the datasets of one table have found out, which outlasts any one
 // version. The zero value is ready, and it is safe for concurrent use.
 type Memory struct {
 	mu         sync.Mutex
-	facts, old map[fileKey]fact
+	infos, old map[fileKey]fileInfo
 	shapes     []*shape // served lately, oldest first
 }
 
 // fileKey is equal for two files only if their served bytes are.
 type fileKey [16]byte
 
-// fact is what a look at a data file showed.
-type fact struct {
+// fileInfo says how a data file is served.
+type fileInfo struct {
 	size      int64
 	corrected bool
 }
 
-func (m *Memory) fact(key fileKey) (fact, bool) {
+func (m *Memory) info(key fileKey) (fileInfo, bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	f, ok := m.facts[key]
+	f, ok := m.infos[key]
 	if !ok {
 		f, ok = m.old[key]
 	}
 	return f, ok
 }
 
-func (m *Memory) setFact(key fileKey, f fact) {
+func (m *Memory) setInfo(key fileKey, f fileInfo) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if m.facts == nil || len(m.facts) >= maxFacts {
-		m.old, m.facts = m.facts, map[fileKey]fact{}
+	if m.infos == nil || len(m.infos) >= maxInfos {
+		m.old, m.infos = m.infos, map[fileKey]fileInfo{}
 	}
-	m.facts[key] = f
+	m.infos[key] = f
 }
 
 func (m *Memory) addShape(s *shape) {

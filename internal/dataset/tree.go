@@ -47,10 +47,10 @@ type treeFile struct {
 }
 
 // newTree places files by their partition values. If lenient, it leaves out
-// those that have no place.
+// those whose directory cannot be named.
 func newTree(s *shape, adds iter.Seq[*txlog.Add], lenient bool) (*tree, error) {
 	t := &tree{shape: s}
-	places := map[string]int{}
+	positions := map[string]int{}
 	namer := directoryNamer{shape: s, names: map[partitionSpelling]string{}}
 	var path, identity []byte
 	for add := range adds {
@@ -60,15 +60,15 @@ func newTree(s *shape, adds iter.Seq[*txlog.Add], lenient bool) (*tree, error) {
 		} else if err != nil {
 			return nil, err
 		}
-		place, ok := places[string(path)]
+		at, ok := positions[string(path)]
 		if !ok {
-			place = len(t.dirs)
+			at = len(t.dirs)
 			t.dirs = append(t.dirs, treeDir{path: string(path)})
-			places[t.dirs[place].path] = place
+			positions[t.dirs[at].path] = at
 		}
 		identity = s.appendIdentity(identity[:0], add)
 		sum := sha256.Sum256(identity)
-		t.dirs[place].files = append(t.dirs[place].files, treeFile{binary.BigEndian.Uint64(sum[:]), add})
+		t.dirs[at].files = append(t.dirs[at].files, treeFile{binary.BigEndian.Uint64(sum[:]), add})
 	}
 	slices.SortFunc(t.dirs, func(a, b treeDir) int { return strings.Compare(a.path, b.path) })
 	for _, dir := range t.dirs {

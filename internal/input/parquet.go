@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 
 	"github.com/deltafs/deltafs/engine/batch"
 	"github.com/deltafs/deltafs/internal/parquetio"
@@ -181,26 +180,17 @@ func (r *parquetReader) readRows(from, to int64) error {
 }
 
 func (r *parquetReader) readUntilFault(from, to int64) (reached int64, err error) {
-	reader, err := r.Read(parquetio.ReadOptions{Schema: r.wanted, SkipRows: from, MaxRows: to - from, Exact: true})
-	if err != nil {
-		return from, err
-	}
-	defer reader.Close()
-	for fields := r.load.Schema; r.load.ctx.Err() == nil; {
-		b, err := reader.Next()
-		if errors.Is(err, io.EOF) {
-			return from, nil
-		} else if err != nil {
-			return from, err
-		}
+	fields, opts := r.load.Schema, parquetio.ReadOptions{Schema: r.wanted, SkipRows: from, MaxRows: to - from, Exact: true}
+	err = r.Each(r.load.ctx, opts, func(b *batch.Batch, _ int64) error {
 		r.out = batch.Batch{Schema: fields, Columns: append(r.out.Columns[:0], make([]*batch.Column, len(fields))...), Len: b.Len}
 		for i, column := range r.columns {
 			r.out.Columns[column] = b.Columns[i]
 		}
 		if err := r.load.emit(&Chunk{Batch: &r.out, firstLine: from + 1}); err != nil {
-			return from, err
+			return err
 		}
 		from += int64(b.Len)
-	}
-	return from, r.load.ctx.Err()
+		return nil
+	})
+	return from, err
 }

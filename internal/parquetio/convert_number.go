@@ -98,8 +98,8 @@ func checkIntRange(from, to schema.Type) conversionStep {
 	}
 }
 
-// makeRoom prepares v to receive its values in another layout, or in the same one.
-func (v *denseValues) makeRoom(layout batch.Layout) {
+// allocate prepares v to receive its values in another layout, or in the same one.
+func (v *denseValues) allocate(layout batch.Layout) {
 	switch layout {
 	case v.layout:
 	case batch.LayoutInts:
@@ -111,7 +111,7 @@ func (v *denseValues) makeRoom(layout batch.Layout) {
 	}
 }
 
-// switchTo ends what makeRoom began.
+// switchTo ends what allocate began.
 func (v *denseValues) switchTo(layout batch.Layout) {
 	switch v.layout {
 	case layout:
@@ -138,7 +138,7 @@ func rescaleNumbers(from, to schema.Type) conversionStep {
 	factor, layout := powersOfTen[to.Scale-from.Scale], batch.LayoutOf(to)
 	least, greatest := unscaledRange(to)
 	return func(v *denseValues) *badValue {
-		v.makeRoom(layout)
+		v.allocate(layout)
 		for i := range v.Len {
 			stored := v.unscaledAt(i)
 			n, ok := stored, true
@@ -169,7 +169,7 @@ func checkFloat32(v *denseValues) *badValue {
 
 func integersToFloats(to schema.Type) conversionStep {
 	return func(v *denseValues) *badValue {
-		v.makeRoom(batch.LayoutFloats)
+		v.allocate(batch.LayoutFloats)
 		for i, n := range v.Ints {
 			x := float64(n)
 			if to.Kind == schema.Float {
@@ -190,7 +190,7 @@ func convertAsText(from, to schema.Type) conversionStep {
 	layout := batch.LayoutOf(to)
 	var text, shown []byte
 	return func(v *denseValues) *badValue {
-		v.makeRoom(layout)
+		v.allocate(layout)
 		for i := range v.Len {
 			var ok bool
 			text = v.appendNumber(text[:0], i, from)

@@ -73,7 +73,7 @@ func Correct(ctx context.Context, f *File, target Target, deleted *roaring64.Bit
 		return fmt.Errorf("the deletion vector names row %d of a file with %d rows", deleted.Maximum(), f.NumRows())
 	}
 	c := &correction{correctPlan: plan, deleted: deleted, sink: sink}
-	c.footer = newOutLayout(c.nodes, len(c.leaves))
+	c.footer = newFooterBuilder(c.nodes, len(c.leaves))
 	if _, err := io.WriteString(sink, outMagic); err != nil {
 		return err
 	}
@@ -96,7 +96,7 @@ type correction struct {
 	deleted *roaring64.Bitmap
 	sink    Sink
 
-	footer outLayout
+	footer footerBuilder
 	chunks []outChunk // of the row group being written
 }
 

@@ -2,7 +2,6 @@ package parquetio
 
 import (
 	"context"
-	"errors"
 	"io"
 	"slices"
 
@@ -41,30 +40,23 @@ func (r chunkRewrite) repeat(ctx context.Context, value *batch.Column, rows int6
 // convert writes the kept rows of a row group, as a Reader gives them.
 func (r chunkRewrite) convert(ctx context.Context, f *File, group int, mapping schema.Mapping, rows *deletedRows) (outChunk, error) {
 	r.writer.leaf = isolatedLeaf(r.writer.leaf)
-	reader, err := f.Read(ReadOptions{Schema: schema.Schema{r.writer.leaf.path[0].field}, Mapping: mapping, RowGroups: []int{group}})
-	if err != nil {
-		return outChunk{}, err
-	}
-	defer reader.Close()
-	for {
-		b, err := reader.Next()
-		if errors.Is(err, io.EOF) {
-			return r.finish()
-		}
-		for from := 0; err == nil && from < b.Len; {
+	opts := ReadOptions{Schema: schema.Schema{r.writer.leaf.path[0].field}, Mapping: mapping, RowGroups: []int{group}}
+	err := f.Each(ctx, opts, func(b *batch.Batch, _ int64) error {
+		for from := 0; from < b.Len; {
 			n, kept := rows.run(b.Len - from)
 			if kept {
-				err = r.writer.write(b.Columns[0], from, from+n)
+				if err := r.writer.write(b.Columns[0], from, from+n); err != nil {
+					return err
+				}
 			}
 			from += n
 		}
-		if err == nil {
-			err = r.release(ctx)
-		}
-		if err != nil {
-			return outChunk{}, err
-		}
+		return r.release(ctx)
+	})
+	if err != nil {
+		return outChunk{}, err
 	}
+	return r.finish()
 }
 
 // isolatedLeaf returns the leaf with a path whose structs have no other fields,

@@ -8,9 +8,6 @@ import (
 	"github.com/deltafs/deltafs/engine/batch"
 )
 
-// oldDictionaryEncoding is PLAIN_DICTIONARY, which older writers give to both a dictionary and its indexes.
-const oldDictionaryEncoding format.Encoding = 2
-
 var errDictionaryIndex = damaged("a page refers to an entry that its dictionary lacks")
 
 type shortEntry [16]byte
@@ -30,7 +27,7 @@ type dictionary struct {
 
 func (d *dictionary) load(leaf *node, p page, memory *budget) error {
 	d.drop(memory)
-	if p.encoding != format.Plain && p.encoding != oldDictionaryEncoding {
+	if p.encoding != format.Plain && p.encoding != v1Dictionary {
 		return notSupported("encoding %d is not supported for a dictionary", p.encoding)
 	}
 	if p.count > 8*len(p.values) {

@@ -113,7 +113,7 @@ func (l *leafReader) fill() error {
 }
 
 func usesDictionary(e format.Encoding) bool {
-	return e == format.RLEDictionary || e == oldDictionaryEncoding
+	return e == format.RLEDictionary || e == v1Dictionary
 }
 
 func (l *leafReader) loadPage() error {
@@ -215,7 +215,7 @@ func (l *leafReader) rowsWithin(n, size int) (int, error) {
 		if err := l.lookAhead(); err != nil {
 			return 0, err
 		}
-		levels = countRowStarts(l.ahead[:min(levels, len(l.ahead), size/levelBytes)])
+		levels = countLevel(l.ahead[:min(levels, len(l.ahead), size/levelBytes)], 0)
 	}
 	return max(1, min(n, levels)), nil
 }

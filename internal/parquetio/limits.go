@@ -21,14 +21,14 @@ const (
 )
 
 // pageMemory returns the limit on the pages and dictionaries that one Reader holds.
-// A file of many columns needs a page of each, and earns the room by its own size.
+// A file of many columns needs a page of each, so the limit grows with the file's size.
 func pageMemory(fileSize int64) int {
 	const least, most = 384 << 20, 4 << 30
 	return int(min(least+4*min(fileSize, most), most))
 }
 
 // A dropped file has tighter limits, since a few kilobytes of Parquet can stand for
-// terabytes. It earns room by its size.
+// terabytes. They grow with its size.
 const (
 	maxDroppedRowBytes = 32 << 20
 

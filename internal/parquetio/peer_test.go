@@ -2,12 +2,11 @@ package parquetio
 
 import (
 	"bytes"
+	"context"
 	_ "embed"
 	"encoding/hex"
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
 	"math"
 	"os"
 	"path/filepath"
@@ -35,21 +34,11 @@ func decodeAll(data []byte, opts ReadOptions) (*batch.Batch, error) {
 			return nil, err
 		}
 	}
-	r, err := f.Read(opts)
-	if err != nil {
-		return nil, err
-	}
-	defer r.Close()
 	all := batch.New(opts.Schema)
-	for {
-		b, err := r.Next()
-		if errors.Is(err, io.EOF) {
-			return all, nil
-		} else if err != nil {
-			return nil, err
-		}
+	return all, f.Each(context.Background(), opts, func(b *batch.Batch, _ int64) error {
 		all.AppendRange(b, 0, b.Len)
-	}
+		return nil
+	})
 }
 
 func decodePath(t *testing.T, path string, opts ReadOptions) *batch.Batch {

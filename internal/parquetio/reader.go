@@ -1,6 +1,7 @@
 package parquetio
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -76,6 +77,29 @@ func (f *File) Read(opts ReadOptions) (*Reader, error) {
 		r.limitAsDropped()
 	}
 	return r, nil
+}
+
+// Each reads to the end, unless visit fails or ctx ends. It gives visit each batch,
+// as Next returns it, and the position in the file of the batch's first row.
+func (f *File) Each(ctx context.Context, opts ReadOptions, visit func(b *batch.Batch, position int64) error) error {
+	r, err := f.Read(opts)
+	if err != nil {
+		return err
+	}
+	defer r.Close()
+	for ctx.Err() == nil {
+		b, err := r.Next()
+		if errors.Is(err, io.EOF) {
+			return nil
+		}
+		if err == nil {
+			err = visit(b, r.Position())
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return ctx.Err()
 }
 
 func (r *Reader) prepare(opts ReadOptions) error {

@@ -2,6 +2,7 @@ package parquetio
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -244,18 +245,9 @@ func drainFile(data []byte, s schema.Schema, limit int) (rows int, err error) {
 	if err != nil {
 		return 0, err
 	}
-	r, err := f.Read(ReadOptions{Schema: s, MaxRows: int64(limit)})
-	if err != nil {
-		return 0, err
-	}
-	defer r.Close()
-	for {
-		b, err := r.Next()
-		if errors.Is(err, io.EOF) {
-			return rows, nil
-		} else if err != nil {
-			return rows, err
-		}
+	err = f.Each(context.Background(), ReadOptions{Schema: s, MaxRows: int64(limit)}, func(b *batch.Batch, _ int64) error {
 		rows += b.Len
-	}
+		return nil
+	})
+	return rows, err
 }

@@ -73,16 +73,7 @@ func (l *leafReader) countRows() (rows int64, beginsRow bool, err error) {
 			return 0, false, err
 		}
 		beginsRow = beginsRow || done == 0 && l.scratch[0] == 0
-		rows += int64(countRowStarts(l.scratch))
+		rows += int64(countLevel(l.scratch, 0))
 	}
 	return rows, beginsRow, nil
-}
-
-func countRowStarts(repetitions []int32) (rows int) {
-	for _, rep := range repetitions {
-		if rep == 0 {
-			rows++
-		}
-	}
-	return rows
 }

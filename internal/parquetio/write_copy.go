@@ -132,18 +132,8 @@ func (c *copier) decode(ctx context.Context, g *decodedGroup) (err error) {
 			return err
 		}
 	}
-	reader, err := c.file.Read(ReadOptions{Schema: c.writer.schema, RowGroups: []int{g.index}, Exact: true})
-	if err != nil {
-		return err
-	}
-	defer reader.Close()
-	for err == nil && ctx.Err() == nil {
-		var b *batch.Batch
-		if b, err = reader.Next(); err == nil {
-			err = c.take(g, b)
-		}
-	}
-	if !errors.Is(err, io.EOF) {
+	opts := ReadOptions{Schema: c.writer.schema, RowGroups: []int{g.index}, Exact: true}
+	if err := c.file.Each(ctx, opts, func(b *batch.Batch, _ int64) error { return c.take(g, b) }); err != nil {
 		return err
 	}
 	return eachChunk(g.chunks, 0, (*chunkWriter).finish)

@@ -60,7 +60,7 @@ type Writer struct {
 	codec   format.CompressionCodec
 	chunks  []*chunkWriter
 	totals  []outStats // of the row groups written
-	layout  outLayout
+	meta    footerBuilder
 	rows    int64 // of the open row group
 	written int64
 	err     error
@@ -89,10 +89,10 @@ func NewWriter(w io.Writer, fields schema.Schema, options WriteOptions) (*Writer
 	leaves := outLeaves(nodes)
 	writer := &Writer{
 		w: w, schema: fields, options: options, nodes: nodes, leaves: leaves, codec: codec,
-		layout: newOutLayout(nodes, len(leaves)),
+		meta: newFooterBuilder(nodes, len(leaves)),
 	}
 	if options.DeclareCalendar {
-		writer.layout.footer.KeyValues = calendarDeclaration(fields)
+		writer.meta.footer.KeyValues = calendarDeclaration(fields)
 	}
 	for _, leaf := range leaves {
 		writer.chunks = append(writer.chunks, newChunkWriter(leaf, codec))
@@ -193,7 +193,7 @@ func (w *Writer) Close() error {
 		if err := w.writeRowGroup(out); err != nil {
 			return err
 		}
-		tail, err := w.layout.tail()
+		tail, err := w.meta.tail()
 		if err != nil {
 			return err
 		}
@@ -215,7 +215,7 @@ func (w *Writer) emit(write func(*bufio.Writer) error) error {
 	out.Reset(w.w)
 	if w.written == 0 {
 		_, _ = out.WriteString(outMagic) // an error comes back from Flush
-		w.written = w.layout.end
+		w.written = w.meta.end
 	}
 	if err := write(out); err != nil {
 		return err
@@ -245,8 +245,8 @@ func (w *Writer) addRowGroup(chunks []*chunkWriter, rows int64, store func(int, 
 		w.totals[i].merge(&c.stats)
 		c.start()
 	}
-	w.layout.addRowGroup(rows, described)
-	w.written = w.layout.end
+	w.meta.addRowGroup(rows, described)
+	w.written = w.meta.end
 	return nil
 }
 
@@ -263,7 +263,7 @@ func (w *Writer) Buffered() int64 {
 func (w *Writer) Size() int64 { return w.written + w.Buffered() }
 
 // Rows returns how many rows the Writer has taken.
-func (w *Writer) Rows() int64 { return w.layout.footer.NumRows + w.rows }
+func (w *Writer) Rows() int64 { return w.meta.footer.NumRows + w.rows }
 
 // Stats returns the statistics of the row groups written so far, which after
 // Close are all of them, in schema order.

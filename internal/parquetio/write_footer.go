@@ -66,42 +66,42 @@ type outStatistics struct {
 	MinExact  bool               `thrift:"8,optional"`
 }
 
-// outLayout builds the footer of a file whose chunks lie back to back after the magic.
-type outLayout struct {
+// footerBuilder builds the footer of a file whose chunks lie back to back after the magic.
+type footerBuilder struct {
 	footer outFooter
 	end    int64 // of the last chunk
 }
 
-func newOutLayout(nodes []*outNode, leaves int) outLayout {
+func newFooterBuilder(nodes []*outNode, leaves int) footerBuilder {
 	orders := make([]format.ColumnOrder, leaves)
 	for i := range orders {
 		orders[i].Value = &format.TypeDefinedOrder{}
 	}
-	return outLayout{
+	return footerBuilder{
 		footer: outFooter{Version: 1, Schema: outElements(nodes), CreatedBy: outCreator, ColumnOrders: orders},
 		end:    int64(len(outMagic)),
 	}
 }
 
-func (l *outLayout) addRowGroup(rows int64, chunks []outChunk) {
-	group := outRowGroup{NumRows: rows, Offset: l.end, Columns: make([]outColumn, len(chunks))}
+func (b *footerBuilder) addRowGroup(rows int64, chunks []outChunk) {
+	group := outRowGroup{NumRows: rows, Offset: b.end, Columns: make([]outColumn, len(chunks))}
 	for i, chunk := range chunks {
 		if chunk.DataOffset > 0 {
-			chunk.DictionaryOffset = l.end
+			chunk.DictionaryOffset = b.end
 		}
-		chunk.DataOffset += l.end
+		chunk.DataOffset += b.end
 		group.Columns[i].Chunk = chunk
 		group.PlainSize += chunk.PlainSize
 		group.CompressedSize += chunk.CompressedSize
-		l.end += chunk.CompressedSize
+		b.end += chunk.CompressedSize
 	}
-	l.footer.RowGroups = append(l.footer.RowGroups, group)
-	l.footer.NumRows += rows
+	b.footer.RowGroups = append(b.footer.RowGroups, group)
+	b.footer.NumRows += rows
 }
 
 // tail returns the bytes that end the file.
-func (l *outLayout) tail() ([]byte, error) {
-	data, err := thrift.Marshal(new(thrift.CompactProtocol), &l.footer)
+func (b *footerBuilder) tail() ([]byte, error) {
+	data, err := thrift.Marshal(new(thrift.CompactProtocol), &b.footer)
 	if err != nil {
 		return nil, fmt.Errorf("encoding the Parquet footer: %w", err)
 	}

@@ -2,6 +2,7 @@ package parquetio
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -50,21 +51,12 @@ func openEncoded(t testkit.T, data []byte) *File {
 
 func decodeWhole(t testkit.T, f *File, options ReadOptions) *batch.Batch {
 	t.Helper()
-	r, err := f.Read(options)
-	if err != nil {
-		t.Fatalf("%v", err)
-	}
-	defer r.Close()
 	all := batch.New(options.Schema)
-	for {
-		b, err := r.Next()
-		if errors.Is(err, io.EOF) {
-			return all
-		} else if err != nil {
-			t.Fatalf("%v", err)
-		}
+	testkit.Must(t, f.Each(context.Background(), options, func(b *batch.Batch, _ int64) error {
 		all.AppendRange(b, 0, b.Len)
-	}
+		return nil
+	}))
+	return all
 }
 
 // sameMemory is a quick way to see that columns are equal. Equal ones may fail it.

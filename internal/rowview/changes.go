@@ -3,57 +3,26 @@ package rowview
 import (
 	"context"
 	"fmt"
-	"io"
 
-	"github.com/deltafs/deltafs/internal/scan"
-	"github.com/deltafs/deltafs/internal/served"
 	"github.com/deltafs/deltafs/internal/table"
 	"github.com/deltafs/deltafs/txlog"
 )
 
-// Changes returns the rows that the versions from first to last changed, as a file.
-func Changes(ctx context.Context, t *table.Table, first, last int64, formatName string) (served.File, error) {
-	snap, f, err := openRange(ctx, t, first, last, formatName)
-	if err != nil {
-		return nil, err
-	}
-	return newView(t.Cache, digest("changes", t.URL, snap.Fingerprint(), first), f, func(ctx context.Context) (*content, error) {
-		return changesContent(ctx, t, first, snap)
-	}), nil
-}
-
-// WriteChanges writes those rows of Changes that q selects, without the cache.
-func WriteChanges(ctx context.Context, w io.Writer, t *table.Table, first, last int64, formatName string, q scan.Query) error {
-	snap, f, err := openRange(ctx, t, first, last, formatName)
-	if err != nil {
-		return err
-	}
-	c, err := changesContent(ctx, t, first, snap)
-	if err == nil {
-		c, err = applyQuery(c, q)
-	}
-	if err != nil {
-		return err
-	}
-	return stream(ctx, w, c, f)
-}
-
-// openRange checks that the log has a range of versions, and returns the last.
-func openRange(ctx context.Context, t *table.Table, first, last int64, formatName string) (*txlog.Snapshot, format, error) {
+// Changes describes the rows that the versions from first to last changed, which the log must have.
+func Changes(ctx context.Context, t *table.Table, first, last int64, formatName string) (Spec, error) {
 	if first < 0 || first > last {
-		return nil, format{}, fmt.Errorf("changes from %d to %d: %w", first, last, txlog.ErrNoVersion)
+		return Spec{}, fmt.Errorf("changes from %d to %d: %w", first, last, txlog.ErrNoVersion)
 	}
 	snap, err := t.Log.Snapshot(ctx, last)
+	if err == nil && first < last {
+		_, err = t.Log.ReadCommit(ctx, first)
+	}
 	if err != nil {
-		return nil, format{}, err
+		return Spec{}, err
 	}
-	if first < last {
-		if _, err := t.Log.ReadCommit(ctx, first); err != nil {
-			return nil, format{}, err
-		}
-	}
-	f, err := newFormat(formatName, snap)
-	return snap, f, err
+	spec, err := newSpec(changedRows, t, snap, formatName)
+	spec.first = first
+	return spec, err
 }
 
 func changesContent(ctx context.Context, t *table.Table, first int64, last *txlog.Snapshot) (*content, error) {

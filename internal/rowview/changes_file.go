@@ -65,7 +65,8 @@ func (c *openChange) read(ctx context.Context, part int, emit emitFunc) error {
 	filled := batch.New(c.projection.output) // the columns that the file does not give
 	out := &batch.Batch{Schema: filled.Schema, Columns: make([]*batch.Column, len(filled.Columns))}
 	var subset rowSubset
-	return c.readWith(ctx, part, func(b *batch.Batch, reader *scan.Reader) error {
+	reader := c.reader(part)
+	return reader.Each(ctx, func(b *batch.Batch) error {
 		if c.only != nil {
 			positions := reader.RowIndexes()
 			if b = subset.of(b, func(row int) bool { return c.only.Contains(uint64(positions[row])) }); b.Len == 0 {

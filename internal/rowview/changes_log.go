@@ -57,29 +57,17 @@ func readChanges(ctx context.Context, t *table.Table, first int64, last *txlog.S
 			return nil, err
 		}
 	}
-	for version := first; version <= last.Version(); version += openAhead {
-		commits, err := readCommits(ctx, t.Log, version, min(last.Version()-version+1, openAhead))
+	err = parallel.InOrder(ctx, int(last.Version()-first+1), openAhead, func(ctx context.Context, i int) (*txlog.Commit, error) {
+		return t.Log.ReadCommit(ctx, first+int64(i))
+	}, func(_ int, commit *txlog.Commit) error {
+		files, err := tracker.step(ctx, commit)
 		if err != nil {
-			return nil, err
+			return fmt.Errorf("changes of version %d: %w", commit.Version, err)
 		}
-		for _, commit := range commits {
-			files, err := tracker.step(ctx, commit)
-			if err != nil {
-				return nil, fmt.Errorf("changes of version %d: %w", commit.Version, err)
-			}
-			changes = append(changes, commitChanges{stamp{commit.Version, commit.Timestamp.UnixMicro()}, files})
-		}
-	}
-	return changes, nil
-}
-
-func readCommits(ctx context.Context, log *txlog.Log, first, count int64) ([]*txlog.Commit, error) {
-	commits := make([]*txlog.Commit, count)
-	err := parallel.ForEach(ctx, len(commits), len(commits), func(ctx context.Context, i int) (err error) {
-		commits[i], err = log.ReadCommit(ctx, first+int64(i))
-		return err
+		changes = append(changes, commitChanges{stamp{commit.Version, commit.Timestamp.UnixMicro()}, files})
+		return nil
 	})
-	return commits, err
+	return changes, err
 }
 
 // step moves past a commit, and returns the files that hold its changes.

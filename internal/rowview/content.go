@@ -1,11 +1,11 @@
 // Package rowview renders the rows of a snapshot, of a range of changes or of a table's history as
 // one file.
 //
-// The rows come from a list of pieces, usually data files. The text of a piece does not depend on
-// its neighbours, so a text view is a start (the header) followed by segments that are rendered
-// independently: each is one part of a large piece, or a run of small pieces. The disk cache holds
-// the bytes of segments and, for longer, their sizes, both under keys that versions share. Parquet
-// and Excel files cannot be joined, so such a view is a single segment.
+// A Spec describes a view. Its rows come from a list of pieces, usually data files. The text of a
+// piece does not depend on its neighbours, so a text view is a header followed by segments that are
+// rendered independently: each is one part of a large piece, or several small pieces. The disk cache
+// holds the bytes of segments and, for longer, their sizes, both under keys that versions share.
+// Parquet and Excel files cannot be joined, so such a view is a single segment.
 package rowview
 
 import (
@@ -74,7 +74,7 @@ func eachOpen(ctx context.Context, pieces []piece, visit func(int, openPiece) er
 }
 
 // digest makes a short key from strings, numbers, and slices and maps of them.
-func digest(facts ...any) string { return shortHash(fmt.Appendf(nil, "%#v", facts)) }
+func digest(values ...any) string { return shortHash(fmt.Appendf(nil, "%#v", values)) }
 
 func shortHash(data []byte) string {
 	sum := sha256.Sum256(data)

@@ -9,7 +9,6 @@ import (
 	"path/filepath"
 	"testing"
 
-	"github.com/deltafs/deltafs/internal/scan"
 	"github.com/deltafs/deltafs/internal/table"
 	"github.com/deltafs/deltafs/internal/testkit"
 	"github.com/deltafs/deltafs/txlog"
@@ -36,7 +35,7 @@ func TestCorpus(t *testing.T) {
 			newest := int64(-1)
 			for version, want := range entry.Versions {
 				if want.FailsBy == "read" {
-					if _, err := must(Snapshot(tbl, must(tbl.Log.Snapshot(t.Context(), version)), "csv")).Size(t.Context()); err == nil {
+					if _, err := must(Rows(tbl, must(tbl.Log.Snapshot(t.Context(), version)), "csv")).File().Size(t.Context()); err == nil {
 						t.Errorf("version %d has a size, though its data is gone", version)
 					}
 				}
@@ -66,14 +65,14 @@ func TestCorpus(t *testing.T) {
 func saveViews(t *testing.T, tbl *table.Table, version int64, stem string, formats ...string) {
 	snap := must(tbl.Log.Snapshot(t.Context(), version))
 	for _, format := range formats {
-		data := sizeAndRead(t, must(Snapshot(tbl, snap, format)))
+		data := sizeAndRead(t, must(Rows(tbl, snap, format)).File())
 		var streamed bytes.Buffer
-		if err := WriteSnapshot(t.Context(), &streamed, tbl, snap, format, scan.Query{}); err != nil || !bytes.Equal(streamed.Bytes(), data) {
+		if err := must(Rows(tbl, snap, format)).Write(t.Context(), &streamed); err != nil || !bytes.Equal(streamed.Bytes(), data) {
 			t.Errorf("the %s stream differs from the view: %v", format, err)
 		}
 		must(0, os.WriteFile(stem+"."+format, data, 0o644))
 	}
-	history := sizeAndRead(t, must(HistoryFile(tbl, snap, "jsonl")))
+	history := sizeAndRead(t, must(HistoryRows(tbl, snap, "jsonl")).File())
 	if want := fmt.Appendf(nil, `{"version":%d,`, version); !bytes.Contains(history, want) {
 		t.Errorf("the history lacks the version: %s", history)
 	}
@@ -86,7 +85,7 @@ func checkChanges(t *testing.T, tbl *table.Table, newest int64) {
 	for version := max(newest-8, 0); version <= newest; version++ {
 		var lines bytes.Buffer
 		snap, err := tbl.Log.Snapshot(t.Context(), version)
-		if err != nil || WriteSnapshot(t.Context(), &lines, tbl, snap, "jsonl", scan.Query{}) != nil {
+		if err != nil || must(Rows(tbl, snap, "jsonl")).Write(t.Context(), &lines) != nil {
 			before = nil // cleaned away or vacuumed
 			continue
 		}
@@ -96,7 +95,7 @@ func checkChanges(t *testing.T, tbl *table.Table, newest int64) {
 			before = rowBag{}
 		}
 		if before != nil {
-			changes := sizeAndRead(t, must(Changes(t.Context(), tbl, version, version, "jsonl")))
+			changes := sizeAndRead(t, must(Changes(t.Context(), tbl, version, version, "jsonl")).File())
 			if before.apply(changes); !maps.Equal(before, after) && previous != nil && schemaKey(previous) != schemaKey(snap) {
 				// A column that is renamed, dropped or widened changes the text of the rows that stay.
 				before = rowsUnder(t, tbl, previous, snap)
@@ -117,7 +116,7 @@ func rowsUnder(t *testing.T, tbl *table.Table, snap, later *txlog.Snapshot) rowB
 		c.pieces = append(c.pieces, filePiece{&source{tbl, later, c.columns}, add})
 	}
 	var lines bytes.Buffer
-	must(0, stream(t.Context(), &lines, c, format{name: "jsonl"}))
+	must(0, stream(t.Context(), &lines, c, Layout{Format: "jsonl"}))
 	rows := rowBag{}
 	rows.apply(lines.Bytes())
 	return rows

@@ -6,7 +6,6 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/deltafs/deltafs/engine/batch"
 	"github.com/deltafs/deltafs/internal/scan"
 	"github.com/deltafs/deltafs/internal/table"
 	"github.com/deltafs/deltafs/txlog"
@@ -36,7 +35,7 @@ func (p filePiece) open(ctx context.Context) (openPiece, error) {
 
 // fileKey avoids the reflection of digest, since each version's view needs the key of every file.
 func fileKey(add *txlog.Add) string {
-	facts := binary.AppendVarint(binary.AppendVarint(make([]byte, 0, 256), add.Size), add.ModificationTime)
+	data := binary.AppendVarint(binary.AppendVarint(make([]byte, 0, 256), add.Size), add.ModificationTime)
 	texts := append(make([]string, 0, 8), add.Path, add.DeletionVector.UniqueID())
 	if len(add.PartitionValues) > 0 {
 		for _, column := range slices.Sorted(maps.Keys(add.PartitionValues)) {
@@ -44,9 +43,9 @@ func fileKey(add *txlog.Add) string {
 		}
 	}
 	for _, text := range texts {
-		facts = append(binary.AppendUvarint(facts, uint64(len(text))), text...)
+		data = append(binary.AppendUvarint(data, uint64(len(text))), text...)
 	}
-	return shortHash(facts)
+	return shortHash(data)
 }
 
 // schemaKey covers all that the metadata decides about the rows of a file.
@@ -62,16 +61,12 @@ func (f openFile) parts() int { return f.file.Parts() }
 func (f openFile) close()     { _ = f.file.Close() } // it was only read
 
 func (f openFile) read(ctx context.Context, part int, emit emitFunc) error {
-	return f.readWith(ctx, part, func(b *batch.Batch, _ *scan.Reader) error { return emit(b) })
+	return f.reader(part).Each(ctx, emit)
 }
 
-// readWith also hands over the reader, which knows the positions of the rows.
-func (f openFile) readWith(ctx context.Context, part int, visit func(*batch.Batch, *scan.Reader) error) error {
-	var reader *scan.Reader
+func (f openFile) reader(part int) *scan.Reader {
 	if part == allParts {
-		reader = f.file.ReadAll()
-	} else {
-		reader = f.file.Read(part)
+		return f.file.ReadAll()
 	}
-	return reader.Each(ctx, func(b *batch.Batch) error { return visit(b, reader) })
+	return f.file.Read(part)
 }

@@ -27,10 +27,10 @@ var _ served.Handle = (*handle)(nil)
 
 // handle reads a view, through a few segments that it keeps open.
 type handle struct {
-	view   *view
-	layout *layout
-	pins   *pins
-	heads  []int64
+	view     *view
+	segments *segmentMap
+	entries  *entrySet
+	heads    []int64
 	// startCached reports whether the first segment could be read without rendering it.
 	startCached func() bool
 
@@ -39,15 +39,15 @@ type handle struct {
 	streak int64 // bytes read sequentially
 }
 
-func newHandle(v *view, l *layout) *handle {
-	h := &handle{view: v, layout: l, pins: newPins(2 * (maxReadAhead + 1)), heads: headSizes}
-	if l.format.isText() && len(l.pieces) > 0 && l.pieces[0].weight() <= smallWeight {
-		h.heads = headSizes[:1] // runs of small pieces come quickly too, and later versions reuse them
+func newHandle(v *view, m *segmentMap) *handle {
+	h := &handle{view: v, segments: m, entries: newEntrySet(2 * (maxReadAhead + 1)), heads: headSizes}
+	if m.layout.isText() && len(m.pieces) > 0 && m.pieces[0].weight() <= smallWeight {
+		h.heads = headSizes[:1] // segments of small pieces come quickly too, and later versions reuse them
 	}
 	h.startCached = sync.OnceValue(func() bool {
-		l.mu.Lock()
-		segments := l.segments
-		l.mu.Unlock()
+		m.mu.Lock()
+		segments := m.segments
+		m.mu.Unlock()
 		if len(segments) == 0 {
 			return false
 		}
@@ -61,7 +61,7 @@ func (h *handle) Backing() *os.File { return nil }
 
 // Close stops the read-ahead, and waits for it.
 func (h *handle) Close() error {
-	h.pins.close()
+	h.entries.close()
 	return nil
 }
 
@@ -75,13 +75,13 @@ func (h *handle) ReadAt(ctx context.Context, p []byte, off int64) (n int, err er
 	sequential := h.noteRead(off, len(p))
 	for step, limit := range h.heads {
 		if off <= limit-int64(len(p)) && !h.startCached() {
-			return h.pins.readAt(ctx, -1-step, p, off, func(ctx context.Context) (*os.File, int64, error) {
-				return h.view.loadHead(ctx, h.layout, limit)
+			return h.entries.readAt(ctx, -1-step, p, off, func(ctx context.Context) (*os.File, int64, error) {
+				return h.view.loadHead(ctx, h.segments, limit)
 			})
 		}
 	}
-	if start := h.layout.start; off < int64(len(start)) {
-		n = copy(p, start[off:])
+	if header := h.segments.header; off < int64(len(header)) {
+		n = copy(p, header[off:])
 	}
 	for n < len(p) && err == nil {
 		var more int
@@ -103,17 +103,17 @@ func (h *handle) noteRead(off int64, length int) (sequential bool) {
 }
 
 // readSegment reads from the segment that holds off. If that is not yet known, it reads nothing
-// but learns more of the layout.
+// but learns more of the segment map.
 func (h *handle) readSegment(ctx context.Context, p []byte, off int64, sequential bool) (int, error) {
-	at := h.layout.find(off)
+	at := h.segments.find(off)
 	switch {
 	case at.atEnd:
 		h.view.setSize(at.start)
 		return 0, io.EOF
 	case at.end < 0 && off-at.start > nearby:
-		return 0, h.view.measure(ctx, h.layout, off)
+		return 0, h.view.measure(ctx, h.segments, off)
 	case at.end < 0:
-		if s, size, err := h.layout.segment(ctx, at.segment); s == nil || size >= 0 {
+		if s, size, err := h.segments.segment(ctx, at.segment); s == nil || size >= 0 {
 			return 0, err
 		}
 		p = nil // loading the segment gives its size
@@ -122,10 +122,10 @@ func (h *handle) readSegment(ctx context.Context, p []byte, off int64, sequentia
 	}
 	if sequential {
 		for i := range min(cap(h.view.workers), maxReadAhead) + 1 {
-			h.pins.prefetch(at.segment+i, h.loader(at.segment+i))
+			h.entries.prefetch(at.segment+i, h.loader(at.segment+i))
 		}
 	}
-	n, err := h.pins.readAt(ctx, at.segment, p, off-at.start, h.loader(at.segment))
+	n, err := h.entries.readAt(ctx, at.segment, p, off-at.start, h.loader(at.segment))
 	if err == io.EOF { //nolint:errorlint // only a file's own end is meant
 		err = fmt.Errorf("a cache entry was cut short: %w", io.ErrUnexpectedEOF)
 	}
@@ -134,10 +134,10 @@ func (h *handle) readSegment(ctx context.Context, p []byte, off int64, sequentia
 
 func (h *handle) loader(i int) loadFunc {
 	return func(ctx context.Context) (*os.File, int64, error) {
-		s, _, err := h.layout.segment(ctx, i)
+		s, _, err := h.segments.segment(ctx, i)
 		if s == nil {
 			return nil, 0, err
 		}
-		return h.view.load(ctx, h.layout, s)
+		return h.view.load(ctx, h.segments, s)
 	}
 }

@@ -2,7 +2,6 @@ package rowview
 
 import (
 	"context"
-	"crypto/rand"
 	"errors"
 	"maps"
 	"slices"
@@ -10,7 +9,6 @@ import (
 
 	"github.com/deltafs/deltafs/engine/batch"
 	"github.com/deltafs/deltafs/internal/parallel"
-	"github.com/deltafs/deltafs/internal/served"
 	"github.com/deltafs/deltafs/internal/table"
 	"github.com/deltafs/deltafs/txlog"
 	"github.com/deltafs/deltafs/txlog/schema"
@@ -33,25 +31,20 @@ var (
 	}
 )
 
-// HistoryFile returns a row for each version up to snap, oldest first.
-func HistoryFile(t *table.Table, snap *txlog.Snapshot, formatName string) (served.File, error) {
-	f, err := newFormat(formatName, snap)
-	if err != nil {
-		return nil, err
-	}
-	v := newView(t.Cache, digest("history", t.URL, snap.Fingerprint()), f, func(ctx context.Context) (*content, error) {
-		versions, err := t.Log.Versions(ctx)
-		c := &content{key: digest("history", tableKey(t, snap)), columns: historyColumns}
-		for _, version := range versions {
-			if version.Number <= snap.Version() {
-				c.pieces = append(c.pieces, historyPiece{t.Log, version})
-			}
+// HistoryRows describes a row for each version up to snap, oldest first.
+func HistoryRows(t *table.Table, snap *txlog.Snapshot, formatName string) (Spec, error) {
+	return newSpec(historyRows, t, snap, formatName)
+}
+
+func historyContent(ctx context.Context, t *table.Table, snap *txlog.Snapshot) (*content, error) {
+	versions, err := t.Log.Versions(ctx)
+	c := &content{key: digest("history", tableKey(t, snap)), columns: historyColumns}
+	for _, version := range versions {
+		if version.Number <= snap.Version() {
+			c.pieces = append(c.pieces, historyPiece{t.Log, version})
 		}
-		return c, err
-	})
-	// Log cleanup shortens the history of a version, so another view's total size may not be this one's.
-	v.key += "/" + rand.Text()
-	return v, nil
+	}
+	return c, err
 }
 
 // History describes the newest versions, newest first. A limit of zero means all.

@@ -7,69 +7,69 @@ import (
 	"github.com/deltafs/deltafs/internal/storage/diskcache"
 )
 
-// sizeIndex remembers rendered sizes in the cache's notes, one page for each group of pieces.
-type sizeIndex struct{ cache *diskcache.Cache }
-
-// indexPage is keyed by the name of a small piece, or of a part of a large one.
-type indexPage map[string]indexEntry
-
-type indexEntry struct {
-	size      int64
-	startsRun bool
+// sizeIndex remembers rendered sizes in the cache's metadata, under one key for each group of
+// pieces. The zero value remembers nothing.
+type sizeIndex struct {
+	cache   *diskcache.Cache
+	updates *sync.Mutex
 }
 
-// indexUpdates keeps this process from losing its own entries. One that another process
-// overwrites is only measured again.
-var indexUpdates sync.Mutex
+// groupSizes is keyed by the name of a small piece, or of a part of a large one.
+type groupSizes map[string]indexEntry
 
-// size returns -1 for a name that the page lacks.
-func (p indexPage) size(name string) int64 {
+type indexEntry struct {
+	size          int64
+	startsSegment bool
+}
+
+// size returns -1 for a name that is not known.
+func (p groupSizes) size(name string) int64 {
 	if entry, ok := p[name]; ok {
 		return entry.size
 	}
 	return -1
 }
 
-func (x sizeIndex) load(key string) indexPage {
-	page := indexPage{}
+func (x sizeIndex) load(key string) groupSizes {
+	sizes := groupSizes{}
 	if x.cache == nil {
-		return page
+		return sizes
 	}
-	note, _ := x.cache.Metadata(key)
-	for len(note) > 8 && len(note) > 8+int(note[8]) {
-		word, end := binary.BigEndian.Uint64(note), 9+int(note[8])
-		page[string(note[9:end])] = indexEntry{size: int64(word >> 1), startsRun: word&1 != 0}
-		note = note[end:]
+	saved, _ := x.cache.Metadata(key)
+	for len(saved) > 8 && len(saved) > 8+int(saved[8]) {
+		word, end := binary.BigEndian.Uint64(saved), 9+int(saved[8])
+		sizes[string(saved[9:end])] = indexEntry{size: int64(word >> 1), startsSegment: word&1 != 0}
+		saved = saved[end:]
 	}
-	return page
+	return sizes
 }
 
-// add merges entries into a page, which other versions of the table share.
-func (x sizeIndex) add(key string, entries indexPage) {
+// add merges entries into those of a group, which other versions of the table share.
+func (x sizeIndex) add(key string, entries groupSizes) {
 	if x.cache == nil {
 		return
 	}
-	indexUpdates.Lock()
-	defer indexUpdates.Unlock()
-	page, changed := x.load(key), false
-	if _, large := page["parts"]; !large && len(page) > 4*groupPieces {
-		clear(page) // most of it describes pieces that have left the table
+	x.updates.Lock()
+	defer x.updates.Unlock()
+	sizes, changed := x.load(key), false
+	if _, large := sizes["parts"]; !large && len(sizes) > 4*groupPieces {
+		clear(sizes) // most of it describes pieces that have left the table
 	}
 	for name, entry := range entries {
-		if old, ok := page[name]; !ok || old != entry {
-			page[name], changed = entry, true
+		if old, ok := sizes[name]; !ok || old != entry {
+			sizes[name], changed = entry, true
 		}
 	}
 	if !changed {
 		return
 	}
-	var note []byte
-	for name, entry := range page {
+	var saved []byte
+	for name, entry := range sizes {
 		word := uint64(entry.size) << 1
-		if entry.startsRun {
+		if entry.startsSegment {
 			word |= 1
 		}
-		note = append(append(binary.BigEndian.AppendUint64(note, word), byte(len(name))), name...)
+		saved = append(append(binary.BigEndian.AppendUint64(saved, word), byte(len(name))), name...)
 	}
-	x.cache.SetMetadata(key, note)
+	x.cache.SetMetadata(key, saved)
 }

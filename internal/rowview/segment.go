@@ -5,8 +5,6 @@ import (
 	"hash/crc32"
 	"io"
 	"strconv"
-
-	"github.com/deltafs/deltafs/internal/storage/diskcache"
 )
 
 const (
@@ -31,18 +29,17 @@ type segment struct {
 // renderer turns content into segments.
 type renderer struct {
 	*content
-	format format
+	layout Layout
 	key    string
 	index  sizeIndex
 }
 
-// newRenderer keeps no index if cache is nil.
-func newRenderer(c *content, f format, cache *diskcache.Cache) *renderer {
-	return &renderer{content: c, format: f, key: "view/" + digest(c.key, f.key()), index: sizeIndex{cache}}
+func newRenderer(c *content, layout Layout, index sizeIndex) *renderer {
+	return &renderer{content: c, layout: layout, key: "view/" + digest(c.key, layout.key()), index: index}
 }
 
 // groupLen returns how many pieces form the next group: one large piece, or some small ones.
-// The sizes of a group share one page of the index, named after its first piece.
+// The sizes of a group share one key in the index, named after its first piece.
 func groupLen(pieces []piece) int {
 	var total int64
 	for i, p := range pieces {
@@ -58,16 +55,16 @@ func groupLen(pieces []piece) int {
 
 // plan splits a group into segments, with the sizes that the index has.
 func (r *renderer) plan(ctx context.Context, group []piece) ([]*segment, error) {
-	page := r.key + "/" + group[0].key()
+	groupKey := r.key + "/" + group[0].key()
 	if group[0].weight() > smallWeight {
-		return r.planParts(ctx, page, group[0])
+		return r.planParts(ctx, groupKey, group[0])
 	}
-	return r.planRuns(page, group), nil
+	return r.planSmall(groupKey, group), nil
 }
 
 // planParts makes a segment of each part of a large piece.
-func (r *renderer) planParts(ctx context.Context, page string, p piece) ([]*segment, error) {
-	known := r.index.load(page)
+func (r *renderer) planParts(ctx context.Context, groupKey string, p piece) ([]*segment, error) {
+	known := r.index.load(groupKey)
 	parts, ok := known["parts"]
 	if !ok {
 		open, err := p.open(ctx)
@@ -80,10 +77,10 @@ func (r *renderer) planParts(ctx context.Context, page string, p piece) ([]*segm
 	segments := make([]*segment, parts.size)
 	for part := range segments {
 		name := strconv.Itoa(part) + "/" + strconv.Itoa(len(segments))
-		segments[part] = &segment{key: page + "/" + name, size: known.size(name), render: func(ctx context.Context, w io.Writer) error {
+		segments[part] = &segment{key: groupKey + "/" + name, size: known.size(name), render: func(ctx context.Context, w io.Writer) error {
 			size, err := r.renderPart(ctx, w, p, part, len(segments))
 			if err == nil {
-				r.index.add(page, indexPage{"parts": parts, name: {size: size}})
+				r.index.add(groupKey, groupSizes{"parts": parts, name: {size: size}})
 			}
 			return err
 		}}
@@ -101,14 +98,14 @@ func (r *renderer) renderPart(ctx context.Context, w io.Writer, p piece, part, p
 		return 0, errChanged
 	}
 	counter := &countingWriter{w: w}
-	err = r.format.encode(ctx, counter, r.columns, func(emit emitFunc) error { return open.read(ctx, part, emit) })
+	err = r.layout.encode(ctx, counter, r.columns, func(emit emitFunc) error { return open.read(ctx, part, emit) })
 	return counter.n, err
 }
 
-// planRuns makes segments of small pieces. Those that were rendered together stay together, so
-// that their bytes are found again, and new ones start a run of their own.
-func (r *renderer) planRuns(page string, group []piece) (segments []*segment) {
-	known := r.index.load(page)
+// planSmall makes segments of small pieces. Those that were rendered together stay together, so
+// that their bytes are found again, and new ones start a segment of their own.
+func (r *renderer) planSmall(groupKey string, group []piece) (segments []*segment) {
+	known := r.index.load(groupKey)
 	names := make([]string, len(group))
 	for i, p := range group {
 		names[i] = p.key()
@@ -117,18 +114,18 @@ func (r *renderer) planRuns(page string, group []piece) (segments []*segment) {
 		size, end := known.size(names[start]), start+1
 		for ; end < len(group); end++ {
 			entry, ok := known[names[end]]
-			if ok != (size >= 0) || entry.startsRun {
+			if ok != (size >= 0) || entry.startsSegment {
 				break
 			}
 			size += entry.size
 		}
-		run, names := group[start:end], names[start:end]
+		pieces, names := group[start:end], names[start:end]
 		start = end
 		segments = append(segments, &segment{key: r.key + "/" + digest(names), size: size, render: func(ctx context.Context, w io.Writer) error {
-			sizes := indexPage{}
-			err := r.renderRun(ctx, w, run, func(i int, size int64) { sizes[names[i]] = indexEntry{size, i == 0} })
+			sizes := groupSizes{}
+			err := r.renderPieces(ctx, w, pieces, func(i int, size int64) { sizes[names[i]] = indexEntry{size, i == 0} })
 			if err == nil {
-				r.index.add(page, sizes)
+				r.index.add(groupKey, sizes)
 			}
 			return err
 		}})
@@ -136,25 +133,25 @@ func (r *renderer) planRuns(page string, group []piece) (segments []*segment) {
 	return segments
 }
 
-// renderRun writes whole pieces, and reports the size of each.
-func (r *renderer) renderRun(ctx context.Context, w io.Writer, run []piece, done func(i int, size int64)) error {
-	return eachOpen(ctx, run, func(i int, p openPiece) error {
+// renderPieces writes whole pieces, and reports the size of each.
+func (r *renderer) renderPieces(ctx context.Context, w io.Writer, pieces []piece, done func(i int, size int64)) error {
+	return eachOpen(ctx, pieces, func(i int, p openPiece) error {
 		counter := &countingWriter{w: w}
-		err := r.format.encode(ctx, counter, r.columns, func(emit emitFunc) error { return p.read(ctx, allParts, emit) })
+		err := r.layout.encode(ctx, counter, r.columns, func(emit emitFunc) error { return p.read(ctx, allParts, emit) })
 		done(i, counter.n)
 		return err
 	})
 }
 
-// renderInTurn writes the whole view on one goroutine, reading no further than it has written.
-func (r *renderer) renderInTurn(ctx context.Context, w io.Writer) error {
-	if !r.format.isText() {
-		return r.format.encode(ctx, w, r.columns, func(emit emitFunc) error { return r.each(ctx, emit) })
+// renderSerially writes the whole view on one goroutine, reading no further than it has written.
+func (r *renderer) renderSerially(ctx context.Context, w io.Writer) error {
+	if !r.layout.isText() {
+		return r.layout.encode(ctx, w, r.columns, func(emit emitFunc) error { return r.each(ctx, emit) })
 	}
-	if err := r.format.writeStart(w, r.columns); err != nil {
+	if err := r.layout.writeHeader(w, r.columns); err != nil {
 		return err
 	}
-	return r.renderRun(ctx, w, r.pieces, func(int, int64) {})
+	return r.renderPieces(ctx, w, r.pieces, func(int, int64) {})
 }
 
 type countingWriter struct {

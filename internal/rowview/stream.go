@@ -12,21 +12,21 @@ import (
 const segmentBytesAhead = 12 << 20
 
 // stream writes content without the cache. It renders the segments of a text format on all cores.
-func stream(ctx context.Context, w io.Writer, c *content, f format) error {
-	r := newRenderer(c, f, nil)
-	if !f.isText() {
-		return r.renderInTurn(ctx, w)
+func stream(ctx context.Context, w io.Writer, c *content, layout Layout) error {
+	r := newRenderer(c, layout, sizeIndex{})
+	if !layout.isText() {
+		return r.renderSerially(ctx, w)
 	}
-	l, err := newLayout("", r)
+	m, err := newSegmentMap("", r)
 	if err != nil {
 		return err
 	}
-	if _, err := w.Write(l.start); err != nil {
+	if _, err := w.Write(m.header); err != nil {
 		return err
 	}
 	return parallel.Pipeline{Ahead: runtime.GOMAXPROCS(0), Bytes: segmentBytesAhead}.Run(ctx, func(ctx context.Context, start parallel.Start) error {
 		for i := 0; ; i++ {
-			s, _, err := l.segment(ctx, i)
+			s, _, err := m.segment(ctx, i)
 			if s == nil {
 				return err
 			}

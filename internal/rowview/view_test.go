@@ -15,12 +15,14 @@ import (
 
 	"github.com/deltafs/deltafs/engine/batch"
 	"github.com/deltafs/deltafs/internal/codec"
+	"github.com/deltafs/deltafs/internal/parallel"
 	"github.com/deltafs/deltafs/internal/storage/diskcache"
+	"github.com/deltafs/deltafs/internal/table"
 	"github.com/deltafs/deltafs/txlog/schema"
 )
 
 var (
-	plainCSV    = format{name: "csv", dialect: codec.DefaultDialect()}
+	plainCSV    = Layout{Format: "csv", Dialect: codec.DefaultDialect()}
 	fakeColumns = schema.Schema{{Name: "n", Type: longType}, {Name: "text", Type: stringType}}
 	filler      = strings.Repeat("x", 500)
 )
@@ -56,9 +58,9 @@ func (f *fakeTable) add(files, parts, partRows int) *fakeTable {
 }
 
 // view returns a fresh value, as after a remount.
-func (f *fakeTable) view(in format) *view {
+func (f *fakeTable) view(in Layout) *view {
 	c := &content{columns: fakeColumns, pieces: f.pieces}
-	return newView(f.cache, fmt.Sprint(f.rows), in, func(context.Context) (*content, error) { return c, nil })
+	return newView(f.cache, table.NewLimits(), digest(f.rows, in.key()), in, func(context.Context) (*content, error) { return c, nil })
 }
 
 func (f *fakeTable) text() []byte {
@@ -183,7 +185,7 @@ func TestReadingWorksWhateverTheCacheHolds(t *testing.T) {
 }
 
 func TestConcurrentReadsAtRandomOffsetsAgreeWithAStream(t *testing.T) {
-	for _, in := range []format{plainCSV, {name: "jsonl"}, {name: "parquet"}, {name: "xlsx"}} {
+	for _, in := range []Layout{plainCSV, {Format: "jsonl"}, {Format: "parquet"}, {Format: "xlsx"}} {
 		f := newFakeTable(t, 4<<20).add(100, 1, 3).add(4, 4, 900).add(300, 1, 1)
 		var want bytes.Buffer
 		must(0, stream(t.Context(), &want, &content{columns: fakeColumns, pieces: f.pieces}, in))
@@ -198,7 +200,7 @@ func TestConcurrentReadsAtRandomOffsetsAgreeWithAStream(t *testing.T) {
 					rest := want.Bytes()[min(off, want.Len()):]
 					n, err := h.ReadAt(t.Context(), p, int64(off))
 					if !bytes.Equal(p[:n], rest[:min(len(p), len(rest))]) || (n < len(p)) != errors.Is(err, io.EOF) {
-						t.Errorf("%s: %d bytes at %d: got %d, %v", in.name, len(p), off, n, err)
+						t.Errorf("%s: %d bytes at %d: got %d, %v", in.Format, len(p), off, n, err)
 					}
 				}
 			})
@@ -206,7 +208,7 @@ func TestConcurrentReadsAtRandomOffsetsAgreeWithAStream(t *testing.T) {
 		readers.Wait()
 		must(0, h.Close())
 		if size := must(v.Size(t.Context())); size != int64(want.Len()) {
-			t.Errorf("%s: size is %d, want %d", in.name, size, want.Len())
+			t.Errorf("%s: size is %d, want %d", in.Format, size, want.Len())
 		}
 	}
 }
@@ -261,7 +263,7 @@ func TestWorkStopsWhenNobodyWaits(t *testing.T) {
 			return ctx.Err()
 		}
 		v := f.view(plainCSV)
-		v.workers = make(lock, 2)
+		v.workers = make(parallel.Semaphore, 2)
 		ask(v, started)
 		select {
 		case <-stopped:

@@ -2,9 +2,7 @@ package scan
 
 import (
 	"encoding/json"
-	"errors"
 	"fmt"
-	"io"
 	"os"
 	"slices"
 	"strconv"
@@ -85,17 +83,11 @@ func readExpected(t *testing.T, path string, s schema.Schema) (rows []string) {
 	must(t, err)
 	f, err := parquetio.Open(file, info.Size())
 	must(t, err)
-	r, err := f.Read(parquetio.ReadOptions{Schema: s})
-	must(t, err)
-	defer r.Close()
-	for {
-		b, err := r.Next()
-		if errors.Is(err, io.EOF) {
-			return slices.Sorted(slices.Values(rows))
-		}
-		must(t, err)
+	must(t, f.Each(t.Context(), parquetio.ReadOptions{Schema: s}, func(b *batch.Batch, _ int64) error {
 		rows = append(rows, testkit.Rows(b)...)
-	}
+		return nil
+	}))
+	return slices.Sorted(slices.Values(rows))
 }
 
 func checkVariants(t *testing.T, c *batch.Column) {

@@ -203,7 +203,7 @@ func (f *File) Schema() schema.Schema { return f.schema }
 // NumRows returns the number of stored rows, deleted ones included.
 func (f *File) NumRows() int64 { return f.parquet.NumRows() }
 
-// Parts returns the number of pieces, of bounded size and in row order, that can be
+// Parts returns the number of row ranges, of bounded size and in row order, that can be
 // read independently. They depend only on the file's bytes. An empty file has none.
 func (f *File) Parts() int { return len(f.parts) }
 

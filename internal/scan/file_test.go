@@ -2,15 +2,16 @@ package scan
 
 import (
 	"errors"
-	"io"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 
+	"github.com/deltafs/deltafs/engine/batch"
 	"github.com/deltafs/deltafs/internal/dv"
 	"github.com/deltafs/deltafs/internal/testkit"
+	"github.com/deltafs/deltafs/internal/testkit/tabletest"
 )
 
 func TestPartsGiveEachLiveRowOnceWithItsPosition(t *testing.T) {
@@ -19,7 +20,7 @@ func TestPartsGiveEachLiveRowOnceWithItsPosition(t *testing.T) {
 	deleted := roaring64.BitmapOf(0, 4095, 4096, rows-1)
 	deleted.AddRange(170_000, 190_000) // whole batches, and the end of a part
 	add := f.store("a.parquet", sequence(t, 0, rows))
-	add.DeletionVector = f.vector(deleted)
+	add.DeletionVector = tabletest.WriteVector(t, f.dir, deleted)
 
 	file, err := OpenFile(t.Context(), f.table, f.snap, add, Options{})
 	must(t, err)
@@ -27,18 +28,15 @@ func TestPartsGiveEachLiveRowOnceWithItsPosition(t *testing.T) {
 	var got []int64
 	for part := range file.Parts() {
 		first, n := file.PartRows(part)
-		for r := file.Read(part); ; {
-			b, err := r.Next()
-			if errors.Is(err, io.EOF) {
-				break
-			}
-			must(t, err)
+		r := file.Read(part)
+		must(t, r.Each(t.Context(), func(b *batch.Batch) error {
 			ids := b.Columns[0].Ints
 			if !slices.Equal(ids, r.RowIndexes()) || n > maxPartRows || ids[0] < first || ids[b.Len-1] >= first+n {
 				t.Fatalf("part %d of %d rows from %d has a batch from id %d, at position %d", part, n, first, ids[0], r.RowIndexes()[0])
 			}
 			got = append(got, ids...)
-		}
+			return nil
+		}))
 	}
 	want := slices.DeleteFunc(sequence(t, 0, rows).Columns[0].Ints, func(id int64) bool { return deleted.Contains(uint64(id)) })
 	if !slices.Equal(got, want) {
@@ -52,7 +50,7 @@ func TestPartsGiveEachLiveRowOnceWithItsPosition(t *testing.T) {
 func TestAVectorForALongerFileIsRefused(t *testing.T) {
 	f := newFixture(t, testkit.Schema(t, "id long"), nil, nil)
 	add := f.store("a.parquet", sequence(t, 0, 3))
-	add.DeletionVector = f.vector(roaring64.BitmapOf(3))
+	add.DeletionVector = tabletest.WriteVector(t, f.dir, roaring64.BitmapOf(3))
 	if _, err := OpenFile(t.Context(), f.table, f.snap, add, Options{}); !errors.Is(err, dv.ErrInvalid) {
 		t.Errorf("got %v", err)
 	}
@@ -66,7 +64,7 @@ func TestPartitionValuesExtraColumnsAndRowIDs(t *testing.T) {
 		[]any{1, "stale", "insert", 7, 0}, []any{2, "stale", "insert", nil, 0}, []any{3, "stale", "delete", nil, 0}))
 	add.PartitionValues = map[string]string{"Place": "a%20b", "day": ""}
 	add.BaseRowID, add.DefaultRowCommitVersion = new(int64(100)), new(int64(5))
-	add.DeletionVector = f.vector(roaring64.BitmapOf(1))
+	add.DeletionVector = tabletest.WriteVector(t, f.dir, roaring64.BitmapOf(1))
 
 	rows := fileRows(t, f.table, f.snap, add, Options{Extra: testkit.Schema(t, "_change_type string"), RowIDs: true})
 	if got, want := strings.Join(testkit.Rows(rows), " "), `["a%20b",1,null,"insert",7,5] ["a%20b",3,null,"delete",102,5]`; got != want {

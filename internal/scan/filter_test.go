@@ -28,7 +28,7 @@ func TestSkippingNeverHidesARow(t *testing.T) {
 		{"a cut maximum", span("s", `"a"`, `"abc"`), "s = 'abcd'", "s = 'abd'"},
 		{"a maximum cut before an emoji", span("s", `"a"`, `"ab\ufffd"`), "s = 'ab😀'", "s = 'ac'"},
 		{"bounds cut inside an emoji", span("s", `"ab\ud83d"`, `"ab\ud83d"`), "s = 'ab😀'", "s = 'aa'"},
-		{"a collation", span("ci", `"a"`, `"B"`), "ci = 'b'", ""},
+		{"a collation", span("ci", `"a"`, `"B"`), "cast(ci as string) = 'b'", ""},
 		{"milliseconds", span("ts", `"2020-01-01T00:00:00.000Z"`, `"2020-01-01T01:00:00.000Z"`), "ts = '2020-01-01 01:00:00.000758'", "ts = '2020-01-01 01:00:00.002'"},
 		{"an offset", span("ts", `"2020-01-01T00:00:00.000-08:00"`, `"2020-01-01T01:00:00.000-08:00"`), "ts = '2020-01-01 08:30:00'", "ts = '2020-01-01 00:30:00'"},
 		{"an offset that lost its seconds", span("ts", `"1900-01-01T00:00:00.000+00:19"`, "null"), "ts = '1899-12-31 23:40:28'", "ts < '1899-12-31'"},

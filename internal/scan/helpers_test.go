@@ -1,19 +1,11 @@
 package scan
 
 import (
-	"bytes"
-	"errors"
-	"fmt"
-	"io"
 	"os"
 	"path/filepath"
 	"testing"
 
-	"github.com/RoaringBitmap/roaring/v2/roaring64"
-
 	"github.com/deltafs/deltafs/engine/batch"
-	"github.com/deltafs/deltafs/internal/dv"
-	"github.com/deltafs/deltafs/internal/parquetio"
 	"github.com/deltafs/deltafs/internal/table"
 	"github.com/deltafs/deltafs/internal/testkit"
 	"github.com/deltafs/deltafs/internal/testkit/tabletest"
@@ -43,14 +35,10 @@ func fileRows(t testing.TB, tbl *table.Table, snap *txlog.Snapshot, add *txlog.A
 	defer f.Close()
 	all := batch.New(f.Schema())
 	for part := range f.Parts() {
-		for r := f.Read(part); ; {
-			b, err := r.Next()
-			if errors.Is(err, io.EOF) {
-				break
-			}
-			must(t, err)
+		must(t, f.Read(part).Each(t.Context(), func(b *batch.Batch) error {
 			all.AppendRange(b, 0, b.Len)
-		}
+			return nil
+		}))
 	}
 	return all
 }
@@ -80,22 +68,7 @@ func (f *fixture) commit(tx *txlog.Transaction) {
 
 // store writes a data file, and returns an action that is not yet committed.
 func (f *fixture) store(name string, rows *batch.Batch) *txlog.Add {
-	var data bytes.Buffer
-	w, err := parquetio.NewWriter(&data, rows.Schema, parquetio.WriteOptions{})
-	must(f.t, err)
-	must(f.t, errors.Join(w.Write(rows), w.Close(), os.WriteFile(filepath.Join(f.dir, name), data.Bytes(), 0o644)))
-	return &txlog.Add{Path: name, Size: int64(data.Len()), DataChange: true, Stats: fmt.Sprintf(`{"numRecords":%d}`, rows.Len)}
-}
-
-// vector writes a deletion vector.
-func (f *fixture) vector(rows *roaring64.Bitmap) *txlog.DeletionVector {
-	w := dv.NewWriter()
-	d, err := w.Add(rows)
-	must(f.t, err)
-	must(f.t, os.WriteFile(filepath.Join(f.dir, w.Name()), w.Bytes(), 0o644))
-	return &txlog.DeletionVector{
-		StorageType: d.StorageType, PathOrInlineDv: d.PathOrInline, Offset: new(int32(d.Offset)), SizeInBytes: int32(d.Size), Cardinality: d.Cardinality,
-	}
+	return tabletest.WriteFile(f.t, f.dir, name, rows)
 }
 
 // sequence returns n rows of one column, id, counting from first.

@@ -2,9 +2,6 @@ package scan
 
 import (
 	"context"
-	"errors"
-	"io"
-	"io/fs"
 	"slices"
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
@@ -13,12 +10,11 @@ import (
 	"github.com/deltafs/deltafs/internal/parquetio"
 )
 
-// Reader yields the rows of a file, or of one part. It releases its memory at
-// the end or on an error, so only one that is left early needs Close.
+// Reader reads the rows of a file, or of one part, once.
 type Reader struct {
-	file    *File
-	parquet *parquetio.Reader
-	err     error
+	file     *File
+	options  parquetio.ReadOptions
+	position int64 // in the file, of the first stored row of the last batch
 
 	deleted  roaring64.IntPeekable64
 	filtered bool    // some stored rows of the last batch were dropped
@@ -29,7 +25,7 @@ type Reader struct {
 	owned []*batch.Column // for each column, the reader's own copy where it needs one
 }
 
-// Read returns a reader of one part. Any error comes from its Next.
+// Read returns a reader of one part.
 func (f *File) Read(part int) *Reader {
 	p := f.parts[part]
 	return f.read(parquetio.ReadOptions{RowGroups: []int{p.group}, SkipRows: p.skip, MaxRows: p.rows})
@@ -39,67 +35,31 @@ func (f *File) Read(part int) *Reader {
 func (f *File) ReadAll() *Reader { return f.read(parquetio.ReadOptions{}) }
 
 func (f *File) read(opts parquetio.ReadOptions) *Reader {
-	r := &Reader{file: f, owned: make([]*batch.Column, len(f.schema))}
-	r.out = batch.Batch{Schema: f.schema, Columns: make([]*batch.Column, len(f.schema))}
 	opts.Schema, opts.Mapping = f.stored, f.mapping
-	var err error
-	if r.parquet, err = f.parquet.Read(opts); err != nil {
-		r.err = f.annotate(err)
-	}
+	r := &Reader{file: f, options: opts, owned: make([]*batch.Column, len(f.schema))}
+	r.out = batch.Batch{Schema: f.schema, Columns: make([]*batch.Column, len(f.schema))}
 	if f.deleted != nil {
 		r.deleted = f.deleted.Iterator()
 	}
 	return r
 }
 
-// Next returns the next batch, which is never empty, or io.EOF. The batch is
-// read-only, and valid until the next call to Next or Close.
-func (r *Reader) Next() (*batch.Batch, error) {
-	for r.err == nil {
-		if err := r.file.ctx.Err(); err != nil {
-			r.end(err)
-			break
-		}
-		stored, err := r.parquet.Next()
-		switch {
-		case errors.Is(err, io.EOF):
-			r.end(io.EOF)
-		case err != nil:
-			r.end(r.file.annotate(err))
-		case r.keepLive(stored.Len) > 0:
-			r.fill(stored)
-			return &r.out, nil
-		}
-	}
-	return nil, r.err
-}
-
-// Each hands every batch to visit until either fails or ctx ends, and closes the reader.
+// Each hands every batch to visit until either fails or ctx ends. A batch is
+// never empty. It is read-only, and valid until visit returns.
 func (r *Reader) Each(ctx context.Context, visit func(*batch.Batch) error) error {
-	defer r.Close()
-	for ctx.Err() == nil {
-		b, err := r.Next()
-		if errors.Is(err, io.EOF) {
-			return nil
+	var stopped error // by no fault of the file
+	err := r.file.parquet.Each(ctx, r.options, func(stored *batch.Batch, position int64) error {
+		r.position = position
+		if stopped = r.file.ctx.Err(); stopped == nil && r.keepLive(stored.Len) > 0 {
+			r.fill(stored)
+			stopped = visit(&r.out)
 		}
-		if err == nil {
-			err = visit(b)
-		}
-		if err != nil {
-			return err
-		}
+		return stopped
+	})
+	if err != nil && stopped == nil && ctx.Err() == nil {
+		return r.file.annotate(err)
 	}
-	return ctx.Err()
-}
-
-// Close releases the reader's memory, and with it the last batch.
-func (r *Reader) Close() { r.end(fs.ErrClosed) }
-
-func (r *Reader) end(err error) {
-	if r.err == nil {
-		r.err = err
-		_ = r.parquet.Close()
-	}
+	return err
 }
 
 // keepLive picks the rows of a stored batch that are not deleted, and counts them.
@@ -108,7 +68,7 @@ func (r *Reader) keepLive(rows int) int {
 	if r.deleted == nil {
 		return rows
 	}
-	first, next := uint64(r.parquet.Position()), 0
+	first, next := uint64(r.position), 0
 	r.deleted.AdvanceIfNeeded(first)
 	for r.deleted.HasNext() && r.deleted.PeekNext() < first+uint64(rows) {
 		gone := int(r.deleted.Next() - first)
@@ -168,9 +128,8 @@ func (r *Reader) own(i int) *batch.Column {
 // fillTracking takes each row's stored value, or else base plus step for each row before it in the file.
 func (r *Reader) fillTracking(dst, stored *batch.Column, base *int64, step int64) {
 	dst.Reset()
-	first := r.parquet.Position()
 	for _, index := range r.RowIndexes() {
-		switch row := int(index - first); {
+		switch row := int(index - r.position); {
 		case !stored.IsNull(row):
 			dst.AppendInt(stored.Ints[row])
 		case base != nil:
@@ -187,12 +146,11 @@ func (r *Reader) RowIndexes() []int64 {
 		return r.indexes
 	}
 	r.indexes = slices.Grow(r.indexes, r.out.Len)[:r.out.Len]
-	first := r.parquet.Position()
 	for i := range r.indexes {
 		if r.filtered {
-			r.indexes[i] = first + int64(r.kept[i])
+			r.indexes[i] = r.position + int64(r.kept[i])
 		} else {
-			r.indexes[i] = first + int64(i)
+			r.indexes[i] = r.position + int64(i)
 		}
 	}
 	return r.indexes

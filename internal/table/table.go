@@ -23,8 +23,10 @@ type Source struct {
 	Cache    *diskcache.Cache
 	Logger   *slog.Logger
 
-	readsOnce sync.Once
-	reads     *readcache.Cache
+	limitsOnce sync.Once
+	limits     *Limits
+	readsOnce  sync.Once
+	reads      *readcache.Cache
 }
 
 // Table is one table. It is safe for concurrent use.
