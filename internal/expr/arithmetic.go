@@ -144,8 +144,7 @@ func (op operator) build(args []*node) (*node, error) {
 	if err != nil {
 		return nil, err
 	}
-	switch {
-	case t.Kind == schema.Decimal:
+	if t.Kind == schema.Decimal {
 		for i, arg := range args {
 			if arg.typ.Kind == schema.Void {
 				args[i] = nullOf(t)
