@@ -3,7 +3,7 @@ package engine
 import (
 	"context"
 
-	"github.com/deltafs/deltafs/internal/write"
+	"github.com/deltafs/deltafs/internal/definition"
 	"github.com/deltafs/deltafs/txlog/schema"
 )
 
@@ -34,6 +34,6 @@ func Create(ctx context.Context, location string, def Definition, opts Options) 
 
 // Create is the function [Create] for a table that [Source.Table] returned.
 func (t *Table) Create(ctx context.Context, def Definition) (Result, error) {
-	err := write.Create(ctx, t.table, write.Definition(def))
+	err := definition.Create(ctx, t.table, definition.Table(def))
 	return Result{Committed: err == nil}, err
 }

@@ -68,7 +68,7 @@ func (c *columnRules) checkZone(b *batch.Batch, needed []bool) error {
 // sampleZone describes a stored value of the zoned columns that UTC does not give, if it finds one.
 func (r *Enforcer) sampleZone(ctx context.Context, t *table.Table, snap *txlog.Snapshot, zoned []int) (evidence string, err error) {
 	now, last := zoneCheck{scope: snap.Identity() + WithoutWatermarks(snap.Schema()).JSON(), version: snap.Version()}, zoneCheck{modified: -1}
-	if stored, ok := t.Writers().ZoneCheck.Load().(zoneCheck); ok && stored.scope == now.scope {
+	if stored, ok := t.ZoneCheck.Load().(zoneCheck); ok && stored.scope == now.scope {
 		if last = stored; last.version == now.version {
 			return "", nil
 		}
@@ -99,7 +99,7 @@ func (r *Enforcer) sampleZone(ctx context.Context, t *table.Table, snap *txlog.S
 			return "", fmt.Errorf("reading %s to check the time zone, as %s is not set: %w", add.Path, deltakey.TimeZone, err)
 		}
 	}
-	t.Writers().ZoneCheck.Store(now)
+	t.ZoneCheck.Store(now)
 	return "", nil
 }
 

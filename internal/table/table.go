@@ -5,6 +5,9 @@ package table
 import (
 	"log/slog"
 	"sync"
+	"sync/atomic"
+
+	"golang.org/x/sync/semaphore"
 
 	"github.com/deltafs/deltafs/checkpoint"
 	"github.com/deltafs/deltafs/internal/storage"
@@ -36,6 +39,11 @@ type Table struct {
 	Log    *txlog.Log
 	Cache  *diskcache.Cache
 	Logger *slog.Logger
+	// IdentityLock is held by an append while it hands out identity values. Of
+	// two that did so at once, one would have to write its files again.
+	IdentityLock *semaphore.Weighted
+	// ZoneCheck is where package rules keeps its last check of the time zone.
+	ZoneCheck *atomic.Value
 
 	source   *Source
 	uncached bool
@@ -51,5 +59,8 @@ func (s *Source) Table(dir string) *Table {
 		Cache:  s.Cache,
 		Logger: s.Logger.With("table", store.URL()),
 		source: s,
+
+		IdentityLock: semaphore.NewWeighted(1),
+		ZoneCheck:    new(atomic.Value),
 	}
 }

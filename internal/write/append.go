@@ -55,7 +55,7 @@ func Append(ctx context.Context, t *table.Table, sources []input.Source, opts Ap
 		a.discard()
 	}
 	if a.locked {
-		t.Writers().IdentityLock.Release(1)
+		t.IdentityLock.Release(1)
 	}
 	if err == nil && !result.Committed && len(result.Skipped) > 0 {
 		err = t.SyncLog()
@@ -102,7 +102,7 @@ func (a *appender) attempt(ctx context.Context, snap *txlog.Snapshot) (result co
 		return commit.Result{Version: snap.Version()}, nil
 	}
 	if snap != nil && !a.locked && rules.HasIdentity(snap.Schema()) {
-		if err := a.table.Writers().IdentityLock.Acquire(ctx, 1); err != nil {
+		if err := a.table.IdentityLock.Acquire(ctx, 1); err != nil {
 			return result, err
 		}
 		a.locked = true
