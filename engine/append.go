@@ -5,9 +5,10 @@ import (
 	"errors"
 	"io"
 	"iter"
-	"slices"
 
 	"github.com/deltafs/deltafs/engine/batch"
+	"github.com/deltafs/deltafs/internal/change"
+	"github.com/deltafs/deltafs/internal/commit"
 	"github.com/deltafs/deltafs/internal/definition"
 	"github.com/deltafs/deltafs/internal/input"
 	"github.com/deltafs/deltafs/internal/write"
@@ -62,17 +63,23 @@ type AppendOptions struct {
 func (t *Table) Append(ctx context.Context, inputs []Input, opts AppendOptions) (Result, error) {
 	var sniffed input.Cache
 	defer sniffed.Close()
-	inputs = slices.Clone(inputs)
-	for i := range inputs {
-		inputs[i].Data = sniffed.Wrap(inputs[i].Data)
+	sources := make([]input.Source, len(inputs))
+	for i, in := range inputs {
+		in.Data = sniffed.Wrap(in.Data)
+		sources[i] = input.Source(in)
 	}
+	result, err := t.load(ctx, sources, opts)
+	return Result(result), publicError(err)
+}
+
+func (t *Table) load(ctx context.Context, sources []input.Source, opts AppendOptions) (commit.Result, error) {
 	if len(opts.UpsertKeys) > 0 {
 		if opts.MergeSchema || opts.Overwrite || opts.Once {
-			return Result{}, errors.New("an upsert cannot be combined with merge-schema, overwrite or once")
+			return commit.Result{}, errors.New("an upsert cannot be combined with merge-schema, overwrite or once")
 		}
-		return t.upsert(ctx, inputs, opts)
+		return change.Upsert(ctx, t.table, sources, change.UpsertOptions{Keys: opts.UpsertKeys, CommitID: opts.CommitID, Progress: opts.Progress})
 	}
-	result, err := write.Append(ctx, t.table, sourcesOf(inputs), write.AppendOptions{
+	return write.Append(ctx, t.table, sources, write.AppendOptions{
 		MergeSchema: opts.MergeSchema,
 		Overwrite:   opts.Overwrite,
 		Once:        opts.Once,
@@ -80,14 +87,22 @@ func (t *Table) Append(ctx context.Context, inputs []Input, opts AppendOptions) 
 		CommitID:    opts.CommitID,
 		Progress:    opts.Progress,
 	})
-	return Result(result), publicError(err)
 }
 
 // AppendBatches appends rows from memory as [Table.Append] does those of a
 // Parquet file: columns match by name, and all the batches are one commit.
 // They must have one schema, and each may be reused once the next is asked for.
 func (t *Table) AppendBatches(ctx context.Context, batches iter.Seq2[*batch.Batch, error]) (Result, error) {
-	result, err := write.AppendBatches(ctx, t.table, batches)
+	return t.AppendBatchesWith(ctx, batches, AppendOptions{})
+}
+
+// AppendBatchesWith is [Table.AppendBatches] with any option but Once, which
+// goes by a file's name and bytes.
+func (t *Table) AppendBatchesWith(ctx context.Context, batches iter.Seq2[*batch.Batch, error], opts AppendOptions) (Result, error) {
+	if opts.Once {
+		return Result{}, errors.New("once needs files, and cannot be used with batches")
+	}
+	result, err := write.LoadBatches(ctx, t.table, batches, func(sources []input.Source) (commit.Result, error) { return t.load(ctx, sources, opts) })
 	return Result(result), publicError(err)
 }
 
@@ -99,21 +114,4 @@ func (t *Table) HasRows(in Input) bool {
 		return input.HasRows(input.Source(in), snap.Schema(), snap.Metadata().Configuration)
 	}
 	return input.HasRows(input.Source(in), nil, nil)
-}
-
-// FindCommit looks for the commit with an [AppendOptions.CommitID] among the
-// versions from since on.
-func (t *Table) FindCommit(ctx context.Context, id string, since int64) (version int64, found bool, err error) {
-	if version, found, err = t.table.Log.FindCommit(ctx, id, since); found {
-		err = t.table.SyncLog()
-	}
-	return version, found && err == nil, err
-}
-
-func sourcesOf(inputs []Input) []input.Source {
-	sources := make([]input.Source, len(inputs))
-	for i, in := range inputs {
-		sources[i] = input.Source(in)
-	}
-	return sources
 }

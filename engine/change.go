@@ -73,10 +73,3 @@ func (t *Table) AutoCompact(ctx context.Context) (Result, error) {
 	result, err := change.AutoCompact(ctx, t.table)
 	return Result(result), err
 }
-
-func (t *Table) upsert(ctx context.Context, inputs []Input, opts AppendOptions) (Result, error) {
-	result, err := change.Upsert(ctx, t.table, sourcesOf(inputs), change.UpsertOptions{
-		Keys: opts.UpsertKeys, CommitID: opts.CommitID, Progress: opts.Progress,
-	})
-	return Result(result), publicError(err)
-}

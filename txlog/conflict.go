@@ -24,6 +24,8 @@ func (l *Log) checkConflicts(ctx context.Context, tx *Transaction, base, head *S
 		return fmt.Errorf("%w: it was deleted or replaced", ErrMetadataChanged)
 	case !head.metadata.Equal(base.metadata) || !head.protocol.Equal(base.protocol):
 		return fmt.Errorf("%w after version %d", ErrMetadataChanged, base.version)
+	case tx.Exclusive && head.version != base.version:
+		return fmt.Errorf("%w: it committed version %d", ErrConflict, base.version+1)
 	}
 	removed := func(path string, vector *DeletionVector) bool {
 		return head.liveFile(path, vector) == nil && base.liveFile(path, vector) != nil

@@ -31,4 +31,6 @@ type Transaction struct {
 	// ReadsMatch reports whether the transaction would have read a file that
 	// another commit added. It is nil if no rows were looked for.
 	ReadsMatch func(*Add) bool
+	// Exclusive makes every commit after the base a conflict.
+	Exclusive bool
 }

@@ -1,6 +1,7 @@
 package commit
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -18,16 +19,17 @@ const maxConflicts = 30
 // maxLostUploads is how often an operation writes its files again because the store dropped one.
 const maxLostUploads = 3
 
-// Latest returns the newest snapshot if it can be written to, or nil if there is no table.
+// Latest returns the newest snapshot if it can be written to and is the expected
+// version, or nil if there is no table.
 func Latest(ctx context.Context, t *table.Table) (*txlog.Snapshot, error) {
 	snap, err := t.Log.Latest(ctx)
 	if errors.Is(err, txlog.ErrNoTable) {
-		return nil, nil
+		return nil, t.CheckExpected(nil)
 	}
 	if err != nil {
 		return nil, err
 	}
-	return snap, snap.CheckWritable()
+	return snap, cmp.Or(snap.CheckWritable(), t.CheckExpected(snap))
 }
 
 // Retry runs attempt on the newest snapshot until it ends without a conflict or
@@ -57,7 +59,7 @@ func RetryOrCreate(ctx context.Context, t *table.Table, patient bool, attempt fu
 		} else if !errors.Is(err, txlog.ErrConflict) {
 			return err
 		}
-		if !patient || VersionOf(snap) == VersionOf(previous) {
+		if !patient || table.VersionOf(snap) == table.VersionOf(previous) {
 			counted++
 		}
 		if counted == maxConflicts {
@@ -70,12 +72,4 @@ func RetryOrCreate(ctx context.Context, t *table.Table, patient bool, attempt fu
 			return ctx.Err()
 		}
 	}
-}
-
-// VersionOf returns -1 for a nil snapshot.
-func VersionOf(snap *txlog.Snapshot) int64 {
-	if snap == nil {
-		return -1
-	}
-	return snap.Version()
 }

@@ -41,7 +41,7 @@ func Create(ctx context.Context, t *table.Table, def Table) error {
 	if _, err := t.Log.Latest(ctx); !errors.Is(err, txlog.ErrNoTable) {
 		return cmp.Or(err, exists)
 	}
-	if err := CheckVacant(ctx, t); err != nil {
+	if err := cmp.Or(t.CheckExpected(nil), CheckVacant(ctx, t)); err != nil {
 		return err
 	}
 	if _, err = t.Commit(ctx, nil, tx); errors.Is(err, txlog.ErrConflict) {

@@ -1,6 +1,7 @@
 package table
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -21,11 +22,45 @@ const (
 	maxCleanupAfterCommit = 1000
 )
 
+// CommitOptions is engine.CommitOptions.
+type CommitOptions struct {
+	ID              string
+	ExpectedVersion *int64
+}
+
+// With returns the same table, but with options for its commits.
+func (t *Table) With(options CommitOptions) *Table {
+	with := *t
+	with.options = options
+	return &with
+}
+
+// CheckExpected fails with txlog.ErrConflict if a version is expected, and snap,
+// which is nil if there is no table, has another.
+func (t *Table) CheckExpected(snap *txlog.Snapshot) error {
+	if expected := t.options.ExpectedVersion; expected != nil && *expected != VersionOf(snap) {
+		return fmt.Errorf("%w: the table is at version %d, not the expected %d", txlog.ErrConflict, VersionOf(snap), *expected)
+	}
+	return nil
+}
+
+// VersionOf returns -1 for a nil snapshot.
+func VersionOf(snap *txlog.Snapshot) int64 {
+	if snap == nil {
+		return -1
+	}
+	return snap.Version()
+}
+
 // Commit is Log.Commit, followed by a checkpoint and log cleanup when they are
 // due. Their failure is logged, and never fails the commit.
 func (t *Table) Commit(ctx context.Context, base *txlog.Snapshot, tx *txlog.Transaction) (*txlog.Snapshot, error) {
-	start := time.Now()
-	snap, err := t.Log.Commit(ctx, base, t.withSparkTombstones(tx))
+	if err := t.CheckExpected(base); err != nil {
+		return nil, err
+	}
+	start, full := time.Now(), *t.withSparkTombstones(tx)
+	full.ID, full.Exclusive = cmp.Or(tx.ID, t.options.ID), tx.Exclusive || t.options.ExpectedVersion != nil
+	snap, err := t.Log.Commit(ctx, base, &full)
 	if errors.Is(err, txlog.ErrConflict) {
 		metrics.Conflicts.Inc()
 	}

@@ -47,6 +47,7 @@ type Table struct {
 
 	source   *Source
 	uncached bool
+	options  CommitOptions
 }
 
 // Table returns the table in dir, which need not exist, without I/O.

@@ -111,7 +111,7 @@ func (a *appender) attempt(ctx context.Context, snap *txlog.Snapshot) (result co
 		}
 	}
 	sources, ids, skipped := a.unloaded(snap)
-	result = commit.Result{Version: commit.VersionOf(snap), Skipped: skipped}
+	result = commit.Result{Version: table.VersionOf(snap), Skipped: skipped}
 	d, err := a.plan(ctx, snap, sources)
 	if err != nil || d == nil {
 		return result, err
@@ -237,7 +237,7 @@ func (a *appender) transaction(ctx context.Context, d *definition.Draft, sources
 	}
 	Describe(tx, sources, s.skippedLines)
 	for _, id := range s.onceIDs {
-		tx.Txns = append(tx.Txns, &txlog.Txn{AppID: id, Version: commit.VersionOf(d.Base) + 1, LastUpdated: now.UnixMilli()})
+		tx.Txns = append(tx.Txns, &txlog.Txn{AppID: id, Version: table.VersionOf(d.Base) + 1, LastUpdated: now.UnixMilli()})
 	}
 	var bytes int64
 	for _, add := range s.adds {

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/deltafs/deltafs/engine/batch"
+	"github.com/deltafs/deltafs/internal/commit"
 	"github.com/deltafs/deltafs/internal/definition"
 	"github.com/deltafs/deltafs/internal/deltakey"
 	"github.com/deltafs/deltafs/internal/input"
@@ -185,13 +186,13 @@ func TestAppendBatches(t *testing.T) {
 	f := create(t, "name string not null, n long")
 	s := testkit.Schema(t, "N int, name string")
 	try := func(batches ...*batch.Batch) error {
-		_, err := AppendBatches(t.Context(), f.Table, func(yield func(*batch.Batch, error) bool) {
+		_, err := LoadBatches(t.Context(), f.Table, func(yield func(*batch.Batch, error) bool) {
 			for _, b := range batches {
 				if !yield(b, nil) {
 					return
 				}
 			}
-		})
+		}, func(sources []input.Source) (commit.Result, error) { return f.try(plain, sources...) })
 		return err
 	}
 	row := func() *batch.Batch { return testkit.Batch(t, s, []any{1, "a"}) }

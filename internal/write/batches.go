@@ -18,9 +18,9 @@ import (
 	"github.com/deltafs/deltafs/txlog/schema"
 )
 
-// AppendBatches appends rows from memory. They go through a temporary Parquet
+// LoadBatches passes rows from memory to load, as a temporary Parquet
 // file, since a lost race may need them a second time.
-func AppendBatches(ctx context.Context, t *table.Table, batches iter.Seq2[*batch.Batch, error]) (commit.Result, error) {
+func LoadBatches(ctx context.Context, t *table.Table, batches iter.Seq2[*batch.Batch, error], load func([]input.Source) (commit.Result, error)) (commit.Result, error) {
 	file, err := t.Cache.TempFile()
 	if err != nil {
 		return commit.Result{}, err
@@ -34,7 +34,7 @@ func AppendBatches(ctx context.Context, t *table.Table, batches iter.Seq2[*batch
 	if size > 0 {
 		sources = []input.Source{{Data: file, Size: size}}
 	}
-	return Append(ctx, t, sources, AppendOptions{})
+	return load(sources)
 }
 
 // encodeBatches writes nothing if there is no batch.
