@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -101,6 +102,18 @@ func verifyCommand() command {
 	}
 }
 
+// repairs sums up what was repaired. The log's directory stands for the table's definition.
+func repairs(names []string) string {
+	const definition = "the SQL in the table's definition"
+	switch {
+	case !slices.Contains(names, "_delta_log"):
+		return count(len(names), "file")
+	case len(names) == 1:
+		return definition
+	}
+	return count(len(names)-1, "file") + " and " + definition
+}
+
 // writeFaults reports a verification, and fails if it found a fault.
 func (s *streams) writeFaults(report engine.VerifyResult, asJSON bool) (err error) {
 	if asJSON {
@@ -113,7 +126,7 @@ func (s *streams) writeFaults(report engine.VerifyResult, asJSON bool) (err erro
 		err = s.writeRows(rows)
 	}
 	if len(report.Repaired) > 0 {
-		s.say("committed version %d; repaired %s", report.Version, count(len(report.Repaired), "file"))
+		s.say("committed version %d; repaired %s", report.Version, repairs(report.Repaired))
 	}
 	if len(report.Faults) > 0 {
 		return errors.Join(err, fmt.Errorf("found %s", count(len(report.Faults), "fault")))

@@ -107,7 +107,7 @@ func readTable(flags *pflag.FlagSet, act tableAction) action {
 		}
 		if kind, err := source.Kind(ctx, dir); kind == engine.FolderDir && err == nil {
 			return fmt.Errorf("%s: %w: it has other files or directories and no _delta_log; "+
-				"a new table needs an empty directory, and deltafs convert makes one of Parquet files", operands[0], engine.ErrNoTable)
+				"a new table needs an empty directory, but Spark or delta-rs can convert Parquet files in place", operands[0], engine.ErrNoTable)
 		} else if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
