@@ -2,6 +2,7 @@ package expr
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -52,6 +53,7 @@ func (e *Expr) Portable() (string, error) {
 		}
 	}
 	var out strings.Builder
+	compared := false // the next token follows a comparison, or is in a list of strings after one
 	for end, last := 0, ""; tokens[0].kind != tokenEnd; {
 		t := tokens[0]
 		tokens = tokens[1:]
@@ -64,8 +66,9 @@ func (e *Expr) Portable() (string, error) {
 		}
 		text, ok := instead[t.start]
 		if !ok {
-			text = spellToken(t, e.text[t.start:t.end])
+			text = spellToken(t, e.text[t.start:t.end], compared)
 		}
+		compared = slices.ContainsFunc(comparisonTokens, t.is) || compared && (t.kind == tokenString || t.is("(") || t.is(","))
 		text = before[t.start] + text + after[t.end]
 		if last != "" && text != "," && (t.start > end || text == "AS" || last == "AS" || before[t.start] != "" && last != "(") {
 			out.WriteByte(' ')
@@ -76,8 +79,17 @@ func (e *Expr) Portable() (string, error) {
 	return out.String(), nil
 }
 
-func spellToken(t token, source string) string {
+var comparisonTokens = strings.Fields("= == <> != < <= > >= <=> in like ilike")
+
+func spellToken(t token, source string, compared bool) string {
 	switch {
+	case t.kind == tokenString && compared && strings.Contains(t.text, "'"):
+		// delta-rs cannot parse an escaped quote. Elsewhere, a call may not be able to stand for a literal.
+		parts := strings.Split(t.text, "'")
+		for i, part := range parts {
+			parts[i] = spellString(part)
+		}
+		return "concat(" + strings.Join(parts, ", chr(39), ") + ")"
 	case t.kind == tokenString:
 		return spellString(t.text)
 	case t.kind == tokenName, t.kind == tokenWord && !isPlainName(t.text):

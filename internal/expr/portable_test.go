@@ -17,11 +17,12 @@ func TestPortableSpelling(t *testing.T) {
 	s := testkit.Schema(t, "größe int, n int, s string, p struct<é int>")
 	for text, want := range map[string]string{
 		"n  >= -1 and s<>'a'":                    "n >= -1 and s<>'a'",
+		`nvl(s, "a'") like "%'"`:                 `nvl(s, 'a\'') like concat('%', chr(39), '')`,
 		"größe > p.é":                            "`größe` > p.`é`",
 		"cast(n as text)":                        "cast(n as string)",
 		"cast(p as struct<ü long>)":              "cast(p as struct<`ü`:bigint>)",
 		"cast(null as array<array<bool>>)":       "cast(null as array<array<boolean>>)",
-		`s in ('it''s', "a" 'b', r'\d', '${x}')`: `s in ('it\'s', 'ab', '\\d', '$\{x}')`,
+		`s in ('it''s', "a" 'b', r'\d', '${x}')`: `s in (concat('it', chr(39), 's'), 'ab', '\\d', '$\{x}')`,
 		"s like '\\%\n'":                         `s like '\\%\u000A'`,
 		"n\u00a0+/* one */1 -- more":             "n + 1",
 		"1 + p.é::text::long":                    "1 + CAST(CAST(p.`é` AS string) AS bigint)",

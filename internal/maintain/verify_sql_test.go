@@ -14,7 +14,7 @@ func TestVerifyNamesAndMendsSQLThatSparkMisreads(t *testing.T) {
 	}
 	report, err = Verify(t.Context(), f.table, VerifyOptions{Repair: true})
 	f.check(err)
-	if stored := f.latest().Property("delta.constraints.c"); len(report.Faults) > 0 || report.Version != 1 || stored != `name <> 'it\'s'` {
+	if stored := f.latest().Property("delta.constraints.c"); len(report.Faults) > 0 || report.Version != 1 || stored != `name <> concat('it', chr(39), 's')` {
 		t.Fatalf("got %+v and the constraint %s", report, stored)
 	}
 }

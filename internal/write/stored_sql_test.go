@@ -63,7 +63,7 @@ func TestStoredConditions(t *testing.T) {
 	invariant, _ := f.snap().Schema()[0].Text(deltakey.Invariants)
 	wantEqual(t, "invariant", invariant, `{"expression":{"expression":"cast(n as string) = '1'"}}`)
 	wantEqual(t, "a", f.snap().Property("delta.constraints.a"), "`größe` > 0")
-	wantEqual(t, "b", f.snap().Property("delta.constraints.b"), `s = 'it\'s'`)
+	wantEqual(t, "b", f.snap().Property("delta.constraints.b"), `s = concat('it', chr(39), 's')`)
 	f.append("n,größe,s\n1,1,it's\n")
 	f.refuse(plain, text("n,größe,s\n1,1,its\n"), "CHECK constraint b")
 
@@ -114,7 +114,7 @@ func TestMendSQL(t *testing.T) {
 			"the expression of column s ('a''b'); the expression of column half (n / 2)")
 	half, _ := f.snap().Schema()[3].Text(deltakey.Generated)
 	wantEqual(t, "half", half, "CAST(n / 2 AS int)")
-	wantEqual(t, "c", f.snap().Property("delta.constraints.c"), `s <> 'it\'s'`)
+	wantEqual(t, "c", f.snap().Property("delta.constraints.c"), `s <> concat('it', chr(39), 's')`)
 	wantEqual(t, "faults left", len(definition.UnportableSQL(f.snap())), 0)
 }
 
