@@ -63,13 +63,13 @@ func checkPipeline(t *testing.T, seed int, fault string) {
 			err := out.Send(size, func() error {
 				waiting.Add(-counted)
 				got = append(got, [2]int{i, k})
-				time.Sleep(100)
+				time.Sleep(100 * time.Nanosecond)
 				return nil
 			})
 			if err != nil {
 				return err
 			}
-			time.Sleep(1) // lets a delivery that has begun count itself
+			time.Sleep(time.Nanosecond) // lets a delivery that has begun count itself
 			if held := waiting.Add(counted); held > int64(p.Bytes) {
 				t.Errorf("seed %d: %d bytes wait, in %+v", seed, held, p)
 			}
