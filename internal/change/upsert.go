@@ -137,7 +137,8 @@ func (u *upsert) describe(tx *txlog.Transaction, sum totals) {
 	tx.Parameters["predicate"] = parameter(strings.Join(conditions, " AND "))
 	tx.Parameters["matchedPredicates"] = `[{"actionType":"update"}]`
 	tx.Parameters["notMatchedPredicates"] = `[{"actionType":"insert"}]`
-	write.Describe(tx, u.input.sources, u.input.skippedLines)
+	write.Describe(tx, u.input.sources, u.input.notes)
+	u.notes = u.input.notes.List()
 	measure(tx, map[string]int64{
 		"numSourceRows": u.rowsAdded, "numOutputRows": u.rowsAdded + sum.copied,
 		"numTargetRowsInserted": u.rowsAdded - u.updated, "numTargetRowsUpdated": u.updated,

@@ -21,20 +21,20 @@ type upsertInput struct {
 	properties map[string]string
 	rules      *rules.Enforcer // nil if there is no table yet
 
-	keys         *keySet
-	lines        []int64 // for each key
-	firstKeys    []int   // for each source
-	skippedLines []string
+	keys      *keySet
+	lines     []int64 // for each key
+	firstKeys []int   // for each source
+	notes     *input.Notes
 }
 
 // read passes on the chunks of every source, and returns all their faults together.
 func (in *upsertInput) read(ctx context.Context, p *progress, visit func(source int, chunk *input.Chunk, report rules.Reporter) error) error {
 	var faults refusal.Faults
-	in.skippedLines = nil
+	in.notes = new(input.Notes)
 	for i, src := range in.sources {
 		advance := p.part(src.Size)
-		opts := input.Options{Schema: in.schema, Properties: in.properties, Progress: advance, Faults: &faults}
-		summary, err := input.Read(ctx, src, opts, func(chunk *input.Chunk) error {
+		opts := input.Options{Schema: in.schema, Properties: in.properties, Progress: advance, Faults: &faults, Notes: in.notes}
+		_, err := input.Read(ctx, src, opts, func(chunk *input.Chunk) error {
 			return visit(i, chunk, func(row int, fault refusal.Fault) {
 				if fault.File = src.Name; row >= 0 {
 					fault.Line = chunk.Line(row)
@@ -47,7 +47,6 @@ func (in *upsertInput) read(ctx context.Context, p *progress, visit func(source 
 			return err
 		}
 		advance(1, 1)
-		in.skippedLines = append(in.skippedLines, summary.SkippedLines...)
 	}
 	return faults.Err()
 }

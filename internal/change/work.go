@@ -45,6 +45,7 @@ type work struct {
 	vectorFiles []string        // of the last attempt
 	rowsAdded   int64           // for the result of the last attempt
 	rowsRemoved int64
+	notes       []string
 }
 
 // fileID is a logical file: the same path with another vector holds other rows.
@@ -122,7 +123,7 @@ func (w *work) attempt(ctx context.Context, op operation) (commit.Result, error)
 	}
 	return commit.Result{
 		Version: committed.Version(), Committed: true, RowsAdded: w.rowsAdded, RowsRemoved: w.rowsRemoved,
-		FilesAdded: int64(len(tx.Adds)), FilesRemoved: int64(len(tx.Removes)),
+		FilesAdded: int64(len(tx.Adds)), FilesRemoved: int64(len(tx.Removes)), Notes: w.notes,
 	}, nil
 }
 

@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -25,7 +26,11 @@ func sourceOf(name string, data []byte) Source {
 
 // readRows returns each row as a JSON array, with - for a column that the file lacks.
 func readRows(t testing.TB, src Source, fields schema.Schema, properties map[string]string) (rows []string, report Report, err error) {
-	report, err = Read(t.Context(), src, Options{Schema: fields, Properties: properties}, func(c *Chunk) (err error) {
+	return readRowsWith(t, src, Options{Schema: fields, Properties: properties})
+}
+
+func readRowsWith(t testing.TB, src Source, opts Options) (rows []string, report Report, err error) {
+	report, err = Read(t.Context(), src, opts, func(c *Chunk) (err error) {
 		for row := range c.Batch.Len {
 			line := []byte("[")
 			for i, column := range c.Batch.Columns {
@@ -63,12 +68,18 @@ func describe(t testing.TB, src Source, fields schema.Schema, merge bool, proper
 		}
 		lines = append(lines, "schema: "+fields.String())
 	}
-	rows, report, err := readRows(t, src, fields, properties)
+	var notes Notes
+	rows, report, err := readRowsWith(t, src, Options{Schema: fields, Properties: properties, Notes: &notes})
 	if err != nil {
 		return "refused: " + err.Error() + "\n"
 	}
 	for _, skipped := range report.SkippedLines {
 		lines = append(lines, "skipped "+skipped)
+	}
+	for _, note := range notes.notes {
+		if !slices.Contains(lines, note.text) {
+			lines = append(lines, "note: "+note.text)
+		}
 	}
 	return strings.Join(append(lines, rows...), "\n") + "\n"
 }

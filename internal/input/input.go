@@ -37,6 +37,8 @@ type Options struct {
 	Progress func(done, total int64)
 	// Faults, if set, collects the faults, so that several files share one list.
 	Faults *refusal.Faults
+	// Notes, if set, collects what the read decides, and what it skips.
+	Notes *Notes
 }
 
 // Chunk is some rows of a file. It is valid until the callback returns, which
@@ -78,10 +80,14 @@ func Read(ctx context.Context, src Source, opts Options, visit func(*Chunk) erro
 	if l.Faults == nil {
 		l.Faults = new(refusal.Faults)
 	}
+	if l.Notes == nil {
+		l.Notes = new(Notes)
+	}
 	var detail string
 	err := withFile(src, opts.Properties, func(f *file) error {
 		l.file, l.report.Format = f, f.format.name()
 		err := f.format.read(l)
+		l.Notes.addSkipped(src.Name, l.report.SkippedLines)
 		if err == nil && l.Progress != nil {
 			l.Progress(src.Size, src.Size)
 		}

@@ -230,6 +230,9 @@ func (j *job) append(load []member, inputs []engine.Input) error {
 	for _, name := range result.Skipped {
 		in.logger.Info("skipped a file that was loaded before", "file", printable.Line(name))
 	}
+	for _, note := range result.Notes {
+		in.logger.Info("note", "file", j.shownPath(), "text", note)
+	}
 	if result.Committed {
 		in.logger.Info("committed", "file", j.shownPath(), "version", result.Version, "rows", result.RowsAdded)
 	}

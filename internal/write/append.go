@@ -235,7 +235,8 @@ func (a *appender) transaction(ctx context.Context, d *definition.Draft, sources
 		Extra:      commit.TrackingTags(d.Properties),
 		Adds:       s.adds,
 	}
-	Describe(tx, sources, s.skippedLines)
+	Describe(tx, sources, &s.notes)
+	result.Notes = s.notes.List()
 	for _, id := range s.onceIDs {
 		tx.Txns = append(tx.Txns, &txlog.Txn{AppID: id, Version: table.VersionOf(d.Base) + 1, LastUpdated: now.UnixMilli()})
 	}

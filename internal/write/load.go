@@ -18,9 +18,9 @@ type loader struct {
 	rules *rules.Enforcer
 	files *Files
 
-	faults       refusal.Faults
-	rows         int64
-	skippedLines []string
+	faults refusal.Faults
+	notes  input.Notes
+	rows   int64
 }
 
 // load reads every source. After the first fault it stores no more, but reads
@@ -68,8 +68,8 @@ func (l *loader) loadFile(ctx context.Context, src input.Source, progress func(d
 // read completes and checks the rows of src, and passes them on until there is a fault.
 func (l *loader) read(ctx context.Context, src input.Source, progress func(done, total int64), store func(*batch.Batch) error) error {
 	s := l.rules.Shape
-	opts := input.Options{Schema: s.Schema, Properties: s.Properties, Progress: progress, Faults: &l.faults}
-	summary, err := input.Read(ctx, src, opts, func(chunk *input.Chunk) error {
+	opts := input.Options{Schema: s.Schema, Properties: s.Properties, Progress: progress, Faults: &l.faults, Notes: &l.notes}
+	_, err := input.Read(ctx, src, opts, func(chunk *input.Chunk) error {
 		if err := checkHiveColumns(src, chunk.Batch); err != nil {
 			return err
 		}
@@ -85,13 +85,12 @@ func (l *loader) read(ctx context.Context, src input.Source, progress func(done,
 		l.rows += int64(b.Len)
 		return store(b)
 	})
-	l.skippedLines = append(l.skippedLines, summary.SkippedLines...)
 	return err
 }
 
-// Describe records in a commit's parameters which files it loaded, and which
-// of their lines it skipped.
-func Describe(tx *txlog.Transaction, sources []input.Source, skippedLines []string) {
+// Describe records in a commit's parameters which files it loaded, and what
+// it decided about them.
+func Describe(tx *txlog.Transaction, sources []input.Source, notes *input.Notes) {
 	var names []string
 	for _, src := range sources {
 		if src.Name != "" {
@@ -101,10 +100,9 @@ func Describe(tx *txlog.Transaction, sources []input.Source, skippedLines []stri
 	if tx.Parameters == nil {
 		tx.Parameters = map[string]string{}
 	}
-	if len(names) > 0 {
-		tx.Parameters["deltafs.source"] = commit.Parameter(names)
-	}
-	if len(skippedLines) > 0 {
-		tx.Parameters["deltafs.skippedLines"] = commit.Parameter(skippedLines)
+	for key, list := range map[string][]string{"deltafs.source": names, "deltafs.skippedLines": notes.Skipped(), "deltafs.notes": notes.List()} {
+		if len(list) > 0 {
+			tx.Parameters[key] = commit.Parameter(list)
+		}
 	}
 }
