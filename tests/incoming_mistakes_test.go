@@ -60,20 +60,32 @@ put("a.csv", "f"); put("b.csv", "f"); os.remove("f"); put("sub/c.csv", "g")'`)
 func TestNamesThatSuggestAWayToWriteAreRefused(t *testing.T) {
 	t.Parallel()
 	e := newDropEnv(t)
-	for _, dir := range strings.Fields(`delete/id update/id replace/name apply/id as/bank lines DELETE Overwrite merge-schema/once
-		once/merge-schema once/upsert/id once/overwrite overwrite/merge-schema upsert/id/once day/delete .batch/update`) {
+	for _, dir := range strings.Fields(`as/bank once/as DELETE Overwrite once/Overwrite once/once once/merge-schema/once
+		overwrite/upsert upsert/id/overwrite upsert/id/once/upsert day/delete .batch/update`) {
 		e.wantFailure(`mkdir -p $in/`+dir, "Operation not permitted")
 	}
 	e.sh(`mkdir $in/.d; cp good.csv $in/.d; cp good.csv $in/.f; ! cp bad.csv $in/`)
-	for _, script := range []string{`mv $in/.d $in/delete`, `mv $in/.f $in/replace`, `cp good.csv $in/delete`, `mv $rej/bad.csv $in/once/update`} {
+	for _, script := range []string{`mv $in/.d $in/Delete`, `mv $in/.f $in/as`, `cp good.csv $in/DELETE`, `mv $rej/bad.csv $in/once/update`} {
 		e.wantFailure(script, "Operation not permitted")
 	}
 	e.wantTable("0")
-	wantPhrases(t, e.daemon.log(), "incoming/merge-schema/once was refused", "deltafs delete")
+	wantPhrases(t, e.daemon.log(), "incoming/DELETE was refused", "overwrite/ has no meaning inside upsert/")
 
 	e.want(`for f in deleted/f orders/lines/f us/as/f once/2024/f day/update delete.csv; do
 			mkdir -p $in/$(dirname $f); cp good.csv $in/$f
 		done; readlink $in/../at/now`, "../versions/6")
+}
+
+func TestWaysNestInAnyOrder(t *testing.T) {
+	t.Parallel()
+	e := newDropEnv(t)
+	e.sh(`printf 'id,name,age\n1,one,9\n' > wide.csv; cp wide.csv $in/once/merge-schema/; cp wide.csv $in/merge-schema/once/`)
+	e.wantTable("1", "1,one,9")
+	e.sh(`printf 'id,city\n2,Oslo\n' > $in/.f; mv $in/.f $in/overwrite/once/merge-schema/f.csv`)
+	e.wantTable("2", "2,,,Oslo")
+	// A nested way is listed only while it holds something, so a walk ends soon.
+	e.want(`ls $in/upsert/id/once/merge-schema; touch $in/upsert/name/once/.f; cd $in; find upsert`,
+		"upsert", "upsert/name", "upsert/name/once", "upsert/name/once/.f")
 }
 
 func TestColumnLeftToADirectoryIsNeverDropped(t *testing.T) {

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -56,20 +55,20 @@ func defineWayFlags(flags *pflag.FlagSet, opts *engine.AppendOptions) func() err
 			flags.StringSliceVar(&args[i], w.Name, nil, w.Help)
 		}
 	}
-	return func() (err error) {
+	return func() error {
+		var chosen []ways.Way
 		for i, w := range offered {
 			if on[i] || len(args[i]) > 0 {
+				if other := w.Clash(chosen); other != "" {
+					return usagef("--%s and --%s exclude each other", w.Name, other)
+				}
 				w.Apply(opts, args[i])
+				chosen = append(chosen, w)
 			} else if w.Arg != "" && flags.Changed(w.Name) {
 				return usagef("--%s needs the name of a column", w.Name)
 			}
-			for _, other := range offered {
-				if w.Alone && other.Name != w.Name {
-					err = cmp.Or(err, exclusive(flags, w.Name, other.Name))
-				}
-			}
 		}
-		return err
+		return nil
 	}
 }
 

@@ -28,6 +28,7 @@ type Node struct {
 	children map[string]*Node      // nil for a file
 	fixed    bool                  // a directory that the inbox provides
 	opts     *engine.AppendOptions // of a fixed directory
+	ways     []ways.Way            // of a fixed directory: those that its path chooses
 	needsArg *ways.Way             // of a directory like upsert/, whose names are a way's argument
 
 	parent  *Node
@@ -87,15 +88,16 @@ func (n *Node) SetAttr(change func(*Attr)) {
 	change(&n.attr)
 }
 
-// Lookup returns the node called name in dir. In upsert/, any list of keys is there.
+// Lookup returns the node called name in dir. In upsert/, any list of keys is
+// there, and in the directory of a way, so are the ways that combine with it.
 func (dir *Node) Lookup(name string) (*Node, error) {
 	dir.inbox.mu.Lock()
 	defer dir.inbox.mu.Unlock()
 	if child := dir.children[name]; child != nil {
 		return child, nil
 	}
-	if args, ok := parseArgs(name); ok && dir.needsArg != nil {
-		return dir.provide(name, *dir.needsArg, args), nil
+	if child := dir.provideOnDemand(name); child != nil {
+		return child, nil
 	}
 	return nil, errno(syscall.ENOENT)
 }
@@ -106,14 +108,14 @@ func (dir *Node) Entries() []Entry {
 	defer dir.inbox.mu.Unlock()
 	var entries []Entry
 	for _, name := range slices.Sorted(maps.Keys(dir.children)) {
-		if child := dir.children[name]; !child.isUnusedArg() {
+		if child := dir.children[name]; !child.unused() {
 			entries = append(entries, Entry{name, child})
 		}
 	}
 	return entries
 }
 
-// Forget says that nobody refers to n any more, so that a directory of keys
+// Forget says that nobody refers to n any more, so that a directory
 // which a mere lookup made can go.
 func (n *Node) Forget() {
 	if !n.fixed {
@@ -121,7 +123,7 @@ func (n *Node) Forget() {
 	}
 	n.inbox.mu.Lock()
 	defer n.inbox.mu.Unlock()
-	if n.isUnusedArg() && n.parent.children[n.name] == n {
+	if n.onDemand() && len(n.children) == 0 && n.parent.children[n.name] == n {
 		delete(n.parent.children, n.name) // n keeps its parent, for checkWritable
 	}
 }
@@ -162,11 +164,6 @@ func (dir *Node) Remove(name string) error {
 	}
 }
 
-// isUnusedArg reports whether n is an empty directory like upsert/id/.
-func (n *Node) isUnusedArg() bool {
-	return n.parent != nil && n.parent.needsArg != nil && len(n.children) == 0
-}
-
 // checkWritable returns why nothing can be put in dir, if so.
 func (dir *Node) checkWritable() error {
 	switch {
@@ -174,10 +171,13 @@ func (dir *Node) checkWritable() error {
 		return errUnmounting
 	case dir.needsArg != nil:
 		return refusal(syscall.EPERM, "%s/ needs %s: write to %[1]s/%[3]s/", dir.shownPath(), dir.needsArg.ArgIs, dir.needsArg.Arg)
-	case dir.isUnusedArg() && dir.parent.children[dir.name] == nil:
-		dir.parent.attach(dir.name, dir) // it was forgotten just as it was looked up again
 	case dir.parent == nil && !dir.fixed:
 		return errno(syscall.ENOENT)
+	}
+	for n := dir; n.onDemand(); n = n.parent {
+		if n.parent.children[n.name] == nil {
+			n.parent.attach(n.name, n) // it was forgotten just as it was looked up again
+		}
 	}
 	return nil
 }

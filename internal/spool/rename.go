@@ -1,7 +1,6 @@
 package spool
 
 import (
-	"path"
 	"slices"
 	"syscall"
 )
@@ -55,7 +54,7 @@ func (dir *Node) checkTarget(name string, isDir, noReplace bool) error {
 		// This is what a repeated "mv .d d" comes to, and it would wait for ever.
 		return refusal(syscall.EPERM, "%s has just been committed, and is about to go: use mv -T, or a new name", dir.shownPath())
 	case old == nil && namesWay(name, isDir, dir.fixed):
-		return unknownWay(path.Join(dir.path(), name))
+		return dir.refuseName(name)
 	case old == nil:
 		return nil
 	case noReplace:

@@ -18,8 +18,10 @@ type Way struct {
 	Arg, ArgIs string
 	// Help describes the flag, and Readme the directory.
 	Help, Readme string
-	// Alone says that the way combines with no other.
-	Alone bool
+	// Modifier marks a way that adjusts another. Of the rest, a write has at most one.
+	Modifier bool
+	// Excludes names the modifiers that have no meaning with this way.
+	Excludes []string
 	// AnyDepth reserves the name for directories anywhere below incoming/, since
 	// to append their files would give wrong rows.
 	AnyDepth bool
@@ -30,12 +32,12 @@ type Way struct {
 
 var all = []Way{
 	{
-		Name: "merge-schema",
+		Name: "merge-schema", Modifier: true,
 		Help: "add the columns that the table lacks", Readme: "append, adding new columns",
 		Apply: func(o *engine.AppendOptions, _ []string) { o.MergeSchema = true },
 	},
 	{
-		Name: "once", AnyDepth: true,
+		Name: "once", Modifier: true, AnyDepth: true,
 		Help: "skip a file whose name and content were loaded before", Readme: "append, unless this name and content were loaded before",
 		Apply: func(o *engine.AppendOptions, _ []string) { o.Once = true },
 	},
@@ -45,7 +47,7 @@ var all = []Way{
 		Apply: func(o *engine.AppendOptions, _ []string) { o.Overwrite = true },
 	},
 	{
-		Name: "upsert", Arg: "KEY[,KEY]", ArgIs: "the key columns", Alone: true, AnyDepth: true,
+		Name: "upsert", Arg: "KEY[,KEY]", ArgIs: "the key columns", AnyDepth: true,
 		Help: "replace the rows that match on `KEY[,KEY]`, and insert the rest", Readme: "replace the rows with the same KEY[,KEY], insert the rest",
 		Apply: func(o *engine.AppendOptions, keys []string) { o.UpsertKeys = keys },
 	},
@@ -60,6 +62,26 @@ var all = []Way{
 // Offered returns the ways that can be used.
 func Offered() []Way {
 	return slices.DeleteFunc(slices.Clone(all), func(w Way) bool { return w.Apply == nil })
+}
+
+// Find returns the offered way that has exactly this name.
+func Find(name string) (Way, bool) {
+	i := slices.IndexFunc(all, func(w Way) bool { return w.Name == name && w.Apply != nil })
+	if i < 0 {
+		return Way{}, false
+	}
+	return all[i], true
+}
+
+// Clash returns the name of one of the chosen ways with which w does not combine, or "".
+func (w Way) Clash(chosen []Way) string {
+	for _, other := range chosen {
+		if other.Name == w.Name || !w.Modifier && !other.Modifier ||
+			slices.Contains(w.Excludes, other.Name) || slices.Contains(other.Excludes, w.Name) {
+			return other.Name
+		}
+	}
+	return ""
 }
 
 // Reserved reports whether a name, in any letter case, is that of a way, offered
