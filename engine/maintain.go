@@ -19,7 +19,8 @@ type VacuumOptions struct {
 	OrphanAge *time.Duration
 	// DryRun reports the files and deletes none.
 	DryRun bool
-	// Force allows a Retain below that of the table, and deletes what would be Spared.
+	// Force allows a Retain below that of the table. Without Retain, or with
+	// OrphanAge, it also deletes what would be Spared.
 	Force bool
 	// Progress is told how many files are done.
 	Progress func(done, total int64)

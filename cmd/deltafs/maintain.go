@@ -23,7 +23,7 @@ func vacuumCommand() command {
 			flags.Var(&retain, "retain", "keep files that the log removed within `DURATION` (default the table's retention, or 7d)")
 			flags.Var(&orphanAge, "orphan-age", "keep files that the log never named for `DURATION` (default 7d)")
 			flags.BoolVar(&opts.DryRun, "dry-run", false, "only list the files")
-			flags.BoolVar(&opts.Force, "force", false, "allow --retain below the table's retention, and delete unnamed files that are older than the table")
+			flags.BoolVar(&opts.Force, "force", false, "allow --retain below the table's retention; alone or with --orphan-age, delete unnamed files that are older than the table")
 			asJSON := jsonFlag(flags)
 			return onTable(flags, func(ctx context.Context, s *streams, t *engine.Table, _ []string) error {
 				if flags.Changed("retain") {
@@ -55,7 +55,7 @@ func (s *streams) writeVacuum(result engine.VacuumResult, asJSON bool) error {
 		verb = "would delete"
 	}
 	if n := len(result.Spared); n > 0 {
-		defer s.say("spared %s that the log does not name, older than the table itself, such as %q; --json lists them, and --force deletes them",
+		defer s.say("spared %s that the log does not name, older than the table itself, such as %q; --json lists them, and --force without --retain deletes them",
 			count(n, "file"), result.Spared[0])
 	}
 	defer s.say("%s %s, %s", verb, count(len(result.Files), "file"), formatSize(result.Bytes))

@@ -31,6 +31,7 @@ func TestVacuumSparesUnnamedFilesOlderThanTheTable(t *testing.T) {
 	if !slices.Equal(got.Spared, spared) || !slices.Equal(got.Files, []string{".deltafs-X.tmp", "converted", "orphan"}) {
 		t.Errorf("got %+v", got)
 	}
+	f.vacuum(now)
 	f.vacuum(VacuumOptions{Force: true}, spared...)
 }
 

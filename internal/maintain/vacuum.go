@@ -53,7 +53,8 @@ func Vacuum(ctx context.Context, t *table.Table, opts VacuumOptions) (Vacuumed, 
 	if err != nil {
 		return Vacuumed{}, err
 	}
-	if !opts.Force {
+	// Beside Retain alone, Force only confirms the shorter retention.
+	if forced := opts.Force && (opts.Retain == nil || opts.OrphanAge != nil); !forced {
 		if limits.created, err = creationTime(ctx, t, snap); err != nil {
 			return Vacuumed{}, err
 		}
