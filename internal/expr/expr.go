@@ -130,6 +130,9 @@ func (e *Expr) Columns() []int { return e.columns }
 // UsesZone reports whether the values may depend on the session's time zone.
 func (e *Expr) UsesZone() bool { return e.zone.used }
 
+// UsesNow reports whether the values may depend on the time of compilation.
+func (e *Expr) UsesNow() bool { return e.zone.nowUsed }
+
 // As returns the expression converted for storing in a column of type t.
 // Numbers convert to numbers, times to times, and strings to and from either.
 func (e *Expr) As(t schema.Type) (*Expr, error) {

@@ -23,6 +23,8 @@ type sessionZone struct {
 	now  time.Time
 	used bool  // whether another zone could give another value
 	err  error // the first failure to build a node
+	// nowUsed says that the expression reads the current time.
+	nowUsed bool
 }
 
 var (

@@ -41,7 +41,8 @@ func (r *Enforcer) checkUTCOnDemand(ctx context.Context, t *table.Table, snap *t
 	var zoned []int
 	sample := sync.OnceValues(func() (string, error) { return r.sampleZone(ctx, t, snap, zoned) })
 	for i := range r.columns {
-		if c := &r.columns[i]; c.generated != nil && c.generated.UsesZone() && i < len(snap.Schema()) {
+		// A value made from the current time differs today in any zone, and so proves nothing.
+		if c := &r.columns[i]; c.generated != nil && c.generated.UsesZone() && !c.generated.UsesNow() && i < len(snap.Schema()) {
 			zoned, c.notUTC = append(zoned, i), sample
 		}
 	}
