@@ -136,3 +136,20 @@ func hasHeading(t *testing.T, page, fragment string) bool {
 	prose, _ := readPage(t, page)
 	return slices.ContainsFunc(headingPattern.FindAllStringSubmatch(prose, -1), func(m []string) bool { return anchor(m[1]) == fragment })
 }
+
+func TestWalksNameFunctionsThatExist(t *testing.T) {
+	prose, _ := readPage(t, "docs/architecture.md")
+	steps := regexp.MustCompile("(?m)^\\| \\d+ \\| `(.*?)` \\| `(.*?)` \\|").FindAllStringSubmatch(prose, -1)
+	if len(steps) == 0 {
+		t.Fatal("the page has no walks")
+	}
+	for _, step := range steps {
+		source, err := os.ReadFile(filepath.Join(testkit.Root(), step[1]))
+		must(t, err)
+		for name := range strings.SplitSeq(step[2], "`, `") {
+			if !regexp.MustCompile(`(?m)^func (\(.*?\) )?` + name + `\(`).Match(source) {
+				t.Errorf("%s has no function %s", step[1], name)
+			}
+		}
+	}
+}
