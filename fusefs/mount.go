@@ -9,6 +9,7 @@ import (
 	"os"
 	"runtime"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -52,6 +53,9 @@ func Mount(ctx context.Context, source, mountpoint string, opts Options) (*Serve
 	pinned, err := parsePinnedAccess(opts.IncomingAccess)
 	if err != nil {
 		return nil, err
+	}
+	if opts.Flush < 0 {
+		return nil, errors.New("the time between flushes is negative")
 	}
 	if mountpoint, err = prepareMountpoint(mountpoint); err != nil {
 		return nil, err
@@ -138,8 +142,17 @@ func (fs *filesystem) openState(mountpoint string) (err error) {
 	}
 	fs.spool, err = spool.Open(stateDir, spool.Options{
 		Limit: cmp.Or(fs.opts.SpoolSize, defaultSpoolSize), Settle: fs.opts.Settle, Logger: fs.logger,
+		Flush: fs.opts.Flush, Table: fs.tableAt,
 	})
 	return err
+}
+
+// tableAt returns the table at a location, or nil if that is outside the source.
+func (fs *filesystem) tableAt(location string) spool.Table {
+	if path, inside := strings.CutPrefix(location+"/", strings.TrimSuffix(fs.source.Location(), "/")+"/"); inside {
+		return fs.source.Dir(strings.TrimSuffix(path, "/"))
+	}
+	return nil
 }
 
 func (fs *filesystem) mountOptions() *fuse.MountOptions {

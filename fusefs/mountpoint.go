@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/deltafs/deltafs/internal/eintr"
 )
@@ -30,7 +31,26 @@ func Unmount(mountpoint string) error {
 	if !ok || !m.ours {
 		return fmt.Errorf("%s is not a deltafs mount point", mountpoint)
 	}
+	flushLines(m.point)
 	return detach(m.point)
+}
+
+// flushLines lets a mount commit the lines that wait, which otherwise it would
+// do only after the unmount has returned. It gives up on one that does not answer.
+func flushLines(point string) {
+	const patience = 10 * time.Second
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		if fd, err := eintr.RetryValue(func() (int, error) { return syscall.Open(point, os.O_RDONLY|syscall.O_CLOEXEC, 0) }); err == nil {
+			_ = syscall.Fsync(fd) // the mount logs a failure, and keeps the lines
+			_ = syscall.Close(fd)
+		}
+	}()
+	select {
+	case <-done:
+	case <-time.After(patience):
+	}
 }
 
 // findMount returns the topmost mount at a resolved path.

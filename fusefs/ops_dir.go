@@ -70,9 +70,13 @@ func (fs *filesystem) ReleaseDir(in *fuse.ReleaseIn) {
 }
 
 // FsyncDir on a table's directory makes the mount show all that has been committed.
+// On the mount's root it also commits the lines that wait.
 func (fs *filesystem) FsyncDir(_ <-chan struct{}, in *fuse.FsyncIn) fuse.Status {
 	if dir, ok := fs.inodes.get(in.NodeId).node.(sourceDir); ok {
 		dir.Expire()
+	}
+	if in.NodeId == fuse.FUSE_ROOT_ID && fs.spool != nil {
+		return fs.status(fs.spool.FlushLines(), in.NodeId, "")
 	}
 	return fuse.OK
 }

@@ -59,6 +59,9 @@ type Options struct {
 	// has stayed closed that long, and not at its last close.
 	Settle time.Duration
 
+	// Flush is how long a line in incoming/lines/ waits for its commit. Zero means five seconds.
+	Flush time.Duration
+
 	// SpoolSize limits the bytes of waiting and rejected files. Zero means 64 GiB.
 	SpoolSize int64
 }

@@ -17,6 +17,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/deltafs/deltafs/fusefs"
+	"github.com/deltafs/deltafs/internal/lines"
 	"github.com/deltafs/deltafs/internal/metrics"
 )
 
@@ -66,6 +67,7 @@ func defineMountFlags(flags *pflag.FlagSet) *mountFlags {
 	flags.BoolVar(&m.opts.NoPassthrough, "no-passthrough", false, "never let the kernel read data files directly")
 	flags.DurationVar(&m.opts.Refresh, "refresh", time.Second, "show another writer's commit within `DURATION`")
 	flags.DurationVar(&m.opts.Settle, "settle", 0, "commit a file once it has stayed closed for `DURATION`, not at its last close")
+	flags.DurationVar(&m.opts.Flush, "flush", lines.DefaultFlush, "commit the lines in incoming/lines/ every `DURATION`")
 	flags.StringVar(&m.opts.StateDir, "state-dir", "", "keep waiting and rejected files in `DIR` (default $XDG_STATE_HOME/deltafs)")
 	flags.Var((*byteSize)(&m.opts.SpoolSize), "spool-size", "limit waiting and rejected files to `SIZE` (default 64 GiB)")
 	flags.StringVar(&m.metricsAddr, "metrics", "", "serve Prometheus metrics at http://`ADDR`/metrics")

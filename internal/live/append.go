@@ -2,9 +2,11 @@ package live
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/deltafs/deltafs/engine"
+	"github.com/deltafs/deltafs/internal/lines"
 	"github.com/deltafs/deltafs/internal/printable"
 )
 
@@ -24,6 +26,18 @@ func (d *Dir) Version(context.Context) int64 {
 func (d *Dir) HasColumn(name string) bool {
 	snap := d.Table().Cached()
 	return snap != nil && snap.Schema().Index(name) >= 0
+}
+
+// Describe returns what reading a log needs: after an error, as it was last known.
+func (d *Dir) Describe(context.Context) (table lines.Table, err error) {
+	t := d.Table()
+	if err = t.Head().Failure; errors.Is(err, engine.ErrNoTable) {
+		return table, nil
+	}
+	if snap := t.Cached(); snap != nil {
+		table = lines.NewTable(snap.Schema().Names(), snap.Properties())
+	}
+	return table, err
 }
 
 // HasRows reports whether an input holds any row.

@@ -18,6 +18,7 @@ const (
 	committing                  // in the hands of a job
 	committed                   // lingering
 	gone                        // rejected, aborted, removed or expired
+	logging                     // a file in lines/, whose log does all the work
 )
 
 // drop is one content of a file, from its creation or truncation to its commit.
@@ -25,6 +26,7 @@ type drop struct {
 	node  *Node
 	id    string // names its data and its record in the mount's directory
 	state dropState
+	log   *logFile
 	size  int64
 	// failure is what writes and closes report once the drop has gone wrong.
 	failure error
@@ -171,7 +173,10 @@ func cutShort(file, cause string) string {
 
 // discard deletes the drop's data. Open handles can still read it.
 func (d *drop) discard() {
-	if d.state == gone {
+	if d.log != nil {
+		d.log.removed.Store(true)
+	}
+	if d.state == gone || d.log != nil {
 		return
 	}
 	in := d.node.inbox

@@ -26,13 +26,22 @@ type Handle struct {
 	// knownAuthor wrote the bytes that were there at the open.
 	knownAuthor *Handle
 	closing     bool // the last request was a Flush
+	killed      bool // in lines/, the last close was a process's death
 }
 
 // ReadAt reads what has been written.
-func (h *Handle) ReadAt(p []byte, off int64) (int, error) { return h.file.ReadAt(p, off) }
+func (h *Handle) ReadAt(p []byte, off int64) (int, error) {
+	if log := h.drop.log; log != nil {
+		return 0, log.refuseRead()
+	}
+	return h.file.ReadAt(p, off)
+}
 
 // WriteAt writes for the thread pid. After a failure the file never commits.
 func (h *Handle) WriteAt(pid int, p []byte, off int64) error {
+	if d := h.drop; d.log != nil {
+		return d.logChanged(d.log.write(h, p, off))
+	}
 	end := off + min(int64(len(p)), math.MaxInt64-off)
 	return h.change(pid, end, false, func() error {
 		_, err := h.file.WriteAt(p, off)
@@ -42,6 +51,9 @@ func (h *Handle) WriteAt(pid int, p []byte, off int64) error {
 
 // Truncate sets the size for the thread pid.
 func (h *Handle) Truncate(pid int, size int64) error {
+	if d := h.drop; d.log != nil {
+		return d.logChanged(d.log.truncate(size))
+	}
 	return h.change(pid, size, true, func() error { return h.file.Truncate(size) })
 }
 
@@ -137,6 +149,9 @@ func (d *drop) change(end int64, resize bool, apply func() error) error {
 // Sync makes the data outlast a power cut, after which it is in rejected/. It commits nothing.
 func (h *Handle) Sync() error {
 	d, in := h.drop, h.drop.node.inbox
+	if d.log != nil {
+		return d.log.sync()
+	}
 	err := in.spool.state.syncFile(h.file)
 	in.mu.Lock()
 	defer in.mu.Unlock()
@@ -154,6 +169,10 @@ func (h *Handle) Sync() error {
 // under its final name, it commits the file and returns the outcome.
 func (h *Handle) Flush(pid int) error {
 	if !h.writable {
+		return nil
+	}
+	if log := h.drop.log; log != nil {
+		log.closed(h, pid)
 		return nil
 	}
 	process, fate := procs.Inspect(pid)
@@ -211,6 +230,10 @@ func (h *Handle) makeDurable() {
 // Release ends the handle. A finished file that no Flush committed commits now.
 func (h *Handle) Release() {
 	d, in := h.drop, h.drop.node.inbox
+	if d.log != nil {
+		d.log.release(h)
+		return
+	}
 	in.mu.Lock()
 	if d.writers[h] {
 		if delete(d.writers, h); len(d.writers) == 0 {

@@ -17,6 +17,9 @@ func (dir *Node) Create(name string, attr Attr, pid, flags int) (*Node, *Handle,
 	if err := dir.checkTarget(name, false, true); err != nil {
 		return nil, nil, err
 	}
+	if dir.inLines() {
+		return dir.createLog(name, attr, flags)
+	}
 	n := in.newNode(false, attr)
 	dir.attach(name, n)
 	if err := n.restart(); err != nil {
@@ -31,6 +34,9 @@ func (dir *Node) Create(name string, attr Attr, pid, flags int) (*Node, *Handle,
 
 // Open opens a file for the thread pid, with open(2)'s flags.
 func (n *Node) Open(pid, flags int) (*Handle, error) {
+	if d := n.logDrop(); d != nil {
+		return d.openLog(flags)
+	}
 	in, opener, now := n.inbox, identify(pid), procs.Now()
 	in.mu.Lock()
 	defer in.mu.Unlock()
@@ -46,6 +52,9 @@ func (n *Node) Open(pid, flags int) (*Handle, error) {
 
 // Truncate sets the size of a file by its name, which alone commits nothing.
 func (n *Node) Truncate(size int64) error {
+	if d := n.logDrop(); d != nil {
+		return d.logChanged(d.log.truncate(size))
+	}
 	in := n.inbox
 	in.mu.Lock()
 	defer in.mu.Unlock()

@@ -11,8 +11,9 @@ import (
 	"github.com/deltafs/deltafs/internal/printable"
 )
 
-// Recover moves to rejected/ the files that dead mounts left behind.
+// Recover moves to rejected/ the files that dead mounts left behind, and commits their lines.
 func (s *Spool) Recover() {
+	s.recoverLines()
 	mounts, _ := os.ReadDir(s.state.path("mounts"))
 	for _, mount := range mounts {
 		if dir := s.state.path("mounts", mount.Name()); dir != s.dir {

@@ -80,6 +80,9 @@ func (dir *Node) Retry(rejected, name string, noReplace bool, owner Attr, pid in
 	}
 	in.mu.Lock()
 	defer in.mu.Unlock()
+	if dir.inLines() {
+		return refusal(syscall.EPERM, "rejected/%s is a whole file, and not a log: move it to incoming/", printable.Line(rejected))
+	}
 	in.awaitCommits(func() []*Node { return []*Node{dir.children[name]} })
 	if err := dir.checkTarget(name, info.IsDir(), noReplace); err != nil {
 		return err

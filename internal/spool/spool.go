@@ -27,6 +27,7 @@ import (
 	"time"
 
 	"github.com/deltafs/deltafs/engine"
+	"github.com/deltafs/deltafs/internal/lines"
 )
 
 const (
@@ -42,6 +43,8 @@ type Table interface {
 	Version(ctx context.Context) int64
 	// HasColumn reports whether the table has a column of this name, in any letter case.
 	HasColumn(name string) bool
+	// Describe returns what reading a log needs: after an error, as it was last known.
+	Describe(ctx context.Context) (lines.Table, error)
 	HasRows(ctx context.Context, input engine.Input) bool
 	Append(ctx context.Context, inputs []engine.Input, opts engine.AppendOptions) (engine.Result, error)
 	FindCommit(ctx context.Context, id string, since int64) (version int64, found bool, err error)
@@ -55,6 +58,11 @@ type Options struct {
 	Settle time.Duration
 	// Linger is how long a committed name stays; zero means five seconds.
 	Linger time.Duration
+	// Flush is how long a line in lines/ waits for its commit; zero means five seconds.
+	Flush time.Duration
+	// Table returns the table at a location, or nil if it is not this mount's.
+	// It takes the lines that an earlier mount left.
+	Table  func(location string) Table
 	Logger *slog.Logger
 
 	// For tests:
@@ -78,15 +86,19 @@ type Spool struct {
 	cancel  context.CancelFunc
 	commits sync.WaitGroup
 
+	closing    context.Context // ends when Close begins
+	beginClose context.CancelFunc
+
 	mu      sync.Mutex
 	closed  bool
 	inboxes map[string]*Inbox
+	logs    map[*logFile]bool // that have lines to commit
 }
 
 // Open joins the state directory, making it if need be, and moves what dead
 // mounts left there to rejected/.
 func Open(dir string, opts Options) (*Spool, error) {
-	opts.Linger = cmp.Or(opts.Linger, defaultLinger)
+	opts.Linger, opts.Flush = cmp.Or(opts.Linger, defaultLinger), cmp.Or(opts.Flush, lines.DefaultFlush)
 	s := &Spool{state: stateDir{opts.disk, dir}, boot: cmp.Or(opts.boot, bootID()), opts: opts, inboxes: make(map[string]*Inbox)}
 	s.space.limit, s.space.measure = opts.Limit, s.state.rejectedBytes
 	var err error
@@ -94,6 +106,8 @@ func Open(dir string, opts Options) (*Spool, error) {
 		return nil, err
 	}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
+	s.closing, s.beginClose = context.WithCancel(context.Background())
+	s.logs = make(map[*logFile]bool)
 	s.Recover()
 	return s, nil
 }
@@ -114,11 +128,12 @@ func (s *Spool) Inbox(location string, table Table) *Inbox {
 	return in
 }
 
-// Close waits for the commits under way, and moves the other files to rejected/.
+// Close commits the lines in lines/, waits for the commits under way, and moves the other files to rejected/.
 func (s *Spool) Close() error {
 	s.mu.Lock()
 	s.closed = true
 	s.mu.Unlock()
+	s.beginClose()
 	giveUp := time.AfterFunc(shutdownGrace, s.cancel)
 	s.commits.Wait()
 	giveUp.Stop()

@@ -16,6 +16,7 @@ import (
 	"time"
 
 	"github.com/deltafs/deltafs/engine"
+	"github.com/deltafs/deltafs/internal/lines"
 )
 
 // listTable is a Table whose commits are the contents of their files.
@@ -30,6 +31,10 @@ type listTable struct {
 func (l *listTable) Version(context.Context) int64              { return 0 }
 func (l *listTable) HasColumn(name string) bool                 { return name == "day" }
 func (l *listTable) HasRows(context.Context, engine.Input) bool { return true }
+
+func (l *listTable) Describe(context.Context) (lines.Table, error) {
+	return lines.NewTable([]string{"id", "day"}, nil), nil
+}
 
 func (l *listTable) Append(_ context.Context, inputs []engine.Input, opts engine.AppendOptions) (engine.Result, error) {
 	l.mu.Lock()

@@ -1,0 +1,150 @@
+package lines
+
+import (
+	"bytes"
+	"slices"
+	"strconv"
+	"unicode/utf8"
+
+	"github.com/deltafs/deltafs/internal/refusal"
+)
+
+const (
+	// maxReasons is how many reasons a batch gives for its bad lines.
+	maxReasons = 20
+	// maxRefusals is how often a batch is tried again without the lines that a refusal named.
+	maxRefusals = 100
+)
+
+// Rejects are the bad lines of a batch.
+type Rejects struct {
+	// Header goes above them, to make a file that can be loaded once it is corrected.
+	Header  []byte   `json:"header,omitempty"`
+	Lines   []byte   `json:"lines,omitempty"`
+	Count   int64    `json:"count,omitempty"`
+	Reasons []string `json:"reasons,omitempty"`
+}
+
+func (r *Rejects) add(line []byte, fault refusal.Fault) {
+	if r.Lines = append(r.Lines, line...); !bytes.HasSuffix(line, []byte("\n")) {
+		r.Lines = append(r.Lines, '\n')
+	}
+	if r.Count++; len(r.Reasons) < maxReasons {
+		fault.File, fault.Line = "", 0 // they would count from the batch
+		r.Reasons = append(r.Reasons, strconv.Quote(refusal.Shorten(bytes.TrimSpace(line)))+": "+fault.String())
+	}
+}
+
+// Batch is lines that commit together.
+type Batch struct {
+	Piece
+	// Interrupted says that a crash may have cut its end.
+	Interrupted bool
+}
+
+// row is a line, or in a CSV the lines that a quoted field joins.
+type row struct {
+	text []byte
+	line int64 // on which it starts, in the file that was last tried
+}
+
+// Commit appends a file to the table, or returns the faults for which it was
+// refused. bad is the lines left out of it, should they need saving first.
+type Commit func(file []byte, bad Rejects) ([]refusal.Fault, error)
+
+// Load commits the good lines of a batch, and returns the others. After an
+// error, which is commit's, none is known to be committed.
+func Load(b Batch, table Table, commit Commit) (Rejects, error) {
+	var bad Rejects
+	rows := b.rows(table, &bad)
+	switch {
+	case b.JSON || table.headerless:
+	case b.Header != "":
+		bad.Header = []byte(b.Header)
+	case len(table.columns) > 0:
+		bad.Header = []byte(table.header(rows))
+	default:
+		rows = bad.addAll(rows, refusal.Fault{Rule: "there is no table, and no header names the columns", Remedy: "start the file with one, or create the table"})
+	}
+	for refusals := 0; len(rows) > 0; refusals++ {
+		faults, err := commit(join(bad.Header, rows, len(b.Data)), bad)
+		if err != nil || len(faults) == 0 {
+			return bad, err
+		}
+		before := len(rows)
+		rows = slices.DeleteFunc(rows, func(r row) bool {
+			at := slices.IndexFunc(faults, func(f refusal.Fault) bool { return f.Line == r.line })
+			if at >= 0 {
+				bad.add(r.text, faults[at])
+			}
+			return at >= 0
+		})
+		if len(rows) == before || refusals == maxRefusals { // the fault is the header's, or that of most lines
+			rows = bad.addAll(rows, faults[0])
+		}
+	}
+	return bad, nil
+}
+
+// addAll rejects the rows, and so leaves none.
+func (r *Rejects) addAll(rows []row, fault refusal.Fault) []row {
+	for _, row := range rows {
+		r.add(row.text, fault)
+	}
+	return nil
+}
+
+// Reject returns all the lines of a batch as bad ones.
+func (b Batch) Reject(table Table, reason string) Rejects {
+	bad, _ := Load(b, table, func([]byte, Rejects) ([]refusal.Fault, error) { return []refusal.Fault{{Rule: reason}}, nil })
+	return bad
+}
+
+// rows cuts a batch up. It rejects the lines that would spoil the reading of those after them.
+func (b Batch) rows(table Table, bad *Rejects) (rows []row) {
+	for data := b.Data; len(data) > 0; {
+		n, stray := bytes.IndexByte(data, '\n')+1, false
+		if !b.JSON {
+			n, stray = nextRow(data, table.separators(), !b.Interrupted)
+		}
+		cut := n == 0 || b.Fragment
+		if cut {
+			n = len(data)
+		}
+		line := bytes.TrimPrefix(data[:n], byteOrderMark)
+		var rule string
+		switch data = data[n:]; {
+		case isBlank(bytes.Trim(line, "\x00")): // a power cut can leave zeros
+		case cut:
+			rule = "the line may be cut short, since it had no line end, or none within 16 MiB"
+		case stray:
+			rule = "a quote is not closed"
+		case bytes.IndexByte(line, 0) >= 0:
+			rule = "the line holds a NUL byte, and so is not text in UTF-8"
+		case b.JSON && (!isObject(line) || !utf8.Valid(line)):
+			rule = "the line is not one JSON object in UTF-8"
+		default:
+			rows = append(rows, row{text: line})
+		}
+		if rule != "" {
+			bad.add(line, refusal.Fault{Rule: rule})
+		}
+	}
+	return rows
+}
+
+// join makes a file of rows, and numbers them.
+func join(header []byte, rows []row, size int) []byte {
+	file := append(make([]byte, 0, len(header)+size), header...)
+	line := 1 + countLines(header)
+	for i, r := range rows {
+		rows[i].line, file = line, append(file, r.text...)
+		line += countLines(r.text)
+	}
+	return file
+}
+
+// countLines counts as the readers do, for which a lone CR ends a line too.
+func countLines(text []byte) int64 {
+	return int64(bytes.Count(text, []byte("\n")) + bytes.Count(text, []byte("\r")) - bytes.Count(text, []byte("\r\n")))
+}
