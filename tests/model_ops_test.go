@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"io"
 	"math/rand/v2"
 	"slices"
 	"time"
@@ -61,7 +62,7 @@ func (op modelOp) String() string {
 func (op modelOp) apply(s modelState, history []modelState) modelState {
 	rows := slices.Clone(s.rows)
 	switch op.Kind {
-	case "append":
+	case "append", "follow":
 		rows = append(rows, op.Rows...)
 	case "merge-schema":
 		rows, s.hasNote = append(rows, op.Rows...), true
@@ -111,6 +112,9 @@ func (op modelOp) run(ctx context.Context, table *engine.Table, progress func(do
 		_, err = table.Vacuum(ctx, engine.VacuumOptions{Retain: op.Retain, Force: true, Progress: progress})
 	case "checkpoint":
 		_, err = table.Checkpoint(ctx)
+	case "follow":
+		in := op.input()
+		return table.Follow(ctx, io.NewSectionReader(in.Data, 0, in.Size), engine.FollowOptions{Name: in.Name, Flush: time.Hour})
 	default:
 		opts := engine.AppendOptions{Overwrite: op.Kind == "overwrite", MergeSchema: op.Kind == "merge-schema", Progress: progress}
 		if op.Kind == "upsert" {
@@ -152,7 +156,7 @@ func drawOne[T any](d modelDice, choices ...T) T { return choices[d.IntN(len(cho
 func (d modelDice) op(kind string, s modelState) modelOp {
 	op := modelOp{Kind: kind, withNote: s.hasNote || kind == "merge-schema"}
 	switch kind {
-	case "append", "merge-schema", "overwrite", "upsert":
+	case "append", "follow", "merge-schema", "overwrite", "upsert":
 		op.Rows = d.rows(drawOne(d, 1, 3, 8, 8, 25), op.withNote)
 	case "delete":
 		op.Where, op.matches = d.condition()

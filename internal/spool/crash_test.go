@@ -260,7 +260,9 @@ func (r *crashRun) remountAfter(work func()) {
 }
 
 // run returns the first fault that a power cut in a case brings about.
-func (r *crashRun) run(work func(*crashRun)) error {
+func (r *crashRun) run(work func(*crashRun)) error { return r.runChecked(work, powerCut.check) }
+
+func (r *crashRun) runChecked(work func(*crashRun), check func(c powerCut, root string) error) error {
 	work(r)
 	r.cut("at the end")
 	scratch, err := os.MkdirTemp("/dev/shm", "") // the syncs of a real disk would take most of the time
@@ -270,7 +272,7 @@ func (r *crashRun) run(work func(*crashRun)) error {
 	defer os.RemoveAll(scratch)
 	for _, key := range slices.Sorted(maps.Keys(r.cuts)) {
 		c := r.cuts[key]
-		if err := errors.Join(c.check(scratch), os.RemoveAll(filepath.Join(scratch, "state"))); err != nil {
+		if err := errors.Join(check(c, scratch), os.RemoveAll(filepath.Join(scratch, "state"))); err != nil {
 			return fmt.Errorf("power cut %s: %w\n%s", c.when, err, key)
 		}
 	}

@@ -6,21 +6,21 @@ import (
 	"os"
 	"path"
 	"path/filepath"
+	"slices"
 	"syscall"
 	"time"
 
 	"github.com/deltafs/deltafs/internal/lines"
 	"github.com/deltafs/deltafs/internal/procs"
+	"github.com/deltafs/deltafs/internal/ways"
 )
 
 // inLines reports whether the files in dir are logs.
 func (dir *Node) inLines() bool {
-	for n := dir; n.parent != nil; n = n.parent {
-		if n.fixed && n.name == "lines" && n.parent.needsArg == nil {
-			return true
-		}
+	for dir != nil && !dir.fixed {
+		dir = dir.parent
 	}
-	return false
+	return dir != nil && slices.ContainsFunc(dir.ways, func(w ways.Way) bool { return w.Name == ways.Lines })
 }
 
 // createLog is Create in lines/. It unlocks the inbox meanwhile.

@@ -27,8 +27,13 @@ func (l *logFile) reject(seg *segment, done progress) error {
 	if err := in.files.create(in.location); err != nil {
 		return err
 	}
-	if old := in.files.rejected(string(done.Rejected)); done.Rejected != "" && holdsAt(old, done.Offset, bad.Lines) {
-		return in.files.sync(old, in.files.rejected(""))
+	if old := in.files.rejected(string(done.Rejected)); done.Rejected != "" {
+		if holdsAt(old, done.Offset, bad.Lines) {
+			return in.files.sync(old, in.files.rejected(""))
+		}
+		if err := cutTorn(old, done.Offset, bad.Lines); err != nil {
+			return err
+		}
 	}
 	title := fmt.Sprintf("These lines of %s were not committed. Correct them, and copy the file to incoming/.\n", l.shownPath())
 	name := in.files.nameForLines(path.Base(string(l.origin.Path)), title, bad.Header)
@@ -69,6 +74,16 @@ func (s tableDir) nameForLines(base, title string, header []byte) string {
 			return name
 		}
 	}
+}
+
+// cutTorn takes back a write of data at off that a crash left unfinished, if the file ends with that.
+func cutTorn(name string, off int64, data []byte) error {
+	got := make([]byte, len(data)+1)
+	n, _ := unopened(name).ReadAt(got, off)
+	if n == 0 || n > len(data) || !bytes.HasPrefix(data, bytes.TrimRight(got[:n], "\x00")) {
+		return nil
+	}
+	return os.Truncate(name, off)
 }
 
 func holdsAt(name string, off int64, want []byte) bool {

@@ -21,6 +21,8 @@ import (
 // segmentsDir lies outside mounts/, where a release without lines/ would delete what it does not know.
 const segmentsDir = "lines"
 
+const progressSuffix = ".progress"
+
 // segment is a file of lines that commit together. Its mount keeps it locked.
 type segment struct {
 	spool  *Spool
@@ -129,17 +131,17 @@ func (seg *segment) read() (lines.Batch, error) {
 	return lines.Batch{Piece: lines.Piece{Layout: seg.layout, Data: data}, Interrupted: seg.interrupted}, err
 }
 
-// writeProgress replaces the segment's record, atomically.
+// writeProgress replaces the segment's progress, atomically.
 func (seg *segment) writeProgress(p progress) error {
 	content, err := json.Marshal(p)
 	if err != nil {
 		return err
 	}
-	return seg.spool.state.replace(seg.path()+recordSuffix, content)
+	return seg.spool.state.replace(seg.path()+progressSuffix, content)
 }
 
 func (seg *segment) readProgress() (p progress, err error) {
-	content, err := os.ReadFile(seg.path() + recordSuffix)
+	content, err := os.ReadFile(seg.path() + progressSuffix)
 	if errors.Is(err, fs.ErrNotExist) {
 		return p, nil
 	} else if err != nil {
@@ -148,14 +150,14 @@ func (seg *segment) readProgress() (p progress, err error) {
 	return p, json.Unmarshal(content, &p)
 }
 
-// remove deletes a segment, and only then the record that keeps it from committing twice.
+// remove deletes a segment, and only then the progress that keeps it from committing twice.
 func (seg *segment) remove() error {
 	state := seg.spool.state
 	if err := state.remove(seg.path()); err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return err
 	}
 	if state.sync(state.path(segmentsDir)) == nil {
-		_ = state.remove(seg.path() + recordSuffix) // or a recovery does
+		_ = state.remove(seg.path() + progressSuffix) // or a recovery does
 	}
 	seg.spool.space.move(-seg.size, 0)
 	seg.file.Close()
@@ -207,9 +209,9 @@ func (s *Spool) adoptSegment(name string) (*segment, logOrigin, error) {
 		return nil, l.logOrigin, err
 	}
 	defer guard.Close()
-	id, _, isRecord := strings.Cut(name, recordSuffix)
+	id, _, isProgress := strings.Cut(name, progressSuffix)
 	seg := &segment{spool: s, id: id, interrupted: true}
-	if isRecord {
+	if isProgress {
 		if dir := s.state.path(segmentsDir); missing(seg.path()) && s.state.sync(dir) == nil {
 			_ = s.state.remove(filepath.Join(dir, name))
 		}

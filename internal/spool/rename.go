@@ -33,6 +33,9 @@ func (dir *Node) Rename(name string, to *Node, newName string, noReplace bool, p
 	if err := to.checkTarget(newName, n.IsDir(), noReplace); err != nil {
 		return err
 	}
+	if err := checkLogMove(dir, to); err != nil {
+		return err
+	}
 	if !to.hidden() && !temporary(newName) {
 		if err := n.checkFinished(to); err != nil {
 			return err

@@ -13,6 +13,8 @@ import (
 // Way is a directory in incoming/, and the flag of the same name.
 type Way struct {
 	Name string
+	// Flag is the name of the flag, if it has another.
+	Flag string
 	// Arg, if the way takes one, is the flag's value, and the name of a directory
 	// below the way's own. ArgIs says what it stands for.
 	Arg, ArgIs string
@@ -29,6 +31,9 @@ type Way struct {
 	// is nil where the name is only reserved.
 	Apply func(opts *engine.AppendOptions, args []string)
 }
+
+// Lines names the way that takes a growing log, and not whole files.
+const Lines = "lines"
 
 var all = []Way{
 	{
@@ -51,12 +56,16 @@ var all = []Way{
 		Help: "replace the rows that match on `KEY[,KEY]`, and insert the rest", Readme: "replace the rows with the same KEY[,KEY], insert the rest",
 		Apply: func(o *engine.AppendOptions, keys []string) { o.UpsertKeys = keys },
 	},
+	{
+		Name: Lines, Flag: "follow", Excludes: []string{"once", "as"},
+		Help: "commit the lines of a log, in CSV or JSONL, as they come", Readme: "a log in CSV or JSONL: its lines commit as they come",
+		Apply: func(*engine.AppendOptions, []string) {}, // each flush is a plain append
+	},
 	{Name: "replace", AnyDepth: true},
 	{Name: "delete", AnyDepth: true},
 	{Name: "update", AnyDepth: true},
 	{Name: "apply", AnyDepth: true},
 	{Name: "as"},
-	{Name: "lines"},
 }
 
 // Offered returns the ways that can be used.

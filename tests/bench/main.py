@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 import growth
+import logs
 import reads
 import remote
 import writes
@@ -19,7 +20,7 @@ SECTIONS = {
         *(writes.csv_in, writes.parquet_in, writes.small_drops, writes.delete, writes.optimize),
         remote.s3_read,
     ],
-    "Growth": [growth.rows, growth.files, growth.versions, growth.tables, growth.commits, growth.idle],
+    "Growth": [growth.rows, growth.files, growth.versions, growth.tables, growth.commits, growth.idle, logs.log],
 }
 
 

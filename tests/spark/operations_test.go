@@ -28,6 +28,7 @@ type operation struct {
 var operations = []operation{
 	{"deltafs", "append", func(m *model) { m.deltafs("append", m.inputFile(m.add())) }},
 	{"deltafs", "drop into a mount", (*model).dropFile},
+	{"deltafs", "follow a log", (*model).followLog},
 	{"deltafs", "overwrite", func(m *model) {
 		m.rows = nil
 		m.deltafs("append", "--overwrite", m.inputFile(m.add()))
@@ -123,8 +124,12 @@ func (m *model) add() (schema.Schema, []row) {
 
 // inputFile writes rows as Parquet or as JSON, and returns the file's path.
 func (m *model) inputFile(columns schema.Schema, rows []row) string {
+	return m.namedInput(pick(m, "rows.parquet", "rows.jsonl"), columns, rows)
+}
+
+func (m *model) namedInput(name string, columns schema.Schema, rows []row) string {
 	var data bytes.Buffer
-	b, name := testkit.Batch(m.t, columns, rows...), pick(m, "rows.parquet", "rows.jsonl")
+	b := testkit.Batch(m.t, columns, rows...)
 	if name == "rows.parquet" {
 		w, err := parquetio.NewWriter(&data, columns, parquetio.WriteOptions{})
 		testkit.Must(m.t, err)
@@ -137,6 +142,16 @@ func (m *model) inputFile(columns schema.Schema, rows []row) string {
 	path := filepath.Join(filepath.Dir(m.dir), name)
 	testkit.Must(m.t, os.WriteFile(path, data.Bytes(), 0o644))
 	return path
+}
+
+func (m *model) followLog() {
+	columns, rows := m.add()
+	log, err := os.ReadFile(m.namedInput("rows.jsonl", columns, rows))
+	testkit.Must(m.t, err)
+	mountpoint := m.t.TempDir()
+	m.deltafs("mount", "--daemon", "--flush", "1h", mountpoint)
+	defer deltafs(m.t, "unmount", mountpoint)
+	testkit.Must(m.t, os.WriteFile(filepath.Join(mountpoint, "incoming", "lines", "app.log"), log, 0o644))
 }
 
 func (m *model) dropFile() {
