@@ -21,6 +21,8 @@ type Result struct {
 	Skipped []string `json:"skipped,omitempty"`
 	// Notes says, in a sentence each, what the caller might not expect.
 	Notes []string `json:"notes,omitempty"`
+	// RowsRejected counts the bad rows that went to AppendOptions.KeepBadRows.
+	RowsRejected int64 `json:"rows_rejected,omitempty"`
 }
 
 // Fault is one reason to refuse rows. Only Rule is always set.

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 	_ "time/tzdata" // zone names must not depend on the host
@@ -16,18 +17,21 @@ const SettingsPrefix = "deltafs.csv."
 
 // Settings are a table's answers to what a text file leaves open.
 type Settings struct {
-	View        Dialect // how the table's own views are written
-	Delimiter   rune    // 0: detect it
-	Header      bool
-	HeaderSet   bool // by deltafs.csv.header, and not by default
-	Null        string
-	Charset     *Charset // nil: detect it
-	DateFormat  DateFormat
-	Decimal     byte           // '.' or ','; 0: detect it
-	Zone        *time.Location // nil: times without a zone are in UTC
-	KeepPadding bool
-	EmptyRows   EmptyRows
-	Sheet       string
+	View                Dialect // how the table's own views are written
+	Delimiter           rune    // 0: detect it
+	Header              bool
+	HeaderSet           bool // by deltafs.csv.header, and not by default
+	Null                string
+	Charset             *Charset // nil: detect it
+	DateFormat          DateFormat
+	Decimal             byte           // '.' or ','; 0: detect it
+	Zone                *time.Location // nil: times without a zone are in UTC
+	KeepPadding         bool
+	EmptyRows           EmptyRows
+	Sheet               string
+	MaxErrors           int64
+	TruncateNanoseconds bool
+	Percent             Percent
 }
 
 // EmptyRows says what a row of bare separators is.
@@ -40,6 +44,16 @@ const (
 	SkipEmptyRows
 )
 
+// Percent says what number a percentage is.
+type Percent uint8
+
+// The readings of 12%.
+const (
+	RefusePercent     Percent = iota
+	PercentAsNumber           // 12
+	PercentAsFraction         // 0.12
+)
+
 // SetProperty words the remedy of setting a deltafs.csv.* property.
 func SetProperty(name, to string) string {
 	return "set the table property " + SettingsPrefix + name + " to " + to
@@ -47,6 +61,7 @@ func SetProperty(name, to string) string {
 
 var settingNames = [...]string{
 	"delimiter", "header", "null", "encoding", "dateFormat", "decimal", "timezone", "trim", "emptyRows", "sheet",
+	"maxErrors", "nanoseconds", "percent",
 }
 
 // Properties returns the name of every table property that ParseSettings and ParseDialect read.
@@ -121,6 +136,16 @@ func (s *Settings) set(name, value string) (err error) {
 		s.EmptyRows, err = parseEmptyRows(value)
 	case "sheet":
 		s.Sheet = value
+	case "maxErrors":
+		if s.MaxErrors, err = strconv.ParseInt(value, 10, 64); err != nil || s.MaxErrors < 0 {
+			err = errors.New("want a number of rows, 0 or more")
+		}
+	case "nanoseconds":
+		if s.TruncateNanoseconds = strings.EqualFold(value, "truncate"); !s.TruncateNanoseconds && !strings.EqualFold(value, "refuse") {
+			err = errors.New("want truncate or refuse")
+		}
+	case "percent":
+		s.Percent, err = parsePercent(value)
 	}
 	return err
 }
@@ -143,6 +168,16 @@ func parseEmptyRows(text string) (EmptyRows, error) {
 		return SkipEmptyRows, nil
 	}
 	return 0, errors.New("want keep or skip")
+}
+
+func parsePercent(text string) (Percent, error) {
+	switch strings.ToLower(text) {
+	case "number":
+		return PercentAsNumber, nil
+	case "fraction":
+		return PercentAsFraction, nil
+	}
+	return 0, errors.New("want number or fraction")
 }
 
 func parseZone(text string) (*time.Location, error) {

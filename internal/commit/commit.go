@@ -28,6 +28,7 @@ type Result struct {
 	FilesAdded, FilesRemoved int64
 	Skipped                  []string
 	Notes                    []string
+	RowsRejected             int64
 }
 
 // Parameter spells a commit's parameter.

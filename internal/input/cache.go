@@ -21,7 +21,8 @@ type Cache struct {
 type cachedData struct {
 	io.ReaderAt
 	cache *Cache
-	file  *file // nil unless it is kept
+	file  *file    // nil unless it is kept
+	bad   *BadRows // nil unless they are tracked
 }
 
 // Wrap returns what to use as a Source's Data. Data that has a cache already keeps it.

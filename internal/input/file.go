@@ -79,6 +79,9 @@ func withFile(src Source, properties map[string]string, use func(*file) error) (
 		f.content = content{counter: &counter{data: src.Data}, size: src.Size, memory: fileBytes}
 		f.format, err = f.detect()
 	}
+	if _, isParquet := f.format.(*parquetFile); isParquet { // which stays open under any properties
+		f.settings = settings
+	}
 	if err == nil {
 		f.counter.count.Store(0)
 		err = use(f)

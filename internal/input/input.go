@@ -86,6 +86,7 @@ func Read(ctx context.Context, src Source, opts Options, visit func(*Chunk) erro
 	var detail string
 	err := withFile(src, opts.Properties, func(f *file) error {
 		l.file, l.report.Format = f, f.format.name()
+		defer l.watchBadRows(src.BadRows())()
 		err := f.format.read(l)
 		l.Notes.addSkipped(src.Name, l.report.SkippedLines)
 		if err == nil && l.Progress != nil {
@@ -137,11 +138,15 @@ type load struct {
 	visit    func(*Chunk) error
 	visitErr error
 	report   Report
+	bad      *BadRows    // nil unless rows may be left out
 	unknown  atomic.Bool // a fault is about a column that the table lacks
 }
 
 // fault records a fault on a line. It is safe for concurrent use.
 func (l *load) fault(line int64, fault *refusal.Fault) {
+	if l.bad.omits(line) {
+		return
+	}
 	fault.File, fault.Line = l.file.name, line
 	if fault.Kind == refusal.UnknownColumn {
 		l.unknown.Store(true)
@@ -153,6 +158,9 @@ func (l *load) fault(line int64, fault *refusal.Fault) {
 func (l *load) emit(chunk *Chunk) error {
 	if l.Progress != nil {
 		l.Progress(min(l.file.counter.count.Load(), l.file.size), l.file.size)
+	}
+	if all := chunk; l.bad.Count() > 0 {
+		chunk = all.Without(func(row int) bool { return l.bad.omits(all.Line(row)) })
 	}
 	if chunk.Batch.Len > 0 {
 		l.report.Rows += int64(chunk.Batch.Len)

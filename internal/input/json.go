@@ -56,10 +56,16 @@ func blockSizeFor(slots int) int {
 
 func (f jsonFile) read(l *load) error {
 	root := newTarget(schema.Field{Type: schema.StructOf(l.Schema...)}, "")
-	return f.process(l.ctx, blockSizeFor(root.slots), func() worker {
+	newWorker := func() worker {
 		w := &jsonLoader{load: l, root: root, rows: batch.New(l.Schema), missing: make([][]bool, len(l.Schema))}
 		w.settings = f.settings
 		return w
+	}
+	return f.decode(func(objects codec.Stream) error {
+		if l.bad != nil {
+			objects = &distinctLines{Stream: objects}
+		}
+		return process(l.ctx, objects, blockSizeFor(root.slots), newWorker)
 	})
 }
 

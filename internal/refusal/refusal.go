@@ -87,13 +87,23 @@ type Faults struct {
 	files []string // in order of first appearance
 	first []Fault
 	total int64
+	watch func(Fault)
+}
+
+// Watch passes each fault from now on to watch too, one at a time. Nil ends that.
+func (fs *Faults) Watch(watch func(Fault)) {
+	fs.mu.Lock()
+	defer fs.mu.Unlock()
+	fs.watch = watch
 }
 
 // Add records a fault.
 func (fs *Faults) Add(f Fault) {
 	fs.mu.Lock()
 	defer fs.mu.Unlock()
-	fs.total++
+	if fs.total++; fs.watch != nil {
+		fs.watch(f)
+	}
 	if !slices.Contains(fs.files, f.File) && len(fs.first) < maxFaults {
 		fs.files = append(fs.files, f.File)
 	}

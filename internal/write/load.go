@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"strconv"
 
 	"github.com/deltafs/deltafs/engine/batch"
 	"github.com/deltafs/deltafs/internal/commit"
@@ -73,12 +74,7 @@ func (l *loader) read(ctx context.Context, src input.Source, progress func(done,
 		if err := checkHiveColumns(src, chunk.Batch); err != nil {
 			return err
 		}
-		report := func(row int, fault refusal.Fault) {
-			fault.File, fault.Line = src.Name, chunk.Line(row)
-			l.faults.Add(fault)
-		}
-		l.rules.CheckGiven(chunk.Batch, report)
-		b, err := l.rules.Apply(chunk.Batch, chunk.Missing, report)
+		b, err := l.check(src, chunk)
 		if err != nil || l.faults.Total() > 0 {
 			return err
 		}
@@ -92,13 +88,18 @@ func (l *loader) read(ctx context.Context, src input.Source, progress func(done,
 // it decided about them.
 func Describe(tx *txlog.Transaction, sources []input.Source, notes *input.Notes) {
 	var names []string
+	var badRows int64
 	for _, src := range sources {
+		badRows += src.BadRows().Count()
 		if src.Name != "" {
 			names = append(names, src.Name)
 		}
 	}
 	if tx.Parameters == nil {
 		tx.Parameters = map[string]string{}
+	}
+	if badRows > 0 {
+		tx.Parameters["deltafs.badRows"] = strconv.FormatInt(badRows, 10)
 	}
 	for key, list := range map[string][]string{"deltafs.source": names, "deltafs.skippedLines": notes.Skipped(), "deltafs.notes": notes.List()} {
 		if len(list) > 0 {
