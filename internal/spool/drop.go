@@ -33,6 +33,7 @@ type drop struct {
 	// unfinished, if set, is why the content may not be whole. Then it never commits.
 	unfinished error
 	created    time.Time
+	noRows     bool // its last try at a commit found none
 
 	writers map[*Handle]bool // the handles that may still write
 	author  *Handle          // the last of them that wrote
@@ -105,6 +106,9 @@ func (d *drop) writersGone() {
 	in := d.node.inbox
 	clear(d.writers)
 	in.changed.Broadcast()
+	if !in.closed {
+		d.node.endSparkJob()
+	}
 	if d.state != pending || d.size == 0 || d.unfinished != nil || in.closed {
 		return
 	}

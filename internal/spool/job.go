@@ -8,7 +8,6 @@ import (
 	"path"
 	"runtime/debug"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/google/uuid"
@@ -50,7 +49,7 @@ func (n *Node) newJob() *job {
 	j := &job{inbox: n.inbox, top: n, path: n.path(), opts: n.options()}
 	for d := range n.drops() {
 		if d.state == pending {
-			d.state = committing
+			d.state, d.noRows = committing, false
 			d.stopTimer()
 			clear(d.writers)
 			j.members = append(j.members, member{d, d.node.pathFrom(n), d.node.name, d.node.hidden()})
@@ -90,6 +89,9 @@ func (n *Node) commit(by *renamer) error {
 		in.unlocked(func() { err = j.run(by != nil) })
 	}
 	if errors.Is(err, errNoRows) {
+		for _, m := range j.members {
+			m.noRows = !m.skipped
+		}
 		j.putBack(nil)
 		return nil
 	}
@@ -254,5 +256,5 @@ func (j *job) shownPath() string { return "incoming/" + printable.Line(j.path) }
 
 // byproduct reports whether a file is one that Spark and Hadoop leave beside their data.
 func (m member) byproduct() bool {
-	return m.size == 0 || strings.HasPrefix(m.name, ".") && path.Ext(m.name) == ".crc"
+	return m.size == 0 || input.Byproduct(m.name)
 }

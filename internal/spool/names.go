@@ -5,6 +5,8 @@ import (
 	"strconv"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/deltafs/deltafs/internal/input"
 )
 
 const (
@@ -14,17 +16,8 @@ const (
 	maxName = 255
 )
 
-var (
-	temporaryPrefixes = []string{".", "_", "~$"}
-	temporarySuffixes = []string{"._copying_", ".tmp", ".part", ".partial", ".crdownload", ".filepart", "~"}
-)
-
 // temporary reports whether a name is of the kind that waits for a rename.
-func temporary(name string) bool {
-	name = strings.ToLower(name)
-	return slices.ContainsFunc(temporaryPrefixes, func(s string) bool { return strings.HasPrefix(name, s) }) ||
-		slices.ContainsFunc(temporarySuffixes, func(s string) bool { return strings.HasSuffix(name, s) })
-}
+func temporary(name string) bool { return input.Temporary(name) }
 
 // parseArgs parses the name of a directory in one like upsert/.
 func parseArgs(name string) ([]string, bool) {

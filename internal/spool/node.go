@@ -36,6 +36,8 @@ type Node struct {
 	attr    Attr
 	drop    *drop // a file's current content
 	lingers bool  // a directory that was committed as a whole, and lingers
+
+	jobOutput bool // a directory that a Spark job has written to
 }
 
 // Entry is a name in a directory.
@@ -137,6 +139,7 @@ func (dir *Node) Mkdir(name string, attr Attr) (*Node, error) {
 	}
 	child := dir.inbox.newNode(true, attr)
 	child.attr.Mode = attr.Mode
+	dir.jobOutput = dir.jobOutput || name == jobWorkDir
 	dir.attach(name, child)
 	return child, nil
 }

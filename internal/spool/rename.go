@@ -58,6 +58,8 @@ func (dir *Node) checkTarget(name string, isDir, noReplace bool) error {
 		return refusal(syscall.EPERM, "%s has just been committed, and is about to go: use mv -T, or a new name", dir.shownPath())
 	case old == nil && namesWay(name, isDir, dir.fixed):
 		return dir.refuseName(name)
+	case old == nil && isDir:
+		return dir.checkNearMiss(name)
 	case old == nil:
 		return nil
 	case noReplace:

@@ -60,6 +60,15 @@ func (dir *Node) refuseName(name string) error {
 	return unknownWay(path.Join(dir.path(), name))
 }
 
+// checkNearMiss refuses a new directory in dir whose name is probably a slip for that of a way.
+func (dir *Node) checkNearMiss(name string) error {
+	if w, near := ways.NearMiss(name); near && dir.fixed && !temporary(name) {
+		return refusal(syscall.EPERM, "%s was refused: did you mean %s? For an ordinary directory, choose another name",
+			path.Join(dir.shownPath(), printable.Line(name)), w.Dir())
+	}
+	return nil
+}
+
 // namesWay reports whether a new name would seem to choose a way to write. At
 // the top, which is in a directory that the inbox provides, a file's name would
 // too: "cp keys.csv incoming/delete" makes a file.
