@@ -97,6 +97,7 @@ func (f *follower) run(ctx context.Context, r io.Reader) error {
 			readErr = context.Canceled
 		}
 	}
+	ended := errors.Is(readErr, io.EOF) && stopped.Err() == nil // the same Ctrl-C may have cut the writer short
 	stop()
 	// The read that was under way may have bytes that are no longer in r.
 	select {
@@ -105,7 +106,7 @@ func (f *follower) run(ctx context.Context, r io.Reader) error {
 	case <-time.After(lastReadWait):
 		go func() { <-chunks }()
 	}
-	if errors.Is(readErr, io.EOF) { // which ends the last line
+	if ended { // which finishes the last line
 		f.add(ctx, func() ([]lines.Piece, lines.Splitter) { return f.split.Split([]byte("\n")) })
 	}
 	f.add(ctx, f.split.End)

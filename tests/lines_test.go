@@ -67,6 +67,8 @@ func TestLinesFromAShell(t *testing.T) {
 	e.want(`deltafs cat src/t | sort`, "1,a", "3,c", "5,e", "id,note")
 	eventually(t, "the mount ends", d.hasExited)
 	d = e.mount("--flush", "1h")
+	e.try(in + `exec 3>> $log; printf half >&3; kill -9 $$`)
+	e.sh(`until grep -q half mnt/t/rejected/app.csv; do sync mnt; done`)
 	e.sh(in + `echo f,6 >> $log; printf g,7 >> $log
 		echo '{"id": 8, "size": 2}' > mnt/t/incoming/lines/merge-schema/new; sync mnt/t/incoming/lines/merge-schema/new`)
 	d.stop()

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -19,19 +20,26 @@ func appendCommand() command {
 		name: "append", operands: "TABLE [FILE...]", summary: "Load files into a table, as one commit",
 		details: `A FILE is Parquet, CSV, TSV, JSONL, a JSON array or XLSX, plain or compressed with gzip or zstd.
 With no FILE, or with -, it reads standard input. If any row is refused, nothing is committed.
-A table that does not exist is created, with the types that the files suggest.`,
+A table that does not exist is created, with the types that the files suggest.
+With --follow it reads one log as it grows, and commits its lines every --flush; bad ones go to NAME.rejected.`,
 		examples: []string{
 			"deltafs append arsenal squad.csv",
 			"deltafs append --once sales exports/*.parquet",
 			"gzip -dc changes.csv.gz | deltafs append --upsert id customers",
+			"server --log-format json | deltafs append --follow events",
 		},
 		define: func(flags *pflag.FlagSet) action {
 			var opts engine.AppendOptions
 			applyWays := defineWayFlags(flags, &opts)
+			checkFlush := defineFlush(flags)
 			stdinName := flags.String("name", "stdin", "call standard input `NAME`, in messages, in the history and for --once")
 			return changeTable(flags, "loading", &opts.Progress, func(ctx context.Context, s *streams, t *engine.Table, paths []string) (engine.Result, error) {
-				if err := applyWays(); err != nil {
+				flush, following, err := checkFlush()
+				if err = cmp.Or(err, applyWays()); err != nil {
 					return engine.Result{}, err
+				}
+				if following {
+					return follow(ctx, s, t, paths, engine.FollowOptions{Name: *stdinName, Flush: flush, MergeSchema: opts.MergeSchema})
 				}
 				files := &inputFiles{stdin: s.in, stdinName: *stdinName}
 				defer files.close()
@@ -50,7 +58,7 @@ func defineWayFlags(flags *pflag.FlagSet, opts *engine.AppendOptions) func() err
 	on, args := make([]bool, len(offered)), make([][]string, len(offered))
 	for i, w := range offered {
 		if w.Arg == "" {
-			flags.BoolVar(&on[i], w.Name, false, w.Help)
+			flags.BoolVar(&on[i], cmp.Or(w.Flag, w.Name), false, w.Help)
 		} else {
 			flags.StringSliceVar(&args[i], w.Name, nil, w.Help)
 		}
@@ -60,7 +68,8 @@ func defineWayFlags(flags *pflag.FlagSet, opts *engine.AppendOptions) func() err
 		for i, w := range offered {
 			if on[i] || len(args[i]) > 0 {
 				if other := w.Clash(chosen); other != "" {
-					return usagef("--%s and --%s exclude each other", w.Name, other)
+					clash, _ := ways.Find(other)
+					return usagef("--%s and --%s exclude each other", cmp.Or(w.Flag, w.Name), cmp.Or(clash.Flag, other))
 				}
 				w.Apply(opts, args[i])
 				chosen = append(chosen, w)

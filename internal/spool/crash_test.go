@@ -172,7 +172,7 @@ func (r *crashRun) mount() {
 	}
 	var err error
 	r.spool, err = Open(r.state, Options{
-		Limit: 1000, Linger: time.Hour, Logger: slog.New(slog.DiscardHandler), disk: disk{r.beforeStep},
+		Limit: 1000, Linger: time.Hour, Flush: time.Hour, Logger: slog.New(slog.DiscardHandler), disk: disk{r.beforeStep},
 	})
 	r.must(err)
 	r.in = r.spool.Inbox("/tables/t", r.table)

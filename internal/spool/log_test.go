@@ -10,7 +10,6 @@ import (
 	"strings"
 	"syscall"
 	"testing"
-	"time"
 
 	"github.com/deltafs/deltafs/engine"
 )
@@ -68,7 +67,6 @@ func (f fixture) linesDir() *Node {
 }
 
 func (f fixture) openLog(name string) *Handle {
-	f.spool.opts.Flush = time.Hour
 	_, h, err := f.linesDir().Create(name, Attr{}, 0, os.O_WRONLY|os.O_APPEND)
 	f.must(err)
 	return h

@@ -74,7 +74,7 @@ type fixture struct {
 
 func newFixture(t *testing.T, state string, table *listTable) fixture {
 	t.Helper()
-	s, err := Open(state, Options{Limit: 1000, Linger: time.Hour, Logger: slog.New(slog.DiscardHandler)})
+	s, err := Open(state, Options{Limit: 1000, Linger: time.Hour, Flush: time.Hour, Logger: slog.New(slog.DiscardHandler)})
 	if err != nil {
 		t.Fatal(err)
 	}
