@@ -32,6 +32,9 @@ type Settings struct {
 	MaxErrors           int64
 	TruncateNanoseconds bool
 	Percent             Percent
+	Quoting             Quoting
+	Footer              int // last rows to skip
+	FooterSet           bool
 }
 
 // EmptyRows says what a row of bare separators is.
@@ -61,7 +64,7 @@ func SetProperty(name, to string) string {
 
 var settingNames = [...]string{
 	"delimiter", "header", "null", "encoding", "dateFormat", "decimal", "timezone", "trim", "emptyRows", "sheet",
-	"maxErrors", "nanoseconds", "percent",
+	"maxErrors", "nanoseconds", "percent", "quote", "footer",
 }
 
 // Properties returns the name of every table property that ParseSettings and ParseDialect read.
@@ -144,6 +147,11 @@ func (s *Settings) set(name, value string) (err error) {
 		if s.TruncateNanoseconds = strings.EqualFold(value, "truncate"); !s.TruncateNanoseconds && !strings.EqualFold(value, "refuse") {
 			err = errors.New("want truncate or refuse")
 		}
+	case "quote":
+		s.Quoting, err = parseQuoting(value)
+	case "footer":
+		s.Footer, err = parseFooter(value)
+		s.FooterSet = true
 	case "percent":
 		s.Percent, err = parsePercent(value)
 	}

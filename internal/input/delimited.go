@@ -2,13 +2,13 @@ package input
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
 	"strings"
 
 	"github.com/deltafs/deltafs/internal/codec"
-	"github.com/deltafs/deltafs/internal/codec/csv"
 	"github.com/deltafs/deltafs/internal/refusal"
 	"github.com/deltafs/deltafs/txlog/schema"
 )
@@ -20,11 +20,13 @@ type delimited struct {
 	candidates map[rune]*candidate // by delimiter, for those that were tried
 	hintLength int                 // of a first line such as sep=;
 	likeView   bool                // its line ends and byte order mark are those of the table's views
+	signs      quoteSigns
 }
 
-func newDelimited(f *file, head []byte, marked bool) *delimited {
+func newDelimited(f *file, head []byte, text *codec.Text) *delimited {
 	d := &delimited{file: f, candidates: map[rune]*candidate{}}
-	view := f.settings.View
+	defer func() { d.signs = findQuoteSigns(text) }() // last, since it overwrites head
+	view, marked := f.settings.View, text.Marked()
 	line, end := codec.CutLine(head)
 	newline := firstNewline(head)
 	d.likeView = (newline == "" || newline == view.Newline) && marked == (view.Charset.Mark != "")
@@ -98,19 +100,19 @@ func (d *delimited) candidate(delimiter rune) (*candidate, error) {
 	if c := d.candidates[delimiter]; c != nil {
 		return c, nil
 	}
-	c := &candidate{settings: d.settings, delimiter: delimiter, open: func(int64) (codec.Stream, func(), error) {
-		text, done, err := d.openText()
-		if err == nil {
-			if _, err = text.Peek(d.hintLength); err != nil {
-				done()
-				return nil, nil, err
-			}
-			text.Discard(d.hintLength)
-		}
-		return csv.NewDecoder(text, delimiter), done, err
-	}}
+	how, linesAreRows := d.chooseReading(delimiter)
+	c := &candidate{settings: d.settings, delimiter: delimiter, open: func(int64) (codec.Stream, func(), error) { return d.open(how) }}
 	if err := c.takeSample(); err != nil {
 		return nil, err
+	}
+	if how.quoting != d.settings.Quoting {
+		c.note = quotingNotes[how.quoting]
+	}
+	if linesAreRows {
+		how.rowWidth = usualWidth(c.sample)
+		if how.rowWidth == 1 && slices.ContainsFunc(c.sample, func(r sampleRow) bool { return strings.ContainsAny(r.cells[0], "\r\n") }) {
+			c.note = "quotes join lines into one value; if they are text, " + codec.SetProperty("quote", "none")
+		}
 	}
 	d.candidates[delimiter], d.memory = c, d.memory+c.size
 	return c, nil
@@ -173,7 +175,7 @@ func (h header) regularity() int {
 	switch {
 	case len(names) < 2 || h.row().broken != "":
 		return 0
-	case len(below) > 0 && usualWidth(below) != len(names):
+	case len(below) > 0 && usualWidth(below) != len(names), h.row().filled < 2:
 		return 1
 	case slices.ContainsFunc(below, func(r sampleRow) bool { return len(r.cells) != len(names) }):
 		return 2
@@ -184,12 +186,27 @@ func (h header) regularity() int {
 }
 
 func mostRegular(headers []header) (header, error) {
-	slices.SortStableFunc(headers, func(a, b header) int { return b.regularity() - a.regularity() })
+	slices.SortStableFunc(headers, func(a, b header) int { return cmp.Or(b.regularity()-a.regularity(), b.row().filled-a.row().filled) })
 	best := headers[0]
-	if len(headers) > 1 && best.regularity() > 0 && best.regularity() == headers[1].regularity() {
+	if len(headers) > 1 && best.regularity() > 0 && best.regularity() == headers[1].regularity() && !best.splitsBetter(headers[1]) {
 		return header{}, ambiguousDelimiter(best.row().line, best.delimiter, headers[1].delimiter)
 	}
 	return best, nil
+}
+
+// splitsBetter reports whether a delimiter gives more names than another, and no fewer numbers and dates.
+func (h header) splitsBetter(other header) bool {
+	values := func(h header) (n int) {
+		for _, row := range h.sample[h.at+1:] {
+			for _, cell := range row.cells {
+				if isValue(cell) {
+					n++
+				}
+			}
+		}
+		return n
+	}
+	return h.row().filled > other.row().filled && values(h) >= max(1, values(other))
 }
 
 func ambiguousDelimiter(line int64, a, b rune) error {
@@ -228,7 +245,7 @@ func positional(c *candidate, table fieldIndex) (*region, error) {
 	names := table.fields.Names()
 	if len(names) == 0 {
 		for i := range max(1, usualWidth(c.sample)) {
-			names = append(names, fmt.Sprintf("column%d", i+1))
+			names = append(names, positionalName(i))
 		}
 	} else if len(c.sample) > 0 && len(c.sample[0].cells) == len(names) && countMatches(c.sample[0], table) == len(names) {
 		if slices.ContainsFunc(table.fields, func(f schema.Field) bool { return f.Type.Kind != schema.String }) {

@@ -146,7 +146,7 @@ func (f *file) detect() (format, error) {
 	if f.isJSON(head) {
 		return jsonFile{f}, nil
 	}
-	return cellFile{newDelimited(f, head, text.Marked())}, nil
+	return cellFile{newDelimited(f, head, text)}, nil
 }
 
 // sniffBytes is how much text is looked at to tell JSON from CSV.

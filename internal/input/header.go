@@ -81,6 +81,9 @@ func headerByShape(c *candidate) int {
 	if !slices.ContainsFunc(above, func(r sampleRow) bool { return !isComment(r) }) || above[at-1].line < names.line-1 {
 		return at
 	}
+	if outgrowsPreamble(rows, at) {
+		return at
+	}
 	// With no blank line below it, a title is narrow or padded, and the names stand above values.
 	isRagged := func(r sampleRow) bool {
 		return r.filled > 1 && len(r.cells) != width && c.delimiter != 0 && !isComment(r)
@@ -96,12 +99,40 @@ func headerByShape(c *candidate) int {
 	return 0
 }
 
+// outgrowsPreamble reports whether a row is wider than all those above it, and stands
+// above rows of its own width, with a name where they have values.
+func outgrowsPreamble(rows []sampleRow, at int) bool {
+	names, widest := rows[at].cells, 0
+	for _, row := range rows[:at] {
+		widest = max(widest, len(row.cells))
+	}
+	alike := slices.DeleteFunc(slices.Clone(rows[at+1:]), func(r sampleRow) bool { return len(r.cells) != len(names) })
+	if widest >= len(names) || widest+1 == len(names) && len(alike) < 2 || 2*len(alike) < len(rows)-at-1 {
+		return false
+	}
+	return namesValues(names, alike)
+}
+
+// namesValues reports whether some cell is a word, above a column of values.
+func namesValues(names []string, below []sampleRow) bool {
+	for i, name := range names {
+		if name != "" && !isValue(name) && !isNullWord([]byte(name)) && holdsValues(below, i) {
+			return true
+		}
+	}
+	return false
+}
+
 // isValue reports whether a cell is a number, a date or a boolean, and so hardly a name.
-func isValue(cell string) bool {
+func isValue(cell string) bool { return kindOf(cell) != 0 }
+
+// kindOf returns sawNumber, sawTime, sawBool or 0.
+func kindOf(cell string) traits {
 	var p profiler
 	var g profile
 	p.cell(&g, []byte(cell), codec.Bare)
-	return g.seen&(sawNumber|sawTime|sawBool) != 0
+	g.add(sawTime, g.seen&sawTime != 0)
+	return g.seen & (sawNumber | sawTime | sawBool)
 }
 
 func isYear(cell string) bool {
@@ -123,19 +154,52 @@ func holdsValues(rows []sampleRow, column int) (found bool) {
 	return found
 }
 
-// looksLikeData reports whether the supposed header holds values. Several years can be names.
+// looksLikeData reports whether the supposed header holds values. Several years can
+// be names, and so can a value that is unlike all those below it.
 func (h header) looksLikeData(table fieldIndex) bool {
-	years := 0
-	for _, cell := range h.row().cells {
+	if h.numbersColumns() {
+		return false
+	}
+	years, below := 0, h.sample[h.at+1:]
+	for i, cell := range h.row().cells {
 		switch {
 		case cell == "" || findColumn(table, cell) >= 0:
+		case !isYear(cell) && i > 0 && isValue(cell) && standsOut(cell, below, i):
+		case isYear(cell) && standsOut(cell, below, i):
+			years += 2
 		case isYear(cell):
 			years++
 		case isValue(cell):
 			return true
 		}
 	}
-	return years == 1 && h.matches == 0
+	return years == 1 && h.matches == 0 && !namesValues(h.row().cells, below)
+}
+
+// standsOut reports whether a value is of another kind than all those in a column, of which there are
+// some. Years are a kind: the whole numbers of about their size.
+func standsOut(value string, rows []sampleRow, column int) bool {
+	kind := func(cell string) traits {
+		const sawYear = sawObject // which no cell is
+		if n, err := strconv.Atoi(cell); err == nil && isYear(value) && n >= 500 && n < 20_000 {
+			return sawYear
+		}
+		return max(sawText, kindOf(cell))
+	}
+	own, others := kind(value), 0
+	for _, row := range rows {
+		if column < len(row.cells) && row.cells[column] != "" && !isNullWord([]byte(row.cells[column])) {
+			other := kind(row.cells[column])
+			// Among text, a number that is no year may be a code like the others.
+			if other == own || other == sawText && own == sawNumber {
+				return false
+			}
+			if others++; other == sawText {
+				others++
+			}
+		}
+	}
+	return others > 1
 }
 
 func (h header) missing() error {

@@ -96,7 +96,7 @@ func withoutVoid(fields schema.Schema) schema.Schema {
 // infer profiles the columns that the table lacks, or that could gain fields.
 func (c cellFile) infer(ctx context.Context, in *inference) error {
 	table := indexFields(in.existing)
-	l, err := c.region(table)
+	l, err := c.layout(ctx, table, true)
 	if l == nil || err != nil {
 		return err
 	}

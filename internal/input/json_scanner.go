@@ -16,6 +16,7 @@ type jsonScanner struct {
 	text     []byte
 	buffer   bytes.Buffer
 	unquoted []byte
+	masked   bool // see maskNonFinite
 }
 
 // Repeated names are found when they are matched, which also catches other letter cases.
@@ -23,6 +24,7 @@ var allowDuplicates = jsontext.AllowDuplicateNames(true)
 
 func (s *jsonScanner) start(text []byte) {
 	s.text, s.buffer = text, *bytes.NewBuffer(text[:len(text):len(text)])
+	s.masked = false
 	s.Reset(&s.buffer, allowDuplicates)
 }
 
@@ -84,9 +86,5 @@ func (s *jsonScanner) syntaxFault(err error) *refusal.Fault {
 	if !ok || syntax.Err == nil {
 		return invalidJSON(err.Error())
 	}
-	fault := invalidJSON(syntax.Err.Error())
-	if at := syntax.ByteOffset; at < int64(len(s.text)) && (s.text[at] == 'N' || s.text[at] == 'I') {
-		fault.Remedy = `write NaN and Infinity as the strings "NaN" and "Infinity", or as null`
-	}
-	return fault
+	return invalidJSON(syntax.Err.Error())
 }

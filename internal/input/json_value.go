@@ -101,6 +101,10 @@ func (c *jsonConverter) leaf(dst *batch.Column, t *target, raw []byte) *refusal.
 		}
 		dst.AppendBool(first == 't')
 		return nil
+	case isBareNonFinite(raw) && isFloat(kind):
+		return c.text(dst, raw)
+	case isBareNonFinite(raw):
+		return &refusal.Fault{Rule: fmt.Sprintf("not a value of the column's type, %s", t.Type), Remedy: "if it means that there is no value, write null"}
 	case !isNumeric(kind):
 		return mismatch("a number", t.Type)
 	}

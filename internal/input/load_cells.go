@@ -18,14 +18,18 @@ type boundColumn struct {
 	fastPath     fastPath
 }
 
-// process runs all the rows through workers.
+// process runs all the rows through workers, and then refuses a footer among them.
 func (l *region) process(ctx context.Context, blockSize int, newWorker func() worker) error {
 	stream, done, err := l.open(l.headerLine + 1)
 	if err != nil {
 		return err
 	}
 	defer done()
-	return process(ctx, stream, blockSize, newWorker)
+	rows := &regionStream{Stream: stream, region: l}
+	if err := process(ctx, rows, blockSize, newWorker); err != nil {
+		return err
+	}
+	return rows.checkFooter()
 }
 
 // cellFormat is a format of untyped cells: delimited text or a workbook.
@@ -41,7 +45,7 @@ type cellFile struct{ cellFormat }
 
 func (c cellFile) read(l *load) error {
 	table, settings := indexFields(l.Schema), l.file.settings
-	region, err := c.region(table)
+	region, err := c.layout(l.ctx, table, false)
 	if region == nil || err != nil {
 		return err
 	}
@@ -49,6 +53,11 @@ func (c cellFile) read(l *load) error {
 		region.emptyRowsUntil = d.emptyRowsUntil(l.ctx, region, table)
 	}
 	l.report.SkippedLines = region.skipped
+	for _, note := range append(region.notes, region.note) {
+		if note != "" {
+			l.note("%s", note)
+		}
+	}
 	columns := make([]boundColumn, 0, region.needed)
 	conventions := &conventions{ctx: l.ctx, size: l.file.size, region: region}
 	widest := 1

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/deltafs/deltafs/engine/batch"
 	"github.com/deltafs/deltafs/internal/parquetio"
@@ -81,8 +82,13 @@ func (*parquetFile) name() string { return "parquet" }
 func (p *parquetFile) hasRows(fieldIndex) (bool, error) { return p.NumRows() > 0, nil }
 
 func (p *parquetFile) infer(_ context.Context, in *inference) error {
-	in.declared = union(in.declared, Nullable(p.stored), true)
+	in.declared = union(in.declared, Nullable(p.without(p.UnnamedIndex())), true)
 	return nil
+}
+
+// without returns the stored columns but those named.
+func (p *parquetFile) without(names []string) schema.Schema {
+	return slices.DeleteFunc(slices.Clone(p.stored), func(f schema.Field) bool { return slices.Contains(names, f.Name) })
 }
 
 // Nullable returns fields that allow null, except as the key of a map, and have no metadata.
@@ -105,7 +111,11 @@ func (p *parquetFile) read(l *load) error {
 			r.wanted, r.columns = append(r.wanted, f), append(r.columns, i)
 		}
 	}
-	if reportUnknown(l, p.stored, l.Schema, ""); l.unknown.Load() {
+	index := slices.DeleteFunc(p.UnnamedIndex(), func(name string) bool { return l.Schema.Index(name) >= 0 || stored.find(name) < 0 })
+	for _, name := range index {
+		l.note("skipped %s, an index without a name; to keep it, name it in pandas", name)
+	}
+	if reportUnknown(l, p.without(index), l.Schema, ""); l.unknown.Load() {
 		return nil
 	}
 	err := r.readRows(0, p.NumRows())

@@ -113,15 +113,15 @@ func (r *resolver) fields(g *profile, path string) schema.Schema {
 	for i, f := range g.fields {
 		fields[i] = schema.Field{Name: f.name, Type: r.typeOf(f, joinPath(path, f.name)), Nullable: true}
 		if f.name == "" {
-			r.refuse(path, "a key is empty, and a field needs a name")
+			r.refuse(path, "a key is empty, and a field needs a name", "give it a name")
 		}
 	}
 	return fields
 }
 
-func (r *resolver) refuse(path, rule string) schema.Type {
+func (r *resolver) refuse(path, rule, remedy string) schema.Type {
 	if r.fault == nil {
-		r.fault = &refusal.Fault{Column: path, Rule: rule, Remedy: "create the column with a type such as variant, map or string"}
+		r.fault = &refusal.Fault{Column: path, Rule: rule, Remedy: remedy}
 	}
 	return stringType
 }
@@ -146,7 +146,7 @@ func (r *resolver) typeOf(g *profile, path string) schema.Type {
 			return t
 		}
 		if g.seen&isTyped != 0 {
-			return r.refuse(path, "no numeric type holds all the digits of these numbers")
+			return r.refuse(path, "no numeric type holds all the digits of these numbers", "write them as strings")
 		}
 	case kinds == sawDate:
 		return schema.Type{Kind: schema.Date}
@@ -155,7 +155,8 @@ func (r *resolver) typeOf(g *profile, path string) schema.Type {
 	case kinds&^sawDate == sawLocalTime:
 		return schema.Type{Kind: schema.TimestampNTZ}
 	case g.seen&isTyped != 0 && kinds&^(sawText|sawNonFinite) != 0:
-		return r.refuse(path, "the values are of several kinds: "+kindNames(kinds))
+		return r.refuse(path, "the values are of several kinds: "+kindNames(kinds),
+			"write them all as one kind, or first create the column as variant, with deltafs create --schema or deltafs alter --add-column")
 	}
 	return stringType
 }

@@ -207,6 +207,8 @@ func (p *profiler) value(g *profile, depth int) bool {
 	switch {
 	case err != nil:
 		return false
+	case found == '0' && isBareNonFinite(raw):
+		g.seen |= sawNumber | hasFraction
 	case found == '0':
 		p.number(g, raw)
 	case found == 't' || found == 'f':

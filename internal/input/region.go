@@ -13,11 +13,16 @@ import (
 // region is the part of a text file or a sheet that holds data: its rows, and the names of their cells.
 type region struct {
 	*candidate
-	headerLine int64    // data follows it; 0 if there is no header
-	names      []string // of each cell; empty for one that must hold nothing
-	needed     int      // cells up to the last that has a name
-	padded     int      // a count beyond the header's that every row of the sample has
-	skipped    []string // titles and other sheets
+	headerLine int64      // data follows it; 0 if there is no header
+	names      []string   // of each cell; empty for one that must hold nothing
+	needed     int        // cells up to the last that has a name
+	padded     int        // a count beyond the header's that every row of the sample has
+	skipped    []string   // titles and other sheets
+	notes      []string   // of other decisions
+	table      fieldIndex // that it was found for
+	firstCell  int        // 1 if the first is an index, which is left out
+	ruleLine   int64      // of dashes below the header, if any
+	footerLine int64      // where the rows that deltafs.csv.footer skips start, if any
 
 	// emptyRowsUntil, unless nil, gives the last line on which a row without values is data.
 	emptyRowsUntil func() int64
@@ -30,8 +35,19 @@ func newRegion(h header, table fieldIndex) (*region, error) {
 	if row.broken != "" {
 		return nil, refusal.New(refusal.Fault{Line: row.line, Rule: "in the header, " + row.broken})
 	}
-	l := &region{candidate: h.candidate, headerLine: row.line, names: slices.Clone(row.cells)}
-	seen := make(map[string]bool, len(l.names))
+	l := &region{headerLine: row.line, names: slices.Clone(row.cells)}
+	if h.hasRule() {
+		l.ruleLine, h = h.sample[h.at+1].line, h.withoutRule()
+	}
+	if l.candidate = h.candidate; h.lacksIndexName() {
+		l.names = slices.Insert(l.names, 0, "")
+	}
+	if last := &l.names[len(l.names)-1]; len(l.names) > 1 && h.delimiter != 0 && findColumn(table, *last) < 0 {
+		if bare := strings.TrimRight(*last, ",;"); bare != *last && bare != "" {
+			l.notes = append(l.notes, fmt.Sprintf("the name %q ends in a stray separator, and is read as %q", *last, bare))
+			*last = bare
+		}
+	}
 	for i, name := range l.names {
 		switch at := findColumn(table, name); {
 		case name == "":
@@ -43,16 +59,11 @@ func newRegion(h header, table fieldIndex) (*region, error) {
 		default:
 			name = strings.TrimSpace(name)
 		}
-		if l.names[i] = name; name == "" {
-			continue
+		if l.names[i] = name; name != "" {
+			l.needed = i + 1
 		}
-		if seen[foldName(name)] {
-			fault := repeatedName(row.cells[i])
-			fault.Line = row.line
-			return nil, refusal.New(*fault)
-		}
-		seen[foldName(name)], l.needed = true, i+1
 	}
+	l.renameRepeats()
 	if below := h.sample[h.at+1:]; len(below) > 1 && l.needed > 1 {
 		width := len(below[0].cells)
 		if width > len(l.names) && !slices.ContainsFunc(below, func(r sampleRow) bool { return len(r.cells) != width }) {
@@ -60,7 +71,9 @@ func newRegion(h header, table fieldIndex) (*region, error) {
 		}
 	}
 	var err error
-	l.skipped, err = h.titles(l, table)
+	if l.skipped, err = h.titles(l, table); l.ruleLine > 0 {
+		l.skipped = append(l.skipped, fmt.Sprintf("line %d: the rule below the header", l.ruleLine))
+	}
 	return l, err
 }
 
@@ -83,7 +96,7 @@ func (f *rowFilter) reset() { f.lines, f.emptyRows = f.lines[:0], 0 }
 func (f *rowFilter) filter(g *codec.Grid) {
 	f.starts = f.starts[:0]
 	simple := int32(-1)
-	if !slices.Contains(f.names[:f.needed], "") {
+	if !slices.Contains(f.names[f.firstCell:f.needed], "") {
 		simple = int32(f.needed)
 	}
 	for _, row := range g.Rows {
@@ -124,7 +137,7 @@ func (f *rowFilter) admit(g *codec.Grid, row codec.Row) bool {
 		return false
 	}
 	for i, cell := range g.CellsOf(row) {
-		if (i >= f.needed || f.names[i] == "") && len(trimPadding(g.Text(cell))) > 0 {
+		if (i >= f.needed || f.names[i] == "" && i >= f.firstCell) && len(trimPadding(g.Text(cell))) > 0 {
 			f.fault(row.Line, &refusal.Fault{
 				Value:  refusal.Shorten(g.Text(cell)),
 				Rule:   fmt.Sprintf("column %d holds a value but has no name in the header", i+1),

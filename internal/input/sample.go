@@ -32,6 +32,11 @@ type candidate struct {
 	lastLine int64       // of any row seen, blank or not
 	whole    bool        // the sample reaches the end of the file
 	damage   error       // what ended the sample early
+
+	note string // about how it is split
+	// What passes over the file have found.
+	lastRows     []sampleRow // the footer, and the row above it
+	countedBelow int64       // the line of a header, below which the first column counts the rows
 }
 
 type sampleRow struct {
@@ -39,6 +44,8 @@ type sampleRow struct {
 	cells  []string // trimmed unless quoted
 	filled int      // cells that are not empty
 	broken string   // why one of the cells has no value
+
+	startsQuoted bool
 }
 
 func (r sampleRow) String() string {
@@ -74,6 +81,9 @@ func (c *candidate) takeSample() error {
 	if _, ok := errors.AsType[*refusal.Error](err); ok {
 		c.damage, c.whole, err = err, false, nil
 	}
+	if c.whole && len(c.sample) > 0 {
+		c.sample = c.sample[:max(1, len(c.sample)-c.settings.Footer)]
+	}
 	return err
 }
 
@@ -87,28 +97,35 @@ func (c *candidate) addSample(g *codec.Grid) {
 		if isBlank(g, row) {
 			continue
 		}
-		r := sampleRow{line: row.Line, cells: make([]string, row.Count)}
-		for i, cell := range g.CellsOf(row) {
-			text := g.Text(cell)
-			if cell.Kind == codec.Bare {
-				text = trimPadding(text)
-			}
-			switch {
-			case len(text) == 0:
-				continue
-			case cell.Kind == codec.Broken:
-				r.cells[i], r.broken = "?", string(text)
-			case len(text) > maxNameBytes:
-				r.cells[i], r.broken = refusal.Shorten(text), fmt.Sprintf("a name is longer than the limit of %d bytes", maxNameBytes)
-			default:
-				r.cells[i] = string(text)
-			}
-			r.filled++
-			c.size += len(r.cells[i])
+		r := newSampleRow(g, row)
+		for _, cell := range r.cells {
+			c.size += len(cell)
 		}
 		const cellOverhead = 16
 		c.sample, c.size = append(c.sample, r), c.size+cellOverhead*len(r.cells)
 	}
+}
+
+func newSampleRow(g *codec.Grid, row codec.Row) sampleRow {
+	r := sampleRow{line: row.Line, cells: make([]string, row.Count), startsQuoted: g.Cells[row.First].Kind == codec.Quoted}
+	for i, cell := range g.CellsOf(row) {
+		text := g.Text(cell)
+		if cell.Kind == codec.Bare {
+			text = trimPadding(text)
+		}
+		switch {
+		case len(text) == 0:
+			continue
+		case cell.Kind == codec.Broken:
+			r.cells[i], r.broken = "?", string(text)
+		case len(text) > maxNameBytes:
+			r.cells[i], r.broken = refusal.Shorten(text), fmt.Sprintf("a name is longer than the limit of %d bytes", maxNameBytes)
+		default:
+			r.cells[i] = string(text)
+		}
+		r.filled++
+	}
+	return r
 }
 
 // isBlank reports whether a row holds nothing but separators and padding.

@@ -12,6 +12,11 @@ import (
 // Decoder splits delimited text into cells. Quoting is RFC 4180's, except that
 // padding may surround the quotes, and that a quote inside a bare field is text.
 type Decoder struct {
+	// Quoting, if set, takes the place of doubled quotes.
+	Quoting codec.Quoting
+	// RowWidth, if set, refuses a quote that joins lines of that many fields each.
+	RowWidth int
+
 	text      *codec.Text
 	delimiter []byte
 }
@@ -26,6 +31,9 @@ func (d *Decoder) Next(b *codec.Block, size int) error { return d.text.Next(b, s
 
 // lastRecordEnd hops from quote to quote, so text without quotes costs almost nothing.
 func (d *Decoder) lastRecordEnd(data []byte) (end int) {
+	if d.Quoting == codec.NoQuotes {
+		return codec.LastLineEnd(data)
+	}
 	for pos := 0; ; {
 		n := bytes.IndexByte(data[pos:], '"')
 		if n < 0 {
@@ -40,7 +48,7 @@ func (d *Decoder) lastRecordEnd(data []byte) (end int) {
 		}
 		pos = quote + 1
 		if d.opensField(data, quote) {
-			closing, _ := closingQuote(data, pos)
+			closing, _ := d.closingQuote(data, pos)
 			if closing < 0 {
 				return end
 			}
@@ -58,20 +66,6 @@ func (d *Decoder) opensField(data []byte, quote int) bool {
 }
 
 func (d *Decoder) isPadding(c byte) bool { return (c == ' ' || c == '\t') && c != d.delimiter[0] }
-
-// closingQuote finds the end of the quoted text that starts at pos, or returns -1.
-func closingQuote(data []byte, pos int) (closing int, doubled bool) {
-	for {
-		n := bytes.IndexByte(data[pos:], '"')
-		if n < 0 {
-			return -1, doubled
-		}
-		if pos += n + 1; pos == len(data) || data[pos] != '"' {
-			return pos - 1, doubled
-		}
-		pos, doubled = pos+1, true
-	}
-}
 
 // Split implements codec.Stream. It first marks every byte that can end a
 // field, a bit for each, and then visits only those.
@@ -173,7 +167,7 @@ func (t *tokenizer) field(stop int) (ended bool, err error) {
 	cell := codec.Cell{Start: uint32(t.start), End: uint32(stop)}
 	switch c := t.Data[stop]; {
 	case c == '\n' || c == '\r':
-	case c == '"' && t.opensField(t.Data, stop):
+	case c == '"' && t.Quoting != codec.NoQuotes && t.opensField(t.Data, stop):
 		if cell, stop, err = t.quoted(stop); err != nil {
 			return false, err
 		}
@@ -215,17 +209,23 @@ func (t *tokenizer) quoted(quote int) (cell codec.Cell, stop int, err error) {
 	start := quote + 1
 	end := t.nextMark(start)
 	closing := end
-	if t.Data[end] != '"' || t.Data[end+1] == '"' {
-		var doubled bool
-		if closing, doubled = closingQuote(t.Data[:t.size], start); closing < 0 {
+	if t.Data[end] != '"' || t.Data[end+1] == '"' || t.Quoting == codec.BackslashQuotes {
+		var escaped bool
+		if closing, escaped = t.closingQuote(t.Data[:t.size], start); closing < 0 {
 			return cell, 0, refusal.New(refusal.Fault{
 				Line: t.line, Value: refusal.Shorten(t.Data[quote:t.size]),
-				Rule: "a quote is never closed", Remedy: "check whether the file was cut short",
+				Rule: "a quote is never closed", Remedy: "check whether the file was cut short; if quotes are text, " + codec.SetProperty("quote", "none"),
 			})
 		}
-		t.line += codec.CountLines(t.Data[start:closing])
-		if end = closing; doubled {
-			end = start + undouble(t.Data[start:closing])
+		lines := codec.CountLines(t.Data[start:closing])
+		if lines > 0 && t.RowWidth > 1 {
+			if err := t.checkJoin(quote, closing); err != nil {
+				return cell, 0, err
+			}
+		}
+		t.line += lines
+		if end = closing; escaped {
+			end = start + t.unescape(t.Data[start:closing])
 		}
 	}
 	for stop = closing + 1; t.isPadding(t.Data[stop]); {
@@ -235,19 +235,8 @@ func (t *tokenizer) quoted(quote int) (cell codec.Cell, stop int, err error) {
 		return codec.Cell{Start: uint32(start), End: uint32(end), Kind: codec.Quoted}, stop, nil
 	}
 	if len(t.Data) == t.size {
-		t.Data = append(t.Data, "text follows the closing quote; a quote inside a quoted field must be doubled"...)
+		t.Data = append(t.Data, "text follows the closing quote; a quote inside a quoted field must be doubled, "+
+			"unless "+codec.SettingsPrefix+"quote is backslash or none"...)
 	}
 	return codec.Cell{Start: uint32(t.size), End: uint32(len(t.Data)), Kind: codec.Broken}, t.fieldEnd(stop), nil
-}
-
-// undouble turns each pair of quotes into one, in place, and returns the new length.
-func undouble(text []byte) int {
-	n := 0
-	for i := 0; i < len(text); i++ {
-		text[n] = text[i]
-		if n++; text[i] == '"' {
-			i++
-		}
-	}
-	return n
 }

@@ -11,7 +11,7 @@ import (
 type framing uint8
 
 const (
-	byLine     framing = iota // one on each line, so that a bad line spoils no other
+	byLine     framing = iota // one on each line, so that a bad line spoils no other; a whole object may take several
 	bySequence                // one after another, over any number of lines
 	byArray                   // the elements of one array
 )
@@ -41,18 +41,67 @@ func NewDecoder(text *codec.Text) (*Decoder, error) {
 	case bytes.HasPrefix(body, []byte("[")):
 		d.framing = byArray
 		text.Discard(len(head) - len(body) + 1)
-	case bytes.HasPrefix(body, []byte("{")) && len(rest) > 0 && rest[0] != '{' && objectEnd(line, 0) < 0:
+	case bytes.HasPrefix(body, []byte("{")) && len(rest) > 0 && rest[0] != '{' && objectEnd(line, 0) < 0,
+		bytes.HasPrefix(body, []byte("{")) && startsWithTwoObjects(line):
 		d.framing = bySequence
 	}
 	return d, nil
 }
 
+func startsWithTwoObjects(line []byte) bool {
+	end := objectEnd(line, 0)
+	return end > 0 && bytes.HasPrefix(line[skipSpace(line, end):], []byte("{"))
+}
+
 // Next implements codec.Stream.
 func (d *Decoder) Next(b *codec.Block, size int) error {
 	if d.framing == byLine {
-		return d.text.Next(b, size, codec.LastLineEnd)
+		return d.text.Next(b, size, lastLineBetweenObjects)
 	}
 	return d.text.Next(b, size, lastObjectEnd)
+}
+
+// lastLineBetweenObjects returns the start of the last line that follows } and starts with {. In
+// valid JSON that cannot be inside an object. Damaged text, which has none, is cut at any line.
+func lastLineBetweenObjects(data []byte) int {
+	for end := codec.LastLineEnd(data); end > 0; {
+		before := bytes.TrimRight(data[:end], jsonSpace)
+		if next := skipSpace(data, end); next < len(data) && data[next] == '{' && bytes.HasSuffix(before, []byte("}")) {
+			return end
+		}
+		end = codec.LastLineEnd(before)
+	}
+	if len(data) >= codec.MaxRecordBytes {
+		return codec.LastLineEnd(data)
+	}
+	return 0
+}
+
+// linesEnd returns where the lines from data[pos] on reach such a line, or the end of data.
+func linesEnd(data []byte, pos int) int {
+	for closed := false; pos < len(data); {
+		line, end := codec.CutLine(data[pos:])
+		if text := bytes.Trim(line, jsonSpace); len(text) > 0 {
+			if closed && text[0] == '{' {
+				break
+			}
+			closed = text[len(text)-1] == '}'
+		}
+		pos += len(line) + len(end)
+	}
+	return pos
+}
+
+// objectsIn returns the start and end of each object in data[pos:], or nil if it holds anything else.
+func objectsIn(data []byte, pos int) (spans [][2]int) {
+	for pos = skipSpace(data, pos); pos < len(data); {
+		end := objectEnd(data, pos)
+		if data[pos] != '{' || end < 0 {
+			return nil
+		}
+		spans, pos = append(spans, [2]int{pos, end}), skipSpace(data, end)
+	}
+	return spans
 }
 
 // lastObjectEnd passes over anything between the objects, which Split checks.
@@ -116,6 +165,7 @@ func (d *Decoder) Split(b *codec.Block, visit func(*codec.Grid)) (err error) {
 
 func splitLines(b *codec.Block, add func(line int64, start, end int)) {
 	hasCR := bytes.IndexByte(b.Data, '\r') >= 0
+	damagedUntil := 0
 	for pos, number := 0, b.Line; pos < len(b.Data); number++ {
 		var line []byte
 		ending := 1
@@ -126,10 +176,24 @@ func splitLines(b *codec.Block, add func(line int64, start, end int)) {
 		} else {
 			line, _, _ = bytes.Cut(b.Data[pos:], []byte("\n"))
 		}
-		if skipSpace(line, 0) < len(line) {
+		next, blank := pos+len(line)+ending, skipSpace(line, 0) == len(line)
+		// Unless the line is plainly a whole object, it may start one that goes on below.
+		if !blank && pos >= damagedUntil && next < len(b.Data) && (line[len(line)-1] != '}' || b.Data[next] != '{') {
+			damagedUntil = linesEnd(b.Data, pos)
+			spans := objectsIn(b.Data[:damagedUntil], pos)
+			for _, span := range spans {
+				number, pos = number+codec.CountLines(b.Data[pos:span[0]]), span[0]
+				add(number, span[0], span[1])
+			}
+			if spans != nil {
+				number, pos = number+codec.CountLines(b.Data[pos:damagedUntil])-1, damagedUntil
+				continue
+			}
+		}
+		if !blank {
 			add(number, pos, pos+len(line))
 		}
-		pos += len(line) + ending
+		pos = next
 	}
 }
 

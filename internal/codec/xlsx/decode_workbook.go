@@ -72,6 +72,12 @@ func (w *Workbook) load() error {
 	notWorkbook := refusal.New(refusal.Fault{
 		Rule: "the file is a zip archive, but not an XLSX workbook", Remedy: "unpack it, or save it as .xlsx or CSV",
 	})
+	switch {
+	case w.parts["mimetype"] != nil && w.parts["content.xml"] != nil:
+		notWorkbook = refusal.New(refusal.Fault{Rule: "the file is an OpenDocument file, such as .ods", Remedy: "save it as .xlsx or CSV"})
+	case w.parts[main] != nil:
+		notWorkbook = refusal.New(refusal.Fault{Rule: "the file is an Office file, but not an XLSX workbook", Remedy: "save it as .xlsx or CSV"})
+	}
 	if err != nil {
 		return err
 	} else if w.parts[main] == nil || path.Ext(main) != ".xml" {
