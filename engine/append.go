@@ -31,18 +31,40 @@ type Input struct {
 }
 
 // AppendOptions choose how [Table.Append] writes. The zero value appends.
+// Overwrite and the five lists of columns exclude each other.
 type AppendOptions struct {
 	// MergeSchema adds the columns and nested fields that the table lacks, as
 	// nullable.
 	MergeSchema bool
 	// Overwrite replaces all the rows of the table.
 	Overwrite bool
+	// Where, a SQL condition, limits Overwrite to the rows that match. Every
+	// row of the input must match too.
+	Where string
+	// OverwriteSchema is Overwrite that also gives the table the inputs' columns
+	// in place of its own. It excludes Where and MergeSchema.
+	OverwriteSchema bool
 	// Once leaves out each input whose name and content were loaded before
-	// with Once.
+	// with Once. Inputs that overwrite or replace rows are left out only if all were.
 	Once bool
 	// UpsertKeys makes the input replace the rows that have the same values in
-	// these columns. It excludes the three options above.
+	// these columns.
 	UpsertKeys []string
+	// ReplaceColumns makes the input replace all the rows that share these
+	// columns' values with any of its rows. Here null equals null.
+	ReplaceColumns []string
+	// BeforeReplace, if set, is told each distinct value of ReplaceColumns, as
+	// text, before the commit and perhaps more than once. An error ends the load.
+	BeforeReplace func(value string) error
+	// DeleteKeys deletes the rows that have the input's values in these columns.
+	// It excludes MergeSchema.
+	DeleteKeys []string
+	// UpdateKeys sets the input's other columns in the rows that have its values
+	// in these. A key that the table lacks is refused.
+	UpdateKeys []string
+	// ApplyKeys takes the input as a table's changes, each row with its
+	// _change_type, and applies the last change to each key of these columns.
+	ApplyKeys []string
 	// Create defines the table if there is none yet, in place of inference.
 	Create *Definition
 	// CommitID identifies the commit to [Table.FindCommit]. It is random if
@@ -53,8 +75,8 @@ type AppendOptions struct {
 }
 
 // Append loads the inputs as one commit, or not at all. If there is no table
-// it creates one, with the columns that the inputs have. Inputs that hold no
-// rows commit nothing, even with Overwrite.
+// it creates one, with the columns that the inputs have, unless they are to delete
+// or update rows. Inputs that hold no rows commit nothing, even with Overwrite.
 //
 // Refused rows give a [*RejectedError]. After [ErrOutcomeUnknown], ask
 // [Table.FindCommit] before trying again. Other writers may commit meanwhile:
@@ -73,20 +95,37 @@ func (t *Table) Append(ctx context.Context, inputs []Input, opts AppendOptions) 
 }
 
 func (t *Table) load(ctx context.Context, sources []input.Source, opts AppendOptions) (commit.Result, error) {
-	if len(opts.UpsertKeys) > 0 {
-		if opts.MergeSchema || opts.Overwrite || opts.Once {
-			return commit.Result{}, errors.New("an upsert cannot be combined with merge-schema, overwrite or once")
-		}
-		return change.Upsert(ctx, t.table, sources, change.UpsertOptions{Keys: opts.UpsertKeys, CommitID: opts.CommitID, Progress: opts.Progress})
+	plain := write.AppendOptions{
+		MergeSchema:     opts.MergeSchema,
+		Overwrite:       opts.Overwrite || opts.OverwriteSchema,
+		OverwriteSchema: opts.OverwriteSchema,
+		Once:            opts.Once,
+		Create:          (*definition.Table)(opts.Create),
+		CommitID:        opts.CommitID,
+		Progress:        opts.Progress,
 	}
-	return write.Append(ctx, t.table, sources, write.AppendOptions{
-		MergeSchema: opts.MergeSchema,
-		Overwrite:   opts.Overwrite,
-		Once:        opts.Once,
-		Create:      (*definition.Table)(opts.Create),
-		CommitID:    opts.CommitID,
-		Progress:    opts.Progress,
-	})
+	var chosen []change.LoadOptions
+	for mode, keys := range [][]string{
+		change.UpsertKeys: opts.UpsertKeys, change.DeleteKeys: opts.DeleteKeys, change.UpdateKeys: opts.UpdateKeys,
+		change.ApplyKeys: opts.ApplyKeys, change.ReplaceValues: opts.ReplaceColumns,
+	} {
+		if len(keys) > 0 {
+			chosen = append(chosen, change.LoadOptions{AppendOptions: plain, Mode: change.Mode(mode), Keys: keys, BeforeReplace: opts.BeforeReplace})
+		}
+	}
+	switch {
+	case len(chosen) > 1 || len(chosen) == 1 && plain.Overwrite:
+		return commit.Result{}, errors.New("overwrite, upsert, replace, delete, update and apply cannot be combined")
+	case opts.MergeSchema && (opts.OverwriteSchema || len(opts.DeleteKeys) > 0):
+		return commit.Result{}, errors.New("merge-schema cannot be combined with overwrite-schema or delete")
+	case opts.Where != "" && (!opts.Overwrite || opts.OverwriteSchema):
+		return commit.Result{}, errors.New("a condition needs overwrite, and cannot be combined with overwrite-schema")
+	case opts.Where != "":
+		return change.Load(ctx, t.table, sources, change.LoadOptions{AppendOptions: plain, Mode: change.ReplaceWhere, Where: opts.Where})
+	case len(chosen) == 1:
+		return change.Load(ctx, t.table, sources, chosen[0])
+	}
+	return write.Append(ctx, t.table, sources, plain)
 }
 
 // AppendBatches appends rows from memory as [Table.Append] does those of a

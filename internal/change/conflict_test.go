@@ -13,6 +13,7 @@ import (
 	"github.com/deltafs/deltafs/internal/commit"
 	"github.com/deltafs/deltafs/internal/definition"
 	"github.com/deltafs/deltafs/internal/storage"
+	"github.com/deltafs/deltafs/internal/write"
 	"github.com/deltafs/deltafs/txlog"
 )
 
@@ -59,7 +60,7 @@ func TestARerunReadsOnlyNewFilesAndUpdatesEachRowOnce(t *testing.T) {
 
 func TestAnUpsertSeesAKeyThatCameMeanwhile(t *testing.T) {
 	f := newTable(t, "id int, v int")
-	f.ok(Upsert(t.Context(), f.Table, files("id,v 1,2"), UpsertOptions{Keys: []string{"id"}, Progress: meanwhile(func() { f.append("id,v 1,1") })}))
+	f.ok(Load(t.Context(), f.Table, files("id,v 1,2"), LoadOptions{Keys: []string{"id"}, AppendOptions: write.AppendOptions{Progress: meanwhile(func() { f.append("id,v 1,1") })}}))
 	f.wantRows("1,2")
 	f.wantNoOrphans()
 }
@@ -143,7 +144,7 @@ func TestFailureOrCancellationAtAnyStepLeavesNothing(t *testing.T) {
 			return Update(ctx, f.Table, UpdateOptions{Set: []string{"v = 0"}, Where: "v IN (1, 3)"})
 		},
 		"upsert": func(ctx context.Context, f *fixture) (commit.Result, error) {
-			return Upsert(ctx, f.Table, files("p,v 2,1 2,9"), UpsertOptions{Keys: []string{"v"}})
+			return Load(ctx, f.Table, files("p,v 2,1 2,9"), LoadOptions{Keys: []string{"v"}})
 		},
 		"z-order": func(ctx context.Context, f *fixture) (commit.Result, error) {
 			return Optimize(ctx, f.Table, OptimizeOptions{ZOrderBy: []string{"v"}})

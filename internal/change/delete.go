@@ -31,19 +31,18 @@ func Delete(ctx context.Context, t *table.Table, opts DeleteOptions) (commit.Res
 		if err != nil {
 			return nil, err
 		}
-		return func(ctx context.Context) (*txlog.Transaction, error) { return w.delete(ctx, filter) }, nil
+		return func(ctx context.Context) (*txlog.Transaction, error) { return w.delete(ctx, w.searchFor(filter.Expr)) }, nil
 	})
 }
 
-func (w *work) delete(ctx context.Context, filter *scan.Filter) (*txlog.Transaction, error) {
-	s := w.searchFor(filter.Expr)
+func (w *work) delete(ctx context.Context, s search) (*txlog.Transaction, error) {
 	if s.whole != nil && hasFeed(w.snap) {
 		// Readers of the feed take removed files as deleted rows, if a commit has no
 		// change file at all. Not all of them apply the files' vectors.
 		w.discard(ctx)
-		w.feed = slices.ContainsFunc(w.candidates(filter.MayMatch), hasVector)
+		w.feed = slices.ContainsFunc(w.candidates(s.mayMatch), hasVector)
 	}
-	tx, sum, err := w.replaceWhere(ctx, "DELETE", filter, nil)
+	tx, sum, err := w.replaceMatches(ctx, "DELETE", s, nil)
 	if tx != nil {
 		w.rowsRemoved = sum.matched
 		measure(tx, map[string]int64{"numDeletedRows": sum.matched})
@@ -51,11 +50,11 @@ func (w *work) delete(ctx context.Context, filter *scan.Filter) (*txlog.Transact
 	return tx, err
 }
 
-// replaceWhere stages the removal or replacement of the rows that a filter accepts.
-func (w *work) replaceWhere(ctx context.Context, name string, filter *scan.Filter, newEditor func(*matchedFile) (editor, error)) (*txlog.Transaction, totals, error) {
-	files := w.candidates(filter.MayMatch)
+// replaceMatches stages the removal or replacement of the rows that a search finds.
+func (w *work) replaceMatches(ctx context.Context, name string, s search, newEditor func(*matchedFile) (editor, error)) (*txlog.Transaction, totals, error) {
+	files := w.candidates(s.mayMatch)
 	w.progress.start(files, 0)
-	matched, err := w.find(ctx, files, w.searchFor(filter.Expr))
+	matched, err := w.find(ctx, files, s)
 	if err == nil {
 		err = w.replace(ctx, matched, newEditor)
 	}
@@ -68,10 +67,10 @@ func (w *work) replaceWhere(ctx context.Context, name string, filter *scan.Filte
 	}
 	// A file that held no match may go without conflict: if any of its rows
 	// change, they come back in a file that this sees.
-	tx.ReadsMatch = filter.MayMatch
+	tx.ReadsMatch = s.mayMatch
 	tx.Parameters["predicate"] = parameter()
-	if filter.Expr != nil {
-		tx.Parameters["predicate"] = parameter(filter.Expr.String())
+	if s.condition != nil {
+		tx.Parameters["predicate"] = parameter(s.condition.String())
 	}
 	measure(tx, map[string]int64{"numCopiedRows": sum.copied})
 	return tx, sum, nil

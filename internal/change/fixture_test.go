@@ -95,7 +95,7 @@ func (f *fixture) update(where string, set ...string) (commit.Result, error) {
 }
 
 func (f *fixture) upsert(keys string, texts ...string) (commit.Result, error) {
-	return Upsert(f.t.Context(), f.Table, files(texts...), UpsertOptions{Keys: strings.Split(keys, ",")})
+	return Load(f.t.Context(), f.Table, files(texts...), LoadOptions{Keys: strings.Split(keys, ",")})
 }
 
 func (f *fixture) optimize(where string, zOrderBy ...string) (commit.Result, error) {

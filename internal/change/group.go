@@ -51,7 +51,7 @@ type fileGroup struct {
 type output struct{ rows, changes *batch.Batch }
 
 func (w *work) newOutput() *output {
-	return &output{batch.New(w.fields), batch.New(slices.Concat(w.snap.Schema(), schema.Schema{changeTypeField}))}
+	return &output{batch.New(w.fields), batch.New(slices.Concat(w.shape.Schema, schema.Schema{changeTypeField}))}
 }
 
 // record adds rows of b to the change data.
@@ -68,9 +68,9 @@ func (o *output) record(change string, b *batch.Batch, from, to int) {
 
 // fill calls produce, which writes the rows of the group, and makes its files durable.
 func (w *work) fill(ctx context.Context, p *fileGroup, dataChange bool, produce func() error) error {
-	p.data = write.NewFiles(ctx, w.table, w.snap, write.FilesOptions{Extra: w.tracking, DataChange: dataChange})
+	p.data = write.NewFilesFor(ctx, w.table, w.shape, write.FilesOptions{Extra: w.tracking, DataChange: dataChange})
 	if dataChange && w.feed {
-		p.changes = write.NewFiles(ctx, w.table, w.snap, write.FilesOptions{Extra: schema.Schema{changeTypeField}, ChangeData: true})
+		p.changes = write.NewFilesFor(ctx, w.table, w.shape, write.FilesOptions{Extra: schema.Schema{changeTypeField}, ChangeData: true})
 	}
 	if err := produce(); err != nil {
 		return err

@@ -14,13 +14,13 @@ import (
 )
 
 const (
-	// maxKeyBytes limits the memory that an upsert takes for its keys: their
-	// values, and keyOverhead for each row.
+	// maxKeyBytes limits the memory that a load takes for its keys: their
+	// values, keyOverhead for each, and what it keeps with them.
 	maxKeyBytes = 1 << 30
 	keyOverhead = 48
 )
 
-// keySet numbers the keys of an upsert's rows in the order that they come.
+// keySet numbers the keys of a load's rows in the order that they come.
 // Once it is built, find may be called concurrently.
 type keySet struct {
 	columns []int // their positions in the table
@@ -87,6 +87,24 @@ func (k *keySet) find(hash uint32, b *batch.Batch, row int) (key, slot int) {
 	return -1, slot
 }
 
+// lookUp overwrites dst with the rows of b, which need not be padded, that have
+// keys of the set. It also returns those keys' numbers.
+func (k *keySet) lookUp(b *batch.Batch, dst []int32) (rows []int32, keys []int, err error) {
+	if b, err = k.padded(b); err != nil {
+		return nil, nil, err
+	}
+	var hash uint32
+	var buf []byte
+	rows = dst[:0]
+	for row := range b.Len {
+		hash, buf = k.hash(buf, b, row)
+		if key, _ := k.find(hash, b, row); key >= 0 {
+			rows, keys = append(rows, int32(row)), append(keys, key)
+		}
+	}
+	return rows, keys, nil
+}
+
 func (k *keySet) equal(key int, b *batch.Batch, row int) bool {
 	for i, column := range k.columns {
 		if scalar.Compare(k.values.Columns[i], key, b.Columns[column], row) != 0 {
@@ -125,12 +143,13 @@ func (k *keySet) grow() {
 	}
 }
 
-func (k *keySet) checkSize() error {
-	if k.values.MemorySize()+keyOverhead*k.values.Len <= maxKeyBytes {
+// checkSize counts more bytes, which are kept with the keys, too.
+func (k *keySet) checkSize(more int) error {
+	if more+k.values.MemorySize()+keyOverhead*k.values.Len <= maxKeyBytes {
 		return nil
 	}
 	return refusal.New(refusal.Fault{
-		Rule:   fmt.Sprintf("the keys of one upsert may take %d MiB of memory, which row %d passes", maxKeyBytes>>20, k.values.Len),
+		Rule:   fmt.Sprintf("the keys of one load, with any values to set, may take %d MiB of memory, which key %d passes", maxKeyBytes>>20, k.values.Len),
 		Remedy: "split the input",
 	})
 }
@@ -139,22 +158,63 @@ func (k *keySet) checkSize() error {
 func (k *keySet) show(key int) (names, values string) {
 	parts := make([]string, len(k.columns))
 	for i, c := range k.values.Columns {
-		if c.Type.Kind.IsNested() {
-			parts[i] = fmt.Sprint(c.Value(key))
-		} else {
-			parts[i] = string(scalar.AppendText(nil, c, key))
-		}
+		parts[i] = showValue(c, key)
 	}
 	return strings.Join(k.values.Schema.Names(), ","), strings.Join(parts, ",")
 }
 
+func showValue(c *batch.Column, row int) string {
+	switch {
+	case c.IsNull(row):
+		return "null"
+	case len(c.Children) > 0:
+		return fmt.Sprint(c.Value(row))
+	}
+	return string(scalar.AppendText(nil, c, row))
+}
+
+// joinCondition spells the match of keys as the condition of a MERGE.
+func (k *keySet) joinCondition() string {
+	var conditions []string
+	for _, name := range k.values.Schema.Names() {
+		quoted := "`" + strings.ReplaceAll(name, "`", "``") + "`"
+		conditions = append(conditions, "target."+quoted+" = source."+quoted)
+	}
+	return strings.Join(conditions, " AND ")
+}
+
 // mayBeIn returns a test of whether a file with some bounds may hold any of the keys.
 func (k *keySet) mayBeIn() func(bounds func([]string) expr.Bounds) bool {
-	sets := make([]*expr.ValueSet, len(k.columns))
+	sets, hasNull := make([]*expr.ValueSet, len(k.columns)), make([]bool, len(k.columns))
 	for i, c := range k.values.Columns {
+		if hasNull[i] = c.HasNulls(); hasNull[i] {
+			c = withoutNulls(c)
+		}
 		sets[i] = expr.NewValueSet(k.values.Schema[i], c)
 	}
 	return func(bounds func([]string) expr.Bounds) bool {
-		return !slices.ContainsFunc(sets, func(set *expr.ValueSet) bool { return !set.MayMatch(bounds) })
+		for i, set := range sets {
+			if !set.MayMatch(bounds) && (!hasNull[i] || !mayHoldNull(bounds([]string{k.values.Schema[i].Name}))) {
+				return false
+			}
+		}
+		return true
 	}
+}
+
+func mayHoldNull(b expr.Bounds) bool {
+	if b.Constant {
+		return b.Min.IsNull(0)
+	}
+	return b.Nulls != 0
+}
+
+func withoutNulls(c *batch.Column) *batch.Column {
+	values := batch.NewColumn(c.Type)
+	for row := range c.Len {
+		if !c.IsNull(row) {
+			values.AppendRange(c, row, row+1)
+		}
+	}
+	return values
 }

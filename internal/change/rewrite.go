@@ -113,7 +113,7 @@ func (r *rewriter) produce(ctx context.Context, h *matchedFile, emit func(*outpu
 			return err
 		}
 	}
-	file, err := scan.OpenFile(ctx, r.table, r.snap, h.add, scan.Options{RowIDs: r.tracking != nil})
+	file, err := scan.OpenFile(ctx, r.table, r.snap, h.add, scan.Options{Columns: r.shape.Schema, RowIDs: r.tracking != nil})
 	if err != nil {
 		return err
 	}

@@ -11,6 +11,7 @@ import (
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 
 	"github.com/deltafs/deltafs/engine/batch"
+	"github.com/deltafs/deltafs/internal/commit"
 	"github.com/deltafs/deltafs/internal/expr"
 	"github.com/deltafs/deltafs/internal/parallel"
 	"github.com/deltafs/deltafs/internal/scan"
@@ -86,36 +87,69 @@ type search struct {
 	match func(file int, b *batch.Batch, r *scan.Reader, dst []int32) ([]int32, error)
 	// whole, if set, tells from the log alone whether all of a file matches or none.
 	whole func(add *txlog.Add) (bool, error)
+	// mayMatch is false for a file that the log proves to hold no match.
+	mayMatch  func(add *txlog.Add) bool
+	condition *expr.Expr // if that is what is searched for
 }
 
 // searchFor finds the rows for which a condition holds. A nil one holds for all.
 func (w *work) searchFor(condition *expr.Expr) search {
 	if condition == nil {
-		return search{whole: func(*txlog.Add) (bool, error) { return true, nil }}
+		return search{whole: func(*txlog.Add) (bool, error) { return true, nil }, mayMatch: commit.AnyFile}
 	}
-	s := search{columns: condition.Columns()}
+	s := search{columns: condition.Columns(), condition: condition}
+	s.mayMatch = func(add *txlog.Add) bool { return condition.MayMatch(scan.Bounds(w.snap, add)) }
 	s.match = func(_ int, b *batch.Batch, r *scan.Reader, dst []int32) ([]int32, error) {
 		rows, err := condition.Matches(b, dst)
 		return rows, locate(err, condition, r.RowIndexes)
 	}
-	if slices.ContainsFunc(s.columns, func(column int) bool { return !w.isPartition(column) }) {
-		return s
+	s.whole = w.byPartition(s.columns, func(b *batch.Batch) ([]int32, error) {
+		rows, err := condition.Matches(b, nil)
+		if err != nil {
+			err = fmt.Errorf("%s: %w", condition, err)
+		}
+		return rows, err
+	})
+	return s
+}
+
+// searchForKeys finds the rows that have any of the keys.
+func (w *work) searchForKeys(keys *keySet) search {
+	s, mayHoldKeys := search{columns: slices.Clone(keys.columns)}, keys.mayBeIn()
+	s.match = func(_ int, b *batch.Batch, _ *scan.Reader, dst []int32) ([]int32, error) {
+		rows, _, err := keys.lookUp(b, dst)
+		return rows, err
 	}
-	s.whole = func(add *txlog.Add) (bool, error) {
+	whole := w.byPartition(s.columns, func(b *batch.Batch) ([]int32, error) { return s.match(0, b, nil, nil) })
+	s.whole, s.mayMatch = whole, func(add *txlog.Add) bool {
+		if whole == nil {
+			return mayHoldKeys(scan.Bounds(w.snap, add))
+		}
+		all, err := whole(add)
+		return all || err != nil
+	}
+	return s
+}
+
+// byPartition returns a search's whole, or nil unless the columns that match needs are all partition columns.
+func (w *work) byPartition(columns []int, match func(*batch.Batch) ([]int32, error)) func(*txlog.Add) (bool, error) {
+	if slices.ContainsFunc(columns, func(column int) bool { return !w.isPartition(column) }) {
+		return nil
+	}
+	return func(add *txlog.Add) (bool, error) {
 		b, bounds := &batch.Batch{Columns: make([]*batch.Column, len(w.fields)), Len: 1}, scan.Bounds(w.snap, add)
-		for _, column := range s.columns {
+		for _, column := range columns {
 			name := w.fields[column].Name
 			if b.Columns[column] = bounds([]string{name}).Min; b.Columns[column] == nil {
 				return false, fmt.Errorf("data file %s: the value of partition column %s is invalid", add.Path, name)
 			}
 		}
-		rows, err := condition.Matches(b, nil)
+		rows, err := match(b)
 		if err != nil {
-			return false, fmt.Errorf("data file %s: %s: %w", add.Path, condition, err)
+			return false, fmt.Errorf("data file %s: %w", add.Path, err)
 		}
 		return len(rows) == 1, nil
 	}
-	return s
 }
 
 // locate adds to an expression's failure which row of a file caused it.
@@ -242,6 +276,6 @@ func (w *work) spread(b *batch.Batch, columns []int) *batch.Batch {
 	for i, column := range columns {
 		wide.Columns[column] = b.Columns[i]
 	}
-	copy(wide.Columns[len(w.snap.Schema()):], b.Columns[len(columns):])
+	copy(wide.Columns[len(w.shape.Schema):], b.Columns[len(columns):])
 	return wide
 }

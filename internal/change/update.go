@@ -44,7 +44,7 @@ func Update(ctx context.Context, t *table.Table, opts UpdateOptions) (commit.Res
 			return nil, err
 		}
 		return func(ctx context.Context) (*txlog.Transaction, error) {
-			tx, sum, err := w.replaceWhere(ctx, "UPDATE", filter, u.newEditor)
+			tx, sum, err := w.replaceMatches(ctx, "UPDATE", w.searchFor(filter.Expr), u.newEditor)
 			if tx != nil {
 				w.rowsAdded, w.rowsRemoved = sum.matched, sum.matched
 				tx.Parameters["deltafs.set"] = parameter(opts.Set...)
@@ -140,27 +140,33 @@ func (u *update) newEditor(h *matchedFile) (editor, error) {
 		if err != nil {
 			return nil, err
 		}
-		var faults refusal.Faults
-		edited, err := enforcer.ApplyUpdate(assigned, old, u.columns, func(row int, fault refusal.Fault) {
+		return u.completeUpdate(enforcer, assigned, old, u.columns, func(row int, fault refusal.Fault) refusal.Fault {
 			fault.File, fault.Line = h.add.Path, positions[row]+1
-			faults.Add(fault)
+			return fault
 		})
-		if err == nil {
-			err = faults.Err()
-		}
-		if err != nil {
-			return nil, err
-		}
-		for i := range edited.Columns {
-			if isIdentity, _ := enforcer.Identity(i); isIdentity {
-				edited.Columns[i] = old.Columns[i] // an update numbers no row
-			}
-		}
-		if u.tracking != nil {
-			return u.tracked(edited, old.Columns[len(edited.Columns)]), nil
-		}
-		return edited, nil
 	}, err
+}
+
+// completeUpdate applies the rules to b, which is old with some columns assigned, and
+// returns it with the work's fields. locate adds a row's file and line to a fault.
+func (w *work) completeUpdate(enforcer *rules.Enforcer, b, old *batch.Batch, assigned []int, locate func(row int, fault refusal.Fault) refusal.Fault) (*batch.Batch, error) {
+	var faults refusal.Faults
+	edited, err := enforcer.ApplyUpdate(b, old, assigned, func(row int, fault refusal.Fault) { faults.Add(locate(row, fault)) })
+	if err == nil {
+		err = faults.Err()
+	}
+	if err != nil {
+		return nil, err
+	}
+	for i := range edited.Columns {
+		if isIdentity, _ := enforcer.Identity(i); isIdentity {
+			edited.Columns[i] = old.Columns[i] // an update numbers no row
+		}
+	}
+	if w.tracking != nil {
+		return w.tracked(edited, old.Columns[len(edited.Columns)]), nil
+	}
+	return edited, nil
 }
 
 // assign evaluates every value on the old rows.

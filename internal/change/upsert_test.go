@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/deltafs/deltafs/internal/scan"
+	"github.com/deltafs/deltafs/internal/write"
 )
 
 func TestUpsertByTwoKeysFromSeveralFiles(t *testing.T) {
@@ -70,8 +71,8 @@ func TestUpsertCreatesATable(t *testing.T) {
 	if _, err := f.upsert("id", "id,v 1,a 1,b"); err == nil || !strings.Contains(err.Error(), "duplicate key") {
 		t.Fatalf("got %v", err)
 	}
-	f.ok(Upsert(t.Context(), f.Table, files("id,v 1,a"), UpsertOptions{Keys: []string{"id"}, CommitID: "first"}))
-	f.ok(Upsert(t.Context(), f.Table, files("id,v 1,b"), UpsertOptions{Keys: []string{"id"}, CommitID: "second"}))
+	f.ok(Load(t.Context(), f.Table, files("id,v 1,a"), LoadOptions{Keys: []string{"id"}, AppendOptions: write.AppendOptions{CommitID: "first"}}))
+	f.ok(Load(t.Context(), f.Table, files("id,v 1,b"), LoadOptions{Keys: []string{"id"}, AppendOptions: write.AppendOptions{CommitID: "second"}}))
 	f.wantRows("1,b")
 	want(t, "ids", f.commit(0).Info.ID+" "+f.commit(1).Info.ID, "first second")
 }

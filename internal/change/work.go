@@ -35,6 +35,7 @@ type work struct {
 	snap     *txlog.Snapshot
 	progress *progress
 
+	shape    rules.Shape   // of the version to commit
 	tracking schema.Schema // the stored columns for row ids and versions, if rows are tracked
 	fields   schema.Schema // the table's columns, then tracking
 	feed     bool          // write change data
@@ -65,9 +66,12 @@ func newWork(t *table.Table, snap *txlog.Snapshot, report func(done, total int64
 			w.tracking = append(w.tracking, schema.Field{Name: name, Type: schema.Type{Kind: schema.Long}, Nullable: true})
 		}
 	}
-	w.fields = slices.Concat(snap.Schema(), w.tracking)
+	w.reshape(rules.ShapeOf(snap))
 	return w
 }
+
+// reshape sets the definition by which rows are read and written. It may have more fields than w.snap.
+func (w *work) reshape(s rules.Shape) { w.shape, w.fields = s, slices.Concat(s.Schema, w.tracking) }
 
 // hasFeed goes by the property alone, as readers of the feed do.
 func hasFeed(snap *txlog.Snapshot) bool { return snap.Enabled(deltakey.ChangeFeed) }

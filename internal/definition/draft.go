@@ -141,8 +141,9 @@ func (d *Draft) CommitIn(tx *txlog.Transaction) error {
 	var current *txlog.Protocol
 	if d.Base != nil {
 		metadata, current = d.Base.Metadata().Clone(), d.Base.Protocol()
-	} else {
-		metadata.PartitionColumns = d.PartitionBy
+	}
+	if d.Base == nil || !slices.Equal(d.PartitionBy, d.Base.PartitionColumns()) {
+		metadata.PartitionColumns = append([]string{}, d.PartitionBy...)
 	}
 	// An unchanged schema keeps the spelling of the engine that wrote it.
 	if d.Base == nil || d.Schema.JSON() != d.Base.Schema().JSON() {

@@ -7,13 +7,12 @@ import (
 	"errors"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/deltafs/deltafs/internal/commit"
 	"github.com/deltafs/deltafs/internal/definition"
-	"github.com/deltafs/deltafs/internal/deltakey"
 	"github.com/deltafs/deltafs/internal/input"
-	"github.com/deltafs/deltafs/internal/refusal"
 	"github.com/deltafs/deltafs/internal/rules"
 	"github.com/deltafs/deltafs/internal/scan"
 	"github.com/deltafs/deltafs/internal/storage"
@@ -24,28 +23,27 @@ import (
 // AppendOptions choose how Append writes. Package engine describes them.
 type AppendOptions struct {
 	MergeSchema, Overwrite, Once bool
+	// OverwriteSchema needs Overwrite too.
+	OverwriteSchema bool
 	// OnlyCreate makes Append do nothing if there is a table.
 	OnlyCreate bool
 	Create     *definition.Table
 	CommitID   string
 	Progress   func(done, total int64)
+	// Amend, if set, adds to the commit.
+	Amend func(*txlog.Transaction)
 }
 
 // Append loads the sources in one commit, and creates the table if there is
 // none. Input without rows commits nothing. Refused input gives a *refusal.Error.
 func Append(ctx context.Context, t *table.Table, sources []input.Source, opts AppendOptions) (commit.Result, error) {
-	a := &appender{table: t, opts: opts, sources: sources}
-	if opts.Once {
-		for _, src := range sources {
-			id, err := onceID(ctx, src)
-			if err != nil {
-				return commit.Result{}, err
-			}
-			a.onceIDs = append(a.onceIDs, id)
-		}
+	once, err := NewOnce(ctx, sources, opts.Once, opts.Overwrite)
+	if err != nil {
+		return commit.Result{}, err
 	}
+	a := &appender{table: t, opts: opts, once: once}
 	var result commit.Result
-	err := commit.RetryOrCreate(ctx, t, !opts.Overwrite, func(snap *txlog.Snapshot) (err error) {
+	err = commit.RetryOrCreate(ctx, t, !opts.Overwrite, func(snap *txlog.Snapshot) (err error) {
 		if result, err = a.attempt(ctx, snap); errors.Is(err, storage.ErrUploadLost) {
 			a.discard()
 		}
@@ -71,10 +69,9 @@ func Append(ctx context.Context, t *table.Table, sources []input.Source, opts Ap
 
 // appender carries one append across its attempts to commit.
 type appender struct {
-	table   *table.Table
-	opts    AppendOptions
-	sources []input.Source
-	onceIDs []string // for each source, under Once
+	table *table.Table
+	opts  AppendOptions
+	once  Once
 
 	staged     *stagedFiles
 	collisions int  // how often other writers took its identity values
@@ -110,16 +107,16 @@ func (a *appender) attempt(ctx context.Context, snap *txlog.Snapshot) (result co
 			return result, err
 		}
 	}
-	sources, ids, skipped := a.unloaded(snap)
-	result = commit.Result{Version: table.VersionOf(snap), Skipped: skipped}
-	d, err := a.plan(ctx, snap, sources)
+	pending := a.once.Pending(snap)
+	result = commit.Result{Version: table.VersionOf(snap), Skipped: pending.Skipped}
+	d, err := Plan(ctx, a.table, snap, pending.Sources, nil, a.opts)
 	if err != nil || d == nil {
 		return result, err
 	}
-	if err := a.stage(ctx, d, sources, ids); err != nil || a.staged.rows == 0 {
+	if err := a.stage(ctx, d, pending.Sources, pending.IDs); err != nil || a.staged.rows == 0 {
 		return result, err
 	}
-	tx, err := a.transaction(ctx, d, sources, &result)
+	tx, err := a.transaction(ctx, d, pending, &result)
 	if err != nil {
 		return result, err
 	}
@@ -129,70 +126,6 @@ func (a *appender) attempt(ctx context.Context, snap *txlog.Snapshot) (result co
 	}
 	result.Version, result.Committed = committed.Version(), true
 	return result, nil
-}
-
-// unloaded returns the sources to load with the records to commit for them,
-// and the names of those that Once leaves out.
-func (a *appender) unloaded(snap *txlog.Snapshot) (sources []input.Source, ids, skipped []string) {
-	if !a.opts.Once {
-		return a.sources, nil, nil
-	}
-	seen := map[string]bool{}
-	for i, id := range a.onceIDs {
-		if seen[id] || snap != nil && snap.Txn(id) != nil {
-			skipped = append(skipped, a.sources[i].Name)
-			continue
-		}
-		seen[id] = true
-		sources, ids = append(sources, a.sources[i]), append(ids, id)
-	}
-	return sources, ids, skipped
-}
-
-// plan returns the definition that the table has once the sources are in it,
-// or nil if there is nothing to load.
-func (a *appender) plan(ctx context.Context, snap *txlog.Snapshot, sources []input.Source) (d *definition.Draft, err error) {
-	if len(sources) == 0 {
-		return nil, nil
-	}
-	d = definition.NewDraft(snap)
-	if snap == nil && a.opts.Create != nil {
-		if d, err = definition.Define(*a.opts.Create); err != nil {
-			return nil, err
-		}
-	}
-	if snap != nil && a.opts.Overwrite && d.Enabled(deltakey.AppendOnly) {
-		return nil, refusal.New(refusal.Fault{
-			Rule:   "the table is append-only (delta.appendOnly), so its rows cannot be overwritten",
-			Remedy: "append instead, or unset the property",
-		})
-	}
-	if snap != nil && !a.opts.MergeSchema {
-		return d, nil
-	}
-	sources = slices.DeleteFunc(slices.Clone(sources), func(src input.Source) bool { return !input.HasRows(src, d.Schema, d.Properties) })
-	if len(sources) == 0 {
-		return nil, nil
-	}
-	if snap == nil {
-		if err := definition.CheckVacant(ctx, a.table); err != nil {
-			return nil, err
-		}
-	}
-	if len(d.Schema) > 0 && !a.opts.MergeSchema {
-		return d, nil
-	}
-	merged, err := input.Infer(ctx, sources, d.Schema, d.Properties)
-	if err == nil {
-		err = checkHiveSchema(sources, merged)
-	}
-	if err != nil || merged.Equal(d.Schema) && snap != nil {
-		return d, err
-	}
-	if err := d.Extend(merged); err != nil {
-		return nil, refusal.New(refusal.Fault{File: sources[0].Name, Rule: err.Error()})
-	}
-	return d, nil
 }
 
 // stage makes sure that a.staged holds the sources as d would have them stored.
@@ -216,7 +149,7 @@ func (a *appender) stage(ctx context.Context, d *definition.Draft, sources []inp
 	}
 	enforcer.SkipIdentities(uint64(gap))
 	s := &stagedFiles{base: d.Base, onceIDs: ids}
-	s.rules, s.files = enforcer, newFiles(ctx, a.table, d.Shape, FilesOptions{DataChange: true})
+	s.rules, s.files = enforcer, NewFilesFor(ctx, a.table, d.Shape, FilesOptions{DataChange: true})
 	a.staged = s
 	if err := s.load(ctx, sources, a.opts.Progress); err != nil {
 		return err
@@ -226,8 +159,8 @@ func (a *appender) stage(ctx context.Context, d *definition.Draft, sources []inp
 }
 
 // transaction returns the commit of the staged files, and counts it in result.
-func (a *appender) transaction(ctx context.Context, d *definition.Draft, sources []input.Source, result *commit.Result) (*txlog.Transaction, error) {
-	s, now := a.staged, time.Now()
+func (a *appender) transaction(ctx context.Context, d *definition.Draft, pending Pending, result *commit.Result) (*txlog.Transaction, error) {
+	s := a.staged
 	tx := &txlog.Transaction{
 		ID:         a.opts.CommitID,
 		Operation:  "WRITE",
@@ -235,10 +168,14 @@ func (a *appender) transaction(ctx context.Context, d *definition.Draft, sources
 		Extra:      commit.TrackingTags(d.Properties),
 		Adds:       s.adds,
 	}
-	Describe(tx, sources, &s.notes)
+	Describe(tx, pending.Sources, &s.notes)
 	result.Notes = s.notes.List()
-	for _, id := range s.onceIDs {
-		tx.Txns = append(tx.Txns, &txlog.Txn{AppID: id, Version: table.VersionOf(d.Base) + 1, LastUpdated: now.UnixMilli()})
+	if d.Base != nil && len(d.PartitionBy) < len(d.Base.PartitionColumns()) {
+		lost := slices.DeleteFunc(slices.Clone(d.Base.PartitionColumns()), d.IsPartition)
+		result.Notes = append(result.Notes, "the table is no longer partitioned by "+strings.Join(lost, ", "))
+	}
+	if pending.Record(tx, d.Base); a.opts.Amend != nil {
+		a.opts.Amend(tx)
 	}
 	var bytes int64
 	for _, add := range s.adds {
