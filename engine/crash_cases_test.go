@@ -119,6 +119,7 @@ func crashCases() []crashCase {
 		{name: "optimize", setup: append(filled(byKind, vectors), remove), op: optimize},
 		{name: "z-order", setup: filled(nil), op: crashCall((*Table).Optimize, OptimizeOptions{ZOrderBy: []string{"id", "zone"}})},
 		{name: "vacuum", setup: append(filled(byKind, vectors, feed), update, optimize, crashCall((*Table).Delete, DeleteOptions{Where: "kind = 'k1'"})), op: vacuum, repeatable: true},
+		{name: "convert", setup: append(filled(byKind), crashDropLog), op: crashCall((*Table).Convert, ConvertOptions{})},
 		{name: "checkpoint", setup: filled(nil), op: crashCheckpoint, repeatable: true},
 		{name: "log cleanup", setup: append(filled(nil, brief), crashCheckpoint, add, remove), op: crashCheckpoint, repeatable: true, cleansLog: true},
 	}

@@ -22,7 +22,7 @@ var (
 const (
 	errorFile    = "error.txt"
 	occupiedText = "This directory holds files but no Delta table, so it has no incoming/.\n" +
-		"Load them into a table in an empty directory, or convert Parquet files in place with Spark or delta-rs.\n"
+		"Load them into a table in an empty directory, or make a table of Parquet files in place with deltafs convert.\n"
 )
 
 // sourceDir is a directory of the source: a folder, a table, or a table not yet

@@ -18,6 +18,7 @@ const module = "github.com/deltafs/deltafs/"
 // layers lists the packages from the top down. A package imports only later ones.
 var layers = strings.Fields(`
 	cmd/deltafs fusefs internal/spool internal/live internal/ways engine internal/lines
+	internal/clone internal/convert
 	internal/maintain internal/rowview internal/change internal/write internal/definition internal/rules internal/commit internal/spill
 	internal/dataset internal/scan internal/input
 	internal/table checkpoint txlog

@@ -13,8 +13,8 @@ func TestNoTableIsMadeOverOtherFiles(t *testing.T) {
 		"deep":  "a/b/c.csv",
 	} {
 		e.sh("install -D /dev/null src/" + dir + "/" + file)
-		e.wantFailure("deltafs append src/"+dir+" good.csv", "convert Parquet files in place")
-		e.wantFailure("deltafs create src/"+dir+" --schema 'id long'", "convert Parquet files in place")
+		e.wantFailure("deltafs append src/"+dir+" good.csv", "deltafs convert")
+		e.wantFailure("deltafs create src/"+dir+" --schema 'id long'", "deltafs convert")
 		e.wantFailure("cp good.csv mnt/" + dir + "/incoming/")
 		e.want("find src/"+dir+" -type f", "src/"+dir+"/"+file)
 	}

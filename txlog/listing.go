@@ -41,6 +41,7 @@ type logFile struct {
 	last        int64 // the newest version that the file covers
 	size        int64
 	modTime     int64 // Unix nanoseconds
+	copiedTime  int64 // of a copied commit, Unix milliseconds, or 0: see copiedTimes
 	tag         string
 }
 
@@ -48,9 +49,12 @@ func versionPrefix(version int64) string { return fmt.Sprintf("%0*d", versionDig
 func commitName(version int64) string    { return versionPrefix(version) + ".json" }
 func checksumName(version int64) string  { return versionPrefix(version) + ".crc" }
 
-func (f logFile) path() string    { return logDir + "/" + f.name }
-func (f logFile) time() time.Time { return time.UnixMilli(time.Unix(0, f.modTime).UnixMilli()).UTC() }
-func (f logFile) stamp() string   { return fmt.Sprintf("%d-%d-%s", f.size, f.modTime, f.tag) }
+func (f logFile) path() string  { return logDir + "/" + f.name }
+func (f logFile) stamp() string { return fmt.Sprintf("%d-%d-%s", f.size, f.modTime, f.tag) }
+
+func (f logFile) time() time.Time {
+	return time.UnixMilli(cmp.Or(f.copiedTime, time.Unix(0, f.modTime).UnixMilli())).UTC()
+}
 
 // sameObject reports whether now is still the object that f described. A file
 // of which only the name is known matches any.
@@ -125,12 +129,15 @@ func (l *Log) list(ctx context.Context, from int64) (*listing, error) {
 		after = versionPrefix(from)
 	}
 	var parts []logFile
+	var timesFile ObjectInfo
 	for info, err := range l.store.List(ctx, logDir, after) {
 		if err != nil {
 			return nil, fmt.Errorf("list %s: %w", logDir, err)
 		}
 		f, ok := parseLogFile(info)
 		switch {
+		case info.Name == deltakey.CommitTimesFile:
+			timesFile = info
 		case !ok:
 		case f.kind == kindCommit:
 			ls.commits = append(ls.commits, f)
@@ -143,6 +150,12 @@ func (l *Log) list(ctx context.Context, from int64) (*listing, error) {
 		}
 	}
 	ls.groupCheckpoints(parts)
+	if err := l.loadCopiedTimes(ctx, timesFile); err != nil {
+		return nil, err
+	}
+	for i := range ls.commits {
+		l.copied.Load().apply(&ls.commits[i])
+	}
 	return ls, nil
 }
 

@@ -39,6 +39,7 @@ type Log struct {
 
 	latest    atomic.Pointer[Snapshot]
 	index     atomic.Pointer[listing] // of the whole log
+	copied    atomic.Pointer[copiedTimes]
 	snapshots snapshotCache
 	recent    commitCache
 	times     timeCache

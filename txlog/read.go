@@ -176,6 +176,7 @@ func (l *Log) stat(ctx context.Context, name string) (logFile, bool, error) {
 		return logFile{}, false, fmt.Errorf("stat %s/%s: %w", logDir, name, err)
 	}
 	f, ok := parseLogFile(info)
+	l.copied.Load().apply(&f)
 	return f, ok, nil
 }
 

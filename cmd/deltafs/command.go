@@ -29,7 +29,7 @@ func commands() []command {
 		mountCommand(), unmountCommand(), demoCommand(),
 		createCommand(), appendCommand(), catCommand(), historyCommand(), describeCommand(),
 		deleteCommand(), updateCommand(), restoreCommand(), alterCommand(),
-		optimizeCommand(), vacuumCommand(), checkpointCommand(), verifyCommand(),
+		optimizeCommand(), vacuumCommand(), checkpointCommand(), verifyCommand(), convertCommand(), cloneCommand(),
 		versionCommand(), completionCommand(), helpCommand(),
 	}
 }

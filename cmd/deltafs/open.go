@@ -89,25 +89,14 @@ func refreshMount(table string) {
 func readTable(flags *pflag.FlagSet, act tableAction) action {
 	store := defineStoreFlags(flags, "warn")
 	return func(ctx context.Context, s *streams, operands []string) error {
-		at, mounted := fusefs.Locate(operands[0])
-		if !mounted {
-			at.Source = operands[0]
-		}
-		opts, dir := store.options(s.err), at.Dir
-		if opts.S3 == (engine.S3Options{}) {
-			opts.S3 = at.S3
-		}
-		source, err := engine.OpenSource(ctx, at.Source, opts)
+		source, dir, err := store.open(ctx, s, operands[0])
 		if err != nil {
 			return err
 		}
 		defer source.Close()
-		if err := checkNotInTable(ctx, source, dir); err != nil {
-			return fmt.Errorf("%s: %w", operands[0], err)
-		}
 		if kind, err := source.Kind(ctx, dir); kind == engine.FolderDir && err == nil {
 			return fmt.Errorf("%s: %w: it has other files or directories and no _delta_log; "+
-				"a new table needs an empty directory, but Spark or delta-rs can convert Parquet files in place", operands[0], engine.ErrNoTable)
+				"a new table needs an empty directory, and deltafs convert makes one of Parquet files", operands[0], engine.ErrNoTable)
 		} else if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
@@ -117,6 +106,27 @@ func readTable(flags *pflag.FlagSet, act tableAction) action {
 		}
 		return err
 	}
+}
+
+// open returns the source that an operand names, and the directory in it. The caller closes the source.
+func (f *storeFlags) open(ctx context.Context, s *streams, operand string) (*engine.Source, string, error) {
+	at, mounted := fusefs.Locate(operand)
+	if !mounted {
+		at.Source = operand
+	}
+	opts := f.options(s.err)
+	if opts.S3 == (engine.S3Options{}) {
+		opts.S3 = at.S3
+	}
+	source, err := engine.OpenSource(ctx, at.Source, opts)
+	if err != nil {
+		return nil, "", err
+	}
+	if err := checkNotInTable(ctx, source, at.Dir); err != nil {
+		_ = source.Close()
+		return nil, "", fmt.Errorf("%s: %w", operand, err)
+	}
+	return source, at.Dir, nil
 }
 
 // checkNotInTable refuses a directory of a mount that is part of a table's tree.

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"path"
 	"slices"
@@ -81,12 +80,7 @@ func copyObject(ctx context.Context, store storage.Store, from, to string, size 
 		return err
 	}
 	defer w.Abort()
-	if remote, ok := r.(storage.RangeReader); ok {
-		err = remote.ReadRange(ctx, w, 0, size)
-	} else {
-		_, err = io.Copy(w, io.NewSectionReader(r, 0, size))
-	}
-	if err != nil {
+	if err := storage.Copy(ctx, w, r); err != nil {
 		return err
 	}
 	// No other writer has this name, so only a repeated request can find it taken.

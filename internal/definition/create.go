@@ -146,5 +146,5 @@ func CheckVacant(ctx context.Context, t *table.Table) error {
 		return fmt.Errorf("%s cannot become a table, since it holds the table %q", t.URL, inner)
 	}
 	return fmt.Errorf("%s cannot become a table, since it holds other files, such as %q: "+
-		"use an empty directory, or convert Parquet files in place with Spark or delta-rs", t.URL, name)
+		"use an empty directory, or deltafs convert to make a table of its Parquet files", t.URL, name)
 }

@@ -43,8 +43,15 @@ type File struct {
 // Open reads the footer of a file of the given size, in one read unless the
 // footer is unusually large. That read also serves all the pages of a small file.
 func Open(r io.ReaderAt, size int64) (*File, error) {
+	return open(r, size, max(minTailBytes, min(size/tailShare, maxTailBytes)))
+}
+
+// OpenFooter is Open in two reads, which take no byte that lies before the footer.
+func OpenFooter(r io.ReaderAt, size int64) (*File, error) { return open(r, size, trailerBytes) }
+
+func open(r io.ReaderAt, size, tailBytes int64) (*File, error) {
 	f := &File{r: r, size: size, meta: new(format.FileMetaData)}
-	footer, err := f.readFooter()
+	footer, err := f.readFooter(tailBytes)
 	if err != nil {
 		return nil, err
 	}
@@ -63,11 +70,11 @@ func Open(r io.ReaderAt, size int64) (*File, error) {
 	return f, nil
 }
 
-func (f *File) readFooter() ([]byte, error) {
+func (f *File) readFooter(tailBytes int64) ([]byte, error) {
 	if f.size < int64(len(fileMagic)+trailerBytes) {
 		return nil, damaged("it has only %d bytes", f.size)
 	}
-	tail := make([]byte, min(f.size, max(minTailBytes, min(f.size/tailShare, maxTailBytes))))
+	tail := make([]byte, min(f.size, tailBytes))
 	if err := readFullAt(f.r, tail, f.size-int64(len(tail))); err != nil {
 		return nil, err
 	}
