@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"io/fs"
 	"iter"
 
 	"github.com/deltafs/deltafs/engine/batch"
@@ -15,19 +16,33 @@ import (
 )
 
 // Input is a file to load: Parquet, CSV, TSV, JSONL, a JSON array or XLSX,
-// plain or compressed with gzip or zstd.
+// plain or compressed with gzip or zstd. It may also be a zip or a directory
+// of such files.
 type Input struct {
 	// Name is the file's name without its directory. It appears in messages
 	// and in the commit, and settles the format where the content does not.
 	Name string
-	// Dir, if set, is the directories that the file came in. If one of them
-	// is COLUMN=VALUE and the file lacks that column of the table, it is
-	// refused, where otherwise the column would be null. It is also refused
-	// if a new table, or MergeSchema, would go without the column.
+	// Dir, if set, is the directories that the file came in, with slashes. Those
+	// named COLUMN=VALUE that directly enclose it give it these columns, as in
+	// Hive. A table that lacks one, and does not gain it, ignores it with a note.
 	Dir string
 	// Data is the content. It may be read more than once, and concurrently.
 	Data io.ReaderAt
 	Size int64
+	// FS, in place of Data and Size, makes the input a directory, such as
+	// [os.DirFS] gives. Its files must implement [io.ReaderAt].
+	FS fs.FS
+}
+
+func (in Input) source() input.Source {
+	return input.Source{Name: in.Name, Dir: in.Dir, Data: in.Data, Size: in.Size}
+}
+
+func (in Input) addTo(ctx context.Context, files *input.Files) error {
+	if in.FS != nil {
+		return files.AddDir(ctx, in.Dir, in.Name, in.FS)
+	}
+	return files.Add(ctx, in.source())
 }
 
 // AppendOptions choose how [Table.Append] writes. The zero value appends.
@@ -83,14 +98,14 @@ type AppendOptions struct {
 // appends never make each other fail, and if the table's definition changes
 // the inputs are checked against the new one.
 func (t *Table) Append(ctx context.Context, inputs []Input, opts AppendOptions) (Result, error) {
-	var sniffed input.Cache
-	defer sniffed.Close()
-	sources := make([]input.Source, len(inputs))
-	for i, in := range inputs {
-		in.Data = sniffed.Wrap(in.Data)
-		sources[i] = input.Source(in)
+	var files input.Files
+	defer files.Close()
+	for _, in := range inputs {
+		if err := in.addTo(ctx, &files); err != nil {
+			return Result{}, publicError(err)
+		}
 	}
-	result, err := t.load(ctx, sources, opts)
+	result, err := t.load(ctx, files.Sources, opts)
 	return Result(result), publicError(err)
 }
 
@@ -147,10 +162,13 @@ func (t *Table) AppendBatchesWith(ctx context.Context, batches iter.Seq2[*batch.
 
 // HasRows reports, cheaply, whether the input is more than an empty file or a
 // header, by the definition of the table as last read. A damaged input counts
-// as having rows, so that appending it gives the reason.
+// as having rows, so that appending it gives the reason. So does a zip or a directory.
 func (t *Table) HasRows(in Input) bool {
-	if snap := t.table.Log.Cached(); snap != nil {
-		return input.HasRows(input.Source(in), snap.Schema(), snap.Metadata().Configuration)
+	if in.FS != nil {
+		return true
 	}
-	return input.HasRows(input.Source(in), nil, nil)
+	if snap := t.table.Log.Cached(); snap != nil {
+		return input.HasRows(in.source(), snap.Schema(), snap.Metadata().Configuration)
+	}
+	return input.HasRows(in.source(), nil, nil)
 }

@@ -88,18 +88,6 @@ func TestWaysNestInAnyOrder(t *testing.T) {
 		"upsert", "upsert/name", "upsert/name/once", "upsert/name/once/.f")
 }
 
-func TestColumnLeftToADirectoryIsNeverDropped(t *testing.T) {
-	t.Parallel()
-	e := newDropEnv(t)
-	e.sh(`mkdir mnt/new; printf 'id\n1\n' > f.csv`)
-	for _, dir := range []string{"mnt/new/incoming/day=1", "$in/merge-schema/day=1", "$in/n%61me=x"} {
-		e.wantFailure(`mkdir `+dir+`; cp f.csv `+dir, "Bad message")
-	}
-	e.wantTable("0")
-	e.want(`cat mnt/*/rejected/*.error | grep -c 'gives no values'`, "3")
-	e.want(`printf 'id,day\n1,1\n' > mnt/new/incoming/day=1/f.csv; cat mnt/new/latest.csv`, "id,day", "1,1")
-}
-
 func TestWriterKilledWhileTheMountHasNoDescriptorsCommitsNothing(t *testing.T) {
 	t.Parallel()
 	testkit.Tool(t, "prlimit")

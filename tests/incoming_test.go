@@ -139,15 +139,6 @@ func TestDirectoryOfMoreFilesThanDescriptors(t *testing.T) {
 		readlink $in/../at/now; tail -n +2 $in/../latest.csv | sort -u | wc -l`, "../versions/1", "200")
 }
 
-func TestHiveDirectoriesLoseNoColumn(t *testing.T) {
-	t.Parallel()
-	e := newDropEnv(t)
-	e.wantFailure(`mkdir -p $in/.d/NAME=x; printf 'id\n7\n' > $in/.d/NAME=x/f; mv $in/.d $in/d`, "Bad message")
-	wantPhrases(t, e.sh(`cat $rej/d.error`), `column "name"`, "NAME=x")
-	e.sh(`mkdir -p $in/name=x $in/run=1; cp good.csv $in/name=x/; printf 'id\n7\n' > $in/run=1/f`)
-	e.wantTable("2", "1,one", "2,two", "7,")
-}
-
 func TestNullRowBelowAHeaderWithASpaceCommits(t *testing.T) {
 	t.Parallel()
 	e := newDropEnv(t)

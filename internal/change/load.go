@@ -41,7 +41,7 @@ func (o LoadOptions) replaces() bool { return o.Mode == ReplaceValues || o.Mode 
 // Load changes rows as the sources say, in one commit. A mode that inserts creates
 // the table if there is none. Refused input gives a *refusal.Error.
 func Load(ctx context.Context, t *table.Table, sources []input.Source, opts LoadOptions) (commit.Result, error) {
-	once, err := write.NewOnce(ctx, sources, opts.Once, opts.replaces())
+	once, err := write.NewOnce(ctx, sources, opts.AppendOptions, opts.replaces())
 	if err != nil {
 		return commit.Result{}, err
 	}

@@ -9,16 +9,21 @@ import (
 )
 
 // Infer returns existing, which may be nil, followed by the columns and nested
-// fields that only the sources have, as nullable and cautiously typed.
+// fields that only the sources and their directories have, as nullable and cautiously typed.
 func Infer(ctx context.Context, sources []Source, existing schema.Schema, properties map[string]string) (schema.Schema, error) {
 	in := newInference(existing)
+	zoned := false
 	for _, src := range sources {
-		if err := withFile(src, properties, func(f *file) error { return f.format.infer(ctx, in) }); err != nil {
+		err := withFile(src, properties, func(f *file) error {
+			zoned = f.settings.Zone != nil
+			return f.format.infer(ctx, in)
+		})
+		if err != nil {
 			return nil, err
 		}
 	}
 	found, fault := in.result()
-	merged := union(existing, found, false)
+	merged := union(union(existing, found, false), inferDirs(sources, zoned), false)
 	if fault == nil && len(merged) == 0 {
 		fault = &refusal.Fault{Rule: "there are no columns to make a table of"}
 	}

@@ -23,10 +23,14 @@ import (
 
 // Source is a file to read. It may be read more than once; see Cache.
 type Source struct {
-	Name string
+	Name string // for messages
 	Dir  string // that it came in, if known
 	Data io.ReaderAt
 	Size int64
+
+	// Set by Files:
+	origin *origin
+	base   string
 }
 
 // Options say how to read a Source.
@@ -87,6 +91,12 @@ func Read(ctx context.Context, src Source, opts Options, visit func(*Chunk) erro
 	err := withFile(src, opts.Properties, func(f *file) error {
 		l.file, l.report.Format = f, f.format.name()
 		defer l.watchBadRows(src.BadRows())()
+		if src.origin != nil && src.origin.skipped != "" {
+			l.Notes.Add("", "skipped "+src.origin.skipped)
+		}
+		if err := l.bindDirs(src.Dir); err != nil {
+			return err
+		}
 		err := f.format.read(l)
 		l.Notes.addSkipped(src.Name, l.report.SkippedLines)
 		if err == nil && l.Progress != nil {
@@ -140,6 +150,9 @@ type load struct {
 	report   Report
 	bad      *BadRows    // nil unless rows may be left out
 	unknown  atomic.Bool // a fault is about a column that the table lacks
+
+	dirColumns []dirColumn
+	remoteDirs []hiveDir // yet to be noted
 }
 
 // fault records a fault on a line. It is safe for concurrent use.
@@ -162,7 +175,7 @@ func (l *load) emit(chunk *Chunk) error {
 	if all := chunk; l.bad.Count() > 0 {
 		chunk = all.Without(func(row int) bool { return l.bad.omits(all.Line(row)) })
 	}
-	if chunk.Batch.Len > 0 {
+	if chunk = l.withDirColumns(chunk); chunk.Batch.Len > 0 {
 		l.report.Rows += int64(chunk.Batch.Len)
 		chunk.Faults = l.Faults
 		l.visitErr = l.visit(chunk)

@@ -45,7 +45,7 @@ type cellFile struct{ cellFormat }
 
 func (c cellFile) read(l *load) error {
 	table, settings := indexFields(l.Schema), l.file.settings
-	region, err := c.layout(l.ctx, table, false)
+	region, err := c.layoutFor(l, table)
 	if region == nil || err != nil {
 		return err
 	}

@@ -19,7 +19,7 @@ const maxParquetFaults = 100
 // types, in any order, so that its row groups can be copied. Otherwise it returns nil.
 func Parquet(src Source, fields schema.Schema) *parquetio.File {
 	var magic [4]byte
-	if _, err := src.Data.ReadAt(magic[:], 0); err != nil || string(magic[:]) != "PAR1" || src.BadRows().Count() > 0 {
+	if _, err := src.Data.ReadAt(magic[:], 0); err != nil || string(magic[:]) != "PAR1" || src.BadRows().Count() > 0 || src.hasContext() {
 		return nil
 	}
 	var f *parquetFile

@@ -37,7 +37,7 @@ type AppendOptions struct {
 // Append loads the sources in one commit, and creates the table if there is
 // none. Input without rows commits nothing. Refused input gives a *refusal.Error.
 func Append(ctx context.Context, t *table.Table, sources []input.Source, opts AppendOptions) (commit.Result, error) {
-	once, err := NewOnce(ctx, sources, opts.Once, opts.Overwrite)
+	once, err := NewOnce(ctx, sources, opts, opts.Overwrite)
 	if err != nil {
 		return commit.Result{}, err
 	}

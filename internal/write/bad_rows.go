@@ -118,22 +118,14 @@ func (o Tolerance) keep(ctx context.Context, t *table.Table, sources []input.Sou
 		if err != nil {
 			return nil, err
 		}
-		free := path.Join(columnDirs(src.Dir), name)
+		free := path.Join(src.ColumnDirs(), name)
 		for n := 2; taken[free]; n++ {
-			free = path.Join(columnDirs(src.Dir), fmt.Sprintf("%d-%s", n, name))
+			free = path.Join(src.ColumnDirs(), fmt.Sprintf("%d-%s", n, name))
 		}
 		files = append(files, BadRows{Path: free, Rows: src.BadRows().Count(), Data: io.NewSectionReader(temp, start, size), Faults: src.BadRows().Faults()})
 		start, taken[free] = start+size, true
 	}
 	return o.Keep(files)
-}
-
-// columnDirs returns the COLUMN=VALUE directories that dir ends in.
-func columnDirs(dir string) (tail string) {
-	for ; strings.Contains(path.Base(dir), "="); dir = path.Dir(dir) {
-		tail = path.Join(path.Base(dir), tail)
-	}
-	return tail
 }
 
 // check returns a chunk's rows as the table would store them, and reports those that break a rule.

@@ -71,9 +71,6 @@ func (l *loader) read(ctx context.Context, src input.Source, progress func(done,
 	s := l.rules.Shape
 	opts := input.Options{Schema: s.Schema, Properties: s.Properties, Progress: progress, Faults: &l.faults, Notes: &l.notes}
 	_, err := input.Read(ctx, src, opts, func(chunk *input.Chunk) error {
-		if err := checkHiveColumns(src, chunk.Batch); err != nil {
-			return err
-		}
 		b, err := l.check(src, chunk)
 		if err != nil || l.faults.Total() > 0 {
 			return err
@@ -87,13 +84,9 @@ func (l *loader) read(ctx context.Context, src input.Source, progress func(done,
 // Describe records in a commit's parameters which files it loaded, and what
 // it decided about them.
 func Describe(tx *txlog.Transaction, sources []input.Source, notes *input.Notes) {
-	var names []string
 	var badRows int64
 	for _, src := range sources {
 		badRows += src.BadRows().Count()
-		if src.Name != "" {
-			names = append(names, src.Name)
-		}
 	}
 	if tx.Parameters == nil {
 		tx.Parameters = map[string]string{}
@@ -101,7 +94,7 @@ func Describe(tx *txlog.Transaction, sources []input.Source, notes *input.Notes)
 	if badRows > 0 {
 		tx.Parameters["deltafs.badRows"] = strconv.FormatInt(badRows, 10)
 	}
-	for key, list := range map[string][]string{"deltafs.source": names, "deltafs.skippedLines": notes.Skipped(), "deltafs.notes": notes.List()} {
+	for key, list := range map[string][]string{"deltafs.source": input.Names(sources), "deltafs.skippedLines": notes.Skipped(), "deltafs.notes": notes.List()} {
 		if len(list) > 0 {
 			tx.Parameters[key] = commit.Parameter(list)
 		}

@@ -12,6 +12,7 @@ import (
 	"github.com/deltafs/deltafs/internal/input"
 	"github.com/deltafs/deltafs/internal/table"
 	"github.com/deltafs/deltafs/txlog"
+	"github.com/deltafs/deltafs/txlog/schema"
 )
 
 // Once tells which sources a table has not loaded before.
@@ -19,13 +20,14 @@ type Once struct {
 	sources  []input.Source
 	ids      []string // nil if every source is to be loaded
 	together bool
+	gains    bool // the table takes any column that the sources have
 }
 
-// NewOnce reads the sources through if it is enabled. Sources that go together,
+// NewOnce reads the sources through if opts.Once is set. Sources that go together,
 // as those that replace rows do, are left out only if all of them were loaded.
-func NewOnce(ctx context.Context, sources []input.Source, enabled, together bool) (Once, error) {
-	o := Once{sources: sources, together: together}
-	for i := 0; enabled && i < len(sources); i++ {
+func NewOnce(ctx context.Context, sources []input.Source, opts AppendOptions, together bool) (Once, error) {
+	o := Once{sources: sources, together: together, gains: opts.MergeSchema || opts.OverwriteSchema}
+	for i := 0; opts.Once && i < len(sources); i++ {
 		id, err := onceID(ctx, sources[i])
 		if err != nil {
 			return o, err
@@ -46,11 +48,22 @@ func (o Once) Pending(snap *txlog.Snapshot) (p Pending) {
 	if o.ids == nil {
 		return Pending{Sources: o.sources}
 	}
-	isNew := func(id string) bool { return snap == nil || snap.Txn(id) == nil }
-	all := o.together && slices.ContainsFunc(o.ids, isNew)
+	var columns schema.Schema
+	if snap != nil && !o.gains {
+		columns = snap.Schema()
+	}
+	ids, loaded := make([]string, len(o.ids)), make([]bool, len(o.ids))
+	for i, plain := range o.ids {
+		ids[i] = withDirValues(plain, o.sources[i].DirValues(columns))
+		// An earlier load may have taken none of the directories' values, or all.
+		for _, id := range []string{ids[i], plain, withDirValues(plain, o.sources[i].DirValues(nil))} {
+			loaded[i] = loaded[i] || snap != nil && snap.Txn(id) != nil
+		}
+	}
+	all := o.together && slices.Contains(loaded, false)
 	seen := map[string]bool{}
-	for i, id := range o.ids {
-		if seen[id] || !all && !isNew(id) {
+	for i, id := range ids {
+		if seen[id] || !all && loaded[i] {
 			p.Skipped = append(p.Skipped, o.sources[i].Name)
 			continue
 		}
@@ -67,12 +80,20 @@ func (p Pending) Record(tx *txlog.Transaction, base *txlog.Snapshot) {
 	}
 }
 
+// withDirValues returns the id of a file whose directories give it these values, and so other rows.
+func withDirValues(id, values string) string {
+	if values == "" {
+		return id
+	}
+	return fmt.Sprintf("%s%x", deltakey.OncePrefix, sha256.Sum256([]byte(id+"/"+values)))
+}
+
 // onceID returns the application id of the txn action that records a load of
 // this name with this content.
 func onceID(ctx context.Context, src input.Source) (string, error) {
 	const stride = 16 << 20
 	hash := sha256.New()
-	hash.Write(append([]byte(src.Name), 0))
+	hash.Write(append([]byte(src.BaseName()), 0))
 	content := io.NewSectionReader(src.Data, 0, src.Size)
 	for left := src.Size; left > 0; left -= stride {
 		if err := ctx.Err(); err != nil {

@@ -54,8 +54,8 @@ func Plan(ctx context.Context, t *table.Table, snap *txlog.Snapshot, sources []i
 		return nil, err
 	}
 	merged = slices.Delete(merged, len(kept), len(kept)+len(extra))
-	if err := checkHiveSchema(sources, merged); err != nil || merged.Equal(kept) && snap != nil {
-		return d, err
+	if merged.Equal(kept) && snap != nil {
+		return d, nil
 	}
 	if err := change(merged); err != nil {
 		return nil, refusal.New(refusal.Fault{File: sources[0].Name, Rule: err.Error()})
