@@ -7,6 +7,7 @@ import shutil
 import sys
 from pathlib import Path
 
+import copies
 import growth
 import logs
 import reads
@@ -18,6 +19,7 @@ SECTIONS = {
     "Against peers": [
         *(reads.passthrough, reads.fallback, reads.aggregate, reads.small_files, reads.open_log, reads.csv_out, reads.vectors),
         *(writes.csv_in, writes.parquet_in, writes.small_drops, writes.delete, writes.optimize),
+        copies.clone,
         remote.s3_read,
     ],
     "Growth": [growth.rows, growth.files, growth.versions, growth.tables, growth.commits, growth.idle, logs.log],
