@@ -1,6 +1,9 @@
 package input
 
-import "io"
+import (
+	"io"
+	"maps"
+)
 
 const (
 	// cacheBytes is how much a Cache keeps of the files before the latest.
@@ -13,6 +16,9 @@ const (
 // once. It always keeps the latest, and earlier text files while their samples fit. The zero
 // value is ready, and serves one load on one goroutine.
 type Cache struct {
+	// Settings, if set, take the place of these properties of the table whenever one of its files is read.
+	Settings map[string]string
+
 	bytes  int
 	latest *cachedData
 }
@@ -35,6 +41,17 @@ func (c *Cache) Wrap(data io.ReaderAt) io.ReaderAt {
 
 // Close releases the one file that can hold more than memory.
 func (c *Cache) Close() { c.latest.take().close() }
+
+// withSettings returns the properties to read the data by. d may be nil.
+func (d *cachedData) withSettings(properties map[string]string) map[string]string {
+	if d == nil || len(d.cache.Settings) == 0 {
+		return properties
+	}
+	merged := map[string]string{}
+	maps.Copy(merged, properties)
+	maps.Copy(merged, d.cache.Settings)
+	return merged
+}
 
 // take removes the file from the cache, or returns nil.
 func (d *cachedData) take() (f *file) {

@@ -63,12 +63,13 @@ func notAccepted(what, remedy string) error {
 // withFile opens src, or finds it in its cache, and calls use. It names the file in any refusal.
 func withFile(src Source, properties map[string]string, use func(*file) error) (err error) {
 	defer parallel.Contain(&err)
+	cached, _ := src.Data.(*cachedData)
+	properties = cached.withSettings(properties)
 	settings, err := codec.ParseSettings(properties)
 	if err != nil {
 		return refusal.New(refusal.Fault{File: src.Name, Rule: err.Error()})
 	}
 	var f *file
-	cached, _ := src.Data.(*cachedData)
 	if cached != nil {
 		f = cached.reopen()
 	}

@@ -130,7 +130,7 @@ func isValue(cell string) bool { return kindOf(cell) != 0 }
 func kindOf(cell string) traits {
 	var p profiler
 	var g profile
-	p.cell(&g, []byte(cell), codec.Bare)
+	p.cell(&g, []byte(strings.Trim(cell, "%$€£¥")), codec.Bare)
 	g.add(sawTime, g.seen&sawTime != 0)
 	return g.seen & (sawNumber | sawTime | sawBool)
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"math"
+	"strconv"
 
 	"github.com/deltafs/deltafs/internal/codec"
 	"github.com/deltafs/deltafs/internal/refusal"
@@ -51,6 +52,9 @@ func isTotalLabel(text []byte) bool {
 
 // check refuses the row if one of its numbers is the sum of those above it.
 func (t *totalRow) check(ctx context.Context, l *region) error {
+	if l.settings.FooterSet && l.settings.Footer == 0 {
+		return nil
+	}
 	sums, rows := map[int]float64{}, 0
 	err := l.process(ctx, blockBytes, func() worker {
 		partial, count := map[int]float64{}, 0
@@ -77,7 +81,7 @@ func (t *totalRow) check(ctx context.Context, l *region) error {
 			return refusal.New(refusal.Fault{
 				Line: t.line, Column: l.names[i], Value: t.label,
 				Rule:   "ambiguous last row: it adds up the rows above, so it may be a total and not data",
-				Remedy: "delete it; or, to load it, move it up or put its label in quotes",
+				Remedy: codec.SetProperty("footer", strconv.Itoa(l.settings.Footer+1)+" to skip that many last rows, or to 0 if all are data"),
 			})
 		}
 	}

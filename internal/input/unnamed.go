@@ -74,6 +74,11 @@ func (l *region) settleUnnamed(ctx context.Context, mayAdd bool) error {
 	case len(filled) >= named && filled[len(filled)-1] > 0 && !l.settings.HeaderSet:
 		fault.Rule = fmt.Sprintf("ambiguous header: %d of its columns have no name, so it may be a title or the first of two rows of names", len(filled))
 		fault.Remedy = "leave one row of names, or " + codec.SetProperty("header", "true to take this one")
+	case !l.settings.HeaderSet && slices.ContainsFunc(l.sample, func(r sampleRow) bool {
+		return r.line == l.headerLine-1 && r.filled > 1 && filled[0] < len(r.cells) && r.cells[filled[0]] != ""
+	}):
+		fault.Rule = fmt.Sprintf("ambiguous header: column %d is named only on the line above, so there may be two rows of names", filled[0]+1)
+		fault.Remedy = "leave one row of names, or " + codec.SetProperty("header", "true to take this one")
 	case !slices.ContainsFunc(filled, func(cell int) bool { return !l.nameColumn(cell) }):
 		return nil
 	}
