@@ -7,6 +7,7 @@ import (
 	"github.com/deltafs/deltafs/internal/deltakey"
 	"github.com/deltafs/deltafs/internal/testkit"
 	"github.com/deltafs/deltafs/internal/write"
+	"github.com/deltafs/deltafs/txlog"
 )
 
 func TestCharMatchesWithOrWithoutItsPadding(t *testing.T) {
@@ -19,6 +20,22 @@ func TestCharMatchesWithOrWithoutItsPadding(t *testing.T) {
 		f.ok(f.delete("c = 'ef'"))
 		f.ok(f.update("c = 'gh'", "v = length(c) * 10"))
 		f.wantRows("cd,5 gh,50")
+	}
+}
+
+// Spark checks a constraint on padded values, against constants as they are written.
+func TestACharRowMustPassBothAQueryAndSparksWriteCheck(t *testing.T) {
+	for condition, refusal := range map[string]string{
+		"c = 'ab'": "rtrim", "c in ('x', 'ab')": "rtrim", "c <= 'ab'": "rtrim", "c not in ('x', 'ab')": "is false", "c <> 'ab'": "is false",
+		"rtrim(c) = 'ab'": "", "c = 'ab    '": "", "c <> 'x'": "",
+	} {
+		f := newTable(t, "c char(6)", deltakey.ConstraintPrefix+"k="+condition)
+		if refusal == "" {
+			f.append("c ab")
+			f.wantRows("ab")
+		} else {
+			f.refused(refusal)(write.Append(t.Context(), f.Table, files("c ab"), write.AppendOptions{}))
+		}
 	}
 }
 
@@ -59,6 +76,10 @@ func TestGeneratedColumnsOfAnotherTimeZone(t *testing.T) {
 		f.refused(refusal...)(f.upsert("id", `{"id":4,"s":{"at":"2020-02-01T00:00:00Z"}}`))
 		f.refused(refusal...)(write.Append(t.Context(), f.Table, files(`{"s":{"at":"2020-02-01T00:00:00Z"}}`), write.AppendOptions{}))
 
+		for _, wrong := range []string{"UTC", "Asia/Tokyo"} {
+			f.refused("day = 2020-01-01 where " + wrong + " gives 2020-01-02")(
+				definition.Alter(t.Context(), f.Table, definition.Alteration{Set: map[string]string{deltakey.TimeZone: wrong}}))
+		}
 		f.ok(definition.Alter(t.Context(), f.Table, definition.Alteration{Set: map[string]string{deltakey.TimeZone: zone}}))
 		f.ok(f.update("id = 12", "s.at = timestamp '2020-02-01 00:00:00'"))
 		f.wantRows("11,[2020-01-02T07:30:00Z,0],2020-01-01T00:00:00Z,2020-01,22 12,[2020-02-01T00:00:00Z,0],2020-01-31T00:00:00Z,2020-01,24 3,null,null,null,6")
@@ -68,7 +89,12 @@ func TestGeneratedColumnsOfAnotherTimeZone(t *testing.T) {
 func TestRowsOfAnotherZoneAreNoticedAfterRowsInUTC(t *testing.T) {
 	f := newTable(t, "at timestamp, hour int generated always as (hour(at))")
 	f.append("at 2020-01-01T01:00:00Z", "at 2020-01-01T02:00:00Z")
-	f.ok(definition.Alter(t.Context(), f.Table, definition.Alteration{Set: map[string]string{deltakey.TimeZone: "+05:30"}}))
+	d := definition.NewDraft(f.snap()) // as a writer that checks no zone would
+	d.Properties[deltakey.TimeZone] = "+05:30"
+	tx := &txlog.Transaction{Operation: "SET TBLPROPERTIES"}
+	must(t, d.CommitIn(tx))
+	_, err := f.Commit(t.Context(), f.snap(), tx)
+	must(t, err)
 	f.append("at 2020-01-01T03:00:00Z")
 	f.ok(definition.Alter(t.Context(), f.Table, definition.Alteration{Unset: []string{deltakey.TimeZone}}))
 	f.refused("hour = 8 where UTC gives 3")(f.upsert("at", "at 2020-01-01T04:00:00Z"))

@@ -86,7 +86,7 @@ func (d *Draft) addConstraints(conditions map[string]string) (checks []rules.Che
 func (d *Draft) addConstraint(name, condition string) (rules.Check, error) {
 	name = strings.ToLower(name)
 	if name == "" || strings.Trim(name, "abcdefghijklmnopqrstuvwxyz0123456789_") != "" {
-		return rules.Check{}, fmt.Errorf("constraint name %q may hold only letters, digits and underscores", name)
+		return rules.Check{}, fmt.Errorf("constraint name %q may hold only ASCII letters, digits and underscores", name)
 	}
 	for key, existing := range d.Properties {
 		if strings.EqualFold(key, deltakey.ConstraintPrefix+name) {

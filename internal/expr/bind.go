@@ -23,6 +23,8 @@ type binder struct {
 	zone       sessionZone
 	collations map[*syntax]string
 	inputs     map[*syntax]*node // the columns and struct fields read
+	spellings  map[int]string    // if not nil, gathers the schema's spelling of each name, by the offset of its end
+	unpadded   bool              // comparisons do not bring char operands to one length
 }
 
 func newBinder(s schema.Schema, zone string) *binder {
@@ -103,6 +105,7 @@ func (b *binder) bindInTable(tree *syntax, args []*node) (*node, error) {
 	if err != nil {
 		return nil, err
 	}
+	b.noteSpelling(tree, args)
 	if n.path != nil && !slices.Contains(args, n) {
 		if tree.form == formField {
 			delete(b.inputs, tree.args[0])

@@ -156,7 +156,7 @@ var comparisons = strings.Fields("= == <> != < <= > >= <=> equal_null in")
 // padOperands brings the operands of a comparison to one length where Spark
 // does: if all are plain char columns, or one is and the rest are constant strings.
 func (b *binder) padOperands(tree *syntax, args []*node) {
-	if tree.form != formCall || !slices.Contains(comparisons, tree.text) {
+	if b.unpadded || tree.form != formCall || !slices.Contains(comparisons, tree.text) {
 		return
 	}
 	var wide Padding
@@ -186,4 +186,20 @@ func (b *binder) padOperands(tree *syntax, args []*node) {
 			args[i] = wide.lengthening(arg)
 		}
 	}
+}
+
+// AsWriteCheck returns a condition as Spark evaluates a constraint on the rows that it
+// writes: char values are padded, but not what they are compared with. It returns nil
+// if the condition reads no char value.
+func (e *Expr) AsWriteCheck() (*Expr, error) {
+	if !slices.ContainsFunc(e.columns, func(i int) bool { return PaddingOf(e.schema[i]).pads() }) {
+		return nil, nil
+	}
+	b, check := newBinder(e.schema, e.zone.name), *e
+	b.unpadded = true
+	var err error
+	if check.root, err = b.compile(e.text); err != nil {
+		return nil, err
+	}
+	return check.AsCondition()
 }

@@ -2,6 +2,8 @@ package expr
 
 import (
 	"math"
+	"slices"
+	"strings"
 
 	"github.com/deltafs/deltafs/engine/batch"
 	"github.com/deltafs/deltafs/internal/scalar"
@@ -32,4 +34,18 @@ func (e *Expr) InputsNull(b *batch.Batch, row int) bool {
 		}
 	}
 	return true
+}
+
+// Reads reports whether an expression reads the field at path, something in it, or something
+// around it. One that does not compile is taken to, if it names the field's column.
+func Reads(text string, s schema.Schema, path []string) bool {
+	e, err := Compile(text, s)
+	if err != nil {
+		tokens, err := tokenize(text)
+		return err != nil || slices.ContainsFunc(tokens, func(t token) bool { return t.kind != tokenString && strings.EqualFold(t.text, path[0]) })
+	}
+	return slices.ContainsFunc(e.inputs, func(input *node) bool {
+		n := min(len(path), len(input.path))
+		return slices.Equal(path[:n], input.path[:n])
+	})
 }

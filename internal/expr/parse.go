@@ -27,10 +27,13 @@ type syntax struct {
 	form form
 	text string
 	args []*syntax
+	end  int // for a column or a field, the offset at which its name ends in the source
 }
 
-func call(name string, args ...*syntax) *syntax { return &syntax{formCall, name, args} }
-func stringSyntax(text string) *syntax          { return &syntax{form: formString, text: text} }
+func call(name string, args ...*syntax) *syntax {
+	return &syntax{form: formCall, text: name, args: args}
+}
+func stringSyntax(text string) *syntax { return &syntax{form: formString, text: text} }
 
 var errTooDeep = fmt.Errorf("the expression is nested more than %d deep", maxDepth)
 
@@ -282,12 +285,13 @@ func (p *parser) suffixes(first token, tree *syntax) *syntax {
 		operator := p.peek()
 		switch p.accept(".", "[", "::") {
 		case ".":
-			tree = &syntax{formField, p.name(), []*syntax{tree}}
+			tree = &syntax{form: formField, text: p.name(), args: []*syntax{tree}}
+			tree.end = p.consumed
 		case "[":
 			tree = call("[]", tree, p.expression())
 			p.expect("]")
 		case "::":
-			tree = &syntax{formCast, p.typeName(), []*syntax{tree}}
+			tree = &syntax{form: formCast, text: p.typeName(), args: []*syntax{tree}}
 			p.note(first, "CAST", operator)
 		default:
 			return tree

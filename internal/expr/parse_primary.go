@@ -15,7 +15,7 @@ func (p *parser) primary() *syntax {
 	case t.kind == tokenString:
 		return p.stringLiteral()
 	case t.kind == tokenName:
-		return &syntax{form: formColumn, text: p.next().text}
+		return &syntax{form: formColumn, text: p.next().text, end: t.end}
 	case t.kind == tokenWord && (p.ahead(1).is("(") || !slices.ContainsFunc(reserved, t.is)):
 		return p.word()
 	case p.skip("("):
@@ -57,11 +57,11 @@ func (p *parser) word() *syntax {
 	case after.kind == tokenString && word == "x":
 		return call("binary literal", p.stringLiteral())
 	case after.kind == tokenString && (word == "date" || strings.HasPrefix(word, "timestamp")):
-		return call("typed literal", &syntax{formCast, word, []*syntax{p.stringLiteral()}})
+		return call("typed literal", &syntax{form: formCast, text: word, args: []*syntax{p.stringLiteral()}})
 	case p.skip("("):
 		return p.arguments(word)
 	}
-	return &syntax{form: formColumn, text: written}
+	return &syntax{form: formColumn, text: written, end: p.consumed}
 }
 
 // caseExpression gives "case when" its conditions and results in turn, then ELSE.

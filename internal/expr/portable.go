@@ -32,6 +32,10 @@ func (e *Expr) Portable() (string, error) {
 	if err == nil {
 		err = checkParts(e.text, e.schema, checkSparkTypes)
 	}
+	b := newBinder(e.schema, "")
+	if b.spellings = map[int]string{}; err == nil {
+		_, err = b.compile(e.text)
+	}
 	if err != nil {
 		return "", err
 	}
@@ -66,7 +70,11 @@ func (e *Expr) Portable() (string, error) {
 		}
 		text, ok := instead[t.start]
 		if !ok {
-			text = spellToken(t, e.text[t.start:t.end], compared)
+			source := e.text[t.start:t.end]
+			if name, ok := b.spellings[t.end]; ok {
+				t.text, source = name, name
+			}
+			text = spellToken(t, source, compared)
 		}
 		compared = slices.ContainsFunc(comparisonTokens, t.is) || compared && (t.kind == tokenString || t.is("(") || t.is(","))
 		text = before[t.start] + text + after[t.end]
@@ -77,6 +85,25 @@ func (e *Expr) Portable() (string, error) {
 		end, last = t.end, text
 	}
 	return out.String(), nil
+}
+
+// noteSpelling records how the schema spells a column or a field, since delta-rs finds it in no other case.
+func (b *binder) noteSpelling(tree *syntax, args []*node) {
+	var scope schema.Schema
+	switch {
+	case b.spellings == nil:
+	case tree.form == formColumn:
+		scope = b.schema
+	case tree.form == formField && args[0].typ.Kind == schema.Struct:
+		scope = args[0].typ.Fields
+	case tree.form == formCall && tree.text == "struct":
+		for _, arg := range tree.args {
+			delete(b.spellings, arg.end) // as written, it names a field of the result
+		}
+	}
+	if i := scope.Index(tree.text); i >= 0 {
+		b.spellings[tree.end] = scope[i].Name
+	}
 }
 
 var comparisonTokens = strings.Fields("= == <> != < <= > >= <=> in like ilike")

@@ -27,8 +27,8 @@ type Audit struct {
 }
 
 // Run returns a *refusal.Error if a row of snap fails one of the checks.
-// They were compiled for columns, which may be more than snap has.
-func (a *Audit) Run(ctx context.Context, snap *txlog.Snapshot, columns schema.Schema, checks []Check) error {
+// They were compiled for s, which is yet to follow snap.
+func (a *Audit) Run(ctx context.Context, snap *txlog.Snapshot, s Shape, checks []Check) error {
 	if scope := snap.Identity() + WithoutWatermarks(snap.Schema()).JSON(); scope != a.scope {
 		a.scope, a.passed = scope, map[string]bool{}
 	}
@@ -45,7 +45,7 @@ func (a *Audit) Run(ctx context.Context, snap *txlog.Snapshot, columns schema.Sc
 		a.passed[key] = true // or else this run fails, and there is no other
 		group.Go(func() error {
 			if !known {
-				if err := a.checkFile(groupCtx, snap, columns, add, checks, &faults); err != nil {
+				if err := a.checkFile(groupCtx, snap, s, add, checks, &faults); err != nil {
 					return fmt.Errorf("checking %s: %w", add.Path, err)
 				}
 			}
@@ -64,7 +64,7 @@ func (a *Audit) Run(ctx context.Context, snap *txlog.Snapshot, columns schema.Sc
 }
 
 // checkFile reads only the columns that the checks use.
-func (a *Audit) checkFile(ctx context.Context, snap *txlog.Snapshot, columns schema.Schema, add *txlog.Add, checks []Check, faults *refusal.Faults) error {
+func (a *Audit) checkFile(ctx context.Context, snap *txlog.Snapshot, s Shape, add *txlog.Add, checks []Check, faults *refusal.Faults) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
@@ -72,7 +72,7 @@ func (a *Audit) checkFile(ctx context.Context, snap *txlog.Snapshot, columns sch
 	for _, c := range checks {
 		used = append(used, c.condition.Columns()...)
 	}
-	return readColumns(ctx, a.Table, snap, add, columns, used, func(b *batch.Batch, rowIndexes func() []int64) error {
+	return readColumns(ctx, a.Table, snap, add, s, used, func(b *batch.Batch, rowIndexes func() []int64) error {
 		for _, c := range checks {
 			err := c.run(b, func(row int, fault refusal.Fault) {
 				fault.File, fault.Line = add.Path, rowIndexes()[row]+1
@@ -86,16 +86,15 @@ func (a *Audit) checkFile(ctx context.Context, snap *txlog.Snapshot, columns sch
 	})
 }
 
-// readColumns visits a file's rows in batches of the schema all, in which only
+// readColumns visits a file's rows in batches of the schema of s, in which only
 // the used columns are set. Those that snap does not have yet are null.
-func readColumns(ctx context.Context, t *table.Table, snap *txlog.Snapshot, add *txlog.Add, all schema.Schema, used []int,
+func readColumns(ctx context.Context, t *table.Table, snap *txlog.Snapshot, add *txlog.Add, s Shape, used []int,
 	visit func(b *batch.Batch, rowIndexes func() []int64) error,
 ) error {
 	used = slices.Compact(slices.Sorted(slices.Values(used)))
-	stored, _ := slices.BinarySearch(used, len(snap.Schema()))
 	columns := schema.Schema{}
-	for _, i := range used[:stored] {
-		columns = append(columns, all[i])
+	for _, i := range used {
+		columns = append(columns, s.AsStoredIn(snap, i))
 	}
 	file, err := scan.OpenFile(ctx, t, snap, add, scan.Options{Columns: columns})
 	if err != nil {
@@ -104,12 +103,10 @@ func readColumns(ctx context.Context, t *table.Table, snap *txlog.Snapshot, add 
 	defer file.Close()
 	reader := file.ReadAll()
 	return reader.Each(ctx, func(b *batch.Batch) error {
-		whole := &batch.Batch{Schema: all, Columns: make([]*batch.Column, len(all)), Len: b.Len}
+		whole := &batch.Batch{Schema: s.Schema, Columns: make([]*batch.Column, len(s.Schema)), Len: b.Len}
 		for n, i := range used {
-			if n < stored {
-				whole.Columns[i] = b.Columns[n]
-			} else {
-				whole.Columns[i] = nullColumn(all[i].Type, b.Len)
+			if whole.Columns[i] = b.Columns[n]; columns[n].Type.Kind == schema.Void {
+				whole.Columns[i] = nullColumn(s.Schema[i].Type, b.Len)
 			}
 		}
 		return visit(whole, reader.RowIndexes)

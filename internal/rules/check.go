@@ -19,6 +19,7 @@ import (
 type Check struct {
 	Title     string
 	condition *expr.Expr
+	onWrite   *expr.Expr // the condition as Spark's writers read it, if that may differ
 }
 
 // Invariant is the JSON in which a field's metadata holds a condition.
@@ -78,31 +79,45 @@ func compileCheck(owner, text string, s Shape) (Check, error) {
 	if err == nil {
 		condition, err = condition.AsCondition()
 	}
+	c := Check{Title: title, condition: condition}
+	if err == nil {
+		c.onWrite, err = condition.AsWriteCheck()
+	}
 	if err != nil {
 		return Check{}, fmt.Errorf("%s cannot be evaluated: %w", title, err)
 	}
-	return Check{title, condition}, nil
+	return c, nil
 }
 
 // run reports the rows of b that fail the check.
 func (c Check) run(b *batch.Batch, report Reporter) error {
 	result, err := c.condition.Eval(b)
+	onWrite := result
+	if err == nil && c.onWrite != nil {
+		onWrite, err = c.onWrite.Eval(b)
+	}
 	if err != nil {
 		return reportRowError(fmt.Errorf("%s fails: %w", c.Title, err), "", report)
 	}
 	for row, ok := range result.Bools {
-		if ok && !result.IsNull(row) {
+		ok = ok && !result.IsNull(row)
+		if ok && onWrite.Bools[row] {
 			continue
 		}
 		var names, values []string
 		for _, i := range c.condition.Columns() {
 			names, values = append(names, b.Schema[i].Name), append(values, showValue(b.Columns[i], row))
 		}
-		report(row, refusal.Fault{
+		fault := refusal.Fault{
 			Column: strings.Join(names, ", "),
 			Value:  strings.Join(values, ", "),
 			Rule:   c.Title + " is " + showValue(result, row),
-		})
+		}
+		if ok {
+			fault.Rule = c.Title + " is " + showValue(onWrite, row) + " when Spark writes the row, since it pads a char value and not what that is compared with"
+			fault.Remedy = "use rtrim(COLUMN) in the constraint"
+		}
+		report(row, fault)
 	}
 	return nil
 }

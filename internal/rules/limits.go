@@ -164,6 +164,20 @@ func KeepLengths(f, wider schema.Field) schema.Field {
 	return wider
 }
 
+// WithLengths returns f, declaring these types for the strings in it, in order.
+func WithLengths(f schema.Field, types []expr.SizedString) schema.Field {
+	f = f.With(deltakey.SizedType, nil)
+	l, err := describeLimits(f, f.Name)
+	if err != nil || !slices.ContainsFunc(types, func(t expr.SizedString) bool { return t.Name != "" }) {
+		return f
+	}
+	leaves := l.stringLeaves(f.Type)
+	for i := range min(len(leaves), len(types)) {
+		leaves[i].sized = types[i].Name
+	}
+	return f.With(deltakey.SizedType, l.spell(f.Type))
+}
+
 // ValidateLengths refuses declared lengths that do not fit the field's type.
 func ValidateLengths(f schema.Field) error {
 	_, err := limitsOf(f)

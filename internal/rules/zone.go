@@ -25,9 +25,9 @@ const (
 	zoneSampleRows  = 1 << 20
 )
 
-// zoneCheck is the last sample that agreed with UTC. The next reads only newer files.
+// zoneCheck is the last sample that agreed with the zone. The next reads only newer files.
 type zoneCheck struct {
-	scope    string // the table and its schema
+	scope    string // the table, its schema and the zone
 	version  int64
 	modified int64 // of the newest file
 }
@@ -48,6 +48,28 @@ func (r *Enforcer) checkUTCOnDemand(ctx context.Context, t *table.Table, snap *t
 	}
 }
 
+// CheckZone refuses the time zone that s names, if a sample of the rows of snap contradicts it.
+func CheckZone(ctx context.Context, t *table.Table, snap *txlog.Snapshot, s Shape) error {
+	r := &Enforcer{Shape: s, columns: make([]columnRules, len(s.Schema))}
+	var zoned []int
+	for i, f := range s.Schema {
+		// A column that cannot be computed stops writes in any zone.
+		if c := &r.columns[i]; c.compile(s, f) == nil && c.generated != nil && c.generated.UsesZone() {
+			zoned = append(zoned, i)
+		}
+	}
+	if len(zoned) == 0 {
+		return nil
+	}
+	evidence, err := r.sampleZone(ctx, t, snap, zoned)
+	if evidence != "" {
+		return fmt.Errorf("%s cannot be %s, since the table's generated values were computed in another zone: %s", deltakey.TimeZone, r.zone(), evidence)
+	}
+	return err
+}
+
+func (r *Enforcer) zone() string { return cmp.Or(r.Shape.Properties[deltakey.TimeZone], "UTC") }
+
 // checkZone refuses to compute the needed rows, or all if that is nil, if the table's zone is not UTC.
 func (c *columnRules) checkZone(b *batch.Batch, needed []bool) error {
 	for row := 0; row < b.Len && c.notUTC != nil; row++ {
@@ -66,9 +88,9 @@ func (c *columnRules) checkZone(b *batch.Batch, needed []bool) error {
 	return nil
 }
 
-// sampleZone describes a stored value of the zoned columns that UTC does not give, if it finds one.
+// sampleZone describes a stored value of the zoned columns that the zone does not give, if it finds one.
 func (r *Enforcer) sampleZone(ctx context.Context, t *table.Table, snap *txlog.Snapshot, zoned []int) (evidence string, err error) {
-	now, last := zoneCheck{scope: snap.Identity() + WithoutWatermarks(snap.Schema()).JSON(), version: snap.Version()}, zoneCheck{modified: -1}
+	now, last := zoneCheck{scope: snap.Identity() + WithoutWatermarks(snap.Schema()).JSON() + r.zone(), version: snap.Version()}, zoneCheck{modified: -1}
 	if stored, ok := t.ZoneCheck.Load().(zoneCheck); ok && stored.scope == now.scope {
 		if last = stored; last.version == now.version {
 			return "", nil
@@ -84,7 +106,8 @@ func (r *Enforcer) sampleZone(ctx context.Context, t *table.Table, snap *txlog.S
 		return cmp.Or(cmp.Compare(a.ModificationTime, b.ModificationTime), strings.Compare(a.Path, b.Path))
 	})
 	files = evenly(files, zoneSampleStats)
-	if filter, err := scan.NewFilter(snap, r.disagreement(zoned)); err == nil {
+	// A filter is evaluated in UTC.
+	if filter, err := scan.NewFilter(snap, r.disagreement(zoned)); err == nil && r.zone() == "UTC" {
 		files = slices.DeleteFunc(files, func(add *txlog.Add) bool { return !filter.MayMatch(add) })
 	}
 	budget := zoneSampleRows
@@ -97,7 +120,7 @@ func (r *Enforcer) sampleZone(ctx context.Context, t *table.Table, snap *txlog.S
 			break
 		}
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return "", fmt.Errorf("reading %s to check the time zone, as %s is not set: %w", add.Path, deltakey.TimeZone, err)
+			return "", fmt.Errorf("reading %s to check that %s is %s: %w", add.Path, deltakey.TimeZone, r.zone(), err)
 		}
 	}
 	t.ZoneCheck.Store(now)
@@ -133,19 +156,19 @@ func (r *Enforcer) sampleFile(ctx context.Context, t *table.Table, snap *txlog.S
 	for _, i := range zoned {
 		used = append(used, r.columns[i].generated.Columns()...)
 	}
-	err = readColumns(ctx, t, snap, add, r.Shape.Schema, used, func(whole *batch.Batch, _ func() []int64) error {
+	err = readColumns(ctx, t, snap, add, r.Shape, used, func(whole *batch.Batch, _ func() []int64) error {
 		for _, i := range zoned {
 			c, stored := &r.columns[i], whole.Columns[i]
 			computed, err := c.generated.Eval(whole)
 			if err != nil {
-				continue // rows that have no value in UTC say nothing about the zone
+				continue // rows that have no value in this zone say nothing about it
 			}
 			rows, err := c.mismatches(stored, c.asStored(computed))
 			if err != nil {
 				return err
 			}
 			if len(rows) > 0 {
-				evidence = fmt.Sprintf("%s holds %s = %s where UTC gives %s", add.Path, c.field.Name, showValue(stored, rows[0]), showValue(computed, rows[0]))
+				evidence = fmt.Sprintf("%s holds %s = %s where %s gives %s", add.Path, c.field.Name, showValue(stored, rows[0]), r.zone(), showValue(computed, rows[0]))
 				return errSampled
 			}
 		}
