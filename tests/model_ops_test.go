@@ -28,6 +28,12 @@ func (r modelRow) String() string {
 	return string(text)
 }
 
+func (r modelRow) sameID(other modelRow) bool { return r.ID == other.ID }
+
+func (r modelRow) samePart(other modelRow) bool {
+	return r.Part == other.Part || r.Part != nil && other.Part != nil && *r.Part == *other.Part
+}
+
 // modelState is what a version must hold.
 type modelState struct {
 	rows    []modelRow
@@ -37,10 +43,14 @@ type modelState struct {
 // modelKinds are the operations that delta-rs has too.
 var modelKinds = []string{"append", "upsert", "delete", "update", "overwrite", "restore", "optimize", "vacuum", "checkpoint"}
 
+// modelLoads are the other ways to change rows by a file.
+var modelLoads = []string{"replace", "overwrite-where", "overwrite-schema", "delete-keys", "update-keys", "apply"}
+
 // modelOp is an operation, both as a writer is told it and as its effect on a list of rows.
 type modelOp struct {
 	Kind    string            `json:"kind"`
 	Rows    []modelRow        `json:"rows,omitempty"`
+	Gone    []modelRow        `json:"gone,omitempty"` // the rows that an apply deletes
 	Where   string            `json:"where,omitempty"`
 	Set     map[string]string `json:"set,omitempty"` // by column, or by property for alter
 	Version int64             `json:"version"`
@@ -68,7 +78,22 @@ func (op modelOp) apply(s modelState, history []modelState) modelState {
 		rows, s.hasNote = append(rows, op.Rows...), true
 	case "overwrite":
 		rows = op.Rows
-	case "upsert":
+	case "overwrite-schema":
+		rows, s.hasNote = op.Rows, op.withNote
+	case "overwrite-where":
+		rows = append(slices.DeleteFunc(rows, op.matches), op.Rows...)
+	case "replace":
+		rows = append(slices.DeleteFunc(rows, func(r modelRow) bool { return slices.ContainsFunc(op.Rows, r.samePart) }), op.Rows...)
+	case "delete-keys":
+		rows = slices.DeleteFunc(rows, func(r modelRow) bool { return slices.ContainsFunc(op.Rows, r.sameID) })
+	case "update-keys":
+		for i, r := range rows {
+			if at := slices.IndexFunc(op.Rows, r.sameID); at >= 0 {
+				rows[i].Part, rows[i].V = op.Rows[at].Part, op.Rows[at].V
+			}
+		}
+	case "upsert", "apply":
+		rows = slices.DeleteFunc(rows, func(r modelRow) bool { return slices.ContainsFunc(op.Gone, r.sameID) })
 		for _, in := range op.Rows {
 			others := slices.DeleteFunc(rows, func(r modelRow) bool { return r.ID == in.ID })
 			copies := 1
@@ -117,8 +142,21 @@ func (op modelOp) run(ctx context.Context, table *engine.Table, progress func(do
 		return table.Follow(ctx, io.NewSectionReader(in.Data, 0, in.Size), engine.FollowOptions{Name: in.Name, Flush: time.Hour})
 	default:
 		opts := engine.AppendOptions{Overwrite: op.Kind == "overwrite", MergeSchema: op.Kind == "merge-schema", Progress: progress}
-		if op.Kind == "upsert" {
-			opts.UpsertKeys = []string{"id"}
+		switch id := []string{"id"}; op.Kind {
+		case "upsert":
+			opts.UpsertKeys = id
+		case "delete-keys":
+			opts.DeleteKeys = id
+		case "update-keys":
+			opts.UpdateKeys = id
+		case "apply":
+			opts.ApplyKeys = id
+		case "replace":
+			opts.ReplaceColumns = []string{"part"}
+		case "overwrite-where":
+			opts.Overwrite, opts.Where = true, op.Where
+		case "overwrite-schema":
+			opts.OverwriteSchema = true
 		}
 		return table.Append(ctx, []engine.Input{op.input()}, opts)
 	}
@@ -127,10 +165,15 @@ func (op modelOp) run(ctx context.Context, table *engine.Table, progress func(do
 
 func (op modelOp) input() engine.Input {
 	var text bytes.Buffer
-	for _, r := range op.Rows {
+	for i, r := range slices.Concat(op.Gone, op.Rows) {
 		fields := map[string]any{"id": r.ID, "part": r.Part, "v": r.V}
 		if op.withNote {
 			fields["note"] = r.Note
+		}
+		if i < len(op.Gone) {
+			fields["_change_type"] = "delete"
+		} else if op.Kind == "apply" {
+			fields["_change_type"] = "insert"
 		}
 		_ = json.NewEncoder(&text).Encode(fields)
 	}
@@ -156,8 +199,23 @@ func drawOne[T any](d modelDice, choices ...T) T { return choices[d.IntN(len(cho
 func (d modelDice) op(kind string, s modelState) modelOp {
 	op := modelOp{Kind: kind, withNote: s.hasNote || kind == "merge-schema"}
 	switch kind {
-	case "append", "follow", "merge-schema", "overwrite", "upsert":
+	case "append", "follow", "merge-schema", "overwrite", "upsert", "delete-keys":
 		op.Rows = d.rows(drawOne(d, 1, 3, 8, 8, 25), op.withNote)
+	case "replace":
+		op.Rows = d.rows(drawOne(d, 1, 3), op.withNote)
+	case "overwrite-schema":
+		op.withNote = true
+		op.Rows = d.rows(25, true)
+	case "overwrite-where":
+		for len(op.Rows) == 0 {
+			op.Where, op.matches = d.condition()
+			op.Rows = slices.DeleteFunc(d.rows(8, op.withNote), func(r modelRow) bool { return !op.matches(r) })
+		}
+	case "update-keys":
+		op.withNote = false
+		op.Rows = slices.DeleteFunc(d.rows(25, false), func(r modelRow) bool { return !slices.ContainsFunc(s.rows, r.sameID) })
+	case "apply":
+		op.Gone, op.Rows = d.rows(8, op.withNote), d.rows(8, op.withNote)
 	case "delete":
 		op.Where, op.matches = d.condition()
 	case "update":

@@ -33,6 +33,8 @@ type job struct {
 	path    string // of top, below incoming/
 	opts    engine.AppendOptions
 	members []member
+	// replaced is to become the values of the inbox's lastOverwrite.
+	replaced map[string]string
 }
 
 // member is a file of a job.
@@ -100,8 +102,8 @@ func (n *Node) commit(by *renamer) error {
 		return j.refuse(err)
 	}
 	j.succeed()
-	if j.opts.Overwrite && by != nil {
-		in.lastOverwrite = overwrite{by.process(), j.top, j.path, start, time.Now().Add(in.spool.opts.Linger)}
+	if replacesRows(j.opts) && by != nil {
+		in.lastOverwrite = overwrite{by.process(), j.top, j.path, j.opts.ReplaceColumns, j.replaced, start, time.Now().Add(in.spool.opts.Linger)}
 	}
 	return nil
 }
@@ -152,7 +154,9 @@ func (j *job) run(renamed bool) (err error) {
 			inputs = append(inputs, source)
 		}
 	}
-	if len(inputs) == 0 {
+	if len(inputs) == 0 && len(j.opts.ApplyKeys) > 0 {
+		return nil // the changes of a version that changed no row
+	} else if len(inputs) == 0 {
 		return errNoRows
 	}
 	if err := j.checkOverwrite(renamed); err != nil {
@@ -221,7 +225,8 @@ func (j *job) append(load []member, inputs []engine.Input) error {
 		j.opts.CommitID = try.ID
 		result, err = in.table.Append(ctx, inputs, j.opts)
 	}
-	if _, refused := errors.AsType[*engine.RejectedError](err); refused {
+	_, refusedHere := errors.AsType[*Error](err)
+	if _, refused := errors.AsType[*engine.RejectedError](err); refused || refusedHere {
 		for _, m := range load {
 			m.attempts = m.attempts[:len(m.attempts)-1]
 		}

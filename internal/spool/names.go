@@ -1,6 +1,7 @@
 package spool
 
 import (
+	"path"
 	"slices"
 	"strconv"
 	"strings"
@@ -19,13 +20,15 @@ const (
 // temporary reports whether a name is of the kind that waits for a rename.
 func temporary(name string) bool { return input.Temporary(name) }
 
-// parseArgs parses the name of a directory in one like upsert/.
+// parseArgs parses the name of a directory in one like upsert/. The name of a
+// data file is none, so that "cp keys.csv delete/" is told what it lacks.
 func parseArgs(name string) ([]string, bool) {
 	args := strings.Split(name, ",")
 	for i := range args {
 		args[i] = strings.TrimSpace(args[i])
 	}
-	return args, !strings.HasPrefix(name, ".") && !slices.Contains(args, "")
+	isFile := slices.Contains([]string{".csv", ".tsv", ".jsonl", ".parquet", ".xlsx", ".gz"}, path.Ext(name))
+	return args, !isFile && !strings.HasPrefix(name, ".") && !slices.Contains(args, "")
 }
 
 // rejectedName returns the nth choice, from 0, of a name in rejected/. It leaves

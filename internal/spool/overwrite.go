@@ -1,17 +1,23 @@
 package spool
 
 import (
+	"maps"
+	"net/url"
 	"path"
 	"slices"
 	"strings"
 	"syscall"
 	"time"
 
+	"github.com/deltafs/deltafs/engine"
 	"github.com/deltafs/deltafs/internal/printable"
 	"github.com/deltafs/deltafs/internal/procs"
 )
 
 const severalFiles = "For several files, fill a hidden directory and rename that."
+
+// maxRememberedValues bounds what is kept to tell whether files in replace/ overlap.
+const maxRememberedValues = 10_000
 
 // renamer is the thread that made a rename.
 type renamer int
@@ -21,11 +27,20 @@ func (r renamer) process() int {
 	return process
 }
 
-// overwrite is a commit that replaced all rows.
+// replacesRows reports whether a file may take the place of rows that it does not name.
+func replacesRows(opts engine.AppendOptions) bool {
+	return opts.Overwrite || len(opts.ReplaceColumns) > 0
+}
+
+// overwrite is a commit in overwrite/ or replace/.
 type overwrite struct {
 	process int
 	node    *Node
 	path    string
+	columns []string // of replace/
+	// values holds the values of those columns that it and the files just before it
+	// replaced, each with the file's path. If it is nil, any row may be one of theirs.
+	values map[string]string
 	// From the start of the commit to the end of its linger:
 	from, until time.Time
 }
@@ -37,36 +52,74 @@ func (o overwrite) covers(t time.Time) bool { return t.After(o.from) && t.Before
 // so the time at which it was begun counts too.
 func (j *job) checkSecondOverwrite(by *renamer) error {
 	last := &j.inbox.lastOverwrite
-	if !j.opts.Overwrite || by == nil || j.path == last.path {
+	if !replacesRows(j.opts) || by == nil {
 		return nil
 	}
 	follows := last.covers(time.Now()) || slices.ContainsFunc(j.members, func(m member) bool { return last.covers(m.created) })
-	if !follows || by.process() != last.process {
+	follows = follows && slices.Equal(last.columns, j.opts.ReplaceColumns) && by.process() == last.process
+	switch {
+	case follows && last.values == nil && j.path != last.path:
+		return j.refuseSecond("rows", last.path)
+	case j.opts.Overwrite:
+	case follows:
+		j.watchValues(last.values)
+	default:
+		j.watchValues(nil)
+	}
+	return nil
+}
+
+// watchValues lets a job in replace/ go ahead only with values that the files just before it did not have.
+func (j *job) watchValues(earlier map[string]string) {
+	j.replaced = map[string]string{}
+	maps.Copy(j.replaced, earlier)
+	j.opts.BeforeReplace = func(value string) error {
+		if other, taken := earlier[value]; taken && other != j.path {
+			j.inbox.mu.Lock()
+			defer j.inbox.mu.Unlock()
+			return j.refuseSecond("the rows of "+printable.Line(value), other)
+		}
+		if len(j.replaced) >= maxRememberedValues {
+			j.replaced = nil
+		} else if j.replaced != nil {
+			j.replaced[value] = j.path
+		}
 		return nil
 	}
-	last.until = time.Now().Add(j.inbox.spool.opts.Linger) // for the file after this one
-	return refusal(syscall.EPERM, "%s was refused: the same process has just replaced all rows with incoming/%s, and this would replace those.\n"+
-		"To add its rows, move it to incoming/. To replace the table again, use the same name.\n"+severalFiles,
-		j.shownPath(), printable.Line(last.path))
+}
+
+func (j *job) refuseSecond(rows, other string) error {
+	j.inbox.lastOverwrite.until = time.Now().Add(j.inbox.spool.opts.Linger) // for the file after this one
+	return refusal(syscall.EPERM, "%s was refused: the same process has just replaced %s with incoming/%s, and this would replace those.\n"+
+		"To add its rows, move it to incoming/. To replace them again, use the same name.\n"+severalFiles,
+		j.shownPath(), rows, printable.Line(other))
 }
 
 // checkOverwrite refuses a job that would replace more rows than its user seems to mean.
 func (j *job) checkOverwrite(renamed bool) error {
-	if !j.opts.Overwrite {
+	if !replacesRows(j.opts) {
 		return nil
+	}
+	way, columns := "overwrite", j.opts.ReplaceColumns
+	if len(columns) > 0 {
+		way = "replace/" + printable.Line(strings.Join(columns, ","))
 	}
 	for name := j.path; name != "."; name = path.Dir(name) {
 		column, _, found := strings.Cut(path.Base(name), "=")
+		if plain, err := url.PathUnescape(column); err == nil {
+			column = plain
+		}
+		found = found && !slices.ContainsFunc(columns, func(c string) bool { return strings.EqualFold(c, column) })
 		if isDir := name != j.path || j.top.IsDir(); found && (isDir || j.inbox.table.HasColumn(column)) {
-			return refusal(syscall.EPERM, "%s was refused: overwrite/ replaces all the rows of the table, and not only those of %s.\n"+
-				"That is for replace/%s/, which this release lacks: delete those rows with deltafs delete, and move the file to incoming/.\n"+
-				"To replace all rows, use a path without COLUMN=VALUE.", j.shownPath(), printable.Line(path.Base(name)), printable.Line(column))
+			return refusal(syscall.EPERM, "%s was refused: %s/ would replace more rows than those of %s.\n"+
+				"To replace only those, use replace/%s/. Otherwise, use a path without that name.", j.shownPath(), way,
+				printable.Line(path.Base(name)), printable.Line(strings.Join(append(slices.Clip(columns), column), ",")))
 		}
 	}
 	if !renamed {
-		return refusal(syscall.EPERM, "%s was refused: only a rename commits in overwrite/, since each of several files "+
+		return refusal(syscall.EPERM, "%s was refused: only a rename commits in %s/, since each of several files "+
 			"would replace the last.\nWrite to a hidden name and rename it: "+
-			"cp FILE incoming/overwrite/.new && mv incoming/overwrite/.new incoming/overwrite/FILE\n"+severalFiles, j.shownPath())
+			"cp FILE incoming/%[2]s/.new && mv incoming/%[2]s/.new incoming/%[2]s/FILE\n"+severalFiles, j.shownPath(), way)
 	}
 	return nil
 }

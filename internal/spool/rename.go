@@ -85,7 +85,7 @@ func (dir *Node) checkTarget(name string, isDir, noReplace bool) error {
 func (n *Node) checkFinished(dir *Node) error {
 	for d := range n.drops() {
 		unwatched := d.watch.uninspectable && n.inbox.spool.opts.Settle <= 0
-		if len(d.writers) > 0 && (n.IsDir() || unwatched || dir.options().Overwrite) {
+		if len(d.writers) > 0 && (n.IsDir() || unwatched || replacesRows(dir.options())) {
 			return d.busy()
 		}
 	}

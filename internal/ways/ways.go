@@ -57,14 +57,31 @@ var all = []Way{
 		Apply: func(o *engine.AppendOptions, keys []string) { o.UpsertKeys = keys },
 	},
 	{
+		Name: "replace", Arg: "COL[,COL]", ArgIs: "the columns whose values say what to replace", AnyDepth: true,
+		Help:   "replace all the rows that share their `COL[,COL]` with an input row",
+		Readme: "replace the rows that share COL[,COL] with its rows, by a rename",
+		Apply:  func(o *engine.AppendOptions, columns []string) { o.ReplaceColumns = columns },
+	},
+	{
+		Name: "delete", Arg: "KEY[,KEY]", ArgIs: "the key columns", Excludes: []string{"merge-schema"}, AnyDepth: true,
+		Help: "delete the rows that match on `KEY[,KEY]`", Readme: "delete the rows with the same KEY[,KEY]",
+		Apply: func(o *engine.AppendOptions, keys []string) { o.DeleteKeys = keys },
+	},
+	{
+		Name: "update", Arg: "KEY[,KEY]", ArgIs: "the key columns", AnyDepth: true,
+		Help: "set the input's columns in the rows that match on `KEY[,KEY]`", Readme: "set its columns in the rows with the same KEY[,KEY]",
+		Apply: func(o *engine.AppendOptions, keys []string) { o.UpdateKeys = keys },
+	},
+	{
+		Name: "apply", Arg: "KEY[,KEY]", ArgIs: "the key columns", AnyDepth: true,
+		Help: "apply another table's changes, matching rows on `KEY[,KEY]`", Readme: "apply a file from another table's changes/",
+		Apply: func(o *engine.AppendOptions, keys []string) { o.ApplyKeys = keys },
+	},
+	{
 		Name: Lines, Flag: "follow", Excludes: []string{"once", "as"},
 		Help: "commit the lines of a log, in CSV or JSONL, as they come", Readme: "a log in CSV or JSONL: its lines commit as they come",
 		Apply: func(*engine.AppendOptions, []string) {}, // each flush is a plain append
 	},
-	{Name: "replace", AnyDepth: true},
-	{Name: "delete", AnyDepth: true},
-	{Name: "update", AnyDepth: true},
-	{Name: "apply", AnyDepth: true},
 	{Name: "as"},
 }
 

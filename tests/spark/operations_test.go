@@ -14,6 +14,7 @@ import (
 
 	"github.com/deltafs/deltafs/internal/codec/jsonl"
 	"github.com/deltafs/deltafs/internal/parquetio"
+	"github.com/deltafs/deltafs/internal/scalar"
 	"github.com/deltafs/deltafs/internal/testkit"
 	"github.com/deltafs/deltafs/txlog/schema"
 )
@@ -37,6 +38,30 @@ var operations = []operation{
 		replaced := m.edit(m.someRows(), func(r row) { copy(r[1:], m.drawRow()[1:]) })
 		m.deltafs("append", "--upsert", "id", m.inputFile(m.columns, append(replaced, m.addRows(2)...)))
 	}},
+	{"deltafs", "replace", (*model).replace},
+	{"deltafs", "overwrite where", func(m *model) {
+		from := pick(m, m.rows...)[0].(int64)
+		m.rows = slices.DeleteFunc(slices.Clone(m.rows), func(r row) bool { return r[0].(int64) >= from })
+		m.deltafs("append", "--overwrite", "--where", fmt.Sprint("id >= ", from), m.inputFile(m.add()))
+	}},
+	{"deltafs", "delete by keys", func(m *model) {
+		id := pick(m, m.rows...)[0]
+		if len(m.rows) < 5 { // later conditions need rows to choose from
+			id = int64(-1)
+		}
+		m.rows = slices.DeleteFunc(slices.Clone(m.rows), func(r row) bool { return r[0] == id })
+		m.deltafs("append", "--delete", "id", m.inputFile(m.columns[:1], []row{{id}}))
+	}},
+	{"deltafs", "update by keys", func(m *model) {
+		i, first := 1+m.dice.IntN(len(m.columns)-1), pick(m, m.rows...)[0]
+		var values []row
+		m.edit(condition{matches: func(r row) bool { return r[0] == first || m.dice.IntN(3) == 0 }}, func(r row) {
+			r[i] = m.drawValue(m.columns[i])
+			values = append(values, row{r[0], r[i]})
+		})
+		m.deltafs("append", "--update", "id", m.inputFile(schema.Schema{m.columns[0], m.columns[i]}, values))
+	}},
+	{"deltafs", "apply", (*model).applyChanges},
 	{"deltafs", "delete", func(m *model) { m.deltafs("delete", "--where", m.delete()) }},
 	{"deltafs", "update", func(m *model) {
 		set, where := m.update()
@@ -164,6 +189,38 @@ func (m *model) dropFile() {
 		reason, _ := os.ReadFile(filepath.Join(mountpoint, "rejected", filepath.Base(path)+".error"))
 		m.t.Fatalf("%v\n%s", err, reason)
 	}
+}
+
+// replace reloads partitions or, without them, the rows of a state.
+func (m *model) replace() {
+	name := append(slices.Clip(m.partitionBy), "state")[0]
+	column, old := m.columns.Index(name), m.rows
+	key := func(r row) string {
+		b := testkit.Batch(m.t, m.columns[column:column+1], row{r[column]})
+		return string(scalar.AppendKey(nil, b.Columns[0], 0))
+	}
+	m.rows = nil
+	fresh := m.addRows(3)
+	m.rows = slices.Concat(fresh, slices.DeleteFunc(slices.Clone(old), func(r row) bool {
+		return slices.ContainsFunc(fresh, func(f row) bool { return key(f) == key(r) })
+	}))
+	m.deltafs("append", "--replace", name, m.inputFile(m.columns, fresh))
+}
+
+func (m *model) applyChanges() {
+	var changes []row
+	record := func(kind string, rows []row) {
+		for _, r := range rows {
+			changes = append(changes, append(slices.Clip(r), kind))
+		}
+	}
+	gone := m.someRows()
+	record("delete", m.matching(gone))
+	m.rows = slices.DeleteFunc(slices.Clone(m.rows), gone.matches)
+	record("insert", m.addRows(4))
+	record("update_postimage", m.edit(m.someRows(), func(r row) { copy(r[1:], m.drawRow()[1:]) }))
+	columns := append(slices.Clip(m.columns), schema.Field{Name: "_change_type", Type: schema.Type{Kind: schema.String}})
+	m.deltafs("append", "--apply", "id", m.inputFile(columns, changes))
 }
 
 func (m *model) insert() {
