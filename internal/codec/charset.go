@@ -36,6 +36,9 @@ type charsetState struct {
 // Marked reports whether the file starts with a byte order mark.
 func (c *charsetState) Marked() bool { return c.marked }
 
+// Assumed1252 reports whether some of the text so far was taken for Windows-1252, as it is not UTF-8.
+func (c *charsetState) Assumed1252() bool { return c.saw1252.Load() }
+
 // unicodeForms lists the byte order marks, each before any that is a prefix of it.
 var unicodeForms = []unicodeForm{
 	{name: "utf-8", mark: "\xef\xbb\xbf", unit: 1},

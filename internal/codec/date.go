@@ -22,6 +22,7 @@ const (
 	YearFirst
 	Serial1900 // a spreadsheet's count of days
 	Serial1904
+	Serial1899 // LibreOffice's, which has no false leap day and goes below zero
 )
 
 // parseDateFormat reads the order of a pattern such as dd/MM/yyyy or %m/%d/%y, or
@@ -87,7 +88,7 @@ func respellSerial(dst, text []byte, format DateFormat) ([]byte, error) {
 	if !ok || serial < 0 || serial > maxSerial {
 		return dst, scalar.ErrSyntax
 	}
-	if format != Serial1900 && format != Serial1904 {
+	if format < Serial1900 {
 		return dst, ErrSerialDate
 	}
 	return AppendSerialDate(dst, serial, format)
@@ -102,16 +103,19 @@ func AppendSerialDate(dst []byte, serial float64, system DateFormat) ([]byte, er
 		millisPerDay   = scalar.MicrosPerDay / 1000
 		days1900To1970 = 25569
 		days1904To1970 = 24107
-		falseLeapDay   = 60 // the 1900 system counts a 29 February that never was
+		falseLeapDay   = 60      // the 1900 system counts a 29 February that never was
+		gregorianStart = -115858 // 15 October 1582, before which LibreOffice has another calendar
 	)
-	if !(serial >= 0 && serial < maxSerial) {
+	if !((serial >= 0 || system == Serial1899 && serial >= gregorianStart) && serial < maxSerial) {
 		return dst, scalar.ErrRange
 	}
 	millis := int64(math.Round(serial * millisPerDay))
-	days, clock := millis/millisPerDay, millis%millisPerDay*1000
+	days, clock := scalar.SplitDay(millis * 1000)
 	switch {
 	case system == Serial1904:
 		days -= days1904To1970
+	case system == Serial1899:
+		days -= days1900To1970
 	case days == 0 || days == falseLeapDay:
 		return dst, scalar.ErrRange
 	case days < falseLeapDay:

@@ -10,6 +10,7 @@ import (
 	"math"
 	"path"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -44,7 +45,7 @@ func CopyBadRows(ctx context.Context, src Source, out io.Writer) (name string, s
 		case jsonFile:
 			return format.decode(c.fromJSON)
 		case cellFile:
-			l, err := format.region(indexFields(c.bad.options.Schema))
+			l, err := format.layout(ctx, indexFields(c.bad.options.Schema), false)
 			if l == nil || err != nil {
 				return err
 			}
@@ -164,22 +165,27 @@ func (c *rowCopier) fromCells(l *region, format cellFile) error {
 		c.writeLine([]byte("sep=" + string(l.delimiter)))
 	}
 	wanted := func(line int64) bool { return line == l.headerLine || line > l.headerLine && c.takes(line) }
-	return c.eachBlock(stream, func(b *codec.Block) error {
+	err = c.eachBlock(stream, func(b *codec.Block) error {
 		if l.delimiter != 0 {
-			return c.copyRecords(stream, b, wanted)
+			return c.copyRecords(l, stream, b, wanted)
 		}
 		return stream.Split(b, func(g *codec.Grid) {
 			for _, row := range g.Rows {
 				if wanted(row.Line) {
-					c.writeLine(sheetRowAsCSV(g, row, len(l.names), settings))
+					c.writeLine(sheetRowAsCSV(g, row, l, settings))
 				}
 			}
 		})
 	})
+	for range settings.Footer {
+		c.writeLine([]byte("(a line for " + codec.SettingsPrefix + "footer to skip)"))
+	}
+	return err
 }
 
-// copyRecords writes the wanted records of a block of text just as they were written.
-func (c *rowCopier) copyRecords(stream codec.Stream, b *codec.Block, wanted func(line int64) bool) error {
+// copyRecords writes the wanted records of a block of text just as they were written, less
+// an index, which would no longer count the rows.
+func (c *rowCopier) copyRecords(l *region, stream codec.Stream, b *codec.Block, wanted func(line int64) bool) error {
 	text, line, copying := bytes.Clone(b.Data), b.Line, false // Split changes the data
 	advance := func(to int64) {
 		for ; line < to && len(text) > 0; line++ {
@@ -195,18 +201,23 @@ func (c *rowCopier) copyRecords(stream codec.Stream, b *codec.Block, wanted func
 	err := stream.Split(b, func(g *codec.Grid) {
 		for _, row := range g.Rows {
 			advance(row.Line)
-			copying = wanted(row.Line)
+			if copying = wanted(row.Line); copying && l.firstCell > 0 && (row.Line > l.headerLine || int(row.Count) == len(l.names)) {
+				first, _ := codec.CutLine(text)
+				if index, _, ok := bytes.Cut(first, []byte(string(l.delimiter))); ok {
+					text = text[len(index)+utf8.RuneLen(l.delimiter):]
+				}
+			}
 		}
 	})
 	advance(math.MaxInt64)
 	return err
 }
 
-// sheetRowAsCSV spells a row of at least width cells. One that has no value gets the reason,
+// sheetRowAsCSV spells a row as wide as the header. A cell that has no value gets the reason,
 // misquoted so that it is refused until it is corrected.
-func sheetRowAsCSV(g *codec.Grid, row codec.Row, width int, settings *codec.Settings) []byte {
+func sheetRowAsCSV(g *codec.Grid, row codec.Row, l *region, settings *codec.Settings) []byte {
 	delimiter := string(cmp.Or(settings.Delimiter, ','))
-	fields := make([]string, max(width, int(row.Count)))
+	fields := make([]string, max(len(l.names), int(row.Count)))
 	for i, cell := range g.CellsOf(row) {
 		text := string(g.Text(cell))
 		if cell.Kind == codec.Number && settings.Decimal == ',' {
@@ -219,5 +230,5 @@ func sheetRowAsCSV(g *codec.Grid, row codec.Row, width int, settings *codec.Sett
 			fields[i] += "?"
 		}
 	}
-	return []byte(strings.Join(fields, delimiter))
+	return []byte(strings.Join(fields[l.firstCell:], delimiter))
 }

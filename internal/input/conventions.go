@@ -1,10 +1,9 @@
 package input
 
 import (
+	"bytes"
 	"context"
 	"sync"
-
-	"github.com/deltafs/deltafs/internal/codec"
 )
 
 // maxProfiledBytes is the size up to which a file is profiled before 1.234 is taken to have a
@@ -90,17 +89,24 @@ func (c *conventions) allowsComma() bool {
 	return c.numbers&eitherPoint == 0
 }
 
-// dateOrder returns the order that all the other dates of a column agree on, if they do.
-func (c *conventions) dateOrder(column *boundColumn) codec.DateFormat {
+// impliesThousands reports whether 1,234 is a thousand and more, in a file that shows no decimal
+// mark: it is in dollars or pounds, or the column holds integers.
+func (c *conventions) impliesThousands(column *boundColumn, text []byte, unit string) bool {
 	if c == nil {
-		return codec.UnknownDates
+		return false
 	}
+	if c.expectsCommas() { // where 1,000 may well be the integer 1
+		return column.Type.Kind.IsInteger() && !bytes.Contains(text, []byte(",000"))
+	}
+	return column.Type.Kind.IsInteger() || unit == "$" || unit == "£"
+}
+
+// sharesUnit reports whether all the numbers of a column, apart from 0, have the same sign.
+func (c *conventions) sharesUnit(column *boundColumn) bool {
+	return c != nil && c.profileOf(column).seen&(lacksUnit|mixesUnits) == 0
+}
+
+func (c *conventions) profileOf(column *boundColumn) *profile {
 	c.scanFile()
-	switch c.cells[column.cell].seen & (showsDayFirst | showsMonthFirst) {
-	case showsDayFirst:
-		return codec.DayFirst
-	case showsMonthFirst:
-		return codec.MonthFirst
-	}
-	return codec.UnknownDates
+	return &c.cells[column.cell]
 }

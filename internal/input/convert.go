@@ -22,18 +22,28 @@ type converter struct {
 	settings *codec.Settings
 	scratch  [2][]byte
 	floats   floatChecker
+	load     *load           // that takes its notes; may be nil
+	remarks  map[remark]bool // those passed on
 }
 
 func notA(t schema.Type) *refusal.Fault {
-	return &refusal.Fault{Rule: "not a value of the column's type, " + t.String()}
+	return &refusal.Fault{Kind: refusal.WrongType, Rule: "not a value of the column's type, " + t.String()}
 }
 
 func outOfRange(t schema.Type) *refusal.Fault {
-	return &refusal.Fault{Rule: "out of range for the column's type, " + t.String()}
+	return &refusal.Fault{Kind: refusal.WrongType, Rule: "out of range for the column's type, " + t.String()}
 }
 
 func losesDigits(t schema.Type) *refusal.Fault {
-	return &refusal.Fault{Rule: "digits would be lost in the column's type, " + t.String()}
+	return &refusal.Fault{Kind: refusal.WrongType, Rule: "digits would be lost in the column's type, " + t.String()}
+}
+
+// suggestSetType adds the remedy for a column whose type may have been inferred from too few values.
+func suggestSetType(fault *refusal.Fault) {
+	if fault.Remedy == "" {
+		fault.Remedy = "correct it"
+	}
+	fault.Remedy += ", or change the column with deltafs alter --set-type"
 }
 
 // faultOf words an error of package scalar.
@@ -217,6 +227,7 @@ func unescapeFormula(text []byte) []byte {
 // mismatch refuses typed input that belongs to another family of types.
 func mismatch(found string, t schema.Type) *refusal.Fault {
 	return &refusal.Fault{
+		Kind:   refusal.WrongType,
 		Rule:   fmt.Sprintf("the file has %s where the table has %s", found, t),
 		Remedy: "convert the value, since deltafs does not cast between kinds of types",
 	}

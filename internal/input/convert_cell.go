@@ -46,6 +46,11 @@ func (r *cellReader) cell(dst *batch.Column, column *boundColumn, text []byte, f
 		dst.AppendNull()
 		return nil
 	}
+	if marker := nullMarker(text); marker != "" && form == codec.Bare && takesNullMarkers(kind) {
+		r.note(remark{"read %s as null in columns of numbers, dates or booleans", marker})
+		dst.AppendNull()
+		return nil
+	}
 	fault := r.typed(dst, column, text, form)
 	if fault != nil && isNullWord(text) {
 		if string(text) == settings.Null { // in quotes, which cannot make it a value of this type
@@ -78,7 +83,7 @@ func (r *cellReader) typed(dst *batch.Column, column *boundColumn, text []byte, 
 	case isTemporal(kind) && form == codec.Number:
 		return r.sheetDate(dst, text)
 	case isTemporal(kind):
-		return r.dateTime(dst, text, r.settings.DateFormat, func() codec.DateFormat { return r.conventions.dateOrder(column) })
+		return r.dateTime(dst, text, r.settings.DateFormat, func(shortYear bool) codec.DateFormat { return r.dateOrder(column, text, shortYear) })
 	}
 	return r.document(dst, column.target, text)
 }
@@ -118,22 +123,42 @@ func (r *cellReader) formattedNumber(dst *batch.Column, column *boundColumn, tex
 		dst.AppendFloat(v)
 		return nil
 	}
+	text, unit := cutUnit(text)
+	plain, fault := r.plainNumber(column, text, unit)
+	if fault == nil && unit != "" {
+		fault = r.checkUnit(column, unit)
+	}
+	if fault != nil {
+		return fault
+	}
+	if unit == percentSign && r.settings.Percent == codec.PercentAsFraction {
+		plain = append(plain, "e-2"...)
+	}
+	return r.number(dst, plain, false)
+}
+
+// plainNumber respells a number in plain notation, until the next call.
+func (r *cellReader) plainNumber(column *boundColumn, text []byte, unit string) ([]byte, *refusal.Fault) {
 	if mark := r.settings.Decimal; mark != 0 {
 		plain, ok := codec.RespellNumber(r.scratch[0][:0], text, mark)
 		if r.scratch[0] = plain; !ok {
-			fault := notA(dst.Type)
+			fault := notA(column.Type)
 			fault.Rule += ", given that " + codec.SettingsPrefix + "decimal is " + strconv.QuoteRune(rune(mark))
-			return fault
+			return nil, fault
 		}
-		return r.number(dst, plain, false)
+		return plain, nil
 	}
 	withPoint, withComma, shown := readBothWays(&r.scratch, text)
 	mark := shown
 	switch shown {
 	case 0:
-		return notA(dst.Type)
+		return nil, notA(column.Type)
 	case eitherPoint, eitherComma:
 		mark = r.conventions.decimalMark(column, shown)
+		if mark == 0 && shown == eitherComma && r.conventions.impliesThousands(column, text, unit) {
+			mark = showsPoint
+			r.note(remark{"column %q: read the commas as separating thousands", column.path})
+		}
 	case showsComma:
 		if !r.conventions.allowsComma() {
 			mark = 0
@@ -141,15 +166,18 @@ func (r *cellReader) formattedNumber(dst *batch.Column, column *boundColumn, tex
 	}
 	switch mark {
 	case showsComma:
-		return r.number(dst, withComma, false)
+		if r.region.delimiter == ',' {
+			r.note(remark{"column %q: read the commas as decimal marks", column.path})
+		}
+		return withComma, nil
 	case showsPoint, sawNumber:
-		return r.number(dst, withPoint, false)
+		return withPoint, nil
 	}
 	rule := "ambiguous number: it could be " + string(withPoint) + " or " + string(withComma)
 	if shown == showsComma {
 		rule = "ambiguous numbers: this has a decimal comma, so the points in others may separate thousands"
 	}
-	return &refusal.Fault{Kind: refusal.AmbiguousValue, Rule: rule, Remedy: codec.SetProperty("decimal", "point or comma")}
+	return nil, &refusal.Fault{Kind: refusal.AmbiguousValue, Rule: rule, Remedy: codec.SetProperty("decimal", "point or comma")}
 }
 
 // readBothWays respells text with each decimal mark. It says showsPoint or showsComma if

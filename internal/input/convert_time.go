@@ -11,9 +11,9 @@ import (
 	"github.com/deltafs/deltafs/txlog/schema"
 )
 
-// dateTime appends a date or a timestamp. If the order of day and month is in
+// dateTime appends a date or a timestamp. If the order of its parts is in
 // doubt it asks settle, which may be nil, what the rest of the file shows.
-func (c *converter) dateTime(dst *batch.Column, text []byte, format codec.DateFormat, settle func() codec.DateFormat) *refusal.Fault {
+func (c *converter) dateTime(dst *batch.Column, text []byte, format codec.DateFormat, settle func(shortYear bool) codec.DateFormat) *refusal.Fault {
 	if dst.Type.Kind == schema.Date {
 		if days, err := scalar.ParseDate(text); err == nil {
 			dst.AppendInt(days)
@@ -27,18 +27,25 @@ func (c *converter) dateTime(dst *batch.Column, text []byte, format codec.DateFo
 	}
 	if errors.Is(err, scalar.ErrSyntax) {
 		c.scratch[0], _, err = codec.RespellDate(c.scratch[0][:0], text, format)
-		if errors.Is(err, codec.ErrDateOrder) && settle != nil {
-			c.scratch[0], _, err = codec.RespellDate(c.scratch[0][:0], text, settle())
+		if short := errors.Is(err, codec.ErrShortYear); settle != nil && (short || errors.Is(err, codec.ErrDateOrder)) {
+			c.scratch[0], _, err = codec.RespellDate(c.scratch[0][:0], text, settle(short))
 		}
 		if err == nil {
 			micros, zoned, err = scalar.ParseTimestamp(c.scratch[0])
 		}
 	}
-	if err != nil {
+	if errors.Is(err, scalar.ErrInexact) && c.settings.TruncateNanoseconds {
+		c.note(truncatedNanoseconds)
+	} else if err != nil {
 		return dateFault(err, dst.Type)
 	}
 	return c.applyZone(dst, micros, zoned)
 }
+
+var (
+	truncatedNanoseconds = remark{"dropped the digits of times beyond microseconds, as %s says", codec.SettingsPrefix + "nanoseconds"}
+	nanosecondsRemedy    = "to drop them, " + codec.SetProperty("nanoseconds", "truncate")
+)
 
 func dateFault(err error, t schema.Type) *refusal.Fault {
 	var remedy string
@@ -51,6 +58,8 @@ func dateFault(err error, t schema.Type) *refusal.Fault {
 		remedy = "excel or excel1904"
 	case errors.Is(err, scalar.ErrRange):
 		return &refusal.Fault{Rule: "there is no such " + t.String()}
+	case errors.Is(err, scalar.ErrInexact):
+		return &refusal.Fault{Rule: "digits beyond microseconds would be lost", Remedy: nanosecondsRemedy}
 	default:
 		return faultOf(err, t)
 	}
@@ -81,7 +90,7 @@ func (c *converter) applyZone(dst *batch.Column, micros int64, zoned bool) *refu
 	if kind == schema.Date {
 		days, clock := scalar.SplitDay(micros)
 		if clock != 0 {
-			return &refusal.Fault{Rule: "the time of day would be lost in the column's type, date"}
+			return &refusal.Fault{Kind: refusal.WrongType, Rule: "the time of day would be lost in the column's type, date"}
 		}
 		micros = days
 	}

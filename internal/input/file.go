@@ -7,6 +7,7 @@ import (
 	"errors"
 	"path"
 	"strings"
+	"sync/atomic"
 
 	"github.com/deltafs/deltafs/internal/codec"
 	"github.com/deltafs/deltafs/internal/parallel"
@@ -21,6 +22,8 @@ type file struct {
 	properties map[string]string // that the settings come from
 	settings   *codec.Settings
 	format     format
+
+	assumed1252 atomic.Bool // a read of its text fell back on Windows-1252
 }
 
 // format is one kind of file.
@@ -211,7 +214,11 @@ func (f *file) openText() (text *codec.Text, done func(), err error) {
 		r.Close()
 		return nil, nil, err
 	}
-	return text, func() { r.Close() }, nil
+	return text, func() {
+		if r.Close(); text.Assumed1252() {
+			f.assumed1252.Store(true)
+		}
+	}, nil
 }
 
 // ownSchema infers the file's columns to show beside the table's. It ignores

@@ -69,7 +69,7 @@ func inferDirs(sources []Source, zoned bool) schema.Schema {
 		for _, d := range direct {
 			if g, _ := root.field(d.column); d.value != nullWord {
 				p.cell(g, []byte(d.value), codec.Quoted)
-				g.add(sawText, g.seen&(hasFormatted|showsDayFirst|showsMonthFirst) != 0 || isLooseDate(g, d.value))
+				g.add(sawText, g.seen&hasFormatted != 0 || isLooseDate(g, d.value))
 			}
 		}
 	}

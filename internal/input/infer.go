@@ -56,10 +56,19 @@ func newInference(existing schema.Schema) *inference {
 // result returns the columns that the files have.
 func (in *inference) result() (schema.Schema, *refusal.Fault) {
 	r := resolver{zoned: in.zoned}
+	var quoted traits
 	for _, g := range in.root.fields {
-		if g.seen&sawKinds == sawNumber && g.seen&hasDecimalMark != 0 && g.seen&(commaDelimited|showsComma) != commaDelimited|showsComma {
+		r.points = r.points || g.seen&sawKinds == sawNumber && g.seen&(showsPoint|eitherPoint) != 0
+		switch {
+		case g.seen&sawKinds != sawNumber || g.seen&hasDecimalMark == 0:
+		case !g.seen.hasQuotedCommas():
 			r.numbers |= g.seen
+		case g.seen&lacksComma == 0:
+			quoted |= g.seen
 		}
+	}
+	if !r.points {
+		r.numbers |= quoted
 	}
 	found := union(in.declared, r.fields(in.root, ""), true)
 	return withoutVoid(found), r.fault

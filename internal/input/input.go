@@ -17,6 +17,7 @@ import (
 	"sync/atomic"
 
 	"github.com/deltafs/deltafs/engine/batch"
+	"github.com/deltafs/deltafs/internal/codec"
 	"github.com/deltafs/deltafs/internal/refusal"
 	"github.com/deltafs/deltafs/txlog/schema"
 )
@@ -99,6 +100,9 @@ func Read(ctx context.Context, src Source, opts Options, visit func(*Chunk) erro
 		}
 		err := f.format.read(l)
 		l.Notes.addSkipped(src.Name, l.report.SkippedLines)
+		if f.assumed1252.Load() {
+			l.note("the text is not UTF-8, so it was read as Windows-1252; if letters look wrong, %s", codec.SetProperty("encoding", "its encoding"))
+		}
 		if err == nil && l.Progress != nil {
 			l.Progress(src.Size, src.Size)
 		}
@@ -163,6 +167,9 @@ func (l *load) fault(line int64, fault *refusal.Fault) {
 	fault.File, fault.Line = l.file.name, line
 	if fault.Kind == refusal.UnknownColumn {
 		l.unknown.Store(true)
+	}
+	if fault.Kind == refusal.WrongType && l.Schema.Index(fault.Column) >= 0 {
+		suggestSetType(fault)
 	}
 	l.Faults.Add(*fault)
 }

@@ -58,7 +58,7 @@ func (f jsonFile) read(l *load) error {
 	root := newTarget(schema.Field{Type: schema.StructOf(l.Schema...)}, "")
 	newWorker := func() worker {
 		w := &jsonLoader{load: l, root: root, rows: batch.New(l.Schema), missing: make([][]bool, len(l.Schema))}
-		w.settings = f.settings
+		w.settings, w.converter.load = f.settings, l
 		return w
 	}
 	return f.decode(func(objects codec.Stream) error {

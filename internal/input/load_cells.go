@@ -83,6 +83,7 @@ func (c cellFile) read(l *load) error {
 	var end tableEnd
 	err = region.process(l.ctx, blockSizeFor(widest), func() worker {
 		w := &cellLoader{load: l, columns: columns, end: &end, rowFilter: rowFilter{region: region, fault: l.fault}}
+		w.reader.load = l
 		w.reader.settings, w.reader.region, w.reader.conventions = settings, region, conventions
 		return w
 	})

@@ -79,3 +79,21 @@ func (n *Notes) List() (lines []string) {
 func (l *load) note(format string, args ...any) {
 	l.Notes.Add(l.file.name, fmt.Sprintf(format, args...))
 }
+
+// remark is a note that values may give very often: a format, and its one or two arguments.
+type remark [3]string
+
+// note passes a remark on to the load, if there is one, the first time that it comes.
+func (c *converter) note(r remark) {
+	if c.load == nil || c.remarks[r] {
+		return
+	}
+	if c.remarks == nil {
+		c.remarks = map[remark]bool{}
+	}
+	if c.remarks[r] = true; r[2] == "" {
+		c.load.note(r[0], r[1])
+	} else {
+		c.load.note(r[0], r[1], r[2])
+	}
+}

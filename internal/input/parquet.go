@@ -27,7 +27,7 @@ func Parquet(src Source, fields schema.Schema) *parquetio.File {
 		f, _ = opened.format.(*parquetFile)
 		return nil
 	})
-	if err != nil || f == nil || len(f.stored) != len(fields) {
+	if err != nil || f == nil || len(f.stored) != len(fields) || len(f.Durations()) > 0 {
 		return nil
 	}
 	stored, index := f.stored, indexFields(f.stored)
@@ -83,7 +83,7 @@ func (p *parquetFile) hasRows(fieldIndex) (bool, error) { return p.NumRows() > 0
 
 func (p *parquetFile) infer(_ context.Context, in *inference) error {
 	in.declared = union(in.declared, Nullable(p.without(p.UnnamedIndex())), true)
-	return nil
+	return p.checkDurations(in.existing)
 }
 
 // without returns the stored columns but those named.
@@ -117,6 +117,12 @@ func (p *parquetFile) read(l *load) error {
 	}
 	if reportUnknown(l, p.without(index), l.Schema, ""); l.unknown.Load() {
 		return nil
+	}
+	if err := p.checkDurations(l.Schema); err != nil {
+		return err
+	}
+	for _, d := range p.Durations() {
+		l.note("column %q: read a duration as its count of %s", d.Column, d.Unit)
 	}
 	err := r.readRows(0, p.NumRows())
 	if _, ok := errors.AsType[*parquetio.TypeError](err); ok {

@@ -1,6 +1,7 @@
 package input
 
 import (
+	"github.com/deltafs/deltafs/internal/codec"
 	"github.com/deltafs/deltafs/internal/refusal"
 	"github.com/deltafs/deltafs/txlog/schema"
 )
@@ -35,19 +36,30 @@ const (
 	showsComma  // 1,5 or 1.234.567
 	eitherPoint // 1.234
 	eitherComma // 1,234
-	showsDayFirst
-	showsMonthFirst
 
-	sawTime  = sawDate | sawLocalTime | sawZonedTime
-	sawKinds = sawText | sawBool | sawNumber | sawNonFinite | sawTime | sawArray | sawObject
+	hasShortYear        // 03/04/24
+	lacksCustomaryOrder // such a date that custom does not make day first
+	lacksUnit           // a number other than 0, with no currency sign
+	mixesUnits
+
+	sawTime    = sawDate | sawLocalTime | sawZonedTime
+	lacksComma = hasPlain | showsPoint | eitherPoint
+	sawKinds   = sawText | sawBool | sawNumber | sawNonFinite | sawTime | sawArray | sawObject
 )
+
+// hasQuotedCommas reports whether a column has decimal commas in a file with commas between its fields.
+func (t traits) hasQuotedCommas() bool {
+	return t&(commaDelimited|showsComma) == commaDelimited|showsComma
+}
 
 // profile sums up the values of a column or a nested field.
 type profile struct {
 	name         string
 	known        *target // the table's field, if it has one
 	seen         traits
-	whole, scale int // the most digits before and after the decimal mark
+	whole, scale int              // the most digits before and after the decimal mark
+	misfits      codec.DateOrders // that some date rules out
+	unit         string           // the first currency sign
 
 	fields  []*profile // of objects, in order of first appearance
 	byName  map[string]*profile
@@ -85,7 +97,8 @@ func (g *profile) elements() *profile {
 
 // merge adds what other has seen, and returns how many fields are new to g.
 func (g *profile) merge(other *profile) (added int) {
-	g.seen |= other.seen
+	g.seen, g.misfits = g.seen|other.seen, g.misfits|other.misfits
+	g.addUnit(other.unit)
 	g.whole, g.scale = max(g.whole, other.whole), max(g.scale, other.scale)
 	for _, f := range other.fields {
 		child, isNew := g.field(f.name)
@@ -104,6 +117,7 @@ var stringType = schema.Type{Kind: schema.String}
 // resolver turns profiles into types.
 type resolver struct {
 	numbers traits // of the columns that certainly hold numbers
+	points  bool   // some column of numbers may have decimal points
 	zoned   bool   // the table gives a zone to times that have none
 	fault   *refusal.Fault
 }
@@ -148,6 +162,7 @@ func (r *resolver) typeOf(g *profile, path string) schema.Type {
 		if g.seen&isTyped != 0 {
 			return r.refuse(path, "no numeric type holds all the digits of these numbers", "write them as strings")
 		}
+	case g.hasUnsettledYears():
 	case kinds == sawDate:
 		return schema.Type{Kind: schema.Date}
 	case kinds == sawZonedTime || kinds != 0 && kinds&^sawTime == 0 && r.zoned:
@@ -187,10 +202,13 @@ func (r *resolver) numberType(g *profile) (schema.Type, bool) {
 	if seen&(hasFraction|sawNonFinite|eitherComma) == 0 && marks == showsComma && seen&(showsComma|semicolonDelimited) != 0 {
 		fraction = false // every point separates thousands
 	}
+	if seen&(hasFraction|sawNonFinite|eitherPoint|hasPlain|semicolonDelimited) == hasPlain && marks == 0 {
+		fraction = false // beside 815, 6,204 is an integer too
+	}
 	switch {
 	case seen&hasFormatted != 0 && seen&(hasPlain|sheetNumber|hasDecimalMark|eitherPoint|eitherComma) == 0:
 		return schema.Type{}, false
-	case seen&(commaDelimited|showsComma) == commaDelimited|showsComma: // "1,2" is as likely a list
+	case seen.hasQuotedCommas() && (seen&lacksComma != 0 || r.points): // "1,2" is then as likely a list
 		return schema.Type{}, false
 	case seen&(sheetText|sheetNumber|hasFormatted) == sheetText && !fraction:
 		return schema.Type{}, false

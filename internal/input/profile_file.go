@@ -12,7 +12,7 @@ import (
 func profileCells(ctx context.Context, l *region, wanted []*profile, skipNothing bool) error {
 	return l.process(ctx, blockSizeFor(len(wanted)/8), func() worker {
 		w := &cellProfiler{
-			profiler: profiler{settings: *l.settings}, rowFilter: rowFilter{region: l, fault: ignoreFault},
+			profiler: profiler{settings: *l.settings, typed: skipNothing}, rowFilter: rowFilter{region: l, fault: ignoreFault},
 			wanted: wanted, profiles: make([]profile, len(wanted)), skipNothing: skipNothing,
 		}
 		for i, g := range wanted {

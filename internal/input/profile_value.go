@@ -18,6 +18,7 @@ const safeDigits = 15
 // profiler adds values to profiles. The zero value reads cells with no settings.
 type profiler struct {
 	settings codec.Settings
+	typed    bool // the columns are known to hold numbers or dates
 
 	scratch [2][]byte
 	digits  []byte
@@ -36,7 +37,10 @@ func (p *profiler) cell(g *profile, text []byte, form codec.CellKind) {
 		p.number(g, text)
 	case p.settings.Null != "" && form == codec.Bare && string(trimPadding(text)) == p.settings.Null:
 	case !p.strict(g, text):
-		if text = bytes.TrimSpace(text); len(text) > 0 && !p.strict(g, text) && !p.formattedNumber(g, text) && !p.dateTime(g, text) {
+		if text = bytes.TrimSpace(text); len(text) == 0 || form == codec.Bare && nullMarker(text) != "" {
+			return
+		}
+		if !p.strict(g, text) && !p.formattedNumber(g, text) && !p.dateTime(g, text) && !p.numberWithUnit(g, text) {
 			g.seen |= sawText
 		}
 	}
@@ -66,7 +70,10 @@ func (p *profiler) strict(g *profile, text []byte) bool {
 	if !ok || len(text) > safeDigits || hasLeadingZero(text) || scale > 0 && p.settings.Decimal == ',' {
 		return false
 	}
-	seen, whole := sawNumber|hasPlain, len(text)
+	seen, whole := sawNumber|hasPlain|lacksUnit, len(text)
+	if digits == 0 {
+		seen &^= lacksUnit
+	}
 	switch {
 	case couldBeGrouped(digits, scale) && p.settings.Decimal == 0:
 		seen, whole = seen|eitherPoint, whole-1
@@ -103,7 +110,7 @@ func (p *profiler) formattedNumber(g *profile, text []byte) bool {
 	case p.settings.Decimal == '.' && shown != sawNumber:
 		shown = showsPoint
 	}
-	g.seen |= shown
+	g.seen |= shown | lacksUnit
 	if shown == eitherPoint || shown == eitherComma {
 		g.seen, g.whole, g.scale = g.seen|sawNumber, max(g.whole, 6), max(g.scale, 3)
 		return true
@@ -148,12 +155,16 @@ func (p *profiler) number(g *profile, plain []byte) {
 func (p *profiler) dateTime(g *profile, text []byte) bool {
 	iso, shown, err := codec.RespellDate(p.scratch[0][:0], text, p.settings.DateFormat)
 	p.scratch[0] = iso
-	if err != nil && !errors.Is(err, codec.ErrDateOrder) {
+	ok := err == nil || errors.Is(err, codec.ErrDateOrder)
+	if errors.Is(err, codec.ErrShortYear) {
+		iso, ok = p.addShortDate(g, text)
+	}
+	if !ok {
 		return false
 	}
 	_, zoned, err := scalar.ParseTimestamp(iso)
 	switch {
-	case err != nil, !isLikelyDate(text, iso):
+	case err != nil && !errors.Is(err, scalar.ErrInexact), !isLikelyDate(text, iso):
 		return false
 	case zoned:
 		g.seen |= sawZonedTime
@@ -162,8 +173,9 @@ func (p *profiler) dateTime(g *profile, text []byte) bool {
 	default:
 		g.seen |= sawDate
 	}
-	g.add(showsDayFirst, shown == codec.DayFirst)
-	g.add(showsMonthFirst, shown == codec.MonthFirst)
+	if shown != codec.UnknownDates {
+		g.misfits |= codec.AllDateOrders &^ (1 << shown)
+	}
 	return true
 }
 

@@ -44,14 +44,20 @@ func (f *File) arrowTypesDiffer() bool {
 }
 
 func isPlainArrowSchema(text string, maxFields int) bool {
+	m, fields := parseArrowSchema(text, maxFields)
+	return m.plainFields(fields) && !m.broken
+}
+
+// parseArrowSchema returns the message, and the position of its vector of fields.
+func parseArrowSchema(text string, maxFields int) (m *arrowMessage, fields int) {
 	data, err := base64.StdEncoding.DecodeString(text)
 	data = bytes.TrimPrefix(data, []byte{0xff, 0xff, 0xff, 0xff})
 	if err != nil || len(data) < 4 {
-		return false
+		return &arrowMessage{broken: true}, 0
 	}
-	m := &arrowMessage{data: data[4:], fieldsLeft: maxFields}
+	m = &arrowMessage{data: data[4:], fieldsLeft: maxFields}
 	header := m.reference(m.number(0, 4), slotMessageHeader)
-	return m.plainFields(m.reference(header, slotSchemaFields)) && !m.broken
+	return m, m.reference(header, slotSchemaFields)
 }
 
 // arrowMessage reads FlatBuffers. Position 0 stands for what is absent.

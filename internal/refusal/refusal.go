@@ -29,6 +29,7 @@ const (
 	InvalidJSON
 	UnknownColumn
 	NotNull
+	WrongType // a column of another type could hold it
 )
 
 // Fault is one reason to refuse a file. Only Rule is always set.

@@ -221,6 +221,9 @@ func (d *Decoder) content() (text []byte, kind codec.CellKind, err error) {
 	case "d":
 		return bytes.TrimSuffix(d.value, []byte("T00:00:00")), codec.Bare, nil
 	case "e":
+		if string(d.value) == "#N/A" { // which says that there is no value
+			return d.value, codec.Bare, nil
+		}
 		return fmt.Appendf(nil, "the cell holds the error %s; correct it or clear it", refusal.Shorten(d.value)), codec.Broken, nil
 	case "", "n":
 		d.scratch, kind = d.number(d.scratch[:0], bytes.TrimSpace(d.value), d.style)
@@ -244,10 +247,10 @@ func (d *Decoder) number(dst, text []byte, style numberStyle) ([]byte, codec.Cel
 	const longestDuration = 1e6 // days
 	switch meaning := style.meaning; {
 	case meaning == meansDuration && v >= 0 && v < longestDuration, meaning == meansClock && v >= 0 && v < 1,
-		meaning == meansDate && v > 0 && v < 1 && d.book.Dates == codec.Serial1900:
+		meaning == meansDate && v > 0 && v < 1 && d.book.Dates != codec.Serial1904:
 		return appendDuration(dst, v), codec.Bare
 	case meaning == meansDate || meaning == meansClock:
-		if dst, err = codec.AppendSerialDate(dst, v, d.book.Dates); err != nil {
+		if dst, err = codec.AppendSerialDate(dst, v, d.book.Dates); err != nil || meaning == meansClock && v < 0 {
 			return fmt.Appendf(dst[:0], "the cell is formatted as a date, but %s is not one", refusal.Shorten(text)), codec.Broken
 		}
 		return dst, codec.Bare

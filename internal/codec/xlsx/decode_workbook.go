@@ -26,7 +26,7 @@ const (
 // Workbook is an XLSX file whose sheets can be read, several at once.
 type Workbook struct {
 	Sheets []Sheet
-	Dates  codec.DateFormat // Serial1900 or Serial1904
+	Dates  codec.DateFormat // Serial1900, Serial1904 or Serial1899
 	IsView bool             // deltafs wrote it, so that empty rows and padding are data
 
 	parts      map[string]*zip.File // by name in lower case
@@ -175,6 +175,9 @@ func (w *Workbook) loadProducer() error {
 		}
 		name, err := r.appendText(nil, "Application")
 		w.IsView = string(name) == "deltafs"
+		if w.Dates == codec.Serial1900 && (strings.HasPrefix(string(name), "LibreOffice") || strings.HasPrefix(string(name), "Collabora")) {
+			w.Dates = codec.Serial1899
+		}
 		return err
 	})
 }
