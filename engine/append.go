@@ -82,6 +82,14 @@ type AppendOptions struct {
 	ApplyKeys []string
 	// Create defines the table if there is none yet, in place of inference.
 	Create *Definition
+	// KeepBadRows lets the load commit its good rows if no more are bad than the
+	// table's deltafs.csv.maxErrors allows. It is given the bad rows before the
+	// commit, and must store them. Its undo, which may be nil, is called if nothing
+	// commits, and before a further call that has more of them. ReplaceColumns
+	// and ApplyKeys allow no bad row.
+	KeepBadRows func([]BadRows) (undo func(), err error)
+	// MaxErrors, if set, takes the place of that property. A negative one is no limit.
+	MaxErrors *int64
 	// CommitID identifies the commit to [Table.FindCommit]. It is random if
 	// empty.
 	CommitID string
@@ -105,7 +113,7 @@ func (t *Table) Append(ctx context.Context, inputs []Input, opts AppendOptions) 
 			return Result{}, publicError(err)
 		}
 	}
-	result, err := t.load(ctx, files.Sources, opts)
+	result, err := t.loadGoodRows(ctx, files.Sources, opts)
 	return Result(result), publicError(err)
 }
 
@@ -156,7 +164,7 @@ func (t *Table) AppendBatchesWith(ctx context.Context, batches iter.Seq2[*batch.
 	if opts.Once {
 		return Result{}, errors.New("once needs files, and cannot be used with batches")
 	}
-	result, err := write.LoadBatches(ctx, t.table, batches, func(sources []input.Source) (commit.Result, error) { return t.load(ctx, sources, opts) })
+	result, err := write.LoadBatches(ctx, t.table, batches, func(sources []input.Source) (commit.Result, error) { return t.loadGoodRows(ctx, sources, opts) })
 	return Result(result), publicError(err)
 }
 

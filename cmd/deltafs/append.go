@@ -19,7 +19,7 @@ func appendCommand() command {
 	return command{
 		name: "append", operands: "TABLE [FILE...]", summary: "Load files into a table, as one commit",
 		details: `A FILE is Parquet, CSV, TSV, JSONL, a JSON array or XLSX, plain or compressed with gzip or zstd.
-With no FILE, or with -, it reads standard input. If any row is refused, nothing is committed.
+With no FILE, or with -, it reads standard input. One refused row commits nothing, unless --max-errors allows it.
 A table that does not exist is created, with the types that the files suggest.
 With --follow it reads one log as it grows, and commits its lines every --flush; bad ones go to NAME.rejected.`,
 		examples: []string{
@@ -32,6 +32,7 @@ With --follow it reads one log as it grows, and commits its lines every --flush;
 			var opts engine.AppendOptions
 			applyWays := defineWayFlags(flags, &opts)
 			checkFlush := defineFlush(flags)
+			badRows := defineBadRowFlags(flags)
 			stdinName := flags.String("name", "stdin", "call standard input `NAME`, in messages, in the history and for --once")
 			return changeTable(flags, "loading", &opts.Progress, func(ctx context.Context, s *streams, t *engine.Table, paths []string) (engine.Result, error) {
 				flush, following, err := checkFlush()
@@ -46,7 +47,7 @@ With --follow it reads one log as it grows, and commits its lines every --flush;
 				if err := files.open(ctx, paths); err != nil {
 					return engine.Result{}, err
 				}
-				return t.Append(ctx, files.inputs, opts)
+				return badRows.report(t.Append(ctx, files.inputs, badRows.with(opts)))
 			})
 		},
 	}

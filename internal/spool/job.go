@@ -222,7 +222,7 @@ func (j *job) append(load []member, inputs []engine.Input) error {
 	err := in.spool.writeRecord(j.id, j.record(), sync)
 	var result engine.Result
 	if err == nil {
-		j.opts.CommitID = try.ID
+		j.opts.CommitID, j.opts.KeepBadRows = try.ID, j.keepBadRows
 		result, err = in.table.Append(ctx, inputs, j.opts)
 	}
 	_, refusedHere := errors.AsType[*Error](err)
