@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -18,13 +17,15 @@ import (
 func appendCommand() command {
 	return command{
 		name: "append", operands: "TABLE [FILE...]", summary: "Load files into a table, as one commit",
-		details: `A FILE is Parquet, CSV, TSV, JSONL, a JSON array or XLSX, plain or compressed with gzip or zstd.
+		details: `A FILE is Parquet, CSV, TSV, JSONL, a JSON array or XLSX, plain or compressed with gzip or zstd;
+or a directory or zip of such files. The COLUMN=VALUE directories around a file give it those columns.
 With no FILE, or with -, it reads standard input. One refused row commits nothing, unless --max-errors allows it.
 A table that does not exist is created, with the types that the files suggest.
 With --follow it reads one log as it grows, and commits its lines every --flush; bad ones go to NAME.rejected.`,
 		examples: []string{
 			"deltafs append arsenal squad.csv",
 			"deltafs append --once sales exports/*.parquet",
+			"deltafs append sales by-day/",
 			"gzip -dc changes.csv.gz | deltafs append --upsert id customers",
 			"server --log-format json | deltafs append --follow events",
 		},
@@ -108,27 +109,29 @@ func (in *inputFiles) open(ctx context.Context, paths []string) error {
 
 func (in *inputFiles) add(ctx context.Context, path string) error {
 	if path == "-" {
-		return in.addStream(ctx, in.stdinName, in.stdin)
+		return in.addStream(ctx, "", in.stdinName, in.stdin)
 	}
 	f, err := os.Open(path)
 	if err != nil {
 		return err
 	}
 	in.files = append(in.files, f)
+	dir, name := filepath.Split(filepath.Clean(path))
 	switch info, err := f.Stat(); {
 	case err != nil:
 		return err
 	case info.IsDir():
-		return fmt.Errorf("%s is a directory: name the files in it", path)
+		in.inputs = append(in.inputs, engine.Input{Name: name, Dir: dir, FS: os.DirFS(path)})
+		return nil
 	case !info.Mode().IsRegular():
-		return in.addStream(ctx, filepath.Base(path), f)
+		return in.addStream(ctx, dir, name, f)
 	default:
-		in.inputs = append(in.inputs, engine.Input{Name: filepath.Base(path), Data: f, Size: info.Size()})
+		in.inputs = append(in.inputs, engine.Input{Name: name, Dir: dir, Data: f, Size: info.Size()})
 		return nil
 	}
 }
 
-func (in *inputFiles) addStream(ctx context.Context, name string, stream io.Reader) error {
+func (in *inputFiles) addStream(ctx context.Context, dir, name string, stream io.Reader) error {
 	f, err := os.CreateTemp("", "deltafs-input-")
 	if err != nil {
 		return err
@@ -147,7 +150,7 @@ func (in *inputFiles) addStream(ctx context.Context, name string, stream io.Read
 		return ctx.Err()
 	case err = <-copied:
 	}
-	in.inputs = append(in.inputs, engine.Input{Name: name, Data: f, Size: size})
+	in.inputs = append(in.inputs, engine.Input{Name: name, Dir: dir, Data: f, Size: size})
 	return errors.Join(err, removeErr, ctx.Err())
 }
 
