@@ -113,7 +113,7 @@ func crashCases() []crashCase {
 		{name: "merge schema", setup: filled(nil), op: crashLoad(AppendOptions{MergeSchema: true}, "id,extra\n21,x\n")},
 		{name: "overwrite", setup: filled(nil), op: crashLoad(AppendOptions{Overwrite: true}, crashRows(21))},
 		{name: "overwrite where", setup: filled(nil, vectors), op: crashLoad(AppendOptions{Overwrite: true, Where: "id > 7"}, crashRows(21))},
-		{name: "overwrite schema", setup: filled(byKind), op: crashLoad(AppendOptions{OverwriteSchema: true}, "id,extra\n21,x\n")},
+		{name: "overwrite schema", setup: filled(byKind), op: crashLoad(AppendOptions{OverwriteSchema: true}, "extra,zone,kind,id\nx,z0,k0,21\n")},
 		{name: "replace", setup: filled(byKind), op: crashLoad(AppendOptions{ReplaceColumns: byKind, Once: true}, crashRows(21)), repeatable: true},
 		{name: "delete by keys", setup: filled(nil), op: crashLoad(AppendOptions{DeleteKeys: []string{"id"}}, "id\n2\n"), repeatable: true},
 		{name: "update by keys", setup: filled(nil), op: crashLoad(AppendOptions{UpdateKeys: []string{"id"}, MergeSchema: true}, "id,extra\n2,x\n")},

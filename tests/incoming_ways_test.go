@@ -14,7 +14,8 @@ func TestDropsDeleteAndUpdateByKey(t *testing.T) {
 	e.wantTable("3", "2,two,20")
 	e.wantFailure(`printf 'id,age\n2,0\n1,0\n' > age.csv; cp age.csv $in/update/id/`, "Bad message")
 	wantPhrases(t, e.sh(`cat $rej/age.csv.error`), "line 3", "no row with this key")
-	for _, script := range []string{`mkdir $in/delete/id/merge-schema`, `mkdir -p $in/merge-schema/delete/id`, `mkdir $in/apply/id/replace`, `cp good.csv $in/delete`} {
+	for _, script := range []string{`mkdir $in/delete/id/merge-schema`, `mkdir -p $in/merge-schema/delete/id`, `mkdir $in/apply/id/replace`, `cp good.csv $in/delete`,
+		`mkdir $in/delete/id/name=other; printf 'id\n2\n' > keys.csv; cp keys.csv $in/delete/id/name=other/`} {
 		e.wantFailure(script, "Operation not permitted")
 	}
 	e.wantTable("3", "2,two,20")
@@ -38,6 +39,8 @@ func TestReplaceCommitsByRenameAndKeepsFilesThatBelongTogether(t *testing.T) {
 
 	e.sh(`mkdir -p $r/.d $r/name=one; cp dir/{a,c}.csv $r/.d; mv $r/.d $r/name=one/all`)
 	e.wantTable("4", "4,two", "3,one", "5,one")
+	e.sh(`mkdir $r/name=two; printf 'id\n6\n' > $r/name=two/.f; mv $r/name=two/.f $r/name=two/f.csv`)
+	e.wantTable("5", "3,one", "5,one", "6,two")
 }
 
 // changeAtRandom returns a command that changes the table src/a, and keeps its ids unique.

@@ -95,14 +95,17 @@ func (j *job) refuseSecond(rows, other string) error {
 		j.shownPath(), rows, printable.Line(other))
 }
 
-// checkOverwrite refuses a job that would replace more rows than its user seems to mean.
+// checkOverwrite refuses a job that would replace or delete more rows than its user seems to mean.
 func (j *job) checkOverwrite(renamed bool) error {
-	if !replacesRows(j.opts) {
+	verb, columns := "replace", j.opts.ReplaceColumns
+	if len(j.opts.DeleteKeys) > 0 {
+		verb, columns = "delete", j.opts.DeleteKeys
+	} else if !replacesRows(j.opts) {
 		return nil
 	}
-	way, columns := "overwrite", j.opts.ReplaceColumns
+	way := "overwrite"
 	if len(columns) > 0 {
-		way = "replace/" + printable.Line(strings.Join(columns, ","))
+		way = verb + "/" + printable.Line(strings.Join(columns, ","))
 	}
 	for name := j.path; name != "."; name = path.Dir(name) {
 		column, _, found := strings.Cut(path.Base(name), "=")
@@ -111,12 +114,12 @@ func (j *job) checkOverwrite(renamed bool) error {
 		}
 		found = found && !slices.ContainsFunc(columns, func(c string) bool { return strings.EqualFold(c, column) })
 		if isDir := name != j.path || j.top.IsDir(); found && (isDir || j.inbox.table.HasColumn(column)) {
-			return refusal(syscall.EPERM, "%s was refused: %s/ would replace more rows than those of %s.\n"+
-				"To replace only those, use replace/%s/. Otherwise, use a path without that name.", j.shownPath(), way,
+			return refusal(syscall.EPERM, "%s was refused: %s/ would %s more rows than those of %s.\n"+
+				"To %[3]s only those, use %[3]s/%[5]s/. Otherwise, use a path without that name.", j.shownPath(), way, verb,
 				printable.Line(path.Base(name)), printable.Line(strings.Join(append(slices.Clip(columns), column), ",")))
 		}
 	}
-	if !renamed {
+	if !renamed && replacesRows(j.opts) {
 		return refusal(syscall.EPERM, "%s was refused: only a rename commits in %s/, since each of several files "+
 			"would replace the last.\nWrite to a hidden name and rename it: "+
 			"cp FILE incoming/%[2]s/.new && mv incoming/%[2]s/.new incoming/%[2]s/FILE\n"+severalFiles, j.shownPath(), way)
