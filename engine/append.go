@@ -90,6 +90,9 @@ type AppendOptions struct {
 	KeepBadRows func([]BadRows) (undo func(), err error)
 	// MaxErrors, if set, takes the place of that property. A negative one is no limit.
 	MaxErrors *int64
+	// Properties, if they are deltafs.csv.*, say how to read these inputs, whatever
+	// the table's own say. All are stored if the load creates the table, and none otherwise.
+	Properties map[string]string
 	// CommitID identifies the commit to [Table.FindCommit]. It is random if
 	// empty.
 	CommitID string
@@ -106,7 +109,11 @@ type AppendOptions struct {
 // appends never make each other fail, and if the table's definition changes
 // the inputs are checked against the new one.
 func (t *Table) Append(ctx context.Context, inputs []Input, opts AppendOptions) (Result, error) {
-	var files input.Files
+	settings, err := definition.ReadSettings(opts.Properties)
+	if err != nil {
+		return Result{}, err
+	}
+	files := input.Files{Cache: input.Cache{Settings: settings}}
 	defer files.Close()
 	for _, in := range inputs {
 		if err := in.addTo(ctx, &files); err != nil {
@@ -114,7 +121,7 @@ func (t *Table) Append(ctx context.Context, inputs []Input, opts AppendOptions) 
 		}
 	}
 	result, err := t.loadGoodRows(ctx, files.Sources, opts)
-	return Result(result), publicError(err)
+	return Result(result), publicError(t.explainNewTable(err))
 }
 
 func (t *Table) load(ctx context.Context, sources []input.Source, opts AppendOptions) (commit.Result, error) {
@@ -123,7 +130,7 @@ func (t *Table) load(ctx context.Context, sources []input.Source, opts AppendOpt
 		Overwrite:       opts.Overwrite || opts.OverwriteSchema,
 		OverwriteSchema: opts.OverwriteSchema,
 		Once:            opts.Once,
-		Create:          (*definition.Table)(opts.Create),
+		Create:          (*definition.Table)(opts.definition()),
 		CommitID:        opts.CommitID,
 		Progress:        opts.Progress,
 	}

@@ -158,6 +158,8 @@ func (c *rowCopier) fromCells(l *region, format cellFile) error {
 		return err
 	}
 	defer done()
+	// The setting that skips the file's last rows will skip the copy's too.
+	defer func() { _, _ = c.out.WriteString(strings.Repeat("(footer)\n", l.settings.Footer)) }()
 	if settings.Charset != nil && settings.Charset.Encoding != nil || settings.View.Charset.Encoding != nil {
 		_, _ = c.out.WriteString("\ufeff") // the copy is in UTF-8, whatever the table expects
 	}

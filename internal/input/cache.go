@@ -3,6 +3,8 @@ package input
 import (
 	"io"
 	"maps"
+
+	"github.com/deltafs/deltafs/internal/codec"
 )
 
 const (
@@ -42,14 +44,24 @@ func (c *Cache) Wrap(data io.ReaderAt) io.ReaderAt {
 // Close releases the one file that can hold more than memory.
 func (c *Cache) Close() { c.latest.take().close() }
 
+// LogLines marks a Source's Data as a part of a log, whose last rows are never a footer.
+type LogLines struct{ io.ReaderAt }
+
 // withSettings returns the properties to read the data by. d may be nil.
 func (d *cachedData) withSettings(properties map[string]string) map[string]string {
-	if d == nil || len(d.cache.Settings) == 0 {
+	if d == nil {
+		return properties
+	}
+	_, isLog := d.ReaderAt.(LogLines)
+	if !isLog && len(d.cache.Settings) == 0 {
 		return properties
 	}
 	merged := map[string]string{}
 	maps.Copy(merged, properties)
 	maps.Copy(merged, d.cache.Settings)
+	if isLog {
+		merged[codec.SettingsPrefix+"footer"] = "0"
+	}
 	return merged
 }
 

@@ -84,3 +84,13 @@ func TestOpenDocumentIsToldToBeSavedAsXLSX(t *testing.T) {
 		t.Error(got)
 	}
 }
+
+func TestLinesOfALogHaveNoFooter(t *testing.T) {
+	for _, properties := range []map[string]string{nil, {"deltafs.csv.footer": "1"}} {
+		src := sourceOf("f", []byte("a,b\nx,1\nNote: y,\n"))
+		src.Data = LogLines{src.Data}
+		if got := describe(t, src, testkit.Schema(t, "a string, b int"), false, properties); got != "[\"x\",1]\n[\"Note: y\",null]\n" {
+			t.Errorf("with %v, got\n%s", properties, got)
+		}
+	}
+}
