@@ -8,6 +8,7 @@ import (
 	"path"
 	"path/filepath"
 
+	"github.com/deltafs/deltafs/internal/partition"
 	"github.com/deltafs/deltafs/internal/printable"
 )
 
@@ -62,7 +63,7 @@ func (s stateDir) reject(dir, id string, r record, reason string) (name string, 
 	name = table.freeName(path.Base(string(r.Path)))
 	err = errors.Join(
 		table.writeAttempts(name, r.Files),
-		s.writeSynced(table.rejected(name+reasonSuffix), []byte(printable.Text(reason))),
+		s.writeSynced(table.rejected(name+reasonSuffix), []byte(printable.Text(reason+r.columnsHint()))),
 		s.sync(table.attempts(""), table.rejected("")))
 	if err == nil {
 		err = s.moveFiles(dir, id, r, table.rejected(name))
@@ -72,6 +73,18 @@ func (s stateDir) reject(dir, id string, r record, reason string) (name string, 
 		return "", err
 	}
 	return name, s.sync(table.rejected(""))
+}
+
+// columnsHint warns that the name in rejected/ lacks the values that the record's path gave.
+func (r record) columnsHint() string {
+	dir := string(r.Path)
+	if !r.isDir() {
+		dir = path.Dir(dir)
+	}
+	if _, _, isHive := partition.ParseDirectory(path.Base(dir)); !isHive {
+		return ""
+	}
+	return "Its path gives it column values. To keep them, move it back to " + r.shownPath() + ".\n"
 }
 
 func (s tableDir) freeName(name string) string {
