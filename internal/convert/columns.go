@@ -1,6 +1,7 @@
 package convert
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -21,7 +22,7 @@ func (s *columnSet) add(file string, fields schema.Schema) error {
 		return nil
 	}
 	if fault := s.merge(&s.fields, fields, ""); fault != nil {
-		fault.File, fault.Remedy = file, loadInstead
+		fault.File, fault.Remedy = file, cmp.Or(fault.Remedy, loadInstead)
 		return refusal.New(*fault)
 	}
 	return nil
@@ -43,7 +44,11 @@ func (s *columnSet) merge(known *schema.Schema, more schema.Schema, prefix strin
 			}
 		case t.Equal(f.Type):
 		case !readsAs(*t, f.Type) && !readsAs(f.Type, *t):
-			return &refusal.Fault{Column: name, Rule: fmt.Sprintf("its type is %s, but %s in an earlier file", f.Type, *t)}
+			fault := &refusal.Fault{Column: name, Rule: fmt.Sprintf("its type is %s, but %s in an earlier file", f.Type, *t)}
+			if t.Kind != schema.Void && f.Type.Kind != schema.Void && !t.WidensTo(f.Type) && !f.Type.WidensTo(*t) {
+				fault.Remedy = "write the files again, with one type for the column"
+			}
+			return fault
 		default:
 			if readsAs(*t, f.Type) {
 				*t = f.Type

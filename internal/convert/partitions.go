@@ -2,9 +2,7 @@ package convert
 
 import (
 	"fmt"
-	"net/url"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode/utf8"
@@ -20,26 +18,13 @@ import (
 // duckDBNull is how older versions of DuckDB name the directory of nulls.
 const duckDBNull = "NULL"
 
-var escapedByte = regexp.MustCompile(`%[[:xdigit:]]{2}`)
-
-// unescape undoes Hive's escapes. As in Hive, a % that starts none stands for itself.
-func unescape(text string) string {
-	return escapedByte.ReplaceAllStringFunc(text, func(escaped string) string {
-		plain, _ := url.PathUnescape(escaped) // the pattern admits only valid escapes
-		return plain
-	})
-}
-
 // splitPaths reads the COLUMN=VALUE directories of each file, which must all name the same columns.
 func (c *conversion) splitPaths() error {
 	for i, f := range c.files {
 		var names []string
 		for dir := range strings.SplitSeq(path.Dir(f.name), "/") {
-			if name, value, ok := strings.Cut(dir, "="); ok && name != "" {
-				if value == partition.NullDirectory {
-					value = ""
-				}
-				names, f.values = append(names, unescape(name)), append(f.values, unescape(value))
+			if name, value, ok := partition.ParseDirectory(dir); ok {
+				names, f.values = append(names, name), append(f.values, value)
 			}
 		}
 		if i == 0 {

@@ -12,6 +12,7 @@ import (
 	"github.com/deltafs/deltafs/checkpoint"
 	"github.com/deltafs/deltafs/internal/deltakey"
 	"github.com/deltafs/deltafs/internal/metrics"
+	"github.com/deltafs/deltafs/internal/storage"
 	"github.com/deltafs/deltafs/txlog"
 )
 
@@ -85,12 +86,7 @@ func (t *Table) Commit(ctx context.Context, base *txlog.Snapshot, tx *txlog.Tran
 // SyncLog makes durable what the log shows now. On a disk, a writer that died
 // or failed may have left a commit that is visible but would not survive a power
 // cut, so this comes before any promise that rests on another's commit.
-func (t *Table) SyncLog() error {
-	if disk, ok := t.Store.(interface{ Sync(dir string) error }); ok {
-		return disk.Sync("_delta_log")
-	}
-	return nil
-}
+func (t *Table) SyncLog() error { return storage.SyncDir(t.Store, deltakey.LogDir) }
 
 func checkpointDue(snap *txlog.Snapshot) bool {
 	interval, err := strconv.ParseInt(snap.Property(deltakey.CheckpointInterval), 10, 64)
