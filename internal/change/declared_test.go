@@ -23,20 +23,37 @@ func TestCharMatchesWithOrWithoutItsPadding(t *testing.T) {
 	}
 }
 
-// Spark checks a constraint on padded values, against constants as they are written.
-func TestACharRowMustPassBothAQueryAndSparksWriteCheck(t *testing.T) {
+// setProperty commits a property unchecked and as it is, as another writer may.
+func (f *fixture) setProperty(key, value string) {
+	f.t.Helper()
+	tx := &txlog.Transaction{Operation: "SET TBLPROPERTIES", Metadata: f.snap().Metadata().Clone()}
+	tx.Metadata.Configuration = map[string]string{key: value}
+	_, err := f.Commit(f.t.Context(), f.snap(), tx)
+	must(f.t, err)
+}
+
+// Spark pads both sides of a comparison for stored rows, only the value in an INSERT, and neither from a DataFrame.
+func TestANewCharValueMustPassEachOfSparksChecks(t *testing.T) {
 	for condition, refusal := range map[string]string{
-		"c = 'ab'": "rtrim", "c in ('x', 'ab')": "rtrim", "c <= 'ab'": "rtrim", "c not in ('x', 'ab')": "is false", "c <> 'ab'": "is false",
-		"rtrim(c) = 'ab'": "", "c = 'ab    '": "", "c <> 'x'": "",
+		"c = 'ab'": "rtrim", "c in ('x', 'ab')": "rtrim", "c <= 'ab'": "rtrim", "length(c) = 6": "rtrim",
+		"c not in ('x', 'ab')": "is false", "c <> 'ab'": "is false", "rtrim(c) = 'ab'": "", "c <> 'x'": "",
 	} {
-		f := newTable(t, "c char(6)", deltakey.ConstraintPrefix+"k="+condition)
+		f := newTable(t, "c char(6), n int")
+		f.append("c,n ab,1")
+		f.setProperty(deltakey.ConstraintPrefix+"k", condition)
 		if refusal == "" {
 			f.append("c ab")
-			f.wantRows("ab")
 		} else {
 			f.refused(refusal)(write.Append(t.Context(), f.Table, files("c ab"), write.AppendOptions{}))
 		}
+		if refusal == "rtrim" {
+			f.ok(f.update("", "n = 2"))
+			f.wantRows("ab,2")
+		}
 	}
+	f := newTable(t, "c char(6)", deltakey.ConstraintPrefix+"k=c in ('x', 'ab')") // stored with rtrim
+	f.append("c ab")
+	f.wantRows("ab")
 }
 
 func TestCharInAStructIsAKeyToo(t *testing.T) {
@@ -89,12 +106,7 @@ func TestGeneratedColumnsOfAnotherTimeZone(t *testing.T) {
 func TestRowsOfAnotherZoneAreNoticedAfterRowsInUTC(t *testing.T) {
 	f := newTable(t, "at timestamp, hour int generated always as (hour(at))")
 	f.append("at 2020-01-01T01:00:00Z", "at 2020-01-01T02:00:00Z")
-	d := definition.NewDraft(f.snap()) // as a writer that checks no zone would
-	d.Properties[deltakey.TimeZone] = "+05:30"
-	tx := &txlog.Transaction{Operation: "SET TBLPROPERTIES"}
-	must(t, d.CommitIn(tx))
-	_, err := f.Commit(t.Context(), f.snap(), tx)
-	must(t, err)
+	f.setProperty(deltakey.TimeZone, "+05:30")
 	f.append("at 2020-01-01T03:00:00Z")
 	f.ok(definition.Alter(t.Context(), f.Table, definition.Alteration{Unset: []string{deltakey.TimeZone}}))
 	f.refused("hour = 8 where UTC gives 3")(f.upsert("at", "at 2020-01-01T04:00:00Z"))

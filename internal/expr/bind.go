@@ -24,6 +24,7 @@ type binder struct {
 	collations map[*syntax]string
 	inputs     map[*syntax]*node // the columns and struct fields read
 	spellings  map[int]string    // if not nil, gathers the schema's spelling of each name, by the offset of its end
+	trimmings  map[int]trimming  // likewise, for the compared columns
 	unpadded   bool              // comparisons do not bring char operands to one length
 }
 
@@ -100,7 +101,9 @@ func (b *binder) bindWithArguments(tree *syntax) (*node, error) {
 // bindInTable adds what a table declares beyond its types: the lengths of char
 // columns, collations and a time zone.
 func (b *binder) bindInTable(tree *syntax, args []*node) (*node, error) {
+	given := slices.Clone(args)
 	b.padOperands(tree, args)
+	b.noteTrimming(tree, given, args)
 	n, err := b.bindOne(tree, slices.Clone(args))
 	if err != nil {
 		return nil, err

@@ -1,6 +1,7 @@
 package expr
 
 import (
+	"bytes"
 	"regexp"
 	"slices"
 	"strconv"
@@ -188,18 +189,59 @@ func (b *binder) padOperands(tree *syntax, args []*node) {
 	}
 }
 
-// AsWriteCheck returns a condition as Spark evaluates a constraint on the rows that it
-// writes: char values are padded, but not what they are compared with. It returns nil
-// if the condition reads no char value.
-func (e *Expr) AsWriteCheck() (*Expr, error) {
+// trimming says what rtrim around a char column would do to a comparison. Of several, the greatest counts.
+type trimming uint8
+
+const (
+	trimIsNeedless trimming = iota
+	trimStandsForPadding
+	trimChangesMeaning
+)
+
+// noteTrimming takes a comparison's operands before and after padding. With rtrim in
+// its place, a stored rule means the same to writers that pad nothing.
+func (b *binder) noteTrimming(tree *syntax, given, padded []*node) {
+	if b.trimmings == nil || tree.form != formCall || !slices.Contains(comparisons, tree.text) {
+		return
+	}
+	effect := trimStandsForPadding
+	if slices.Equal(given, padded) {
+		effect = trimIsNeedless
+	}
+	for i, arg := range given {
+		isChar := tree.args[i].form == formColumn && arg.path != nil && b.padding(arg.path).length > 0
+		isBare := arg.value != nil && arg.typ.Kind == schema.String && !bytes.HasSuffix(arg.value.BytesAt(0), []byte(" "))
+		if !isChar && !isBare || slices.Contains([]string{"<", "<=", ">", ">="}, tree.text) {
+			effect = trimChangesMeaning
+		}
+	}
+	for _, arg := range tree.args {
+		if arg.form == formColumn {
+			b.trimmings[arg.end] = max(b.trimmings[arg.end], effect)
+		}
+	}
+}
+
+// WriteChecks returns a condition as Spark evaluates a constraint on new rows, if it reads a
+// char value. There, no constant is padded. SQL's INSERT pads the values, and a DataFrame's write does not.
+func (e *Expr) WriteChecks() (checks []*Expr, err error) {
 	if !slices.ContainsFunc(e.columns, func(i int) bool { return PaddingOf(e.schema[i]).pads() }) {
 		return nil, nil
 	}
-	b, check := newBinder(e.schema, e.zone.name), *e
-	b.unpadded = true
-	var err error
-	if check.root, err = b.compile(e.text); err != nil {
-		return nil, err
+	plain := slices.Clone(e.schema)
+	for i, f := range plain {
+		plain[i] = f.With(deltakey.SizedType, nil)
 	}
-	return check.AsCondition()
+	for _, s := range []schema.Schema{e.schema, plain} {
+		b, check := newBinder(s, e.zone.name), new(*e)
+		b.unpadded = true
+		if check.root, err = b.compile(e.text); err == nil {
+			check, err = check.AsCondition()
+		}
+		if err != nil {
+			return nil, err
+		}
+		checks = append(checks, check)
+	}
+	return checks, nil
 }

@@ -33,7 +33,7 @@ func (e *Expr) Portable() (string, error) {
 		err = checkParts(e.text, e.schema, checkSparkTypes)
 	}
 	b := newBinder(e.schema, "")
-	if b.spellings = map[int]string{}; err == nil {
+	if b.spellings, b.trimmings = map[int]string{}, map[int]trimming{}; err == nil {
 		_, err = b.compile(e.text)
 	}
 	if err != nil {
@@ -74,7 +74,9 @@ func (e *Expr) Portable() (string, error) {
 			if name, ok := b.spellings[t.end]; ok {
 				t.text, source = name, name
 			}
-			text = spellToken(t, source, compared)
+			if text = spellToken(t, source, compared); b.trimmings[t.end] == trimStandsForPadding {
+				text = "rtrim(" + text + ")"
+			}
 		}
 		compared = slices.ContainsFunc(comparisonTokens, t.is) || compared && (t.kind == tokenString || t.is("(") || t.is(","))
 		text = before[t.start] + text + after[t.end]

@@ -14,23 +14,26 @@ func portable(t *testing.T, e *Expr) string {
 }
 
 func TestPortableSpelling(t *testing.T) {
-	s := testkit.Schema(t, "größe int, n int, s string, p struct<é int>")
+	s := testkit.Schema(t, "größe int, n int, s string, p struct<é int>, c char(3), d char(2)")
 	for text, want := range map[string]string{
-		"n  >= -1 and s<>'a'":                    "n >= -1 and s<>'a'",
-		`nvl(s, "a'") like "%'"`:                 `nvl(s, 'a\'') like concat('%', chr(39), '')`,
-		"größe > p.é":                            "`größe` > p.`é`",
-		"N > `GRÖßE` + P.É":                      "n > `größe` + p.`é`",
-		"exists(array(1), X -> x > N)":           "exists(array(1), X -> X > n)",
-		"to_json(struct(N, N + 1))":              "to_json(struct(N, n + 1))",
-		"cast(n as text)":                        "cast(n as string)",
-		"cast(p as struct<ü long>)":              "cast(p as struct<`ü`:bigint>)",
-		"cast(null as array<array<bool>>)":       "cast(null as array<array<boolean>>)",
-		`s in ('it''s', "a" 'b', r'\d', '${x}')`: `s in (concat('it', chr(39), 's'), 'ab', '\\d', '$\{x}')`,
-		"s like '\\%\n'":                         `s like '\\%\u000A'`,
-		"n\u00a0+/* one */1 -- more":             "n + 1",
-		"1 + p.é::text::long":                    "1 + CAST(CAST(p.`é` AS string) AS bigint)",
-		"not(n)::bool":                           "not CAST((n) AS boolean)",
-		"n + 1 << 2 >> n::int & 3":               "shiftright(shiftleft(n + 1, 2), CAST(n AS int)) & 3",
+		"n  >= -1 and s<>'a'":                        "n >= -1 and s<>'a'",
+		`nvl(s, "a'") like "%'"`:                     `nvl(s, 'a\'') like concat('%', chr(39), '')`,
+		"größe > p.é":                                "`größe` > p.`é`",
+		"N > `GRÖßE` + P.É":                          "n > `größe` + p.`é`",
+		"exists(array(1), X -> x > N)":               "exists(array(1), X -> X > n)",
+		"to_json(struct(N, N + 1))":                  "to_json(struct(N, n + 1))",
+		"c = 'a' or C not in ('abc', 'b') or c <> d": "rtrim(c) = 'a' or rtrim(c) not in ('abc', 'b') or rtrim(c) <> rtrim(d)",
+		"d = 'ab' or c = 'a ' or c < 'a' or c = s":   "d = 'ab' or c = 'a ' or c < 'a' or c = s",
+		"case c when 'a' then 1 when s then 2 end":   "case c when 'a' then 1 when s then 2 end",
+		"cast(n as text)":                            "cast(n as string)",
+		"cast(p as struct<ü long>)":                  "cast(p as struct<`ü`:bigint>)",
+		"cast(null as array<array<bool>>)":           "cast(null as array<array<boolean>>)",
+		`s in ('it''s', "a" 'b', r'\d', '${x}')`:     `s in (concat('it', chr(39), 's'), 'ab', '\\d', '$\{x}')`,
+		"s like '\\%\n'":                             `s like '\\%\u000A'`,
+		"n\u00a0+/* one */1 -- more":                 "n + 1",
+		"1 + p.é::text::long":                        "1 + CAST(CAST(p.`é` AS string) AS bigint)",
+		"not(n)::bool":                               "not CAST((n) AS boolean)",
+		"n + 1 << 2 >> n::int & 3":                   "shiftright(shiftleft(n + 1, 2), CAST(n AS int)) & 3",
 	} {
 		e, err := Compile(text, s)
 		testkit.Must(t, err)

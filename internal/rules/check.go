@@ -19,7 +19,7 @@ import (
 type Check struct {
 	Title     string
 	condition *expr.Expr
-	onWrite   *expr.Expr // the condition as Spark's writers read it, if that may differ
+	onWrite   []*expr.Expr // the condition as Spark's writers read it, if that may differ
 }
 
 // Invariant is the JSON in which a field's metadata holds a condition.
@@ -81,7 +81,7 @@ func compileCheck(owner, text string, s Shape) (Check, error) {
 	}
 	c := Check{Title: title, condition: condition}
 	if err == nil {
-		c.onWrite, err = condition.AsWriteCheck()
+		c.onWrite, err = condition.WriteChecks()
 	}
 	if err != nil {
 		return Check{}, fmt.Errorf("%s cannot be evaluated: %w", title, err)
@@ -91,33 +91,41 @@ func compileCheck(owner, text string, s Shape) (Check, error) {
 
 // run reports the rows of b that fail the check.
 func (c Check) run(b *batch.Batch, report Reporter) error {
-	result, err := c.condition.Eval(b)
-	onWrite := result
-	if err == nil && c.onWrite != nil {
-		onWrite, err = c.onWrite.Eval(b)
-	}
-	if err != nil {
-		return reportRowError(fmt.Errorf("%s fails: %w", c.Title, err), "", report)
-	}
-	for row, ok := range result.Bools {
-		ok = ok && !result.IsNull(row)
-		if ok && onWrite.Bools[row] {
-			continue
+	var failed []bool // nil until a row fails
+	for _, reading := range append([]*expr.Expr{c.condition}, c.onWrite...) {
+		result, err := reading.Eval(b)
+		if err != nil {
+			return reportRowError(fmt.Errorf("%s fails: %w", c.Title, err), "", report)
 		}
-		var names, values []string
-		for _, i := range c.condition.Columns() {
-			names, values = append(names, b.Schema[i].Name), append(values, showValue(b.Columns[i], row))
+		for row, ok := range result.Bools {
+			if ok && !result.IsNull(row) || failed != nil && failed[row] {
+				continue
+			}
+			if failed == nil {
+				failed = make([]bool, b.Len)
+			}
+			failed[row] = true
+			fault := c.fault(b, row, showValue(result, row))
+			if reading != c.condition {
+				fault.Rule += " when Spark writes the row, since it then pads char values in another way than a query does"
+				fault.Remedy = "use rtrim(COLUMN) in the constraint"
+			}
+			report(row, fault)
 		}
-		fault := refusal.Fault{
-			Column: strings.Join(names, ", "),
-			Value:  strings.Join(values, ", "),
-			Rule:   c.Title + " is " + showValue(result, row),
-		}
-		if ok {
-			fault.Rule = c.Title + " is " + showValue(onWrite, row) + " when Spark writes the row, since it pads a char value and not what that is compared with"
-			fault.Remedy = "use rtrim(COLUMN) in the constraint"
-		}
-		report(row, fault)
 	}
 	return nil
+}
+
+func (c Check) fault(b *batch.Batch, row int, result string) refusal.Fault {
+	var names, values []string
+	for _, i := range c.condition.Columns() {
+		names, values = append(names, b.Schema[i].Name), append(values, showValue(b.Columns[i], row))
+	}
+	return refusal.Fault{Column: strings.Join(names, ", "), Value: strings.Join(values, ", "), Rule: c.Title + " is " + result}
+}
+
+// forStoredRows returns the check as Spark applies it to values that the table holds already.
+func (c Check) forStoredRows() Check {
+	c.onWrite = nil
+	return c
 }
