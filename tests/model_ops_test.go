@@ -52,7 +52,7 @@ type modelOp struct {
 	Rows    []modelRow        `json:"rows,omitempty"`
 	Gone    []modelRow        `json:"gone,omitempty"` // the rows that an apply deletes
 	Where   string            `json:"where,omitempty"`
-	Set     map[string]string `json:"set,omitempty"` // by column, or by property for alter
+	Set     map[string]string `json:"set,omitempty"` // by column, or by property for alter, or the types for retype
 	Version int64             `json:"version"`
 	ZOrder  []string          `json:"zorder,omitempty"`
 	Retain  *time.Duration    `json:"retain,omitempty"`
@@ -133,6 +133,8 @@ func (op modelOp) run(ctx context.Context, table *engine.Table, progress func(do
 		return table.Optimize(ctx, engine.OptimizeOptions{Where: op.Where, ZOrderBy: op.ZOrder, Progress: progress})
 	case "alter":
 		return table.Alter(ctx, engine.Alteration{Set: op.Set})
+	case "retype":
+		return table.Alter(ctx, engine.Alteration{SetTypes: op.Set, Progress: progress})
 	case "vacuum":
 		_, err = table.Vacuum(ctx, engine.VacuumOptions{Retain: op.Retain, Force: true, Progress: progress})
 	case "checkpoint":
@@ -226,6 +228,8 @@ func (d modelDice) op(kind string, s modelState) modelOp {
 			op.Where, _ = d.condition()
 		}
 		op.ZOrder = drawOne(d, nil, nil, []string{"id"}, []string{"v", "id"})
+	case "retype":
+		op.Set = map[string]string{"v": drawOne(d, "short", "int", "long")}
 	case "alter":
 		property := drawOne(d, "delta.enableDeletionVectors", "delta.enableChangeDataFeed", "delta.enableRowTracking")
 		op.Set = drawOne(d, map[string]string{property: "true"}, map[string]string{property: "false"},

@@ -6,7 +6,6 @@ import (
 	"math/big"
 	"slices"
 	"sort"
-	"strings"
 	"unicode/utf8"
 
 	"github.com/deltafs/deltafs/engine/batch"
@@ -146,7 +145,7 @@ func castTime(dst, src *batch.Column, row int) *refusal.Fault {
 // parse appends the number, boolean or time that text spells, or a null for a marker of none.
 func (c *Caster) parse(dst *batch.Column, text []byte) (fault *refusal.Fault) {
 	switch kind := dst.Type.Kind; {
-	case len(text) == 0 || string(text) == c.settings.Null || marksNull(text):
+	case len(text) == 0 || string(text) == c.settings.Null || nullMarker(text) != "":
 		c.Nulled++
 		dst.AppendNull()
 	case kind == schema.Boolean:
@@ -160,10 +159,6 @@ func (c *Caster) parse(dst *batch.Column, text []byte) (fault *refusal.Fault) {
 		fault.Remedy = "correct it, or set it to null, with deltafs update"
 	}
 	return fault
-}
-
-func marksNull(text []byte) bool {
-	return len(text) <= len("null") && slices.Contains([]string{"na", "n/a", "#n/a", "null", `\n`}, strings.ToLower(string(text)))
 }
 
 func (c *Caster) parseNumber(dst *batch.Column, text []byte) *refusal.Fault {

@@ -72,6 +72,7 @@ var operations = []operation{
 			"delta.checkpointPolicy=v2", "delta.parquet.compression.codec=zstd")
 		m.deltafs("alter", "--add-column", m.addColumn(), "--set", property, "--add-constraint", "ours="+m.constraint())
 	}},
+	{"deltafs", "change columns", (*model).changeColumns},
 	{"deltafs", "optimize", func(m *model) {
 		if m.has("clustering") || m.dice.IntN(2) == 0 {
 			m.deltafs("optimize")
@@ -269,6 +270,26 @@ func (m *model) addColumn() string {
 		m.rows[i] = append(slices.Clip(r), nil)
 	}
 	return declaration(f)
+}
+
+// changeColumns adds a column of digits and NA, and makes it a number. Under column
+// mapping, it then takes the name of another that is dropped.
+func (m *model) changeColumns() {
+	f := schema.Field{Name: "digits", Type: schema.Type{Kind: schema.Long}, Nullable: true}
+	m.deltafs("alter", "--add-column", "digits string, spare string")
+	m.deltafs("update", "--set", "digits = if(id % 2 = 0, 'NA', cast(id as string))", "--where", "true")
+	m.deltafs("alter", "--set-type", "digits=long")
+	spare := schema.Schema{{Name: "spare", Type: schema.Type{Kind: schema.String}, Nullable: true}}
+	if mode := m.snapshot().Properties()["delta.columnMapping.mode"]; mode == "name" || mode == "id" {
+		m.deltafs("alter", "--drop-column", "spare", "--rename-column", "digits=spare")
+		f.Name, spare = "spare", nil
+	}
+	m.columns, m.rows = slices.Concat(m.columns, schema.Schema{f}, spare), slices.Clone(m.rows)
+	for i, r := range m.rows {
+		if m.rows[i] = slices.Concat(r, make(row, 1+len(spare))); r[0].(int64)%2 != 0 {
+			m.rows[i][len(r)] = r[0]
+		}
+	}
 }
 
 // constraint draws a condition that every row passes, with an awkward name and value in it.
