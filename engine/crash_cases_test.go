@@ -121,8 +121,8 @@ func crashCases() []crashCase {
 		{name: "once", setup: filled(nil), op: crashLoad(AppendOptions{Once: true}, crashRows(21)), repeatable: true},
 		{name: "append that looks for its commit", setup: filled(nil), op: crashLoadUnlessFound, repeatable: true},
 		{name: "alter", setup: filled(nil), op: crashCall((*Table).Alter, Alteration{Set: feed, AddConstraints: map[string]string{"positive": "id > 0"}})},
-		{name: "rename and drop", setup: filled(byKind), op: crashCall((*Table).Alter, Alteration{
-			Set: crashProperties{"delta.columnMapping.mode": "name"}, RenameColumns: map[string]string{"kind": "sort"}, DropColumns: []string{"zone"},
+		{name: "rename and drop", setup: append(filled(byKind), crashLoad(AppendOptions{MergeSchema: true}, "id,a,b\n21,x,y\n")), op: crashCall((*Table).Alter, Alteration{
+			Set: crashProperties{"delta.columnMapping.mode": "name"}, RenameColumns: map[string]string{"a": "b"}, DropColumns: []string{"b"},
 		})},
 		{name: "new type", setup: append(filled(byKind, vectors), remove), op: crashCall((*Table).Alter, Alteration{SetTypes: map[string]string{"id": "double"}}), repeatable: true},
 		{name: "restore", setup: append(filled(nil, vectors), remove), op: crashCall((*Table).Restore, 1)},

@@ -223,7 +223,7 @@ func (m *modelTable) verify() {
 	}
 }
 
-// deck returns n kinds of operations. Each kind comes in every round of 24.
+// deck returns n kinds of operations. Each kind comes in every round.
 func (m *modelTable) deck(n int) (kinds []string) {
 	for len(kinds) < n {
 		round := append(slices.Concat(modelKinds, modelLoads), "merge-schema", "alter", "retype", "append", "append", "follow", "upsert", "delete", "update", "update")

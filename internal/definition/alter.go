@@ -45,8 +45,11 @@ func Alter(ctx context.Context, t *table.Table, change Alteration) (result commi
 			return ErrNeedsRewrite
 		}
 		tx, err := p.Transaction(ctx, t)
-		if tx == nil || err != nil {
+		if err != nil {
 			return err
+		}
+		if tx == nil {
+			return t.SyncLog() // an earlier try may have made the change, and failed before it was durable
 		}
 		if len(p.Checks) > 0 {
 			tx.ReadsMatch = commit.AnyFile
