@@ -89,6 +89,10 @@ var operations = []operation{
 		m.deltafs("checkpoint")
 		m.keepOnlyCheckpoint()
 	}},
+	{"deltafs", "clone", func(m *model) {
+		m.deltafs("clone", m.dir+"-copy")
+		m.dir += "-copy"
+	}},
 	{"deltafs", "vacuum", func(m *model) {
 		ageFiles(m.t, m.dir)
 		m.deltafs("vacuum", "--retain", "0", "--force")
