@@ -13,9 +13,13 @@ type Duration struct {
 }
 
 // Durations returns the file's durations.
-func (f *File) Durations() (found []Duration) {
+func (f *File) Durations() []Duration {
 	text, _ := f.footerValue(arrowSchemaKey)
-	m, fields := parseArrowSchema(text, 2*len(f.meta.Schema))
+	return findDurations(text, len(f.meta.Schema))
+}
+
+func findDurations(arrowSchema string, maxFields int) (found []Duration) {
+	m, fields := parseArrowSchema(arrowSchema, maxFields)
 	var walk func(vector int, column string)
 	walk = func(vector int, column string) {
 		for i := 0; vector != 0 && i < m.number(vector, 4) && m.fieldsLeft > 0 && !m.broken; i++ {
