@@ -26,6 +26,7 @@ With --follow it reads one log as it grows, and commits its lines every --flush;
 			"deltafs append arsenal squad.csv",
 			"deltafs append --once sales exports/*.parquet",
 			"deltafs append sales by-day/",
+			"deltafs append --property deltafs.csv.footer=1 harvest report.xlsx",
 			"gzip -dc changes.csv.gz | deltafs append --upsert id customers",
 			"server --log-format json | deltafs append --follow events",
 		},
@@ -34,6 +35,7 @@ With --follow it reads one log as it grows, and commits its lines every --flush;
 			applyWays := defineWayFlags(flags, &opts)
 			checkFlush := defineFlush(flags)
 			badRows := defineBadRowFlags(flags)
+			flags.Var((*pairs)(&opts.Properties), "property", "read with a deltafs.csv.* setting; any property is stored if this creates the table; may repeat")
 			stdinName := flags.String("name", "stdin", "call standard input `NAME`, in messages, in the history and for --once")
 			return changeTable(flags, "loading", &opts.Progress, func(ctx context.Context, s *streams, t *engine.Table, paths []string) (engine.Result, error) {
 				flush, following, err := checkFlush()

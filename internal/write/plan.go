@@ -20,7 +20,8 @@ func Plan(ctx context.Context, t *table.Table, snap *txlog.Snapshot, sources []i
 		return nil, nil
 	}
 	d = definition.NewDraft(snap)
-	if snap == nil && opts.Create != nil {
+	defined := snap == nil && opts.Create != nil
+	if defined && len(opts.Create.Schema) > 0 {
 		if d, err = definition.Define(*opts.Create); err != nil {
 			return nil, err
 		}
@@ -32,6 +33,15 @@ func Plan(ctx context.Context, t *table.Table, snap *txlog.Snapshot, sources []i
 		})
 	}
 	kept, change := d.Schema, d.Extend
+	if defined && len(kept) == 0 { // the rest of the definition can be checked only with the columns
+		def := *opts.Create
+		d.Properties = def.Properties
+		change = func(inferred schema.Schema) (err error) {
+			def.Schema = inferred
+			d, err = definition.Define(def)
+			return err
+		}
+	}
 	if snap != nil && opts.OverwriteSchema {
 		kept, change = nil, d.ReplaceSchema
 	} else if snap != nil && !opts.MergeSchema {
