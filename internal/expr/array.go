@@ -33,7 +33,7 @@ var arrayFunctions = catalog{
 	"array_append":    onArrays(2, 2, extendArray(false)),
 	"array_prepend":   onArrays(2, 2, extendArray(true)),
 	"array_insert":    onArrays(3, 3, arrayInsert),
-	"array_join":      onArrays(2, 3, arrayJoin),
+	"array_join":      onArrays(2, 3, simple(stringType, arrayJoin, stringArrayType, stringType).build),
 	"arrays_zip":      onArrays(1, many, arraysZip),
 	"flatten":         onArrays(1, 1, flatten),
 	"slice":           onArrays(3, 3, sliceArray),
@@ -52,11 +52,6 @@ func onArrays(least, most int, build builder) function {
 }
 
 func elementType(array *node) schema.Type { return array.typ.Fields[0].Type }
-
-// nullAware is the node for a function that sees the rows with null arguments too.
-func nullAware(t schema.Type, fn rowFunc, args ...*node) *node {
-	return apply(node{typ: t, args: args}, eachRow(t, fn))
-}
 
 // elements returns the column of an array's elements, and the positions of this row's in it.
 func (r *row) elements(arg int) (*batch.Column, []int32) {
@@ -254,9 +249,9 @@ func extendArray(atStart bool) builder {
 			return nil, err
 		}
 		if atStart {
-			return concatArrays([]*node{added, args[0]})
+			return concatLists([]*node{added, args[0]})
 		}
-		return concatArrays([]*node{args[0], added})
+		return concatLists([]*node{args[0], added})
 	}
 }
 
@@ -293,21 +288,16 @@ func arrayInsert(args []*node) (*node, error) {
 }
 
 // arrayJoin leaves out nulls, unless it is given a text for them.
-func arrayJoin(args []*node) (*node, error) {
-	if err := coerceEach(args, stringArrayType, stringType); err != nil {
-		return nil, err
-	}
-	return rowwise(stringType, func(r *row) error {
-		out, separator := r.buf[:0], []byte(nil)
-		for c, i, to := r.list(0); i < to && len(out) <= maxColumnSize; i++ {
-			if !c.Children[0].IsNull(i) {
-				out, separator = append(append(out, separator...), c.Children[0].BytesAt(i)...), r.bytes(1)
-			} else if len(r.args) == 3 {
-				out, separator = append(append(out, separator...), r.bytes(2)...), r.bytes(1)
-			}
+func arrayJoin(r *row) error {
+	out, separator := r.buf[:0], []byte(nil)
+	for c, i, to := r.list(0); i < to && len(out) <= maxColumnSize; i++ {
+		if !c.Children[0].IsNull(i) {
+			out, separator = append(append(out, separator...), c.Children[0].BytesAt(i)...), r.bytes(1)
+		} else if len(r.args) == 3 {
+			out, separator = append(append(out, separator...), r.bytes(2)...), r.bytes(1)
 		}
-		return r.putBuilt(out)
-	}, args...), nil
+	}
+	return r.putBuilt(out)
 }
 
 // appendPaddedElements appends an array's elements to dst, and nulls to make them count.
@@ -366,10 +356,7 @@ func flatten(args []*node) (*node, error) {
 }
 
 func sliceArray(args []*node) (*node, error) {
-	if err := coerceEach(args[1:], intType); err != nil {
-		return nil, err
-	}
-	return rowwise(args[0].typ, func(r *row) error {
+	return simple(args[0].typ, func(r *row) error {
 		c, positions := r.elements(0)
 		start, count := int(r.int(1))-1, int(r.int(2))
 		if start == -1 || count < 0 {
@@ -382,14 +369,11 @@ func sliceArray(args []*node) (*node, error) {
 			start = len(positions)
 		}
 		return r.putElements(c, positions[start:min(start+count, len(positions))])
-	}, args...), nil
+	}, args[0].typ, intType).build(args)
 }
 
 func arrayRepeat(args []*node) (*node, error) {
-	if err := coerceEach(args[1:], intType); err != nil {
-		return nil, err
-	}
-	return nullAware(schema.ArrayOf(args[0].typ, true), func(r *row) error {
+	return seeingNulls(schema.ArrayOf(args[0].typ, true), func(r *row) error {
 		switch {
 		case r.isNull(1):
 			return r.putNull()
@@ -401,7 +385,7 @@ func arrayRepeat(args []*node) (*node, error) {
 			r.out.Children[0].AppendRange(repeated, 0, repeated.Len)
 		}
 		return r.putNested(err)
-	}, args...), nil
+	}, args[0].typ, intType).build(args)
 }
 
 // repeated returns a column that holds this row's value of an argument n times.

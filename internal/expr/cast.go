@@ -145,18 +145,13 @@ func castValue(from, to schema.Type) rowFunc {
 	case isFloat(f):
 		return castFromFloat(t)
 	case f == schema.Boolean && isNumber(t):
-		return func(r *row) error {
-			if r.bool(0) {
-				return r.putNumber(1, 0)
-			}
-			return r.putNumber(0, 0)
-		}
+		return func(r *row) error { return r.putNumber(int64(toInt(r.bool(0))), 0) }
 	case f == schema.Date && isTimestamp(t):
 		return func(r *row) error { return r.putChecked(mulChecked(r.int(0), microsPerDay)) }
 	case isTimestamp(f) && t == schema.Date:
-		return func(r *row) error { return r.putInt(floorDiv(r.int(0), microsPerDay)) }
+		return func(r *row) error { return r.putInt(scalar.FloorDiv(r.int(0), microsPerDay)) }
 	case f == schema.Timestamp && t.IsInteger():
-		return func(r *row) error { return r.putInt(floorDiv(r.int(0), microsPerSecond)) }
+		return func(r *row) error { return r.putInt(scalar.FloorDiv(r.int(0), microsPerSecond)) }
 	case f == schema.Timestamp && t == schema.Decimal: // through a double, as in Spark
 		return func(r *row) error {
 			d, _ := r.floatText(float64(r.int(0)) / microsPerSecond)

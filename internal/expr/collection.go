@@ -27,7 +27,7 @@ var collectionFunctions = catalog{
 }
 
 func wrongType(n *node, wanted string) error {
-	return fmt.Errorf("expected %s, not a value of type %s", wanted, n.typeName())
+	return fmt.Errorf("expected %s, not a value of type %s", wanted, n.typ)
 }
 
 // list returns an argument's column and where its elements lie in the children.
@@ -44,10 +44,7 @@ func size(args []*node) (*node, error) {
 	if batch.LayoutOf(args[0].typ) != batch.LayoutList {
 		return nil, wrongType(args[0], "an array or a map")
 	}
-	return rowwise(intType, func(r *row) error {
-		_, from, to := r.list(0)
-		return r.putInt(int64(to - from))
-	}, args...), nil
+	return rowwise(intType, func(r *row) error { return r.putInt(int64(r.length(0))) }, args...), nil
 }
 
 func subscript(args []*node) (*node, error) {
@@ -78,10 +75,7 @@ func element(first int64, lenient bool) builder {
 		if t.Kind != schema.Array {
 			return nil, wrongType(args[0], "an array or a map")
 		}
-		if err := coerceEach(args[1:], intType); err != nil {
-			return nil, err
-		}
-		return rowwise(t.Fields[0].Type, func(r *row) error {
+		return simple(t.Fields[0].Type, func(r *row) error {
 			c, from, to := r.list(0)
 			count, position := int64(to-from), r.int(1)-first
 			if first == 1 && r.int(1) < 0 {
@@ -96,7 +90,7 @@ func element(first int64, lenient bool) builder {
 				return r.putNull()
 			}
 			return fmt.Errorf("the index %d is outside an array of %d elements", r.int(1), count)
-		}, args...), nil
+		}, t, intType).build(args)
 	}
 }
 
@@ -211,10 +205,7 @@ func construct(t schema.Type, args []*node) *node {
 				return errColumnSize
 			}
 		}
-		if t.Kind == schema.Map {
-			return r.putMap()
-		}
-		return r.putNested(nil)
+		return r.endNested()
 	}))
 }
 
@@ -234,21 +225,29 @@ func makeArray(args []*node) (*node, error) {
 	return construct(schema.ArrayOf(sharedType(args), true), args), nil
 }
 
-func concatArrays(args []*node) (*node, error) {
+// concatLists joins arrays, or maps.
+func concatLists(args []*node) (*node, error) {
 	args, err := unify(args)
 	if err != nil {
 		return nil, err
 	}
 	return rowwise(args[0].typ, func(r *row) error {
 		for arg := range r.args {
-			c, from, to := r.list(arg)
-			if r.out.Children[0].AppendRange(c.Children[0], from, to); r.out.MemorySize() > maxColumnSize {
-				return errColumnSize
+			r.appendEntries(r.list(arg))
+			if err := r.checkSize(); err != nil {
+				return err
 			}
 		}
-		r.out.AppendNested()
-		return nil
+		return r.endNested()
 	}, args...), nil
+}
+
+// endNested ends an array, a struct or a map whose parts were appended to the children.
+func (r *row) endNested() error {
+	if r.out.Type.Kind == schema.Map {
+		return r.putMap()
+	}
+	return r.putNested(nil)
 }
 
 // pairs separates keys from values.

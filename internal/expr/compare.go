@@ -203,9 +203,7 @@ func in(args []*node) (*node, error) {
 func sortedCopy(c *batch.Column) *batch.Column {
 	order := sequence(c.Len)
 	slices.SortFunc(order, func(i, j int32) int { return scalar.Compare(c, int(i), c, int(j)) })
-	sorted := batch.NewColumn(c.Type)
-	sorted.AppendRows(c, order)
-	return sorted
+	return copyRows(c, order)
 }
 
 func inSet(subject *node, set *batch.Column) *node {

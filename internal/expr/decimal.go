@@ -35,13 +35,6 @@ func mulChecked(a, b int64) (int64, bool) {
 	return int64(lo), signedHi == int64(lo)>>63
 }
 
-func floorDiv(a, b int64) int64 {
-	if a%b < 0 {
-		return a/b - 1
-	}
-	return a / b
-}
-
 func floorMod(a, b int64) int64 { return (a%b + b) % b }
 
 // The methods below take an integer as a decimal of scale 0.

@@ -39,13 +39,13 @@ func fixture(t testkit.T) *batch.Batch {
 }
 
 // textCases returns the lines "expression => expected" of testdata.
-func textCases(t testkit.T) (cases [][2]string) {
-	files, _ := filepath.Glob("testdata/*.txt")
+func textCases(t testkit.T) [][2]string { return readCases(t, "testdata/*.txt") }
+
+func readCases(t testkit.T, pattern string) (cases [][2]string) {
+	files, _ := filepath.Glob(pattern)
 	for _, file := range files {
 		data, err := os.ReadFile(file)
-		if err != nil {
-			t.Fatalf("%v", err)
-		}
+		testkit.Must(t, err)
 		for line := range strings.Lines(string(data)) {
 			if line = strings.TrimSpace(line); line != "" && line[0] != '#' {
 				text, want, _ := strings.Cut(line, " => ")
@@ -54,7 +54,7 @@ func textCases(t testkit.T) (cases [][2]string) {
 		}
 	}
 	if len(cases) == 0 {
-		t.Fatalf("no cases in testdata")
+		t.Fatalf("no cases in %s", pattern)
 	}
 	return cases
 }
@@ -103,9 +103,7 @@ func TestNullIsNoMatch(t *testing.T) {
 	b := fixture(t)
 	for text, want := range map[string][]int32{"i = 2": {1}, "i <> 2": {0, 2}, "NOT (i = 2)": {0, 2}, "null": nil, "true": {0, 1, 2, 3}} {
 		e, err := CompileCondition(text, b.Schema)
-		if err != nil {
-			t.Fatal(err)
-		}
+		testkit.Must(t, err)
 		if got, err := e.Matches(b, nil); err != nil || !slices.Equal(got, want) {
 			t.Errorf("%s: got %v, %v", text, got, err)
 		}
@@ -181,6 +179,8 @@ func TestLimits(t *testing.T) {
 		{strings.Repeat(" ", maxLength) + "1", "longer than"},
 		{"repeat(s, 2000000000)", "longer than 16 MiB"},
 		{"lpad(s, 2000000000, 'x')", "longer than 16 MiB"},
+		{"length(translate(repeat('a', 4000000), repeat('b', 4000000) || 'a', repeat('c', 4000001)))", "integer: 4000000"},
+		{"length(btrim(repeat('a', 8000000), repeat('b', 8000000) || 'a'))", "integer: 0"},
 		{"repeat('a', 5000) LIKE concat(repeat('%a', 50), 'b')", "boolean: false"},
 	} {
 		if got := describe(c[0], b); !strings.Contains(got, c[1]) {
@@ -269,18 +269,14 @@ func BenchmarkMatches(b *testing.B) {
 			for err == nil && b.Loop() {
 				matches, err = e.Matches(rows, matches)
 			}
-			if err != nil {
-				b.Fatal(err)
-			}
+			testkit.Must(b, err)
 		})
 	}
 }
 
 func TestEveryDocumentedFunctionExists(t *testing.T) {
 	page, err := os.ReadFile(filepath.Join(testkit.Root(), "docs", "expressions.md"))
-	if err != nil {
-		t.Fatal(err)
-	}
+	testkit.Must(t, err)
 	_, section, _ := strings.Cut(string(page), "## Functions")
 	table, _, _ := strings.Cut(section, "Time formats")
 	names := regexp.MustCompile("`(\\w+)`").FindAllStringSubmatch(table, -1)

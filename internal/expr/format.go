@@ -235,7 +235,7 @@ func (s specifier) format(c *batch.Column, i int) (string, error) {
 }
 
 func (s specifier) unsigned(c *batch.Column, i, base int, prefix string) string {
-	unused := 64 - integerBits(c.Type.Kind)
+	unused := 64 - scalar.BitSize(c.Type.Kind)
 	return s.signed(false, strings.Repeat(prefix, toInt(s.has("#"))), strconv.FormatUint(uint64(c.Ints[i])<<unused>>unused, base))
 }
 

@@ -53,11 +53,16 @@ func merge(catalogs ...catalog) catalog {
 
 // simple is a strict function with fixed types for its parameters and result.
 func simple(result schema.Type, fn rowFunc, params ...schema.Type) function {
+	return seeingNulls(result, strict(fn), params...)
+}
+
+// seeingNulls is like simple, but fn also gets the rows with null arguments.
+func seeingNulls(result schema.Type, fn rowFunc, params ...schema.Type) function {
 	return function{len(params), len(params), false, func(args []*node) (*node, error) {
 		if err := coerceEach(args, params...); err != nil {
 			return nil, err
 		}
-		return rowwise(result, fn, args...), nil
+		return nullAware(result, fn, args...), nil
 	}}
 }
 

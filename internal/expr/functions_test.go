@@ -2,8 +2,6 @@ package expr
 
 import (
 	"math/rand/v2"
-	"os"
-	"path/filepath"
 	"strconv"
 	"strings"
 	"testing"
@@ -11,28 +9,12 @@ import (
 
 	"github.com/deltafs/deltafs/engine/batch"
 	"github.com/deltafs/deltafs/internal/testkit"
+	"github.com/deltafs/deltafs/txlog/schema"
 )
 
 // sparkAnswers returns the lines "expression => type: value" of testdata/spark.
 // Spark 4.0.1 gave each type, and each value cast to a string, or else an error.
-func sparkAnswers(t testkit.T) (cases [][2]string) {
-	files, _ := filepath.Glob("testdata/spark/*.txt")
-	for _, file := range files {
-		data, err := os.ReadFile(file)
-		if err != nil {
-			t.Fatalf("%v", err)
-		}
-		for line := range strings.Lines(string(data)) {
-			if text, want, ok := strings.Cut(strings.TrimSpace(line), " => "); ok {
-				cases = append(cases, [2]string{text, want})
-			}
-		}
-	}
-	if len(cases) == 0 {
-		t.Fatalf("no cases in testdata/spark")
-	}
-	return cases
-}
+func sparkAnswers(t testkit.T) [][2]string { return readCases(t, "testdata/spark/*.txt") }
 
 // answer evaluates a constant expression, and spells the result as sparkAnswers does.
 func answer(text string) (string, error) {
@@ -122,5 +104,23 @@ func TestDamagedCallsNeverPanic(t *testing.T) {
 			}
 			checkConsistent(t, string(text), rows)
 		}
+	}
+}
+
+// Spark hashes months in 32 bits.
+func TestHashOfAStoredInterval(t *testing.T) {
+	b := batch.New(schema.Schema{{Name: "s", Type: schema.StructOf(schema.Field{Name: "i", Type: unitMonth.typ()})}})
+	b.Columns[0].Children[0].AppendInt(14)
+	b.Columns[0].AppendNested()
+	if b.Len = 1; describe("hash(s) = hash(14)", b) != "boolean: true" {
+		t.Error(describe("hash(s)", b))
+	}
+}
+
+func TestCallsInsideALambdaAreCheckedToo(t *testing.T) {
+	e, err := Compile("exists(tags, x -> iff(x = 'a', true, false))", fixture(t).Schema)
+	testkit.Must(t, err)
+	if _, err := e.Portable(); err == nil || !strings.Contains(err.Error(), "iff") {
+		t.Errorf("got %v", err)
 	}
 }

@@ -70,7 +70,7 @@ func appendHashed(dst []byte, c *batch.Column, i int) []byte {
 	switch c.Type.Kind {
 	case schema.Boolean:
 		return order.AppendUint32(dst, uint32(toInt(c.Bools[i])))
-	case schema.Byte, schema.Short, schema.Integer, schema.Date:
+	case schema.Byte, schema.Short, schema.Integer, schema.Date, schema.YearMonthInterval:
 		return order.AppendUint32(dst, uint32(c.Ints[i]))
 	case schema.Float:
 		if math.IsNaN(c.Floats[i]) {

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/deltafs/deltafs/internal/scalar"
 	"github.com/deltafs/deltafs/txlog/schema"
 )
 
@@ -64,16 +65,13 @@ func bitCount(args []*node) (*node, error) {
 	return rowwise(intType, func(r *row) error { return r.putInt(int64(bits.OnesCount64(uint64(r.int(0))))) }, arg), nil
 }
 
-// integerBits returns the size of a kind of integer.
-func integerBits(kind schema.Kind) int64 { return 8 << (kind - schema.Byte) }
-
 func bitAt(args []*node) (*node, error) {
 	t := args[0].typ
 	if !t.Kind.IsInteger() {
 		return nil, wrongType(args[0], "an integer")
 	}
 	return simple(byteType, func(r *row) error {
-		if r.int(1) < 0 || r.int(1) >= integerBits(t.Kind) {
+		if r.int(1) < 0 || r.int(1) >= int64(scalar.BitSize(t.Kind)) {
 			return errors.New("the type has no bit at that position")
 		}
 		return r.putInt(r.int(0) >> r.int(1) & 1)

@@ -11,7 +11,7 @@ import (
 )
 
 func mismatch(left, right *node) error {
-	return fmt.Errorf("the operator does not apply to %s and %s", left.typeName(), right.typeName())
+	return fmt.Errorf("the operator does not apply to %s and %s", left.typ, right.typ)
 }
 
 // intervalwise is the node for a strict function that gives an interval.
@@ -114,8 +114,8 @@ func addMonths(days, months int64) (int64, bool) {
 	}
 	year, month, day := scalar.Civil(days)
 	total := int64(year*12+month-1) + months
-	year, month = int(floorDiv(total, 12)), int(floorMod(total, 12))+1
-	return scalar.Days(year, month, min(day, daysInMonth(year, month)))
+	year, month = int(scalar.FloorDiv(total, 12)), int(floorMod(total, 12))+1
+	return scalar.Days(year, month, min(day, scalar.DaysIn(year, month)))
 }
 
 func multiplyInterval(left, right *node) (*node, error) {

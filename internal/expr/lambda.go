@@ -82,7 +82,7 @@ func (b *binder) callWithLambdas(tree *syntax) (*node, error) {
 	for i, kind := range f.kinds {
 		arg, err := b.bind(tree.args[i])
 		if err == nil && (arg.unit != noUnit || kind != schema.Void && arg.typ.Kind != kind) {
-			err = fmt.Errorf("%s does not take a value of type %s there", tree.text, arg.typeName())
+			err = fmt.Errorf("%s does not take a value of type %s there", tree.text, arg.typ)
 		}
 		if err != nil {
 			return nil, err
@@ -131,6 +131,7 @@ func (c *higherOrderCall) bind(which, least int, offered ...schema.Type) (*lambd
 		return nil, err
 	}
 	c.binder.folded, c.binder.zone = inner.folded, inner.zone
+	maps.Copy(c.binder.bound, inner.bound) // so that checkParts sees the body too
 	l := &lambda{root, len(names), len(inner.schema), map[int]int{}}
 	for _, index := range slices.Sorted(maps.Keys(inner.used)) {
 		if index >= l.params {

@@ -45,10 +45,7 @@ func (r *row) putList(parts ...*batch.Column) error {
 	for i, child := range r.out.Children {
 		child.AppendRange(parts[i], 0, parts[i].Len)
 	}
-	if r.out.Type.Kind == schema.Map {
-		return r.putMap()
-	}
-	return r.putNested(nil)
+	return r.endNested()
 }
 
 // transformPart replaces an array's elements, or a map's keys or values.

@@ -147,20 +147,20 @@ func decide(f *frame, arg *node, onlyOpen, decisive bool, decided, unknown []boo
 	return nil
 }
 
-// patchwork assembles a column whose rows come from different branches.
-type patchwork struct {
+// branchMerger assembles a column whose rows come from different branches.
+type branchMerger struct {
 	frame  *frame
 	open   []int32 // the rows that have no value yet
 	pieces *batch.Column
 	source []int32 // for each row, the position of its value in pieces
 }
 
-func newPatchwork(f *frame, t schema.Type) *patchwork {
-	return &patchwork{frame: f, open: sequence(f.len), pieces: batch.NewColumn(t), source: make([]int32, f.len)}
+func newBranchMerger(f *frame, t schema.Type) *branchMerger {
+	return &branchMerger{frame: f, open: sequence(f.len), pieces: batch.NewColumn(t), source: make([]int32, f.len)}
 }
 
 // settle closes the open rows for which done holds, and returns them.
-func (p *patchwork) settle(done func(i int) bool) []int32 {
+func (p *branchMerger) settle(done func(i int) bool) []int32 {
 	var settled []int32
 	open := p.open[:0]
 	for i, row := range p.open {
@@ -175,7 +175,7 @@ func (p *patchwork) settle(done func(i int) bool) []int32 {
 }
 
 // fill evaluates n for some rows, and takes its values as theirs.
-func (p *patchwork) fill(rows []int32, n *node) (*batch.Column, error) {
+func (p *branchMerger) fill(rows []int32, n *node) (*batch.Column, error) {
 	f := p.frame.narrow(rows)
 	values, err := n.eval(f)
 	if err != nil {
@@ -191,11 +191,7 @@ func (p *patchwork) fill(rows []int32, n *node) (*batch.Column, error) {
 	return values, nil
 }
 
-func (p *patchwork) column() *batch.Column {
-	out := batch.NewColumn(p.pieces.Type)
-	out.AppendRows(p.pieces, p.source)
-	return out
-}
+func (p *branchMerger) column() *batch.Column { return copyRows(p.pieces, p.source) }
 
 // caseWhen takes conditions and results in turn, and last the result for ELSE.
 func caseWhen(args []*node) (*node, error) {
@@ -214,7 +210,7 @@ func caseWhen(args []*node) (*node, error) {
 	}
 	t := results[0].typ
 	return newNode(node{typ: t, args: slices.Concat(conditions, results), eval: func(f *frame) (*batch.Column, error) {
-		p := newPatchwork(f, t)
+		p := newBranchMerger(f, t)
 		for i := 0; len(p.open) > 0; i++ {
 			truth, err := conditions[i].eval(f.narrow(p.open))
 			if err != nil {
@@ -237,7 +233,7 @@ func coalesce(args []*node) (*node, error) {
 	}
 	t := args[0].typ
 	return newNode(node{typ: t, args: args, eval: func(f *frame) (*batch.Column, error) {
-		p := newPatchwork(f, t)
+		p := newBranchMerger(f, t)
 		for i := 0; i < len(args) && len(p.open) > 0; i++ {
 			values, err := p.fill(p.open, args[i])
 			if err != nil {

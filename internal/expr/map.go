@@ -33,7 +33,7 @@ func (r *row) putMap() error {
 	return r.putNested(nil)
 }
 
-// appendEntries appends a range of the keys and values that are the children of c.
+// appendEntries appends a range of the children of c: its elements, or its keys and values.
 func (r *row) appendEntries(c *batch.Column, from, to int) {
 	for i, child := range r.out.Children {
 		child.AppendRange(c.Children[i], from, to)
@@ -83,24 +83,15 @@ func mapEntries(args []*node) (*node, error) {
 }
 
 func mapConcat(args []*node) (*node, error) {
+	if len(args) == 0 {
+		return construct(schema.MapOf(stringType, stringType, true), nil), nil
+	}
 	args, err := unify(args)
-	t := schema.MapOf(stringType, stringType, true)
-	if len(args) > 0 {
-		t = args[0].typ
-	}
-	if err == nil && t.Kind != schema.Map {
-		err = wrongType(args[0], "a map")
-	}
 	if err != nil {
 		return nil, err
 	}
-	return rowwise(t, func(r *row) error {
-		for arg := range r.args {
-			r.appendEntries(r.list(arg))
-			if err := r.checkSize(); err != nil {
-				return err
-			}
-		}
-		return r.putMap()
-	}, args...), nil
+	if args[0].typ.Kind != schema.Map {
+		return nil, wrongType(args[0], "a map")
+	}
+	return concatLists(args)
 }

@@ -25,17 +25,12 @@ var mathFunctions = catalog{
 	"pi": simple(doubleType, func(r *row) error { return r.putFloat(math.Pi) }),
 	"e":  simple(doubleType, func(r *row) error { return r.putFloat(math.E) }),
 
-	"log1p": simple(doubleType, func(r *row) error {
-		if r.float(0) <= -1 {
-			return r.putNull()
-		}
-		return r.putFloat(math.Log1p(r.float(0)))
-	}, doubleType),
-	"log2": logarithm(func(x float64) float64 { return math.Log(x) / math.Ln2 }),
-	"ln":   logarithm(math.Log), "log10": logarithm(log10),
+	"log1p": logarithm(math.Log1p, -1),
+	"log2":  logarithm(func(x float64) float64 { return math.Log(x) / math.Ln2 }, 0),
+	"ln":    logarithm(math.Log, 0), "log10": logarithm(log10, 0),
 	"log": {1, 2, false, func(args []*node) (*node, error) {
 		if len(args) == 1 {
-			return logarithm(math.Log).build(args)
+			return logarithm(math.Log, 0).build(args)
 		}
 		return simple(doubleType, func(r *row) error {
 			if r.float(0) <= 0 || r.float(1) <= 0 {
@@ -96,10 +91,10 @@ func asinh(x float64) float64 {
 	return math.Log(x + math.Sqrt(float64(x*x)+1))
 }
 
-// logarithm is null where it is undefined.
-func logarithm(fn func(float64) float64) function {
+// logarithm is null up to the bound, where it is undefined.
+func logarithm(fn func(float64) float64, bound float64) function {
 	return simple(doubleType, func(r *row) error {
-		if r.float(0) <= 0 {
+		if r.float(0) <= bound {
 			return r.putNull()
 		}
 		return r.putFloat(fn(r.float(0)))

@@ -77,9 +77,6 @@ func (n *node) failure() error {
 
 func (n *node) isNull() bool { return n.value != nil && n.value.IsNull(0) }
 
-// typeName names the node's type in a message.
-func (n *node) typeName() string { return n.typ.String() }
-
 func nullOf(t schema.Type) *node {
 	c := batch.NewColumn(t)
 	c.AppendNull()
@@ -201,3 +198,11 @@ func (f *frame) run(k kernel, args []*node) (*batch.Column, error) {
 	result, err := k(values)
 	return result, f.locate(err)
 }
+
+func copyRows(c *batch.Column, rows []int32) *batch.Column {
+	some := batch.NewColumn(c.Type)
+	some.AppendRows(c, rows)
+	return some
+}
+
+func (n *node) typeName() string { return n.typ.String() }

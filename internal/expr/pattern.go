@@ -16,12 +16,8 @@ var patternFunctions = catalog{
 var backslash = bytesOf(stringType, `\`)
 
 // withPattern builds a function whose second argument is a pattern. A constant
-// one is compiled once, and any other whenever it changes.
+// one is compiled at once, so that a fault in it is refused.
 func withPattern[P any](result schema.Type, compile func(string) (P, error), fn func(*row, P) error, params ...schema.Type) builder {
-	type compiled struct {
-		text    string
-		pattern P
-	}
 	return func(args []*node) (*node, error) {
 		if err := coerceEach(args, params...); err != nil {
 			return nil, err
@@ -34,18 +30,30 @@ func withPattern[P any](result schema.Type, compile func(string) (P, error), fn 
 			return rowwise(result, func(r *row) error { return fn(r, pattern) }, args...), nil
 		}
 		return rowwise(result, func(r *row) error {
-			last, _ := r.state.(*compiled)
-			if last == nil || last.text != string(r.bytes(1)) {
-				last = &compiled{text: string(r.bytes(1))}
-				var err error
-				if last.pattern, err = compile(last.text); err != nil {
-					return err
-				}
-				r.state = last
+			pattern, err := compileArg(r, 1, compile)
+			if err != nil {
+				return err
 			}
-			return fn(r, last.pattern)
+			return fn(r, pattern)
 		}, args...), nil
 	}
+}
+
+// compiledArg is what was last made of an argument.
+type compiledArg struct {
+	text    string
+	pattern any
+	err     error
+}
+
+// compileArg compiles an argument, unless it is the same as in the row before.
+func compileArg[P any](r *row, arg int, compile func(string) (P, error)) (P, error) {
+	last := &r.compiled[arg]
+	if last.pattern == nil || r.args[arg].Len > 1 && last.text != string(r.bytes(arg)) {
+		last.text = string(r.bytes(arg))
+		last.pattern, last.err = compile(last.text)
+	}
+	return last.pattern.(P), last.err
 }
 
 // likePattern holds literal bytes and the two wildcards.

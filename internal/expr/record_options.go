@@ -100,19 +100,3 @@ func recordType(n *node) (schema.Type, error) {
 	fields, err := schema.ParseDDL(text)
 	return schema.StructOf(fields...), err
 }
-
-// schemaText spells a type as schema_of_json and schema_of_csv do.
-func schemaText(t schema.Type) string {
-	if !t.Kind.IsNested() {
-		return strings.ToUpper(typeText(t))
-	}
-	parts := make([]string, len(t.Fields))
-	for i, f := range t.Fields {
-		if parts[i] = schemaText(f.Type); t.Kind == schema.Struct && isPlainName(f.Name) {
-			parts[i] = f.Name + ": " + parts[i]
-		} else if t.Kind == schema.Struct {
-			parts[i] = backticks(f.Name) + ": " + parts[i]
-		}
-	}
-	return strings.ToUpper(t.Kind.String()) + "<" + strings.Join(parts, ", ") + ">"
-}

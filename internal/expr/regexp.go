@@ -259,7 +259,7 @@ func split(r *row, p *javaRegexp) error {
 }
 
 func stringToMap(r *row, between *javaRegexp) error {
-	within, err := compileRegexp(string(r.bytes(2)))
+	within, err := compileArg(r, 2, compileRegexp)
 	if err != nil {
 		return err
 	}

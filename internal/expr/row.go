@@ -20,9 +20,10 @@ type row struct {
 	deadline time.Time // for the lambdas of this row
 
 	// Scratch space, kept from row to row.
-	buf     []byte
-	x, y, z big.Int
-	state   any
+	buf      []byte
+	x, y, z  big.Int
+	state    any
+	compiled [3]compiledArg
 }
 
 // rowFunc appends one value to r.out, or fails without doing so.
@@ -133,5 +134,10 @@ func strict(fn rowFunc) rowFunc {
 
 // rowwise is the node for a strict function of type t.
 func rowwise(t schema.Type, fn rowFunc, args ...*node) *node {
-	return apply(node{typ: t, args: args}, eachRow(t, strict(fn)))
+	return nullAware(t, strict(fn), args...)
+}
+
+// nullAware is the node for a function that sees the rows with null arguments too.
+func nullAware(t schema.Type, fn rowFunc, args ...*node) *node {
+	return apply(node{typ: t, args: args}, eachRow(t, fn))
 }

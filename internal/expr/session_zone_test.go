@@ -1,7 +1,6 @@
 package expr
 
 import (
-	"os"
 	"strings"
 	"testing"
 	"time"
@@ -36,10 +35,8 @@ func TestAnotherTimeZone(t *testing.T) {
 		}
 		return strings.Join(rows, " | "), e.UsesZone()
 	}
-	cases, err := os.ReadFile("testdata/zones/los_angeles.txt")
-	testkit.Must(t, err)
-	for _, line := range strings.Split(strings.TrimSpace(string(cases)), "\n")[1:] {
-		text, want, _ := strings.Cut(line, " => ")
+	for _, c := range readCases(t, "testdata/zones/los_angeles.txt") {
+		text, want := c[0], c[1]
 		if got, _ := evaluate(text, zone); got != want {
 			t.Errorf("%s\n got %s\nwant %s", text, got, want)
 		}

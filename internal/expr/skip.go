@@ -236,8 +236,7 @@ func NewValueSet(column schema.Field, values *batch.Column) *ValueSet {
 	}
 	rows := sequence(values.Len)
 	order := func(i, j int32) int { return scalar.Compare(values, int(i), values, int(j)) }
-	set.sorted = batch.NewColumn(values.Type)
-	set.sorted.AppendRows(values, []int32{slices.MinFunc(rows, order), slices.MaxFunc(rows, order)})
+	set.sorted = copyRows(values, []int32{slices.MinFunc(rows, order), slices.MaxFunc(rows, order)})
 	return set
 }
 

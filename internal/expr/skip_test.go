@@ -25,8 +25,7 @@ func boundsOf(b *batch.Batch) func([]string) Bounds {
 		}
 		bounds := Bounds{Rows: int64(c.Len), Constant: path[0] == "part"}
 		for row := range c.Len {
-			value := batch.NewColumn(c.Type)
-			value.AppendRange(c, row, row+1)
+			value := copyRange(c, row, row+1)
 			switch kind := c.Type.Kind; {
 			case bounds.Constant:
 			case c.IsNull(row):
@@ -72,9 +71,7 @@ func TestSkipping(t *testing.T) {
 	} {
 		for _, text := range texts {
 			e, err := CompileCondition(text, b.Schema)
-			if err != nil {
-				t.Fatal(err)
-			}
+			testkit.Must(t, err)
 			if got := e.MayMatch(boundsOf(b)); got != want {
 				t.Errorf("%s: may match is %v", text, got)
 			}
@@ -110,15 +107,11 @@ func TestSkippingNeverHidesARow(t *testing.T) {
 			err := b.AppendRow(pick(nil, 0, 1, 2), pick(nil, 0.0, 1.5, math.NaN()), pick(nil, "", "ab", "abc", "abd", "b"),
 				pick(nil, time.UnixMicro(-1), time.UnixMicro(758), time.UnixMicro(1999)), pick(nil, true, false),
 				pick(nil, []any{nil}, []any{1}), part)
-			if err != nil {
-				t.Fatal(err)
-			}
+			testkit.Must(t, err)
 		}
 		for range 30 {
 			e, err := CompileCondition(drawCondition(t, 2), b.Schema)
-			if err != nil {
-				t.Fatal(err)
-			}
+			testkit.Must(t, err)
 			if rows, err := e.Matches(b, nil); err != nil || len(rows) > 0 && !e.MayMatch(boundsOf(b)) {
 				t.Fatalf("%s hides rows %v, or %v", e, rows, err)
 			}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"slices"
+	"strings"
 	"unicode/utf8"
 
 	"golang.org/x/text/cases"
@@ -21,7 +22,7 @@ var (
 	upper     = simple(stringType, changeCase(cases.Upper, appendUpper), stringType)
 	lower     = simple(stringType, changeCase(cases.Lower, appendLower), stringType)
 	character = simple(stringType, chr, longType)
-	locate    = function{3, 3, false, locateFrom}.optional(intOf(intType, 1))
+	locate    = seeingNulls(intType, locateText, stringType, stringType, intType).optional(intOf(intType, 1))
 	substring = stringOrBinary(
 		simple(stringType, func(r *row) error { return r.putPart(r.int(1), r.int(2)) }, stringType, intType, intType),
 		simple(binaryType, func(r *row) error { return r.putPart(r.int(1), r.int(2)) }, binaryType, intType, intType),
@@ -47,7 +48,7 @@ var stringFunctions = catalog{
 	"concat": {0, many, false, concat}, "||": {2, 2, false, concat},
 	"concat_ws": {1, many, false, concatWith},
 	"replace":   simple(stringType, replace, stringType, stringType, stringType).optional(bytesOf(stringType, "")),
-	"translate": simple(stringType, translate, stringType, stringType, stringType),
+	"translate": {3, 3, false, withPattern(stringType, firstPositions, translate, stringType)},
 	"reverse":   {1, 1, false, reverseAny},
 	"repeat":    simple(stringType, repeat, stringType, intType),
 	"lpad":      {2, 3, false, padded(true)},
@@ -139,17 +140,18 @@ func initcap(r *row) error {
 
 // trim takes the text last, after the characters to remove if they are not spaces.
 func trim(cut func([]byte, func(rune) bool) []byte) function {
+	build := withPattern(stringType, characterSet, func(r *row, isRemoved func(rune) bool) error {
+		return r.putBytes(cut(r.bytes(0), isRemoved))
+	}, stringType)
 	return function{1, 2, false, func(args []*node) (*node, error) {
-		if len(args) == 1 {
-			args = []*node{space, args[0]}
-		}
-		return simple(stringType, func(r *row) error {
-			if r.state == nil {
-				r.state = func(c rune) bool { return bytes.ContainsRune(r.bytes(0), c) }
-			}
-			return r.putBytes(cut(r.bytes(1), r.state.(func(rune) bool)))
-		}, stringType, stringType).build(args)
+		slices.Reverse(args)
+		return build(append(args, space)[:2])
 	}}
+}
+
+func characterSet(text string) (has func(rune) bool, _ error) {
+	sorted := slices.Sorted(slices.Values([]rune(text)))
+	return func(c rune) bool { _, found := slices.BinarySearch(sorted, c); return found }, nil
 }
 
 // advance returns the offset that lies n characters into text, or its length.
@@ -165,20 +167,11 @@ func advance(text []byte, n int64) int {
 // putPart appends count characters, or bytes, of the first argument. Positions
 // count from 1, or from the end if negative.
 func (r *row) putPart(position, count int64) error {
-	text, isBinary := r.bytes(0), r.out.Type.Kind == schema.Binary
-	start := max(position-1, 0)
-	if position < 0 && isBinary {
-		start = int64(len(text)) + position
-	} else if position < 0 {
-		start = int64(utf8.RuneCount(text)) + position
+	text, start := r.bytes(0), max(position-1, 0)
+	if position < 0 {
+		start = r.count(text) + position
 	}
-	start, count = max(start, 0), max(count+min(start, 0), 0)
-	if isBinary {
-		text = text[min(start, int64(len(text))):]
-		return r.putBytes(text[:min(count, int64(len(text)))])
-	}
-	text = text[advance(text, start):]
-	return r.putBytes(text[:advance(text, count)])
+	return r.putBytes(r.first(text[len(r.first(text, start)):], count+min(start, 0)))
 }
 
 func leftPart(r *row) error { return r.putPart(1, r.int(1)) }
@@ -188,16 +181,13 @@ func concat(args []*node) (*node, error) {
 		return bytesOf(stringType, ""), nil
 	}
 	if args[0].typ.Kind == schema.Array {
-		return concatArrays(args)
+		return concatLists(args)
 	}
 	t := binaryType
 	if slices.ContainsFunc(args, func(arg *node) bool { return arg.typ.Kind != schema.Binary }) {
 		t = stringType
 	}
-	if err := coerceEach(args, t); err != nil {
-		return nil, err
-	}
-	return rowwise(t, func(r *row) error {
+	return simple(t, func(r *row) error {
 		out := r.buf[:0]
 		for arg := range r.args {
 			if out = append(out, r.bytes(arg)...); len(out) > maxColumnSize {
@@ -205,7 +195,7 @@ func concat(args []*node) (*node, error) {
 			}
 		}
 		return r.putBuilt(out)
-	}, args...), nil
+	}, t).build(args)
 }
 
 // concatWith joins strings, and arrays of them, leaving out nulls.
@@ -259,14 +249,23 @@ func replace(r *row) error {
 	}
 }
 
-func translate(r *row) error {
-	out, from, to := r.buf[:0], r.bytes(1), r.bytes(2)
+// firstPositions says where each character first occurs in text.
+func firstPositions(text string) (map[rune]int, error) {
+	positions := map[rune]int{}
+	for i, c := range slices.Backward([]rune(text)) {
+		positions[c] = i
+	}
+	return positions, nil
+}
+
+func translate(r *row, from map[rune]int) error {
+	to, _ := compileArg(r, 2, func(text string) ([]string, error) { return strings.Split(text, ""), nil })
+	out := r.buf[:0]
 	for _, c := range string(r.bytes(0)) {
-		if at := bytes.IndexRune(from, c); at < 0 {
+		if at, found := from[c]; !found {
 			out = utf8.AppendRune(out, c)
-		} else {
-			rest := to[advance(to, int64(utf8.RuneCount(from[:at]))):]
-			out = append(out, rest[:advance(rest, 1)]...)
+		} else if at < len(to) {
+			out = append(out, to[at]...)
 		}
 	}
 	return r.putBuilt(out)
@@ -352,26 +351,16 @@ func pad(left bool) rowFunc {
 	}
 }
 
-// locateFrom gives 0 for a null start, even beside another null.
-func locateFrom(args []*node) (*node, error) {
-	if err := coerceEach(args, stringType, stringType, intType); err != nil {
-		return nil, err
-	}
-	search := strict(locateText)
-	return nullAware(intType, func(r *row) error {
-		if r.isNull(2) {
-			return r.putInt(0)
-		}
-		return search(r)
-	}, args...), nil
-}
-
+// locateText gives 0 for a null start, even beside another null.
 func locateText(r *row) error {
+	if !r.isNull(2) && (r.isNull(0) || r.isNull(1)) {
+		return r.putNull()
+	}
 	part, text, start := r.bytes(0), r.bytes(1), r.int(2)
 	from := advance(text, start-1)
 	at := bytes.Index(text[from:], part)
 	switch {
-	case start < 1 || at < 0:
+	case r.isNull(2) || start < 1 || at < 0:
 		return r.putInt(0)
 	case len(part) == 0:
 		return r.putInt(1)

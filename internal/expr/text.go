@@ -16,20 +16,12 @@ func appendText(dst []byte, c *batch.Column, i int) []byte {
 		return append(dst, "null"...)
 	}
 	switch kind := c.Type.Kind; kind {
-	case schema.Boolean:
-		return strconv.AppendBool(dst, c.Bools[i])
 	case schema.Float, schema.Double:
 		return appendJavaFloat(dst, c.Floats[i], scalar.BitSize(kind))
-	case schema.Decimal:
-		return scalar.AppendDecimal(dst, c.DecimalAt(i), c.Type.Scale)
 	case schema.String, schema.Binary:
 		return append(dst, c.BytesAt(i)...)
-	case schema.YearMonthInterval, schema.DayTimeInterval:
-		return scalar.AppendText(dst, c, i)
-	case schema.Date:
-		return scalar.AppendDate(dst, c.Ints[i])
 	case schema.Timestamp, schema.TimestampNTZ:
-		dst = scalar.AppendDate(dst, floorDiv(c.Ints[i], microsPerDay))
+		dst = scalar.AppendDate(dst, scalar.FloorDiv(c.Ints[i], microsPerDay))
 		return timestampTime(c.Ints[i]).AppendFormat(dst, " 15:04:05.999999")
 	case schema.Array, schema.Map:
 		return appendListText(dst, c, i)
@@ -40,7 +32,7 @@ func appendText(dst []byte, c *batch.Column, i int) []byte {
 		}
 		return append(dst, '}')
 	}
-	return strconv.AppendInt(dst, c.Ints[i], 10)
+	return scalar.AppendText(dst, c, i)
 }
 
 func appendComma(dst []byte, position int) []byte {
@@ -68,13 +60,8 @@ func appendListText(dst []byte, c *batch.Column, i int) []byte {
 
 // appendJavaFloat writes 1.0, 0.001 and 1.0E7 as Java does.
 func appendJavaFloat(dst []byte, v float64, size int) []byte {
-	switch {
-	case math.IsNaN(v):
-		return append(dst, "NaN"...)
-	case math.IsInf(v, 1):
-		return append(dst, "Infinity"...)
-	case math.IsInf(v, -1):
-		return append(dst, "-Infinity"...)
+	if math.IsNaN(v) || math.IsInf(v, 0) {
+		return scalar.AppendFloat(dst, v, size)
 	}
 	format := byte('E')
 	if magnitude := math.Abs(v); v == 0 || magnitude >= 1e-3 && magnitude < 1e7 {

@@ -64,10 +64,6 @@ var timeFunctions = catalog{
 func timestampTime(micros int64) time.Time { return time.UnixMicro(micros).UTC() }
 func dateTime(days int64) time.Time        { return time.Unix(days*(microsPerDay/microsPerSecond), 0).UTC() }
 
-func daysInMonth(year, month int) int {
-	return time.Date(year, time.Month(month+1), 0, 0, 0, 0, 0, time.UTC).Day()
-}
-
 // dayAndTime returns a date or timestamp argument as days and microseconds since midnight.
 func (r *row) dayAndTime(arg int) (days, rest int64) {
 	if r.args[arg].Type.Kind == schema.Date {
@@ -232,7 +228,7 @@ func timestampAdd(args []*node) (*node, error) {
 func (r *row) monthAndOffset(arg int) (months, offset int64, isLastDay bool) {
 	days, rest := r.dayAndTime(arg)
 	year, month, day := scalar.Civil(days)
-	return int64(year*12 + month), int64(day-1)*microsPerDay + rest, day == daysInMonth(year, month)
+	return int64(year*12 + month), int64(day-1)*microsPerDay + rest, day == scalar.DaysIn(year, month)
 }
 
 // timestampDiff counts whole periods.
@@ -269,7 +265,7 @@ func monthsBetween(r *row) error {
 
 func lastDay(r *row) error {
 	year, month, day := scalar.Civil(r.int(0))
-	return r.putInt(r.int(0) + int64(daysInMonth(year, month)-day))
+	return r.putInt(r.int(0) + int64(scalar.DaysIn(year, month)-day))
 }
 
 func makeDate(r *row) error {
@@ -281,7 +277,7 @@ func makeDate(r *row) error {
 }
 
 func sinceEpoch(micros int64) function {
-	return simple(longType, func(r *row) error { return r.putInt(floorDiv(r.int(0), micros)) }, timestampType)
+	return simple(longType, func(r *row) error { return r.putInt(scalar.FloorDiv(r.int(0), micros)) }, timestampType)
 }
 
 func fromEpoch(micros int64) function {
@@ -294,3 +290,5 @@ func fromUTC(r *row, zone *time.Location) error {
 }
 
 func toUTC(r *row, zone *time.Location) error { return r.putChecked(clockToInstant(r.int(0), zone)) }
+
+func floorDiv(a, b int64) int64 { return scalar.FloorDiv(a, b) }

@@ -184,20 +184,14 @@ func formatTime(args []*node) (*node, error) {
 
 // toTime builds a cast that may take a format for strings.
 func toTime(t schema.Type, lenient bool) builder {
-	if t.Kind == schema.Date {
-		// With a format, an offset in the text moves the date to UTC's.
-		return func(args []*node) (*node, error) {
-			if len(args) == 2 {
-				instant, err := toTime(timestampType, lenient)(args)
-				if err != nil {
-					return nil, err
-				}
-				args = []*node{instant}
-			}
-			return cast(args[0], t, lenient)
-		}
-	}
 	return func(args []*node) (*node, error) {
+		if len(args) == 2 && t.Kind == schema.Date { // an offset in the text moves the date to UTC's
+			instant, err := toTime(timestampType, lenient)(args)
+			if err != nil {
+				return nil, err
+			}
+			args = []*node{instant}
+		}
 		if len(args) == 1 || isTime(args[0].typ.Kind) {
 			return cast(args[0], t, lenient)
 		}

@@ -12,17 +12,17 @@ import (
 )
 
 // skipWord consumes a word in any letter case.
-func (t *timeText) skipWord(word string) bool {
-	if len(t.rest) < len(word) || !bytes.EqualFold(t.rest[:len(word)], []byte(word)) {
+func (t *timeReader) skipWord(word string) bool {
+	if len(t.Rest) < len(word) || !bytes.EqualFold(t.Rest[:len(word)], []byte(word)) {
 		return false
 	}
-	t.rest = t.rest[len(word):]
+	t.Rest = t.Rest[len(word):]
 	return true
 }
 
-func (f timeField) readMonth(t *timeText) int {
+func (f timeField) readMonth(t *timeReader) int {
 	if f.count <= 2 {
-		return t.number(f.count, 2)
+		return t.Number(f.count, 2)
 	}
 	for month := time.January; month <= time.December; month++ {
 		if t.skipWord(f.name(month.String())) {
@@ -34,7 +34,7 @@ func (f timeField) readMonth(t *timeText) int {
 
 // timeReader reads a text by a format. A field that the text lacks is -1, but for the year.
 type timeReader struct {
-	timeText
+	scalar.Cursor
 	year, month, day, dayOfYear                   int
 	hour, hourOfHalf, half, minute, second, micro int
 	hasYear                                       bool
@@ -43,13 +43,13 @@ type timeReader struct {
 
 // set refuses a field that contradicts an earlier one.
 func (t *timeReader) set(field *int, value int) {
-	t.bad = t.bad || *field >= 0 && *field != value
+	t.Bad = t.Bad || *field >= 0 && *field != value
 	*field = value
 }
 
 func (t *timeReader) within(f timeField, least, most int) int {
-	n := t.number(f.count, 2+toInt(most > 99))
-	t.bad = t.bad || n < least || n > most
+	n := t.Number(f.count, 2+toInt(most > 99))
+	t.Bad = t.Bad || n < least || n > most
 	return n
 }
 
@@ -62,7 +62,7 @@ func (t *timeReader) read(format timeFormat) timeFormat {
 			return format
 		case '[':
 			before := *t
-			if format = t.read(format); t.bad {
+			if format = t.read(format); t.Bad {
 				*t = before
 			}
 		default:
@@ -78,16 +78,16 @@ var zoneText = regexp.MustCompile(`^[A-Za-z_/]*([+-][0-9:]+)?`)
 // With four letters or more, a longer year needs a plus sign.
 func (t *timeReader) readYear(f timeField, next timeFormat) int {
 	if f.count == 2 {
-		return 2000 + t.number(2, 2)
+		return 2000 + t.Number(2, 2)
 	}
-	plus := f.count >= 4 && t.skip('+')
-	sign := 1 - 2*toInt(!plus && t.skip('-'))
-	digits := digitsLength(t.rest)
+	plus := f.count >= 4 && t.Skip('+')
+	sign := 1 - 2*toInt(!plus && t.Skip('-'))
+	digits := digitsLength(t.Rest)
 	for ; len(next) > 0 && next[0].isNumber(); next = next[1:] {
 		digits -= next[0].count
 	}
-	t.bad = t.bad || f.count >= 4 && sign > 0 && plus != (digits > f.count)
-	return sign * t.number(f.count, min(max(digits, f.count), 9))
+	t.Bad = t.Bad || f.count >= 4 && sign > 0 && plus != (digits > f.count)
+	return sign * t.Number(f.count, min(max(digits, f.count), 9))
 }
 
 func (f timeField) isNumber() bool {
@@ -98,16 +98,16 @@ func (t *timeReader) readField(f timeField, next timeFormat) {
 	switch f.letter {
 	case 'y':
 		year := t.readYear(f, next)
-		t.year, t.hasYear, t.bad = year, true, t.bad || t.hasYear && year != t.year
+		t.year, t.hasYear, t.Bad = year, true, t.Bad || t.hasYear && year != t.year
 	case 'M', 'L':
-		t.set(&t.month, f.readMonth(&t.timeText))
-		t.bad = t.bad || t.month == 0
+		t.set(&t.month, f.readMonth(t))
+		t.Bad = t.Bad || t.month == 0
 	case 'd':
-		t.set(&t.day, t.number(f.count, 2))
+		t.set(&t.day, t.Number(f.count, 2))
 	case 'D':
 		t.set(&t.dayOfYear, t.within(f, 1, 366))
 	case 'H':
-		t.set(&t.hour, t.number(f.count, 2))
+		t.set(&t.hour, t.Number(f.count, 2))
 	case 'k':
 		t.set(&t.hour, t.within(f, 1, 24)%24)
 	case 'h':
@@ -116,38 +116,38 @@ func (t *timeReader) readField(f timeField, next timeFormat) {
 		t.set(&t.hourOfHalf, t.within(f, 0, 11))
 	case 'a':
 		afternoon := t.skipWord("PM")
-		t.bad = t.bad || !afternoon && !t.skipWord("AM")
+		t.Bad = t.Bad || !afternoon && !t.skipWord("AM")
 		t.set(&t.half, toInt(afternoon))
 	case 'm':
-		t.set(&t.minute, t.number(f.count, 2))
+		t.set(&t.minute, t.Number(f.count, 2))
 	case 's':
-		t.set(&t.second, t.number(f.count, 2))
+		t.set(&t.second, t.Number(f.count, 2))
 	case 'S':
-		t.bad = t.bad || digitsLength(t.rest) == 0
-		t.set(&t.micro, t.fraction(f.count))
+		t.Bad = t.Bad || digitsLength(t.Rest) == 0
+		t.set(&t.micro, t.Fraction(f.count))
 	case 'X', 'x', 'Z':
-		t.zone = time.FixedZone("", t.offset())
+		t.zone = time.FixedZone("", t.readOffset())
 	case 'z', 'V':
-		name := zoneText.Find(t.rest)
+		name := zoneText.Find(t.Rest)
 		zone, err := loadZone(string(name))
 		// Java resolves an abbreviation by the locale, and not as it does the name of a zone.
 		isAbbreviation := len(name) > 1 && !bytes.ContainsAny(name, "/+-") && string(name) != "UTC" && string(name) != "GMT"
 		if f.letter == 'V' {
 			isAbbreviation = isAbbreviation && shortZones[string(name)] != ""
 		}
-		t.zone, t.rest, t.bad = zone, t.rest[len(name):], t.bad || err != nil || isAbbreviation
+		t.zone, t.Rest, t.Bad = zone, t.Rest[len(name):], t.Bad || err != nil || isAbbreviation
 	default:
-		t.bad = t.bad || !t.skip(f.text[0]) && (f.text[0] > unicode.MaxASCII || !t.skipWord(f.text))
+		t.Bad = t.Bad || !t.Skip(f.text[0]) && (f.text[0] > unicode.MaxASCII || !t.skipWord(f.text))
 	}
 }
 
 func (format timeFormat) parse(text []byte, kind schema.Kind) (int64, bool) {
-	t := timeReader{timeText{rest: text}, 1970, -1, -1, -1, -1, -1, -1, -1, -1, -1, false, nil}
-	t.bad = len(t.read(format)) > 0 || t.bad || len(t.rest) > 0
+	t := timeReader{scalar.Cursor{Rest: text}, 1970, -1, -1, -1, -1, -1, -1, -1, -1, -1, false, nil}
+	t.Bad = len(t.read(format)) > 0 || t.Bad || len(t.Rest) > 0
 	if t.dayOfYear > 0 {
 		first, _ := scalar.Days(t.year, 1, 1)
 		year, month, day := scalar.Civil(first + int64(t.dayOfYear) - 1)
-		t.bad = t.bad || year != t.year
+		t.Bad = t.Bad || year != t.year
 		t.set(&t.month, month)
 		t.set(&t.day, day)
 	}
@@ -161,8 +161,20 @@ func (format timeFormat) parse(text []byte, kind schema.Kind) (int64, bool) {
 		year: t.year, month: max(t.month, -t.month), day: max(t.day, -t.day), // 1 if lacking
 		hour: t.hour, minute: max(t.minute, 0), second: max(t.second, 0), micro: max(t.micro, 0),
 	}.value(kind)
-	if ok && !t.bad && t.zone != nil && kind == schema.Timestamp {
+	if ok && !t.Bad && t.zone != nil && kind == schema.Timestamp {
 		return clockToInstant(v, t.zone)
 	}
-	return v, ok && !t.bad
+	return v, ok && !t.Bad
+}
+
+// readOffset reads Z, +1, +01:30 or -0130 as seconds.
+func (t *timeReader) readOffset() int {
+	if t.Skip('Z') {
+		return 0
+	}
+	sign, hours := t.RequiredSign(), t.Number(1, 2)
+	t.Skip(':')
+	minutes := t.Number(0, 2)
+	t.Bad = t.Bad || hours > 18 || minutes > 59
+	return sign * (hours*3600 + minutes*60)
 }

@@ -1,6 +1,7 @@
 package expr
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -143,7 +144,7 @@ func misplaced(from, to schema.Schema) bool {
 // coerce is the implicit conversion of an argument or an assigned value.
 func coerce(n *node, to schema.Type) (*node, error) {
 	if !assignable(n.typ, to) {
-		return nil, fmt.Errorf("a value of type %s cannot be used as %s", n.typeName(), to)
+		return nil, fmt.Errorf("a value of type %s cannot be used as %s", n.typ, to)
 	}
 	return convert(n, to)
 }
@@ -171,4 +172,33 @@ func temporal(n *node) (*node, error) {
 		return n, nil
 	}
 	return coerce(n, timestampType)
+}
+
+// typeText names a type as Spark's typeof does.
+func typeText(t schema.Type) string {
+	return spellType(t, strings.Clone, func(name string) string { return name + ":" }, ",")
+}
+
+// schemaText spells a type as schema_of_json and schema_of_csv do.
+func schemaText(t schema.Type) string {
+	return spellType(t, strings.ToUpper, func(name string) string {
+		if !isPlainName(name) {
+			name = backticks(name)
+		}
+		return name + ": "
+	}, ", ")
+}
+
+// spellType passes the name of each type through keyword, and that of each struct field through label.
+func spellType(t schema.Type, keyword, label func(string) string, separator string) string {
+	if !t.Kind.IsNested() {
+		return keyword(cmp.Or(sqlTypeNames[t.Kind], t.String()))
+	}
+	parts := make([]string, len(t.Fields))
+	for i, f := range t.Fields {
+		if parts[i] = spellType(f.Type, keyword, label, separator); t.Kind == schema.Struct {
+			parts[i] = label(f.Name) + parts[i]
+		}
+	}
+	return keyword(t.Kind.String()) + "<" + strings.Join(parts, separator) + ">"
 }

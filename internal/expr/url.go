@@ -10,12 +10,7 @@ import (
 )
 
 var urlFunctions = catalog{
-	"parse_url": {2, 3, false, func(args []*node) (*node, error) {
-		if err := coerceEach(args, stringType); err != nil {
-			return nil, err
-		}
-		return rowwise(stringType, parseURL, args...), nil
-	}},
+	"parse_url": {2, 3, false, simple(stringType, parseURL, stringType).build},
 	"url_encode": simple(stringType, func(r *row) error {
 		return r.putString(javaURLEscapes.Replace(url.QueryEscape(string(r.bytes(0)))))
 	}, stringType),
@@ -97,14 +92,9 @@ func parseURL(r *row) error {
 		return r.putString(value)
 	}
 	// Spark takes the key for a regular expression.
-	source := "(&|^)" + string(r.bytes(2)) + "=([^&]*)"
-	p, _ := r.state.(*javaRegexp)
-	if p == nil || p.source != source {
-		var err error
-		if p, err = compileRegexp(source); err != nil {
-			return err
-		}
-		r.state = p
+	p, err := compileArg(r, 2, func(key string) (*javaRegexp, error) { return compileRegexp("(&|^)" + key + "=([^&]*)") })
+	if err != nil {
+		return err
 	}
 	m, err := p.first([]byte(value))
 	if err != nil {

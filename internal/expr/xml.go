@@ -89,12 +89,12 @@ func (n *xmlNode) appendText(dst []byte) []byte {
 	return dst
 }
 
-// place gives the positions that lead from the root to n. They sort in the order of the document.
-func (n *xmlNode) place() []int {
+// order gives the positions that lead from the root to n. They sort in the order of the document.
+func (n *xmlNode) order() []int {
 	if n.parent == nil {
 		return nil
 	}
-	return append(n.parent.place(), toInt(n.kind != xpath.AttributeNode), n.position)
+	return append(n.parent.order(), toInt(n.kind != xpath.AttributeNode), n.position)
 }
 
 // xmlCursor is an xpath.NodeNavigator.

@@ -70,7 +70,7 @@ func evaluateXPath(path string, document *xmlNode) (any, error) {
 	for selected.MoveNext() {
 		found[selected.Current().(*xmlCursor).xmlNode] = true
 	}
-	return slices.SortedFunc(maps.Keys(found), func(a, b *xmlNode) int { return slices.Compare(a.place(), b.place()) }), nil
+	return slices.SortedFunc(maps.Keys(found), func(a, b *xmlNode) int { return slices.Compare(a.order(), b.order()) }), nil
 }
 
 // firstText turns nodes into the text of the first, and leaves other values alone.

@@ -9,6 +9,8 @@ import (
 	"sync"
 	"time"
 	_ "time/tzdata" // a static binary cannot count on the system's zones
+
+	"github.com/deltafs/deltafs/internal/scalar"
 )
 
 // shortZones holds the abbreviations that Java takes for zones.
@@ -65,7 +67,7 @@ func findZone(name string) *time.Location {
 // clockToInstant converts a wall clock's reading. One that a change of offset
 // skips or repeats is read with the offset before the change.
 func clockToInstant(micros int64, zone *time.Location) (int64, bool) {
-	seconds := floorDiv(micros, microsPerSecond)
+	seconds := scalar.FloorDiv(micros, microsPerSecond)
 	offsetAt := func(instant int64) int64 {
 		_, offset := time.Unix(instant, 0).In(zone).Zone()
 		return int64(offset)

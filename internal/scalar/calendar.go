@@ -28,7 +28,7 @@ func Civil(days int64) (year, month, day int) {
 // Days returns the days from 1970-01-01 to a date, and whether that date
 // exists and fits Delta's 32 bits.
 func Days(year, month, day int) (int64, bool) {
-	if year < -6_000_000 || year > 6_000_000 || month < 1 || month > 12 || day < 1 || day > daysIn(year, month) {
+	if year < -6_000_000 || year > 6_000_000 || month < 1 || month > 12 || day < 1 || day > DaysIn(year, month) {
 		return 0, false
 	}
 	if month < 3 {
@@ -39,7 +39,8 @@ func Days(year, month, day int) (int64, bool) {
 	return days, days == int64(int32(days))
 }
 
-func daysIn(year, month int) int {
+// DaysIn returns the length of a month.
+func DaysIn(year, month int) int {
 	switch {
 	case month != 2:
 		return 30 + (month+month/8)%2
@@ -50,10 +51,16 @@ func daysIn(year, month int) int {
 }
 
 // SplitDay splits a timestamp into its date and the microseconds since that midnight.
-func SplitDay(micros int64) (days, rest int64) {
-	days, rest = micros/MicrosPerDay, micros%MicrosPerDay
+func SplitDay(micros int64) (days, rest int64) { return DivMod(micros, MicrosPerDay) }
+
+// DivMod divides by a positive b and rounds down, so that the rest is never negative.
+func DivMod(a, b int64) (quotient, rest int64) {
+	quotient, rest = a/b, a%b
 	if rest < 0 {
-		return days - 1, rest + MicrosPerDay
+		return quotient - 1, rest + b
 	}
-	return days, rest
+	return quotient, rest
 }
+
+// FloorDiv is the quotient of DivMod.
+func FloorDiv(a, b int64) int64 { quotient, _ := DivMod(a, b); return quotient }

@@ -3,6 +3,7 @@ package scalar
 import (
 	"encoding/base64"
 	"encoding/binary"
+	"encoding/hex"
 	"math"
 	"math/bits"
 	"slices"
@@ -128,4 +129,13 @@ func AppendTime(dst []byte, micros int64) []byte {
 	seconds, fraction := uint32(uint64(micros)/1e6), uint64(micros)%1e6
 	dst = appendWord(dst, pair(seconds/3600)|':'<<16|pair(seconds/60%60)<<24|':'<<40|pair(seconds%60)<<48, 8)
 	return appendWord(dst, (eightDigits(fraction)|zeros)>>16<<8|'.', 7)
+}
+
+// AppendUUID appends the usual text of a UUID.
+func AppendUUID(dst []byte, id [16]byte) []byte {
+	rest := id[:]
+	for _, size := range [...]int{4, 2, 2, 2} {
+		dst, rest = append(hex.AppendEncode(dst, rest[:size]), '-'), rest[size:]
+	}
+	return hex.AppendEncode(dst, rest)
 }

@@ -5,6 +5,7 @@ import (
 	"math"
 	"testing"
 
+	"github.com/deltafs/deltafs/internal/testkit"
 	"github.com/deltafs/deltafs/txlog/schema"
 )
 
@@ -26,9 +27,7 @@ func TestIntervalsAreSpeltAsSparkDoes(t *testing.T) {
 		{"day", 1, "INTERVAL '0 00:00:00.000001' DAY TO SECOND"}, // Spark stores no such value
 	} {
 		s, err := schema.Parse(`{"type":"struct","fields":[{"name":"a","type":"interval ` + c.span + `"}]}`)
-		if err != nil {
-			t.Fatal(err)
-		}
+		testkit.Must(t, err)
 		if got := string(appendInterval(nil, c.value, s[0].Type)); got != c.text {
 			t.Errorf("%d as %s is %s, want %s", c.value, c.span, got, c.text)
 		}

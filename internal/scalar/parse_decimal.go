@@ -11,24 +11,24 @@ import (
 // ParseDecimal reads a number such as -12.50 or 1.25E+1 as the unscaled value
 // of a decimal(precision, scale), which must hold it exactly.
 func ParseDecimal(text []byte, precision, scale int) (batch.Int128, error) {
-	c := cursor{text: text}
-	sign, _ := c.sign()
+	c := Cursor{Rest: text}
+	sign := c.Sign()
 	whole := c.digits()
 	var fraction []byte
-	if c.accept('.') {
+	if c.Skip('.') {
 		fraction = c.digits()
 	}
 	if len(whole)+len(fraction) == 0 {
 		return batch.Int128{}, ErrSyntax
 	}
 	shift := scale // how far the point moves to the right
-	if c.accept('e') || c.accept('E') {
-		exponent, err := strconv.ParseInt(string(c.text), 10, 32)
+	if c.Skip('e') || c.Skip('E') {
+		exponent, err := strconv.ParseInt(string(c.Rest), 10, 32)
 		if err != nil {
 			return batch.Int128{}, ErrSyntax
 		}
 		shift += int(exponent)
-	} else if len(c.text) > 0 {
+	} else if len(c.Rest) > 0 {
 		return batch.Int128{}, ErrSyntax
 	}
 
@@ -62,16 +62,6 @@ func ParseDecimal(text []byte, precision, scale int) (batch.Int128, error) {
 		v = v.Neg()
 	}
 	return v, nil
-}
-
-func (c *cursor) digits() []byte {
-	n := 0
-	for n < len(c.text) && c.text[n]-'0' <= 9 {
-		n++
-	}
-	digits := c.text[:n]
-	c.text = c.text[n:]
-	return digits
 }
 
 func pushDigit(v batch.Int128, digit byte) batch.Int128 {

@@ -69,20 +69,26 @@ func AppendUUID(dst []byte, id [16]byte) []byte { return append(append(dst, byte
 
 // AppendArray appends an array of encoded values, which must not lie in the spare capacity of dst.
 func AppendArray(dst []byte, elements [][]byte) []byte {
-	total := 0
-	for _, e := range elements {
-		total += len(e)
+	width := widthOf(totalSize(elements))
+	return appendParts(appendCount(dst, byte(width-1)<<2|basicArray, 1<<4, len(elements)), elements, width)
+}
+
+func totalSize[T string | []byte](parts []T) (size int) {
+	for _, part := range parts {
+		size += len(part)
 	}
-	width := widthOf(total)
-	dst = appendCount(dst, byte(width-1)<<2|basicArray, 1<<4, len(elements))
-	offset := 0
-	for _, e := range elements {
-		dst = appendUnsigned(dst, uint64(offset), width)
-		offset += len(e)
+	return size
+}
+
+// appendParts appends where each part starts and the last one ends, and then the parts.
+func appendParts[T string | []byte](dst []byte, parts []T, width int) []byte {
+	dst, end := appendUnsigned(dst, 0, width), 0
+	for _, part := range parts {
+		end += len(part)
+		dst = appendUnsigned(dst, uint64(end), width)
 	}
-	dst = appendUnsigned(dst, uint64(total), width)
-	for _, e := range elements {
-		dst = append(dst, e...)
+	for _, part := range parts {
+		dst = append(dst, part...)
 	}
 	return dst
 }
@@ -114,22 +120,8 @@ func AppendObject(dst []byte, fields []Field) []byte {
 
 // AppendMetadata appends a dictionary in which each name's id is its position.
 func AppendMetadata(dst []byte, names []string) []byte {
-	total := 0
-	for _, name := range names {
-		total += len(name)
-	}
-	width := widthOf(max(total, len(names)))
-	dst = appendUnsigned(append(dst, byte(width-1)<<6|1), uint64(len(names)), width)
-	offset := 0
-	for _, name := range names {
-		dst = appendUnsigned(dst, uint64(offset), width)
-		offset += len(name)
-	}
-	dst = appendUnsigned(dst, uint64(total), width)
-	for _, name := range names {
-		dst = append(dst, name...)
-	}
-	return dst
+	width := widthOf(max(totalSize(names), len(names)))
+	return appendParts(appendUnsigned(append(dst, byte(width-1)<<6|1), uint64(len(names)), width), names, width)
 }
 
 func appendCount(dst []byte, header, largeFlag byte, count int) []byte {

@@ -3,7 +3,6 @@ package variant
 import (
 	"encoding/base64"
 	"encoding/binary"
-	"encoding/hex"
 	"fmt"
 	"math"
 
@@ -149,15 +148,9 @@ func appendSpelt(dst []byte, kind Primitive, payload []byte) []byte {
 	case Timestamp, TimestampNTZ:
 		return scalar.AppendTimestamp(dst, signed(payload), kind == Timestamp)
 	case UUID:
-		for _, size := range [...]int{4, 2, 2, 2} {
-			dst, payload = append(hex.AppendEncode(dst, payload[:size]), '-'), payload[size:]
-		}
-		return hex.AppendEncode(dst, payload)
+		return scalar.AppendUUID(dst, [16]byte(payload))
 	}
-	micros, nanos := signed(payload)/1000, signed(payload)%1000
-	if nanos < 0 {
-		micros, nanos = micros-1, nanos+1000
-	}
+	micros, nanos := scalar.DivMod(signed(payload), 1000)
 	dst = append(scalar.AppendTimestamp(dst, micros, false), byte('0'+nanos/100), byte('0'+nanos/10%10), byte('0'+nanos%10))
 	if kind == TimestampNanos {
 		dst = append(dst, 'Z')

@@ -3,11 +3,12 @@ package variant
 import (
 	"encoding/hex"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"math"
 	"strings"
 	"testing"
+
+	"github.com/deltafs/deltafs/internal/testkit"
 )
 
 var noNames = AppendMetadata(nil, nil)
@@ -84,9 +85,7 @@ func TestFieldsMayBeStoredInAnyOrder(t *testing.T) {
 // The format fixes this order. Spark 4.0 expects that of UTF-16, where the two swap.
 func TestKeysAreStoredInTheOrderOfTheirBytes(t *testing.T) {
 	metadata, value, err := FromJSON([]byte(`{"😀":1,"\uffee":2}`))
-	if err != nil {
-		t.Fatal(err)
-	}
+	testkit.Must(t, err)
 	m, _ := ParseMetadata(metadata)
 	if fields, err := Fields(nil, m, value); err != nil || string(fields[0].Name) != "\uffee" {
 		t.Errorf("fields are %v, %v", fields, err)
@@ -98,9 +97,7 @@ func TestOverlappingChildrenAreRefused(t *testing.T) {
 	for range 45 {
 		value = append([]byte{basicArray, 2, 0, 0, byte(len(value))}, value...)
 	}
-	if err := Validate(noNames, value); !errors.Is(err, errMalformed) {
-		t.Errorf("got %v", err)
-	}
+	testkit.WantError(t, Validate(noNames, value), errMalformed)
 }
 
 func FuzzAppendJSON(f *testing.F) {
