@@ -29,12 +29,7 @@ func corruptf(format string, args ...any) error {
 	return fmt.Errorf("%w: %w", ErrCorrupt, fmt.Errorf(format, args...))
 }
 
-// unsupportedError is an [errors.ErrUnsupported] with a message of its own.
-type unsupportedError string
-
-func (e unsupportedError) Error() string { return string(e) }
-func (unsupportedError) Unwrap() error   { return errors.ErrUnsupported }
-
+// unsupportedf wraps [errors.ErrUnsupported] without showing it.
 func unsupportedf(format string, args ...any) error {
-	return unsupportedError(fmt.Sprintf(format, args...))
+	return fmt.Errorf("%s%.0w", fmt.Sprintf(format, args...), errors.ErrUnsupported)
 }

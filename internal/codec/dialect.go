@@ -41,6 +41,11 @@ func DefaultDialect() Dialect {
 
 var dialectNames = [...]string{"delimiter", "header", "newline", "encoding", "null", "escapeFormulas"}
 
+var (
+	newlineNames   = map[string]string{"lf": "\n", "\n": "\n", `\n`: "\n", "crlf": "\r\n", "\r\n": "\r\n", `\r\n`: "\r\n"}
+	delimiterNames = map[string]rune{"tab": '\t', `\t`: '\t', "comma": ',', "semicolon": ';', "pipe": '|', "space": ' '}
+)
+
 // ParseDialect reads the deltafs.view.* properties. It ignores names that it does not know,
 // which a later release may have set.
 func ParseDialect(properties map[string]string) (Dialect, error) {
@@ -58,7 +63,7 @@ func (d *Dialect) set(name, value string) (err error) {
 	case "header":
 		d.Header, err = parseSwitch(value)
 	case "newline":
-		d.Newline, err = parseNewline(value)
+		d.Newline, err = choose(value, "lf or crlf", newlineNames)
 	case "encoding":
 		d.Charset, err = parseCharset(value)
 	case "null":
@@ -79,17 +84,8 @@ func (d Dialect) Key() string {
 
 // ParseDelimiter reads a delimiter: one character, or the name of a common one.
 func ParseDelimiter(text string) (rune, error) {
-	switch strings.ToLower(text) {
-	case "tab", `\t`:
-		return '\t', nil
-	case "comma":
-		return ',', nil
-	case "semicolon":
-		return ';', nil
-	case "pipe":
-		return '|', nil
-	case "space":
-		return ' ', nil
+	if r, ok := delimiterNames[strings.ToLower(text)]; ok {
+		return r, nil
 	}
 	r, size := utf8.DecodeRuneInString(text)
 	if r == utf8.RuneError || size != len(text) {
@@ -134,16 +130,6 @@ func parseCharset(text string) (Charset, error) {
 		return parseCharset(canonical)
 	}
 	return Charset{Name: name, Encoding: enc}, nil
-}
-
-func parseNewline(text string) (string, error) {
-	switch strings.ToLower(text) {
-	case "lf", "\n", `\n`:
-		return "\n", nil
-	case "crlf", "\r\n", `\r\n`:
-		return "\r\n", nil
-	}
-	return "", errors.New("want lf or crlf")
 }
 
 func parseSwitch(text string) (bool, error) {

@@ -57,6 +57,20 @@ const (
 	PercentAsFraction         // 0.12
 )
 
+// Quoting says what a quote at the start of a field means.
+type Quoting uint8
+
+// The ways of quoting.
+const (
+	DetectQuoting   Quoting = iota
+	DoubleQuotes            // it opens the field, inside which a quote is ""
+	BackslashQuotes         // the same, with \" for a quote and \\ for a backslash
+	NoQuotes                // it is text
+)
+
+// MaxFooterRows bounds the rows of a footer.
+const MaxFooterRows = 100
+
 // SetProperty words the remedy of setting a deltafs.csv.* property.
 func SetProperty(name, to string) string {
 	return "set the table property " + SettingsPrefix + name + " to " + to
@@ -128,7 +142,7 @@ func (s *Settings) set(name, value string) (err error) {
 	case "dateFormat":
 		s.DateFormat, err = parseDateFormat(value)
 	case "decimal":
-		s.Decimal, err = parseDecimalMark(value)
+		s.Decimal, err = choose(value, "point or comma", map[string]byte{".": '.', "point": '.', "dot": '.', ",": ',', "comma": ','})
 	case "timezone":
 		s.Zone, err = parseZone(value)
 	case "trim":
@@ -136,7 +150,7 @@ func (s *Settings) set(name, value string) (err error) {
 		trim, err = parseSwitch(value)
 		s.KeepPadding = !trim
 	case "emptyRows":
-		s.EmptyRows, err = parseEmptyRows(value)
+		s.EmptyRows, err = choose(value, "keep or skip", map[string]EmptyRows{"keep": KeepEmptyRows, "skip": SkipEmptyRows})
 	case "sheet":
 		s.Sheet = value
 	case "maxErrors":
@@ -144,48 +158,33 @@ func (s *Settings) set(name, value string) (err error) {
 			err = errors.New("want a number of rows, 0 or more")
 		}
 	case "nanoseconds":
-		if s.TruncateNanoseconds = strings.EqualFold(value, "truncate"); !s.TruncateNanoseconds && !strings.EqualFold(value, "refuse") {
-			err = errors.New("want truncate or refuse")
-		}
+		s.TruncateNanoseconds, err = choose(value, "truncate or refuse", map[string]bool{"truncate": true, "refuse": false})
 	case "quote":
-		s.Quoting, err = parseQuoting(value)
+		s.Quoting, err = choose(value, "double, backslash or none", map[string]Quoting{"double": DoubleQuotes, "backslash": BackslashQuotes, "none": NoQuotes})
 	case "footer":
 		s.Footer, err = parseFooter(value)
 		s.FooterSet = true
 	case "percent":
-		s.Percent, err = parsePercent(value)
+		s.Percent, err = choose(value, "number or fraction", map[string]Percent{"number": PercentAsNumber, "fraction": PercentAsFraction})
 	}
 	return err
 }
 
-func parseDecimalMark(text string) (byte, error) {
-	switch strings.ToLower(text) {
-	case ".", "point", "dot":
-		return '.', nil
-	case ",", "comma":
-		return ',', nil
+func parseFooter(text string) (int, error) {
+	rows, err := strconv.Atoi(text)
+	if err != nil || rows < 0 || rows > MaxFooterRows {
+		return 0, fmt.Errorf("want a number of rows from 0 to %d", MaxFooterRows)
 	}
-	return 0, errors.New("want point or comma")
+	return rows, nil
 }
 
-func parseEmptyRows(text string) (EmptyRows, error) {
-	switch strings.ToLower(text) {
-	case "keep":
-		return KeepEmptyRows, nil
-	case "skip":
-		return SkipEmptyRows, nil
+// choose returns the choice that text names, in any letter case. want words the choices for an error.
+func choose[T any](text, want string, choices map[string]T) (T, error) {
+	choice, ok := choices[strings.ToLower(text)]
+	if !ok {
+		return choice, errors.New("want " + want)
 	}
-	return 0, errors.New("want keep or skip")
-}
-
-func parsePercent(text string) (Percent, error) {
-	switch strings.ToLower(text) {
-	case "number":
-		return PercentAsNumber, nil
-	case "fraction":
-		return PercentAsFraction, nil
-	}
-	return 0, errors.New("want number or fraction")
+	return choice, nil
 }
 
 func parseZone(text string) (*time.Location, error) {

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"unicode/utf8"
 
+	"github.com/deltafs/deltafs/internal/codec"
 	"github.com/deltafs/deltafs/internal/refusal"
 )
 
@@ -136,15 +137,10 @@ func (b Batch) rows(table Table, bad *Rejects) (rows []row) {
 // join makes a file of rows, and numbers them.
 func join(header []byte, rows []row, size int) []byte {
 	file := append(make([]byte, 0, len(header)+size), header...)
-	line := 1 + countLines(header)
+	line := 1 + codec.CountLines(header)
 	for i, r := range rows {
 		rows[i].line, file = line, append(file, r.text...)
-		line += countLines(r.text)
+		line += codec.CountLines(r.text)
 	}
 	return file
-}
-
-// countLines counts as the readers do, for which a lone CR ends a line too.
-func countLines(text []byte) int64 {
-	return int64(bytes.Count(text, []byte("\n")) + bytes.Count(text, []byte("\r")) - bytes.Count(text, []byte("\r\n")))
 }

@@ -42,10 +42,7 @@ func walk(ctx context.Context, store storage.Store, snap *txlog.Snapshot) (*tree
 		if err != nil {
 			return nil, err
 		}
-		level = nil
-		for _, dirs := range below {
-			level = append(level, dirs...)
-		}
+		level = slices.Concat(below...)
 	}
 	return t, nil
 }

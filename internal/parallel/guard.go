@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"runtime/debug"
-	"sync"
 
 	"golang.org/x/sync/errgroup"
 )
@@ -24,25 +23,15 @@ func Guard(do func() error) (err error) {
 }
 
 // Group is an errgroup.Group whose tasks' panics are errors. The zero value is ready to use.
-type Group struct {
-	once  sync.Once
-	group *errgroup.Group
-}
+type Group errgroup.Group
 
 // WithContext returns a group, and a context that ends at its first error or when Wait returns.
 func WithContext(ctx context.Context) (*Group, context.Context) {
 	group, ctx := errgroup.WithContext(ctx)
-	return &Group{group: group}, ctx
+	return (*Group)(group), ctx
 }
 
-func (g *Group) inner() *errgroup.Group {
-	g.once.Do(func() {
-		if g.group == nil {
-			g.group = new(errgroup.Group)
-		}
-	})
-	return g.group
-}
+func (g *Group) inner() *errgroup.Group { return (*errgroup.Group)(g) }
 
 // SetLimit bounds the tasks that run at once.
 func (g *Group) SetLimit(n int) { g.inner().SetLimit(n) }

@@ -144,7 +144,7 @@ func (a *assembler) buildLeaf(n int) (*batch.Column, error) {
 	if dense == n {
 		return &v.Column, nil
 	}
-	switch v.layout {
+	switch v.form {
 	case batch.LayoutBools:
 		spreadValues(&v.Bools, v.Nulls)
 	case batch.LayoutInts:

@@ -32,16 +32,10 @@ var utcZoneNames = []string{"UTC", "Etc/UTC", "GMT", "Etc/GMT", "Z", "+00:00", "
 // dates are proleptic Gregorian: a version of its own that wrote them so. Without
 // it, Spark refuses or shifts old dates. A file without dates needs none.
 func calendarDeclaration(fields schema.Schema) []format.KeyValue {
-	if !hasDates(fields) {
+	if !fields.Contains(schema.Date) && !fields.Contains(schema.Timestamp) {
 		return nil
 	}
 	return []format.KeyValue{{Key: sparkVersionKey, Value: "3.1.0"}}
-}
-
-func hasDates(fields schema.Schema) bool {
-	return slices.ContainsFunc(fields, func(f schema.Field) bool {
-		return f.Type.Kind == schema.Date || f.Type.Kind == schema.Timestamp || hasDates(f.Type.Fields)
-	})
 }
 
 func (f *File) footerValue(key string) (string, bool) {
@@ -105,13 +99,6 @@ func rebaseDay(day int64) int64 {
 	}
 	const marchOfYear0 = -719_470 // in the Julian calendar
 	const daysIn4Years = 1461
-	year := floorDivide(4*(day-marchOfYear0)+3, daysIn4Years) // starting in March
-	return day + 2 - floorDivide(year, 100) + floorDivide(year, 400)
-}
-
-func floorDivide(a, b int64) int64 {
-	if a < 0 {
-		a -= b - 1
-	}
-	return a / b
+	year := scalar.FloorDiv(4*(day-marchOfYear0)+3, daysIn4Years) // starting in March
+	return day + 2 - scalar.FloorDiv(year, 100) + scalar.FloorDiv(year, 400)
 }

@@ -1,7 +1,6 @@
 package parquetio
 
 import (
-	"encoding/hex"
 	"math"
 	"slices"
 	"strconv"
@@ -90,14 +89,7 @@ func spellUUIDs(v *denseValues) *badValue {
 	const textBytes = 36
 	extendBy(&v.Bytes, v.Len*(textBytes-uuidBytes))
 	for i := v.Len - 1; i >= 0; i-- {
-		id, text := [uuidBytes]byte(v.Bytes[i*uuidBytes:]), v.Bytes[i*textBytes:][:0]
-		from := 0
-		for _, to := range [...]int{4, 6, 8, 10, 16} {
-			if from > 0 {
-				text = append(text, '-')
-			}
-			text, from = hex.AppendEncode(text, id[from:to]), to
-		}
+		scalar.AppendUUID(v.Bytes[i*textBytes:][:0], [uuidBytes]byte(v.Bytes[i*uuidBytes:]))
 		v.Offsets[i+1] = int32((i + 1) * textBytes)
 	}
 	return nil
@@ -137,15 +129,6 @@ func scaleTimes(factor int64, unit string) conversionStep {
 	}
 }
 
-// splitNanos rounds down, so that the rest is never negative.
-func splitNanos(nanos int64) (micros, rest int64) {
-	micros, rest = nanos/1000, nanos%1000
-	if rest < 0 {
-		return micros - 1, rest + 1000
-	}
-	return micros, rest
-}
-
 func lostNanos(index int, micros, rest int64) *badValue {
 	text := scalar.AppendTimestamp(nil, micros, false)
 	return &badValue{index, string(text) + strconv.FormatInt(1000+rest, 10)[1:], "has digits below a microsecond, which a Delta timestamp cannot keep"}
@@ -154,7 +137,7 @@ func lostNanos(index int, micros, rest int64) *badValue {
 func nanosToMicros(exact bool) conversionStep {
 	return func(v *denseValues) *badValue {
 		for i, nanos := range v.Ints {
-			micros, rest := splitNanos(nanos)
+			micros, rest := scalar.DivMod(nanos, 1000)
 			if exact && rest != 0 {
 				return lostNanos(i, micros, rest)
 			}
@@ -177,13 +160,13 @@ func int96ToMicros(exact bool) conversionStep {
 			if t.Hi < -limit || t.Hi > limit+julianDayOf1970 {
 				return &badValue{i, "Julian day " + strconv.FormatInt(t.Hi, 10), "is out of range for a timestamp"}
 			}
-			micros, rest := splitNanos(int64(t.Lo))
+			micros, rest := scalar.DivMod(int64(t.Lo), 1000)
 			out[i] = (t.Hi-julianDayOf1970)*scalar.MicrosPerDay + micros
 			if exact && rest != 0 {
 				return lostNanos(i, out[i], rest)
 			}
 		}
-		v.layout, v.Wides = batch.LayoutInts, v.Wides[:0]
+		v.form, v.Wides = batch.LayoutInts, v.Wides[:0]
 		return nil
 	}
 }
@@ -210,7 +193,7 @@ func unsignedStep(physical format.Type) conversionStep {
 		for _, n := range v.Ints {
 			v.Wides = append(v.Wides, batch.Int128{Lo: uint64(n)})
 		}
-		v.layout, v.Ints = batch.LayoutWides, v.Ints[:0]
+		v.form, v.Ints = batch.LayoutWides, v.Ints[:0]
 		return nil
 	}
 }

@@ -16,10 +16,10 @@ import (
 // common cases, which include every type widening, have loops of their own; the
 // rest go through text.
 func numberConversion(leaf *node, to schema.Type, exact bool) (steps conversion) {
-	from, layout := leaf.typ, leaf.decodedLayout()
+	from, form := leaf.typ, leaf.decodedForm()
 	if leaf.storage == storedUnsigned {
 		steps = append(steps, unsignedStep(leaf.physical()))
-		layout = batch.LayoutOf(from)
+		form = batch.LayoutOf(from)
 	}
 	fitsInt32 := leaf.physical() == format.Int32 && leaf.storage != storedUnsigned
 	switch {
@@ -33,11 +33,11 @@ func numberConversion(leaf *node, to schema.Type, exact bool) (steps conversion)
 		return append(steps, integersToFloats(to))
 	case isFloatKind(from.Kind) || isFloatKind(to.Kind) || to.Scale < from.Scale:
 		return append(steps, convertAsText(from, to))
-	case layout != batch.LayoutOf(to) || to.Scale != from.Scale:
+	case form != batch.LayoutOf(to) || to.Scale != from.Scale:
 		return append(steps, rescaleNumbers(from, to))
 	case !exact && to.Kind == schema.Decimal && from.Kind == schema.Decimal && to.Precision >= from.Precision:
 		return steps
-	case layout == batch.LayoutInts:
+	case form == batch.LayoutInts:
 		return append(steps, checkIntRange(from, to))
 	}
 	return append(steps, rescaleNumbers(from, to))
@@ -79,7 +79,7 @@ func doesNotFit(index int, text []byte, to schema.Type) *badValue {
 }
 
 func (v *denseValues) unscaledAt(i int) batch.Int128 {
-	if v.layout == batch.LayoutWides {
+	if v.form == batch.LayoutWides {
 		return v.Wides[i]
 	}
 	return batch.Int128Of(v.Ints[i])
@@ -98,10 +98,10 @@ func checkIntRange(from, to schema.Type) conversionStep {
 	}
 }
 
-// allocate prepares v to receive its values in another layout, or in the same one.
-func (v *denseValues) allocate(layout batch.Layout) {
-	switch layout {
-	case v.layout:
+// allocate prepares v to receive its values in another form, or in the same one.
+func (v *denseValues) allocate(form batch.Layout) {
+	switch form {
+	case v.form:
 	case batch.LayoutInts:
 		extendBy(&v.Ints, v.Len)
 	case batch.LayoutWides:
@@ -112,9 +112,9 @@ func (v *denseValues) allocate(layout batch.Layout) {
 }
 
 // switchTo ends what allocate began.
-func (v *denseValues) switchTo(layout batch.Layout) {
-	switch v.layout {
-	case layout:
+func (v *denseValues) switchTo(form batch.Layout) {
+	switch v.form {
+	case form:
 	case batch.LayoutInts:
 		v.Ints = v.Ints[:0]
 	case batch.LayoutWides:
@@ -122,11 +122,11 @@ func (v *denseValues) switchTo(layout batch.Layout) {
 	default:
 		v.Floats = v.Floats[:0]
 	}
-	v.layout = layout
+	v.form = form
 }
 
-func (v *denseValues) setUnscaled(layout batch.Layout, i int, n batch.Int128) {
-	if layout == batch.LayoutWides {
+func (v *denseValues) setUnscaled(form batch.Layout, i int, n batch.Int128) {
+	if form == batch.LayoutWides {
 		v.Wides[i] = n
 	} else {
 		v.Ints[i] = int64(n.Lo)
@@ -135,10 +135,10 @@ func (v *denseValues) setUnscaled(layout batch.Layout, i int, n batch.Int128) {
 
 // rescaleNumbers converts integers and decimals to a type of at least their scale.
 func rescaleNumbers(from, to schema.Type) conversionStep {
-	factor, layout := powersOfTen[to.Scale-from.Scale], batch.LayoutOf(to)
+	factor, form := powersOfTen[to.Scale-from.Scale], batch.LayoutOf(to)
 	least, greatest := unscaledRange(to)
 	return func(v *denseValues) *badValue {
-		v.allocate(layout)
+		v.allocate(form)
 		for i := range v.Len {
 			stored := v.unscaledAt(i)
 			n, ok := stored, true
@@ -151,9 +151,9 @@ func rescaleNumbers(from, to schema.Type) conversionStep {
 			if !ok || n.Compare(least) < 0 || n.Compare(greatest) > 0 {
 				return doesNotFit(i, scalar.AppendDecimal(nil, stored, from.Scale), to)
 			}
-			v.setUnscaled(layout, i, n)
+			v.setUnscaled(form, i, n)
 		}
-		v.switchTo(layout)
+		v.switchTo(form)
 		return nil
 	}
 }
@@ -187,14 +187,14 @@ func integersToFloats(to schema.Type) conversionStep {
 
 // convertAsText accepts a number if the wanted type shows it with the same digits.
 func convertAsText(from, to schema.Type) conversionStep {
-	layout := batch.LayoutOf(to)
+	form := batch.LayoutOf(to)
 	var text, shown []byte
 	return func(v *denseValues) *badValue {
-		v.allocate(layout)
+		v.allocate(form)
 		for i := range v.Len {
 			var ok bool
 			text = v.appendNumber(text[:0], i, from)
-			if layout == batch.LayoutFloats {
+			if form == batch.LayoutFloats {
 				x, _ := strconv.ParseFloat(string(text), scalar.BitSize(to.Kind))
 				shown = scalar.AppendFloat(shown[:0], x, scalar.BitSize(to.Kind))
 				back, err := scalar.ParseDecimal(shown, schema.MaxPrecision, from.Scale)
@@ -202,21 +202,21 @@ func convertAsText(from, to schema.Type) conversionStep {
 			} else {
 				n, err := scalar.ParseDecimal(text, schema.MaxPrecision, to.Scale)
 				least, greatest := unscaledRange(to)
-				v.setUnscaled(layout, i, n)
+				v.setUnscaled(form, i, n)
 				ok = err == nil && n.Compare(least) >= 0 && n.Compare(greatest) <= 0
 			}
 			if !ok {
 				return doesNotFit(i, text, to)
 			}
 		}
-		v.switchTo(layout)
+		v.switchTo(form)
 		return nil
 	}
 }
 
 // appendNumber spells a whole float with all its digits, and any other with the fewest.
 func (v *denseValues) appendNumber(dst []byte, i int, t schema.Type) []byte {
-	if v.layout != batch.LayoutFloats {
+	if v.form != batch.LayoutFloats {
 		return scalar.AppendDecimal(dst, v.unscaledAt(i), t.Scale)
 	}
 	if x := v.Floats[i]; x == math.Trunc(x) && math.Abs(x) < 1e38 {

@@ -74,7 +74,7 @@ func Correct(ctx context.Context, f *File, target Target, deleted *roaring64.Bit
 	}
 	c := &correction{correctPlan: plan, deleted: deleted, sink: sink}
 	c.footer = newFooterBuilder(c.nodes, len(c.leaves))
-	if _, err := io.WriteString(sink, outMagic); err != nil {
+	if _, err := io.WriteString(sink, fileMagic); err != nil {
 		return err
 	}
 	pipeline := parallel.Pipeline{Bytes: waitingChunkBytes}

@@ -82,9 +82,9 @@ func sameValues(in *node, want schema.Type) bool {
 	case schema.Byte, schema.Short, schema.Integer, schema.Long:
 		return have.Kind.IsInteger() && have.Kind <= want.Kind && in.physical() == physical
 	case schema.String, schema.Binary:
-		return (have.Kind == schema.String || have.Kind == schema.Binary) && in.physical() == physical
+		return isBytesKind(have.Kind) && in.physical() == physical
 	case schema.Timestamp, schema.TimestampNTZ:
-		return have.Kind == schema.Timestamp || have.Kind == schema.TimestampNTZ
+		return isTimestampKind(have.Kind)
 	}
 	return have.Kind == want.Kind || holdsInterval(in, want.Kind)
 }
@@ -146,7 +146,7 @@ func (p *correctPlan) changesNothing() bool {
 			}
 		}
 	}
-	// The older layouts of lists have fewer groups.
+	// The older forms of lists have fewer groups.
 	return len(outElements(p.nodes)) == len(f.meta.Schema)
 }
 

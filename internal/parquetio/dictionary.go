@@ -33,16 +33,16 @@ func (d *dictionary) load(leaf *node, p page, memory *budget) error {
 	if p.count > 8*len(p.values) {
 		return errShortPage
 	}
-	d.entries.reset(leaf.decodedLayout())
-	size := p.count * slotBytes(d.entries.layout)
-	if d.entries.layout == batch.LayoutBytes {
+	d.entries.reset(leaf.decodedForm())
+	size := p.count * slotBytes(d.entries.form)
+	if d.entries.form == batch.LayoutBytes {
 		size += len(p.values)
 	}
 	if err := memory.charge(size); err != nil {
 		return err
 	}
 	d.charged = size
-	if d.entries.layout == batch.LayoutBytes {
+	if d.entries.form == batch.LayoutBytes {
 		d.entries.Bytes = slices.Grow(d.entries.Bytes, len(p.values)+shortCopy)
 	}
 	decoder := plainDecoder{data: p.values}
@@ -52,7 +52,7 @@ func (d *dictionary) load(leaf *node, p page, memory *budget) error {
 	for i := 1; i < len(d.entries.Offsets); i++ {
 		d.longest = max(d.longest, int(d.entries.Offsets[i]-d.entries.Offsets[i-1]))
 	}
-	if d.entries.layout == batch.LayoutBytes && d.longest < len(shortEntry{}) && p.count <= maxShortEntries {
+	if d.entries.form == batch.LayoutBytes && d.longest < len(shortEntry{}) && p.count <= maxShortEntries {
 		for i := range extendBy(&d.short, p.count) {
 			entry := &d.short[i]
 			entry[len(entry)-1] = byte(copy(entry[:], d.entries.BytesAt(i)))
@@ -68,8 +68,8 @@ func (d *dictionary) drop(memory *budget) {
 }
 
 // slotBytes returns the memory that a value takes apart from the bytes of a string.
-func slotBytes(layout batch.Layout) int {
-	switch layout {
+func slotBytes(form batch.Layout) int {
+	switch form {
 	case batch.LayoutBools:
 		return 1
 	case batch.LayoutBytes:
@@ -84,7 +84,7 @@ func slotBytes(layout batch.Layout) int {
 func (d *dictionary) lookUp(dst *denseValues, indexes []int32, memory *budget) error {
 	n := len(indexes)
 	dst.Len += n
-	switch dst.layout {
+	switch dst.form {
 	case batch.LayoutBools:
 		return lookUpEntries(extendBy(&dst.Bools, n), d.entries.Bools, indexes)
 	case batch.LayoutInts:

@@ -41,12 +41,7 @@ func damaged(format string, args ...any) error {
 	return fmt.Errorf("%w: %s", ErrDamaged, fmt.Sprintf(format, args...))
 }
 
-// unsupportedError is a valid use of Parquet that cannot be read.
-type unsupportedError string
-
-func (e unsupportedError) Error() string { return string(e) }
-func (e unsupportedError) Unwrap() error { return errors.ErrUnsupported }
-
+// notSupported reports a valid use of Parquet that cannot be read. It wraps errors.ErrUnsupported without showing it.
 func notSupported(format string, args ...any) error {
-	return unsupportedError(fmt.Sprintf(format, args...))
+	return fmt.Errorf("%s%.0w", fmt.Sprintf(format, args...), errors.ErrUnsupported)
 }

@@ -81,7 +81,7 @@ func (l *leafReader) startGroup(f *File, group int) {
 
 func (l *leafReader) startBatch() {
 	l.count, l.rep, l.def = 0, l.rep[:0], l.def[:0]
-	l.values.reset(l.node.decodedLayout())
+	l.values.reset(l.node.decodedForm())
 }
 
 // nextDataPage moves to the header of the next page that has levels.
@@ -184,17 +184,9 @@ func endOfChunk(err error) error {
 	return err
 }
 
-// checkEnd verifies that a row group's last row was the column's last.
-func (l *leafReader) checkEnd() error {
-	if l.left > 0 {
-		return errLongChunk
-	}
-	return nil
-}
-
 // variable reports whether the column's rows can be of any size.
 func (l *leafReader) variable() bool {
-	return l.node.rep > 0 || !l.levelsOnly && l.node.decodedLayout() == batch.LayoutBytes
+	return l.node.rep > 0 || !l.levelsOnly && l.node.decodedForm() == batch.LayoutBytes
 }
 
 // rowsWithin returns how many of the next n rows, and at least one, can be read

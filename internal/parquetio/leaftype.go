@@ -64,19 +64,15 @@ func annotationOf(e *format.SchemaElement) format.LogicalTypeValue {
 	return legacyAnnotations[e.ConvertedType.V]
 }
 
+// plainWidths holds the sizes of the physical types that have one.
+var plainWidths = [len(physicalKinds)]int{format.Int32: 4, format.Float: 4, format.Int64: 8, format.Double: 8, format.Int96: int96Bytes}
+
 // width returns the size of a leaf's plain values, or 0 for booleans and byte arrays.
 func (n *node) width() int {
-	switch n.physical() {
-	case format.Int32, format.Float:
-		return 4
-	case format.Int64, format.Double:
-		return 8
-	case format.Int96:
-		return int96Bytes
-	case format.FixedLenByteArray:
+	if n.physical() == format.FixedLenByteArray {
 		return int(n.element.TypeLength.V)
 	}
-	return 0
+	return plainWidths[n.physical()]
 }
 
 // classify works out a leaf's Delta type and storage.

@@ -16,15 +16,15 @@ import (
 // is several times faster than a call to copy.
 const shortCopy = 48
 
-// denseValues holds the non-null values of a leaf, in the slices that layout names.
+// denseValues holds the non-null values of a leaf, in the slices that form names.
 type denseValues struct {
 	batch.Column
-	layout batch.Layout
+	form batch.Layout
 }
 
-// decodedLayout returns where a leaf's values lie once decoded, before any
+// decodedForm returns where a leaf's values lie once decoded, before any
 // conversion. An INT96 is a wide value of its day and its nanoseconds.
-func (n *node) decodedLayout() batch.Layout {
+func (n *node) decodedForm() batch.Layout {
 	switch physical := n.physical(); {
 	case physical == format.Boolean:
 		return batch.LayoutBools
@@ -42,13 +42,13 @@ func (n *node) decodedLayout() batch.Layout {
 	return batch.LayoutWides
 }
 
-func (v *denseValues) reset(layout batch.Layout) {
-	v.layout = layout
+func (v *denseValues) reset(form batch.Layout) {
+	v.form = form
 	v.Column = batch.Column{
 		Nulls: v.Nulls[:0], Bools: v.Bools[:0], Ints: v.Ints[:0], Floats: v.Floats[:0], Wides: v.Wides[:0],
 		Offsets: v.Offsets[:0], Bytes: v.Bytes[:0],
 	}
-	if layout == batch.LayoutBytes {
+	if form == batch.LayoutBytes {
 		v.Offsets = append(v.Offsets, 0)
 	}
 }
@@ -78,7 +78,7 @@ func (d *plainDecoder) decode(dst *denseValues, leaf *node, n int, memory *budge
 	case format.Boolean:
 		return d.booleans(dst, n)
 	case format.ByteArray:
-		if dst.layout == batch.LayoutWides {
+		if dst.form == batch.LayoutWides {
 			return d.variableDecimals(dst, n)
 		}
 		return d.byteArrays(dst, n, memory)
@@ -176,7 +176,7 @@ var errHugeDecimal = damaged("a decimal has more than %d digits", schema.MaxPrec
 
 // decodeFixed appends fixed-length byte arrays as whatever they stand for.
 func decodeFixed(dst *denseValues, src []byte, n, width int, memory *budget) error {
-	switch dst.layout {
+	switch dst.form {
 	case batch.LayoutInts:
 		decodeShortDecimals(extendBy(&dst.Ints, n), src, width)
 	case batch.LayoutWides:

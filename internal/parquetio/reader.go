@@ -198,11 +198,9 @@ func (r *Reader) advance() error {
 		}
 	}
 	r.batch.Len, r.position, r.limit = n, r.position+int64(n), r.limit-int64(n)
-	if r.position == r.groupEnd {
-		for _, leaf := range r.leaves {
-			if err := leaf.checkEnd(); err != nil {
-				return leaf.annotate(err)
-			}
+	for _, leaf := range r.leaves {
+		if r.position == r.groupEnd && leaf.left > 0 {
+			return leaf.annotate(errLongChunk)
 		}
 	}
 	return nil

@@ -196,7 +196,7 @@ func (b *treeBuilder) fill(n *node, e storedElement) {
 	}
 }
 
-// wrapsElement tells the three-level layout of a list from the older ones, in
+// wrapsElement tells the three-level form of a list from the older ones, in
 // which the repeated field is itself the element.
 func wrapsElement(list, inner storedElement) bool {
 	return len(inner.children) == 1 && !inner.children[0].isRepeated() &&

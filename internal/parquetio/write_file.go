@@ -214,7 +214,7 @@ func (w *Writer) emit(write func(*bufio.Writer) error) error {
 	defer out.Reset(nil)
 	out.Reset(w.w)
 	if w.written == 0 {
-		_, _ = out.WriteString(outMagic) // an error comes back from Flush
+		_, _ = out.WriteString(fileMagic) // an error comes back from Flush
 		w.written = w.meta.end
 	}
 	if err := write(out); err != nil {

@@ -8,11 +8,8 @@ import (
 	"github.com/parquet-go/parquet-go/format"
 )
 
-const (
-	outMagic = "PAR1"
-	// outCreator has the form that parquet-mr needs before it trusts statistics.
-	outCreator = "deltafs version 1.0.0"
-)
+// outCreator has the form that parquet-mr needs before it trusts statistics.
+const outCreator = "deltafs version 1.0.0"
 
 // These structs stand in for those of package format, which always writes a
 // null count, and so would declare a chunk without statistics free of nulls.
@@ -79,7 +76,7 @@ func newFooterBuilder(nodes []*outNode, leaves int) footerBuilder {
 	}
 	return footerBuilder{
 		footer: outFooter{Version: 1, Schema: outElements(nodes), CreatedBy: outCreator, ColumnOrders: orders},
-		end:    int64(len(outMagic)),
+		end:    int64(len(fileMagic)),
 	}
 }
 
@@ -106,5 +103,5 @@ func (b *footerBuilder) tail() ([]byte, error) {
 		return nil, fmt.Errorf("encoding the Parquet footer: %w", err)
 	}
 	data = binary.LittleEndian.AppendUint32(data, uint32(len(data)))
-	return append(data, outMagic...), nil
+	return append(data, fileMagic...), nil
 }

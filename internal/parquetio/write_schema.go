@@ -1,6 +1,7 @@
 package parquetio
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -42,7 +43,7 @@ func outNodes(fields schema.Schema, mapping schema.Mapping, keepVoid bool) ([]*o
 		if id, ok := f.ID(); ok && mapping != schema.MapNone {
 			n.id = int32(id)
 		}
-		if err := n.layOut(mapping, keepVoid); err != nil {
+		if err := n.build(mapping, keepVoid); err != nil {
 			return nil, fmt.Errorf("column %q: %w", f.Name, err)
 		}
 		nodes = append(nodes, n)
@@ -50,7 +51,7 @@ func outNodes(fields schema.Schema, mapping schema.Mapping, keepVoid bool) ([]*o
 	return nodes, nil
 }
 
-func (n *outNode) layOut(mapping schema.Mapping, keepVoid bool) (err error) {
+func (n *outNode) build(mapping schema.Mapping, keepVoid bool) (err error) {
 	t := n.field.Type
 	switch {
 	case t.Kind == schema.Variant:
@@ -241,15 +242,8 @@ func (l *outLeaf) logicalPath() []string {
 
 // valueWidth returns the bytes that one value takes in outPage.values, or 0 if it varies.
 func (n *outNode) valueWidth() int {
-	switch n.physical {
-	case format.Boolean:
+	if n.physical == format.Boolean {
 		return 1
-	case format.Int32, format.Float:
-		return 4
-	case format.Int64, format.Double:
-		return 8
-	case format.Int96:
-		return 12
 	}
-	return n.length
+	return cmp.Or(plainWidths[n.physical], n.length)
 }

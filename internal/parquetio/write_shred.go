@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 	"errors"
 	"math"
-	"slices"
 
 	"github.com/parquet-go/parquet-go/format"
 
@@ -75,10 +74,9 @@ func appendRepeated(dst []uint8, level uint8, n int) []uint8 {
 	if n == 0 {
 		return dst
 	}
-	start := len(dst)
-	dst = slices.Grow(dst, n)[:start+n]
-	dst[start] = level
-	for run, done := dst[start:], 1; done < n; done *= 2 {
+	run := extendBy(&dst, n)
+	run[0] = level
+	for done := 1; done < n; done *= 2 {
 		copy(run[done:], run[:done])
 	}
 	return dst
@@ -145,13 +143,6 @@ func (s *shredder) level(def, rep uint8) {
 
 func (s *shredder) flush() { s.page.appendValues(s.leaf, s.values, s.from, s.to) }
 
-// extend adds n bytes to the values, for the caller to fill.
-func (p *outPage) extend(n int) []byte {
-	start := len(p.values)
-	p.values = slices.Grow(p.values, n)[:start+n]
-	return p.values[start:]
-}
-
 // appendValues adds values from up to to of c, none of which is null.
 func (p *outPage) appendValues(leaf *outLeaf, c *batch.Column, from, to int) {
 	if from == to {
@@ -161,7 +152,7 @@ func (p *outPage) appendValues(leaf *outLeaf, c *batch.Column, from, to int) {
 		p.appendByteArrays(c.Bytes, c.Offsets[from:to+1])
 		return
 	}
-	dst := p.extend((to - from) * leaf.valueWidth())
+	dst := extendBy(&p.values, (to-from)*leaf.valueWidth())
 	switch leaf.physical {
 	case format.Boolean:
 		for i, v := range c.Bools[from:to] {
@@ -199,7 +190,7 @@ func (p *outPage) appendValues(leaf *outLeaf, c *batch.Column, from, to int) {
 
 func (p *outPage) appendByteArrays(data []byte, offsets []int32) {
 	n := len(offsets) - 1
-	dst := p.extend(4*n + int(offsets[n]-offsets[0]))
+	dst := extendBy(&p.values, 4*n+int(offsets[n]-offsets[0]))
 	start := offsets[0]
 	for _, end := range offsets[1:] {
 		length := int(end - start)

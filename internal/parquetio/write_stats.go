@@ -205,8 +205,8 @@ func (s *outStats) column(plain []byte) *batch.Column {
 	case batch.LayoutFloats:
 		c.Floats = []float64{storedFloat(plain)}
 	case batch.LayoutWides:
-		wide := append(bytes.Repeat([]byte{byte(int8(plain[0]) >> 7)}, 16-len(plain)), plain...)
-		c.Wides = []batch.Int128{{Hi: int64(binary.BigEndian.Uint64(wide)), Lo: binary.BigEndian.Uint64(wide[8:])}}
+		wide, _ := bigEndian128(plain) // the writer stores at most 16 bytes
+		c.Wides = []batch.Int128{wide}
 	case batch.LayoutBytes:
 		c.Bytes, c.Offsets = bytes.Clone(plain), []int32{0, int32(len(plain))}
 	}

@@ -98,15 +98,10 @@ func decodePrimitive(name string) (Type, error) {
 	}
 	t, err := ParseType(name)
 	if err != nil || t.Kind.IsNested() {
-		return Type{}, unknownTypeError(name)
+		return Type{}, fmt.Errorf("type %q is not supported%.0w", name, errors.ErrUnsupported)
 	}
 	return t, nil
 }
-
-type unknownTypeError string
-
-func (e unknownTypeError) Error() string { return fmt.Sprintf("type %q is not supported", string(e)) }
-func (unknownTypeError) Unwrap() error   { return errors.ErrUnsupported }
 
 // unknownMembers returns an object's other members as JSON, each after a comma.
 func unknownMembers(object jsonValue, known ...string) string {

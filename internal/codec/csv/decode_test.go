@@ -12,6 +12,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/deltafs/deltafs/internal/codec"
+	"github.com/deltafs/deltafs/internal/testkit"
 )
 
 // decodeAll returns each record, after its line number.
@@ -62,9 +63,7 @@ func TestDecodingReadsWhatTheStandardLibraryWrites(t *testing.T) {
 		var out bytes.Buffer
 		w := stdcsv.NewWriter(&out)
 		w.Comma = rapid.SampledFrom([]rune(",\t§")).Draw(t, "delimiter")
-		if err := w.WriteAll(want); err != nil {
-			t.Fatal(err)
-		}
+		testkit.Must(t, w.WriteAll(want))
 		got, err := decodeAll(out.String(), w.Comma, 100)
 		if err != nil || !slices.EqualFunc(got, want, func(a, b []string) bool { return slices.Equal(a[1:], b) }) {
 			t.Fatalf("%q: %v", got, err)

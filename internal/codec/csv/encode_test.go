@@ -65,9 +65,7 @@ func TestACharacterThatTheEncodingLacksIsAnError(t *testing.T) {
 func TestEncodingAllocatesNothingPerRow(t *testing.T) {
 	rows := testkit.Batch(t, testkit.Schema(t, everyFlatType+", nested struct<a array<string>>"))
 	for range 100 {
-		if err := rows.AppendRow(append(everyFlatValue(), []any{[]any{"x"}})...); err != nil {
-			t.Fatal(err)
-		}
+		testkit.Must(t, rows.AppendRow(append(everyFlatValue(), []any{[]any{"x"}})...))
 	}
 	e := csv.NewEncoder(io.Discard, rows.Schema.Names(), codec.DefaultDialect())
 	if n := testing.AllocsPerRun(20, func() { _ = e.Write(rows) }); n > 0 {
@@ -82,9 +80,7 @@ func encodeIn(t *testing.T, settings string, rows *batch.Batch) (string, error) 
 		properties[codec.ViewPrefix+name] = value
 	}
 	dialect, err := codec.ParseDialect(properties)
-	if err != nil {
-		t.Fatal(err)
-	}
+	testkit.Must(t, err)
 	var out bytes.Buffer
 	e := csv.NewEncoder(&out, rows.Schema.Names(), dialect)
 	if err = e.WriteStart(); err == nil {

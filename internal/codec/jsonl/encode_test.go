@@ -51,9 +51,7 @@ func TestEncoding(t *testing.T) {
 func TestTextThatIsNotUTF8IsAnErrorAndNotReplaced(t *testing.T) {
 	rows := testkit.Batch(t, testkit.Schema(t, "s string"), []any{"ab"})
 	rows.Columns[0].Bytes[1] = 0xff
-	if err := encodeRows(io.Discard, rows); !errors.Is(err, scalar.ErrNotUTF8) {
-		t.Errorf("got %v", err)
-	}
+	testkit.WantError(t, encodeRows(io.Discard, rows), scalar.ErrNotUTF8)
 }
 
 func encodeRows(w io.Writer, rows *batch.Batch) error {

@@ -60,13 +60,9 @@ func TestCellsAreTypedOnlyWhereExcelIsExact(t *testing.T) {
 		want.WriteString(c.want + "|")
 	}
 	var book bytes.Buffer
-	if err := encodeBook(&book, testkit.Batch(t, testkit.Schema(t, strings.Join(columns, ",")), row, make([]any, len(row)))); err != nil {
-		t.Fatal(err)
-	}
+	testkit.Must(t, encodeBook(&book, testkit.Batch(t, testkit.Schema(t, strings.Join(columns, ",")), row, make([]any, len(row)))))
 	path := filepath.Join(t.TempDir(), "book.xlsx")
-	if err := os.WriteFile(path, book.Bytes(), 0o644); err != nil {
-		t.Fatal(err)
-	}
+	testkit.Must(t, os.WriteFile(path, book.Bytes(), 0o644))
 	got := testkit.Python(t, `
 import sys, openpyxl
 header, cells, nulls = openpyxl.load_workbook(sys.argv[1]).active.iter_rows()
@@ -80,13 +76,9 @@ for cell in cells:
 func TestCharactersThatXMLForbidsSurvive(t *testing.T) {
 	texts := []any{"a\x01b", "_x0041_", "_x0041\x02", "\uffff\ufffe", "snake_x_case"}
 	var book bytes.Buffer
-	if err := encodeBook(&book, testkit.Batch(t, testkit.Schema(t, "a string, b string, c string, d string, e string"), texts)); err != nil {
-		t.Fatal(err)
-	}
+	testkit.Must(t, encodeBook(&book, testkit.Batch(t, testkit.Schema(t, "a string, b string, c string, d string, e string"), texts)))
 	file, err := excelize.OpenReader(&book)
-	if err != nil {
-		t.Fatal(err)
-	}
+	testkit.Must(t, err)
 	defer file.Close()
 	if rows, err := file.GetRows("Sheet1"); err != nil || fmt.Sprintf("%q", rows[1]) != fmt.Sprintf("%q", texts) {
 		t.Errorf("got %q, %v", rows, err)
