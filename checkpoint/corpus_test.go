@@ -1,52 +1,31 @@
 package checkpoint_test
 
 import (
-	"encoding/json"
 	"errors"
-	"os"
 	"slices"
-	"strconv"
 	"testing"
 
 	"github.com/deltafs/deltafs/internal/testkit"
 	"github.com/deltafs/deltafs/txlog"
 )
 
-type corpusTable struct {
-	Latest   int64 `json:"latest_version"`
-	Versions map[string]struct {
-		Files   *int   `json:"files"`
-		Error   string `json:"error"`
-		FailsBy string `json:"fails_by"`
-	} `json:"versions"`
-}
-
 // faultyLogs have a gap, or a version checksum that contradicts the commit.
 var faultyLogs = []string{"rs-gap-before-checkpoint", "rs-stale-last-checkpoint-far", "crc-full"}
 
-func corpusManifest(t *testing.T) map[string]corpusTable {
-	data, err := os.ReadFile(testkit.Shared(t, "corpus", "manifest.json"))
-	check(t, err)
-	var manifest struct{ Tables map[string]corpusTable }
-	check(t, json.Unmarshal(data, &manifest))
-	return manifest.Tables
-}
-
 func TestCorpusReplaysToTheExpectedFiles(t *testing.T) {
-	for name, want := range corpusManifest(t) {
+	for name, want := range testkit.CorpusManifest(t) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			log, _ := openLog(t, testkit.CorpusTable(t, name))
 			latest, err := log.Latest(t.Context())
-			if refused := want.Versions[strconv.FormatInt(want.Latest, 10)].FailsBy == "list"; refused != (err != nil) {
+			if refused := want.Versions[want.Latest].FailsBy == "list"; refused != (err != nil) {
 				t.Fatalf("Latest: %v, want a refusal: %v", err, refused)
 			} else if !refused && latest.Version() != want.Latest {
 				t.Fatalf("latest is %d, want %d", latest.Version(), want.Latest)
 			}
 			listed, err := log.Versions(t.Context())
 			check(t, err)
-			for key, version := range want.Versions {
-				number, _ := strconv.ParseInt(key, 10, 64)
+			for number, version := range want.Versions {
 				snapshot, err := log.Snapshot(t.Context(), number)
 				switch {
 				case version.FailsBy == "list":
@@ -72,7 +51,7 @@ func TestCorpusReplaysToTheExpectedFiles(t *testing.T) {
 }
 
 func TestCorpusStateSurvivesOurCheckpoint(t *testing.T) {
-	for name := range corpusManifest(t) {
+	for name := range testkit.CorpusManifest(t) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			log, _ := openLog(t, testkit.CorpusTable(t, name))

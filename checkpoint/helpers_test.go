@@ -21,7 +21,7 @@ func openLog(t testing.TB, dir string) (*txlog.Log, *local.Store) {
 	t.Helper()
 	store, err := local.New(dir, local.Options{})
 	check(t, err)
-	return txlog.New(store, checkpoint.Reader{}, txlog.Options{}), store
+	return newLog(store), store
 }
 
 // throughCheckpoint returns the snapshot that a log of nothing but our checkpoint of s gives.
@@ -29,7 +29,7 @@ func throughCheckpoint(t testkit.T, s *txlog.Snapshot) *txlog.Snapshot {
 	t.Helper()
 	store := txlogtest.NewStore()
 	check(t, checkpoint.Write(context.Background(), store, s))
-	after, err := txlog.New(store, checkpoint.Reader{}, txlog.Options{}).Latest(context.Background())
+	after, err := newLog(store).Latest(context.Background())
 	check(t, err)
 	return after
 }

@@ -10,7 +10,6 @@ import (
 	"strings"
 	"sync"
 	"testing"
-	"time"
 
 	"github.com/deltafs/deltafs/engine"
 	"github.com/deltafs/deltafs/internal/testkit"
@@ -112,22 +111,6 @@ func (m mounted) wantNames(name, want string) {
 	m.Helper()
 	if got := m.list(name); !slices.Equal(got, strings.Fields(want)) {
 		m.Fatalf("%s lists %q, want %s", name, got, want)
-	}
-}
-
-func (m mounted) wantError(err, want error) {
-	m.Helper()
-	if !errors.Is(err, want) {
-		m.Fatalf("got %v, want %v", err, want)
-	}
-}
-
-func (m mounted) eventually(what string, holds func() bool) {
-	m.Helper()
-	for deadline := time.Now().Add(time.Minute); !holds(); time.Sleep(5 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			m.Fatalf("gave up waiting until %s", what)
-		}
 	}
 }
 

@@ -8,6 +8,8 @@ import (
 	"testing"
 
 	"github.com/hanwen/go-fuse/v2/fuse"
+
+	"github.com/deltafs/deltafs/internal/testkit"
 )
 
 func (m mounted) fileInodes() (n int) {
@@ -28,7 +30,7 @@ func TestIdleTableAndInodesAreGivenBack(t *testing.T) {
 	content := m.read(name)
 	m.read("t/latest.csv")
 	must(t, os.WriteFile(m.path("t/incoming/.x"), []byte("id\n2\n"), 0o644))
-	m.eventually("all is forgotten", func() bool {
+	testkit.Eventually(t, "all is forgotten", func() bool {
 		m.fs.sweep()
 		return m.fileInodes() == 0 && m.fs.smallBytes.Load() == 0 && !m.fs.source.Dir("t").Loaded()
 	})
@@ -42,7 +44,7 @@ func TestListingAFolderLoadsNoTable(t *testing.T) {
 	m.table("t")
 	m.wantNames("", "t")
 	must(t, errOf(os.Stat(m.path("t"))))
-	m.wantError(errOf(os.Stat(m.path("missing"))), syscall.ENOENT)
+	testkit.WantError(t, errOf(os.Stat(m.path("missing"))), syscall.ENOENT)
 	if m.fs.source.Dir("t").Loaded() || m.fs.source.Knows("missing") {
 		t.Error("looking left state behind")
 	}
@@ -64,8 +66,8 @@ func TestPanicIsEIO(t *testing.T) {
 	inodes.mu.RUnlock()
 	inodes.add(parent, "changes", entry{node: faultyDir{changesDir{tableSubdir{m.fs.sourceDir("t")}}}})
 
-	m.wantError(errOf(os.ReadDir(m.path("t/changes"))), syscall.EIO)
-	m.wantError(errOf(await(request{fs: m.fs}, func() (int, error) { panic("a fault") })), errno(syscall.EIO))
+	testkit.WantError(t, errOf(os.ReadDir(m.path("t/changes"))), syscall.EIO)
+	testkit.WantError(t, errOf(await(request{fs: m.fs}, func() (int, error) { panic("a fault") })), errno(syscall.EIO))
 	m.wantContent("t/latest.csv", "id,day\n")
 	if strings.Count(m.log.String(), "internal error") != 2 {
 		t.Errorf("the log is %s", m.log)
@@ -75,9 +77,9 @@ func TestPanicIsEIO(t *testing.T) {
 func TestReadOnly(t *testing.T) {
 	m := mount(t, func(o *Options) { o.ReadOnly = true })
 	m.table("t")
-	m.wantError(errOf(os.Stat(m.path("t/incoming"))), syscall.ENOENT)
-	m.wantError(os.Mkdir(m.path("new"), 0o755), syscall.EROFS)
-	m.wantError(errOf(os.Stat(m.fs.opts.StateDir)), syscall.ENOENT)
+	testkit.WantError(t, errOf(os.Stat(m.path("t/incoming"))), syscall.ENOENT)
+	testkit.WantError(t, os.Mkdir(m.path("new"), 0o755), syscall.EROFS)
+	testkit.WantError(t, errOf(os.Stat(m.fs.opts.StateDir)), syscall.ENOENT)
 }
 
 func TestUnmountWhileBusy(t *testing.T) {
@@ -91,7 +93,7 @@ func TestUnmountWhileBusy(t *testing.T) {
 	if _, ok := Locate(m.mnt); ok || file.Close() == nil {
 		t.Error("the mount is still there, or the open file's close succeeded")
 	}
-	m.wantError(errOf(os.Stat(m.src+"/t/_delta_log/00000000000000000001.json")), syscall.ENOENT)
+	testkit.WantError(t, errOf(os.Stat(m.src+"/t/_delta_log/00000000000000000001.json")), syscall.ENOENT)
 }
 
 func TestUnmountFromOutside(t *testing.T) {

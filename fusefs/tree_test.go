@@ -15,6 +15,7 @@ import (
 
 	"github.com/deltafs/deltafs/engine"
 	"github.com/deltafs/deltafs/internal/live"
+	"github.com/deltafs/deltafs/internal/testkit"
 )
 
 func TestTree(t *testing.T) {
@@ -38,13 +39,13 @@ func TestTree(t *testing.T) {
 		t.Errorf("changes/2.csv holds %q", changes)
 	}
 	for _, name := range strings.Fields("versions/3 versions/3.csv at/2001-01-01 changes/3.csv error.txt _delta_log latest/day=z") {
-		m.wantError(errOf(os.Stat(m.path("shop/t/"+name))), syscall.ENOENT)
+		testkit.WantError(t, errOf(os.Stat(m.path("shop/t/"+name))), syscall.ENOENT)
 	}
 	for _, name := range strings.Fields("latest.csv latest/new versions/0/new new") {
-		m.wantError(os.WriteFile(m.path("shop/t/"+name), nil, 0o644), syscall.EROFS)
+		testkit.WantError(t, os.WriteFile(m.path("shop/t/"+name), nil, 0o644), syscall.EROFS)
 	}
-	m.wantError(os.Remove(m.path("shop/t/latest.csv")), syscall.EROFS)
-	m.wantError(os.Rename(m.path("shop/t/latest.csv"), m.path("shop/t/incoming/x")), syscall.EROFS)
+	testkit.WantError(t, os.Remove(m.path("shop/t/latest.csv")), syscall.EROFS)
+	testkit.WantError(t, os.Rename(m.path("shop/t/latest.csv"), m.path("shop/t/incoming/x")), syscall.EROFS)
 
 	if at, ok := Locate(m.path("shop/t")); !ok || at != (Location{Source: m.src, Dir: "shop/t"}) {
 		t.Errorf("Locate gives %+v, %v", at, ok)
@@ -63,8 +64,8 @@ func TestBrokenTableIsEIOAndAffectsNoOther(t *testing.T) {
 	commit := m.src + "/bad/_delta_log/00000000000000000002.json"
 	must(t, os.WriteFile(commit, []byte(`{"protocol":{"minReaderVersion":3,"minWriterVersion":7,"readerFeatures":["teleport"],"writerFeatures":["teleport"]}}`), 0o644))
 
-	m.wantError(errOf(os.ReadDir(m.path("bad/latest"))), syscall.EIO)
-	m.wantError(errOf(os.ReadFile(m.path("bad/latest.csv"))), syscall.EIO)
+	testkit.WantError(t, errOf(os.ReadDir(m.path("bad/latest"))), syscall.EIO)
+	testkit.WantError(t, errOf(os.ReadFile(m.path("bad/latest.csv"))), syscall.EIO)
 	if reason := m.read("bad/error.txt"); !strings.Contains(reason, "teleport") || !strings.Contains(m.log.String(), "teleport") {
 		t.Errorf("error.txt holds %q, and the log %q", reason, m.log)
 	}
@@ -73,7 +74,7 @@ func TestBrokenTableIsEIOAndAffectsNoOther(t *testing.T) {
 
 	must(t, os.Remove(commit))
 	m.wantContent("bad/latest.csv", "id,day\n2,\n")
-	m.wantError(errOf(os.Stat(m.path("bad/error.txt"))), syscall.ENOENT)
+	testkit.WantError(t, errOf(os.Stat(m.path("bad/error.txt"))), syscall.ENOENT)
 }
 
 func TestTableMadeAgainIsNoticed(t *testing.T) {
@@ -228,7 +229,7 @@ func TestHeadDoesNotWaitForTheSize(t *testing.T) {
 	if must(t, errOf(syscall.Read(fd, head))); string(head) != "id,day\n0," {
 		t.Errorf("the view starts with %q", head)
 	}
-	m.wantError(errOf(os.Stat(m.path("t/latest.csv"))), syscall.EIO)
+	testkit.WantError(t, errOf(os.Stat(m.path("t/latest.csv"))), syscall.EIO)
 }
 
 func TestOpenDataFileOutlivesItsRemoval(t *testing.T) {
@@ -252,7 +253,7 @@ func TestOpenDataFileOutlivesItsRemoval(t *testing.T) {
 		if must(t, err); string(got) != string(want) {
 			t.Errorf("read %d bytes of %d, or others", len(got), len(want))
 		}
-		m.wantError(errOf(os.ReadFile(m.path(name))), syscall.EIO)
+		testkit.WantError(t, errOf(os.ReadFile(m.path(name))), syscall.EIO)
 	}
 }
 
@@ -266,7 +267,7 @@ func TestMissingSmallFileIsEIOOnceItHasLeftMemory(t *testing.T) {
 	m.wantContent(name, string(want))
 	must(t, os.Remove(stored[0]))
 	m.wantContent(name, string(want))
-	m.eventually("the file fails", func() bool {
+	testkit.Eventually(t, "the file fails", func() bool {
 		for range smallFileSweeps + 1 {
 			m.fs.sweep()
 		}

@@ -28,3 +28,12 @@ func checkCorpus(e *env, args ...string) {
 }
 
 func TestCorpus(t *testing.T) { checkCorpus(newEnv(t), binary) }
+
+// TestExpressionsAgreeWithSpark runs the checker that compares the binary's SQL with Spark's answers.
+func TestExpressionsAgreeWithSpark(t *testing.T) {
+	e := newEnv(t)
+	checker := testkit.Shared(t, "bin", "check-expressions")
+	if out, err := e.command(t.Context(), testkit.PythonPath(t), checker, binary).CombinedOutput(); err != nil {
+		t.Errorf("%v\n%s", err, out)
+	}
+}

@@ -82,3 +82,63 @@ func TestProtectionOfCheckpointsOutlastsARestore(t *testing.T) {
 	e.want(`cd src/t; touch -d '1 year ago' _delta_log/*0[0-7].*; deltafs checkpoint . >&2; ls _delta_log | head -1`, "00000000000000000000.crc")
 	e.want(`cd src/t; touch -d '1 year ago' _delta_log/*0[0-9].*; deltafs checkpoint . >&2; ls _delta_log | head -1`, "00000000000000000009.checkpoint.parquet")
 }
+
+// Spark's row-based reader takes a variant's two fields by position. A snapshot has them in the other order.
+func TestVariantsAreStoredInSparksOrder(t *testing.T) {
+	t.Parallel()
+	e := newEnv(t)
+	e.write("rows.jsonl", `{"v":{"a":1},"s":{"list":[true,null]}}`+"\n"+`{"v":null,"s":null}`+"\n")
+	e.sh(`deltafs create src/t --schema 'v variant, s struct<list array<variant>>'
+		deltafs append src/t rows.jsonl
+		deltafs cat src/t --format parquet > rows.parquet
+		deltafs append src/t rows.parquet
+		deltafs verify --deep src/t`)
+	e.want("deltafs cat src/t --format jsonl", e.sh("cat rows.jsonl rows.jsonl"))
+	e.mount()
+	got := testkit.Python(t, `
+import glob, sys
+import pyarrow.parquet as pq
+for directory in sys.argv[1:]:
+    for path in glob.glob(directory + "/*.parquet"):
+        row = pq.read_table(path).to_pylist()[0]
+        print(*row["v"], *row["s"]["list"][0], row["s"]["list"][0]["value"].hex())
+`, e.src+"/t", e.mnt+"/t/latest")
+	const stored, served = "value metadata value metadata 04\n", "metadata value metadata value 04\n"
+	if want := stored + stored + served + served; got != want {
+		t.Fatalf("got:\n%swant:\n%s", got, want)
+	}
+}
+
+func TestSparksCharCollationAndTimeZone(t *testing.T) {
+	t.Parallel()
+	e := newEnv(t)
+	for name, table := range map[string]string{"char": "char2", "collate": "collate", "la": "generated_partition_la_zone"} {
+		must(t, os.CopyFS(filepath.Join(e.src, name), os.DirFS(testkit.Shared(t, "spark", "tables", table))))
+	}
+	e.mount()
+
+	e.sh(`printf 'id,c\n4,a   \n' > a.csv; cp a.csv mnt/char/incoming/`)
+	e.want(`deltafs cat src/char --columns id --where "c = 'a' and length(c) = 4"`, "id", "1", "3", "4")
+	e.want(`deltafs cat src/char --columns id,c --where "st.c = 'x '"`, "id,c", "1,a")
+
+	e.sh(`printf 'id,s\n4,B\n' > b.csv; cp b.csv mnt/collate/incoming/`)
+	e.want(`cat mnt/collate/latest.csv`, "id,s", "1,a", "2,A", "3,b", "4,B")
+	e.wantFailure(`deltafs delete src/collate --where "s <> 'a'"`, "UTF8_LCASE")
+
+	e.sh(`deltafs update src/la --set 'id = 11' --where 'id = 1'; printf 'id,ts\n4,2020-02-01T03:00:00Z\n' > c.csv`)
+	e.wantFailure(`cp c.csv mnt/la/incoming/ || { cat mnt/la/rejected/*.error >&2; false; }`, "deltafs.timezone")
+	e.sh(`deltafs alter src/la --set deltafs.timezone=America/Los_Angeles; cp c.csv mnt/la/incoming/`)
+	e.want(`deltafs cat src/la --columns id,day,h,ym --where 'id > 3' | sort`, "11,2020-01-01,23,2020-01", "4,2020-01-31,19,2020-01", "id,day,h,ym")
+}
+
+// As in Spark, no version is older than one before it, whatever its file's time.
+func TestEveryWayToATimeFindsTheSameVersion(t *testing.T) {
+	t.Parallel()
+	e := newEnv(t)
+	e.sh(`for n in 0 1 2 3; do printf 'n\n%d\n' $n | deltafs append src/t; touch -d 2024-01-0$((n+1))T00:00Z src/t/_delta_log/*$n.json; done
+		touch -d 2024-01-09T00:00Z src/t/_delta_log/*1.json`)
+	e.mount()
+	e.want(`for day in 2024-01-02 2024-01-06 2024-01-10; do
+			echo $(basename $(readlink mnt/t/at/$day)) $(deltafs cat src/t --timestamp $day | tail -n 1)
+		done`, "0 0", "0 0", "3 3")
+}

@@ -16,8 +16,7 @@ import (
 )
 
 const (
-	// patience bounds every wait, so that a hang is a failure. It measures nothing.
-	patience = 90 * time.Second
+	patience = testkit.Patience
 	nobody   = 65534
 )
 
@@ -87,7 +86,7 @@ func needRoot(t *testing.T, why string) {
 	}
 }
 
-var must = testkit.Must
+var must, eventually = testkit.Must, testkit.Eventually
 
 // command prepares a program to run in the env, in a process group that ctx ends.
 func (e *env) command(ctx context.Context, name string, args ...string) *exec.Cmd {
@@ -163,15 +162,5 @@ func (e *env) write(name, content string) {
 	must(e.t, os.WriteFile(path, []byte(content), 0o644))
 	if e.user != nil {
 		must(e.t, os.Chown(path, nobody, nobody))
-	}
-}
-
-// eventually waits for a condition.
-func eventually(t *testing.T, what string, holds func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(patience); !holds(); time.Sleep(10 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("gave up waiting until %s", what)
-		}
 	}
 }

@@ -7,18 +7,24 @@ import (
 	"github.com/deltafs/deltafs/internal/testkit"
 )
 
+// whileWriting calls end once a script has written to a file in $in, which it still holds open.
+func (e dropEnv) whileWriting(name, script string, end func()) {
+	e.t.Helper()
+	ctx, stopWriter := context.WithCancel(e.t.Context())
+	writer := e.command(ctx, "bash", "-c", script)
+	must(e.t, writer.Start())
+	e.await("test -s $in/" + name)
+	end()
+	stopWriter()
+	_ = writer.Wait()
+}
+
 func TestKilledMountKeepsAllThatWasWritten(t *testing.T) {
 	t.Parallel()
 	e := newDropEnv(t, "--settle", "1h")
 	e.sh(`cp good.csv $in/settling.csv; cp good.csv $in/waiting.tmp; touch $in/empty.csv`)
 	e.await(`test $(ls .local/state/deltafs/mounts/*/*.record | wc -l) = 2`)
-	ctx, stopWriter := context.WithCancel(context.Background())
-	writer := e.command(ctx, "bash", "-c", `exec > $in/open.tmp; echo "$(cat good.csv)"; exec sleep 600`)
-	must(t, writer.Start())
-	e.await(`test -s $in/open.tmp`)
-	e.daemon.kill()
-	stopWriter()
-	_ = writer.Wait()
+	e.whileWriting("open.tmp", `exec > $in/open.tmp; echo "$(cat good.csv)"; exec sleep 600`, e.daemon.kill)
 
 	e.mount()
 	e.want(`cmp good.csv $rej/open.tmp; grep -l 'cut short' $rej/*`, "mnt/t/rejected/open.tmp.error")
@@ -33,13 +39,7 @@ func TestUnmountKeepsWaitingAndOpenFiles(t *testing.T) {
 	t.Parallel()
 	e := newDropEnv(t)
 	e.sh(`cp good.csv $in/f.part`)
-	ctx, stopWriter := context.WithCancel(context.Background())
-	writer := e.command(ctx, "bash", "-c", `cd $in; exec > open.csv; printf 'id\n1\n'; exec sleep 600`)
-	must(t, writer.Start())
-	e.await(`test -s $in/open.csv`)
-	e.daemon.stop()
-	stopWriter()
-	_ = writer.Wait()
+	e.whileWriting("open.csv", `cd $in; exec > open.csv; printf 'id\n1\n'; exec sleep 600`, e.daemon.stop)
 
 	e.mount()
 	e.want(`cmp good.csv $rej/f.part; ls $rej`, "f.part", "f.part.error", "open.csv", "open.csv.error")
@@ -68,13 +68,7 @@ func TestStateDirectoryThatHidesOpenFilesStopsCleanly(t *testing.T) {
 	t.Cleanup(func() { plain.sh(`fusermount3 -uz state`) })
 	e := dropEnvIn(plain, "--state-dir", "state")
 	e.sh(`cp good.csv $in/; cp good.csv $in/f.part`)
-	ctx, stopWriter := context.WithCancel(context.Background())
-	writer := e.command(ctx, "bash", "-c", `exec > $in/open.csv; echo id; exec sleep 600`)
-	must(t, writer.Start())
-	e.await(`test -s $in/open.csv`)
-	e.daemon.stop()
-	stopWriter()
-	_ = writer.Wait()
+	e.whileWriting("open.csv", `exec > $in/open.csv; echo id; exec sleep 600`, e.daemon.stop)
 
 	next := e.mount("--state-dir", "state")
 	e.want(`ls $rej`, "f.part", "f.part.error", "open.csv", "open.csv.error")

@@ -41,11 +41,10 @@ func (e dropEnv) subtable(t *testing.T) (sub dropEnv, table string) {
 	dir, err := os.MkdirTemp(e.src, "t")
 	must(t, err)
 	name := strings.TrimPrefix(dir, e.src+"/")
-	copied := *e.env
-	copied.t = t
-	copied.vars = append(copied.vars[:len(copied.vars):len(copied.vars)], "in=mnt/"+name+"/incoming", "rej=mnt/"+name+"/rejected")
-	copied.sh(`cp -r empty/. src/` + name)
-	return dropEnv{&copied, e.daemon}, name
+	sub = dropEnv{e.in(t), e.daemon}
+	sub.vars = append(sub.vars, "in=mnt/"+name+"/incoming", "rej=mnt/"+name+"/rejected")
+	sub.sh(`cp -r empty/. src/` + name)
+	return sub, name
 }
 
 // wantTable checks the version and the rows that the mount shows now.

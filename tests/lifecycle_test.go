@@ -9,8 +9,6 @@ import (
 	"syscall"
 	"testing"
 	"time"
-
-	"github.com/deltafs/deltafs/internal/testkit"
 )
 
 // withOneRow puts a table with the row "1" in src/t.
@@ -73,9 +71,7 @@ func TestDaemonReturnsWhenReady(t *testing.T) {
 }
 
 func TestFstab(t *testing.T) {
-	if os.Getuid() != 0 {
-		testkit.Skip(t, "mount(8) needs root")
-	}
+	needRoot(t, "for mount(8)")
 	e := withOneRow(newEnv(t))
 	e.expectBackgroundMount()
 	e.write("fstab", e.src+" "+e.mnt+" fuse.deltafs ro,nofail,x-systemd.automount,cache_size=1M,state_dir="+e.dir+"/state 0 0\n")

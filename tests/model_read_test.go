@@ -109,20 +109,11 @@ func parquetModelRows(ctx context.Context, served *engine.File, dir string) (row
 	if err != nil {
 		return nil, err
 	}
-	reader, err := file.Read(parquetio.ReadOptions{Schema: columns})
-	if err != nil {
-		return nil, err
-	}
-	defer reader.Close()
-	for {
-		b, err := reader.Next()
-		if errors.Is(err, io.EOF) {
-			return rows, nil
-		} else if err != nil {
-			return nil, err
-		}
+	err = file.Each(ctx, parquetio.ReadOptions{Schema: columns}, func(b *batch.Batch, _ int64) error {
 		rows = appendModelRows(rows, b, part)
-	}
+		return nil
+	})
+	return rows, err
 }
 
 // errWrongSize is never an acceptable failure, not even for vacuumed data.

@@ -43,9 +43,7 @@ func TestS3Walkthrough(t *testing.T) {
 func TestS3Corpus(t *testing.T) {
 	server := testkit.MinIO(t)
 	e := newS3Env(t, server)
-	for _, name := range testkit.CorpusTables(t) {
-		testkit.UnpackCorpusTable(t, name, filepath.Join(e.src, name))
-	}
+	e.unpack(testkit.CorpusTables(t)...)
 	server.Upload(t, e.src, "tables")
 	e.mountAt(server.URL("tables"), e.mnt)
 	checkCorpus(e, "--mounted", e.mnt)

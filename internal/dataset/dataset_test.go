@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/deltafs/deltafs/internal/served"
+	"github.com/deltafs/deltafs/internal/testkit"
 	"github.com/deltafs/deltafs/txlog"
 )
 
@@ -26,14 +27,14 @@ func requireRows(t *testing.T, got []string, want ...string) {
 }
 
 func directories(t *testing.T, d *Dataset) (dirs []string) {
-	for _, name := range must(walk(d, ""))(t) {
+	for _, name := range walk(t, d, "") {
 		dirs = append(dirs, path.Dir(name))
 	}
 	return slices.Compact(dirs)
 }
 
 func allFiles(t *testing.T, d *Dataset) (files []served.File) {
-	for _, name := range must(walk(d, ""))(t) {
+	for _, name := range walk(t, d, "") {
 		files = append(files, must(d.Lookup(name))(t).File)
 	}
 	return files
@@ -55,9 +56,9 @@ func TestDirectoriesComeFromPartitionValues(t *testing.T) {
 			adds = append(adds, f.store("n int", map[string]string{"s": s, "D": d}))
 		}
 	}
-	f.commit(&txlog.Transaction{Adds: adds})
+	f.Commit(&txlog.Transaction{Adds: adds})
 	for _, add := range adds { // listing needs no data
-		os.Remove(filepath.Join(f.dir, add.Path))
+		os.Remove(filepath.Join(f.Dir, add.Path))
 	}
 	d := f.dataset(Options{})
 	requireRows(t, directories(t, d), "s=%2520/d=1.50", "s=../d=1.50", "s=__HIVE_DEFAULT_PARTITION__/d=1.50", "s=a/d=1.50",
@@ -77,7 +78,7 @@ func TestDirectoriesComeFromPartitionValues(t *testing.T) {
 func TestBadPartitionValueIsAnError(t *testing.T) {
 	f := newFixture(t, "n int, p int", "p")
 	f.add("n int", map[string]string{"p": "seven"})
-	if _, err := New(f.table, f.snap, f.memory, Options{}); err == nil || !strings.Contains(err.Error(), "seven") {
+	if _, err := New(f.Table, f.Snap, f.memory, Options{}); err == nil || !strings.Contains(err.Error(), "seven") {
 		t.Errorf("got %v", err)
 	}
 }
@@ -131,7 +132,7 @@ func TestRightFileIsServedAsItIs(t *testing.T) {
 	if _, known := file.KnownSize(); known {
 		t.Error("the size is known before the footer was read")
 	}
-	stored := filepath.Join(f.dir, add.Path)
+	stored := filepath.Join(f.Dir, add.Path)
 	if !bytes.Equal(must(readFile(t, file))(t), must(os.ReadFile(stored))(t)) {
 		t.Error("the bytes differ")
 	}
@@ -140,7 +141,7 @@ func TestRightFileIsServedAsItIs(t *testing.T) {
 	if !os.SameFile(must(h.Backing().Stat())(t), must(os.Stat(stored))(t)) {
 		t.Error("the backing file is not the data file")
 	}
-	if _, err := os.Stat(f.dir + ".cache"); err == nil {
+	if _, err := os.Stat(f.Dir + ".cache"); err == nil {
 		t.Error("the cache was written to")
 	}
 	f.add("n int", nil, []any{2})
@@ -162,7 +163,7 @@ func TestNameFollowsVectorAndSchemaAndOldNamesStillOpen(t *testing.T) {
 	second, _ := f.onlyFile()
 	f.setSchema("n int, p int, more string")
 	third, _ := f.onlyFile()
-	f.commit(&txlog.Transaction{Removes: []*txlog.Remove{f.snap.File(add.Path).Remove(time.Now(), true)}})
+	f.Commit(&txlog.Transaction{Removes: []*txlog.Remove{f.Snap.File(add.Path).Remove(time.Now(), true)}})
 
 	d := f.dataset(Options{})
 	requireRows(t, directories(t, d), ".")
@@ -175,7 +176,7 @@ func TestNameFollowsVectorAndSchemaAndOldNamesStillOpen(t *testing.T) {
 }
 
 func cacheEntries(t *testing.T, f *fixture) []string {
-	all := must(filepath.Glob(f.dir + ".cache/*/*"))(t)
+	all := must(filepath.Glob(f.Dir + ".cache/*/*"))(t)
 	return slices.DeleteFunc(all, func(name string) bool { return strings.HasSuffix(name, ".note") })
 }
 
@@ -195,7 +196,7 @@ func TestCacheHoldsOnlyWhatDiffersAndSizesOutliveIt(t *testing.T) {
 	}
 
 	os.Remove(entries[0])
-	_, file = openFixture(t, f.dir).onlyFile()
+	_, file = openFixture(t, f.Dir).onlyFile()
 	if size := must(file.Size(t.Context()))(t); size != int64(len(copies[0])) || len(cacheEntries(t, f)) > 0 {
 		t.Errorf("after eviction the size is %d, or took a rewrite", size)
 	}
@@ -203,9 +204,7 @@ func TestCacheHoldsOnlyWhatDiffersAndSizesOutliveIt(t *testing.T) {
 		if !bytes.Equal(data, must(readFile(t, file))(t)) {
 			t.Fatal("the bytes changed")
 		}
-		if err := os.Truncate(cacheEntries(t, f)[0], 20); err != nil { // a damaged entry is rebuilt
-			t.Fatal(err)
-		}
+		testkit.Must(t, os.Truncate(cacheEntries(t, f)[0], 20)) // a damaged entry is rebuilt
 	}
 }
 
@@ -228,7 +227,7 @@ func TestOpenFileOutlivesItsDataAndCache(t *testing.T) {
 	want := must(readFile(t, file))(t)
 	h := must(file.Open(t.Context()))(t)
 	defer h.Close()
-	os.RemoveAll(filepath.Dir(f.dir))
+	os.RemoveAll(filepath.Dir(f.Dir))
 	got := make([]byte, len(want))
 	if _, err := h.ReadAt(t.Context(), got, 0); err != nil || !bytes.Equal(got, want) {
 		t.Errorf("read other bytes: %v", err)
@@ -241,25 +240,21 @@ func TestReplacedDataIsNotServedFromTheCache(t *testing.T) {
 	_, file := f.onlyFile()
 	requireRows(t, rowsOf(t, file), "[1]")
 	other := f.store("n int", nil, []any{2})
-	if err := os.Rename(filepath.Join(f.dir, other.Path), filepath.Join(f.dir, add.Path)); err != nil {
-		t.Fatal(err)
-	}
-	_, file = openFixture(t, f.dir).onlyFile()
+	testkit.Must(t, os.Rename(filepath.Join(f.Dir, other.Path), filepath.Join(f.Dir, add.Path)))
+	_, file = openFixture(t, f.Dir).onlyFile()
 	requireRows(t, rowsOf(t, file), "[2]")
 }
 
 func TestUnreadableDataIsAnErrorThatNamesIt(t *testing.T) {
 	for want, damage := range map[string]func(*fixture, *txlog.Add) error{
-		"missing":         func(f *fixture, add *txlog.Add) error { return os.Remove(filepath.Join(f.dir, add.Path)) },
-		"the log says":    func(f *fixture, add *txlog.Add) error { return os.Truncate(filepath.Join(f.dir, add.Path), 30) },
+		"missing":         func(f *fixture, add *txlog.Add) error { return os.Remove(filepath.Join(f.Dir, add.Path)) },
+		"the log says":    func(f *fixture, add *txlog.Add) error { return os.Truncate(filepath.Join(f.Dir, add.Path), 30) },
 		"names row 9":     func(f *fixture, add *txlog.Add) error { f.deleteRows(add, 9); return nil },
 		"cannot be read ": func(f *fixture, _ *txlog.Add) error { f.setSchema("n array<int>"); return nil },
 	} {
 		f := newFixture(t, "n int")
 		add := f.add("n int", nil, []any{1})
-		if err := damage(f, add); err != nil {
-			t.Fatal(err)
-		}
+		testkit.Must(t, damage(f, add))
 		_, file := f.onlyFile()
 		_, err := readFile(t, file)
 		if text := fmt.Sprint(err); !strings.Contains(text, want) || !strings.Contains(text, add.Path) || errors.Is(err, fs.ErrNotExist) {
@@ -272,9 +267,7 @@ func FuzzReadExtents(f *testing.F) {
 	var entry bytes.Buffer
 	w := newSpliceWriter(&entry)
 	fmt.Fprint(w, "new")
-	if err := errors.Join(w.Reuse(4, 100), w.finish()); err != nil {
-		f.Fatal(err)
-	}
+	testkit.Must(f, errors.Join(w.Reuse(4, 100), w.finish()))
 	f.Add(entry.Bytes())
 	f.Fuzz(func(t *testing.T, entry []byte) {
 		extents, _ := readExtents(bytes.NewReader(entry), int64(len(entry)))
@@ -295,7 +288,7 @@ func BenchmarkStatAndOpenSmallFiles(b *testing.B) {
 	for i := range adds {
 		adds[i] = f.store(ddl, nil, []any{i, "x", 1.5, nil})
 	}
-	f.commit(&txlog.Transaction{Adds: adds})
+	f.Commit(&txlog.Transaction{Adds: adds})
 	b.ReportAllocs()
 	for b.Loop() {
 		f.memory = new(Memory)

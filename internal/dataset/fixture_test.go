@@ -14,9 +14,9 @@ import (
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 
+	"github.com/deltafs/deltafs/engine/batch"
 	"github.com/deltafs/deltafs/internal/parquetio"
 	"github.com/deltafs/deltafs/internal/served"
-	"github.com/deltafs/deltafs/internal/table"
 	"github.com/deltafs/deltafs/internal/testkit"
 	"github.com/deltafs/deltafs/internal/testkit/tabletest"
 	"github.com/deltafs/deltafs/txlog"
@@ -25,58 +25,39 @@ import (
 func must[T any](value T, err error) func(testing.TB) T {
 	return func(t testing.TB) T {
 		t.Helper()
-		if err != nil {
-			t.Fatal(err)
-		}
+		testkit.Must(t, err)
 		return value
 	}
 }
 
-// fixture is a table that a test changes action by action.
+// fixture is a table with the memory that its datasets share.
 type fixture struct {
-	testing.TB
-	dir    string
-	table  *table.Table
-	snap   *txlog.Snapshot
+	*tabletest.Fixture
 	memory *Memory
 	files  int
 }
 
 func openFixture(t testing.TB, dir string) *fixture {
-	f := &fixture{TB: t, dir: dir, table: tabletest.Open(t, dir), memory: new(Memory)}
-	f.snap, _ = f.table.Log.Latest(t.Context()) // nil while there is no table
-	return f
+	tbl := tabletest.Open(t, dir)
+	return &fixture{Fixture: &tabletest.Fixture{TB: t, Dir: dir, Table: tbl, Snap: must(tbl.Log.Latest(t.Context()))(t)}, memory: new(Memory)}
 }
 
 func newFixture(t testing.TB, ddl string, partitionBy ...string) *fixture {
-	dir := filepath.Join(t.TempDir(), "table")
-	if err := os.Mkdir(dir, 0o700); err != nil {
-		t.Fatal(err)
-	}
-	f := openFixture(t, dir)
-	f.commit(&txlog.Transaction{Metadata: &txlog.Metadata{
-		SchemaString: testkit.Schema(t, ddl).JSON(), PartitionColumns: partitionBy,
-		Configuration: map[string]string{"delta.enableDeletionVectors": "true"},
-	}})
-	return f
-}
-
-func (f *fixture) commit(tx *txlog.Transaction) {
-	f.Helper()
-	f.snap = must(f.table.Log.Commit(f.Context(), f.snap, tx))(f)
+	properties := map[string]string{"delta.enableDeletionVectors": "true"}
+	return &fixture{Fixture: tabletest.Create(t, testkit.Schema(t, ddl), partitionBy, properties), memory: new(Memory)}
 }
 
 func (f *fixture) setSchema(ddl string) {
-	metadata := f.snap.Metadata().Clone()
+	metadata := f.Snap.Metadata().Clone()
 	metadata.SchemaString = testkit.Schema(f, ddl).JSON()
-	f.commit(&txlog.Transaction{Metadata: metadata})
+	f.Commit(&txlog.Transaction{Metadata: metadata})
 }
 
 // store writes a data file that no commit names yet.
 func (f *fixture) store(ddl string, partitionValues map[string]string, rows ...[]any) *txlog.Add {
 	f.Helper()
 	f.files++
-	add := tabletest.WriteFile(f.TB, f.dir, fmt.Sprintf("part-%d.snappy.parquet", f.files), testkit.Batch(f, testkit.Schema(f, ddl), rows...))
+	add := tabletest.WriteFile(f.TB, f.Dir, fmt.Sprintf("part-%d.snappy.parquet", f.files), testkit.Batch(f, testkit.Schema(f, ddl), rows...))
 	add.PartitionValues = partitionValues
 	return add
 }
@@ -84,27 +65,27 @@ func (f *fixture) store(ddl string, partitionValues map[string]string, rows ...[
 func (f *fixture) add(ddl string, partitionValues map[string]string, rows ...[]any) *txlog.Add {
 	f.Helper()
 	add := f.store(ddl, partitionValues, rows...)
-	f.commit(&txlog.Transaction{Adds: []*txlog.Add{add}})
-	return f.snap.File(add.Path)
+	f.Commit(&txlog.Transaction{Adds: []*txlog.Add{add}})
+	return f.Snap.File(add.Path)
 }
 
 func (f *fixture) deleteRows(add *txlog.Add, rows ...uint64) {
 	f.Helper()
 	again := *add
-	again.DeletionVector = tabletest.WriteVector(f.TB, f.dir, roaring64.BitmapOf(rows...))
-	f.commit(&txlog.Transaction{Adds: []*txlog.Add{&again}, Removes: []*txlog.Remove{add.Remove(time.Now(), true)}})
+	again.DeletionVector = tabletest.WriteVector(f.TB, f.Dir, roaring64.BitmapOf(rows...))
+	f.Commit(&txlog.Transaction{Adds: []*txlog.Add{&again}, Removes: []*txlog.Remove{add.Remove(time.Now(), true)}})
 }
 
 func (f *fixture) dataset(options Options) *Dataset {
 	f.Helper()
-	return must(New(f.table, f.snap, f.memory, options))(f)
+	return must(New(f.Table, f.Snap, f.memory, options))(f)
 }
 
 // onlyFile returns the path and content of the latest version's one file.
 func (f *fixture) onlyFile() (string, served.File) {
 	f.Helper()
 	d := f.dataset(Options{})
-	paths := must(walk(d, ""))(f)
+	paths := walk(f, d, "")
 	if len(paths) != 1 {
 		f.Fatalf("want one file, got %q", paths)
 	}
@@ -112,18 +93,15 @@ func (f *fixture) onlyFile() (string, served.File) {
 }
 
 // walk lists the paths of all files under dir.
-func walk(d *Dataset, dir string) (paths []string, err error) {
-	entries, err := d.ReadDir(dir)
-	for _, e := range entries {
-		below := []string{path.Join(dir, e.Name)}
-		if e.File == nil {
-			if below, err = walk(d, below[0]); err != nil {
-				break
-			}
+func walk(t testing.TB, d *Dataset, dir string) (paths []string) {
+	for _, e := range must(d.ReadDir(dir))(t) {
+		if name := path.Join(dir, e.Name); e.File == nil {
+			paths = append(paths, walk(t, d, name)...)
+		} else {
+			paths = append(paths, name)
 		}
-		paths = append(paths, below...)
 	}
-	return paths, err
+	return paths
 }
 
 // readFile reads in pieces of an odd size, and holds the file to its stated size.
@@ -155,31 +133,20 @@ func rowsOf(t testing.TB, files ...served.File) (rows []string) {
 	for _, file := range files {
 		data := must(readFile(t, file))(t)
 		f := must(parquetio.Open(bytes.NewReader(data), int64(len(data))))(t)
-		r := must(f.Read(parquetio.ReadOptions{Schema: must(f.Schema())(t)}))(t)
-		for b, err := r.Next(); !errors.Is(err, io.EOF); b, err = r.Next() {
-			rows = append(rows, testkit.Rows(must(b, err)(t))...)
-		}
-		r.Close()
+		testkit.Must(t, f.Each(t.Context(), parquetio.ReadOptions{Schema: must(f.Schema())(t)}, func(b *batch.Batch, _ int64) error {
+			rows = append(rows, testkit.Rows(b)...)
+			return nil
+		}))
 	}
 	slices.Sort(rows)
 	return rows
 }
 
 // copyOut copies a dataset to dir.
-func copyOut(t testing.TB, d *Dataset, dir string) error {
-	paths, err := walk(d, "")
-	if err != nil {
-		return err
-	}
-	for _, name := range paths {
-		data, err := readFile(t, must(d.Lookup(name))(t).File)
-		if err != nil {
-			return err
-		}
+func copyOut(t testing.TB, d *Dataset, dir string) {
+	for _, name := range walk(t, d, "") {
+		data := must(readFile(t, must(d.Lookup(name))(t).File))(t)
 		name = filepath.Join(dir, name)
-		if err := errors.Join(os.MkdirAll(filepath.Dir(name), 0o700), os.WriteFile(name, data, 0o600)); err != nil {
-			t.Fatal(err)
-		}
+		testkit.Must(t, errors.Join(os.MkdirAll(filepath.Dir(name), 0o700), os.WriteFile(name, data, 0o600)))
 	}
-	return nil
 }

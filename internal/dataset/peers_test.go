@@ -55,10 +55,8 @@ func TestPlainReadersAgree(t *testing.T) {
 	out := t.TempDir()
 	var args []string
 	check := func(f *fixture, options Options, expected string) {
-		dir := filepath.Join(out, strconv.Itoa(len(args))+"-"+filepath.Base(f.dir))
-		if err := copyOut(t, f.dataset(options), dir); err != nil {
-			t.Fatal(err)
-		}
+		dir := filepath.Join(out, strconv.Itoa(len(args))+"-"+filepath.Base(f.Dir))
+		copyOut(t, f.dataset(options), dir)
 		args = append(args, dir, expected)
 	}
 	flat := Options{PartitionsAsColumns: true}
@@ -68,14 +66,14 @@ func TestPlainReadersAgree(t *testing.T) {
 		"cdf-table-with-cdc-and-dvs": {}, "data-reader-escaped-chars": flat, "dat-multi-partitioned": flat,
 	} {
 		f := openFixture(t, testkit.CorpusTable(t, name))
-		check(f, options, testkit.Shared(t, "corpus", "expected", name, "v"+strconv.FormatInt(f.snap.Version(), 10)+".parquet"))
+		check(f, options, testkit.Shared(t, "corpus", "expected", name, "v"+strconv.FormatInt(f.Snap.Version(), 10)+".parquet"))
 	}
 
 	times := newFixture(t, "at timestamp")
 	spark := times.store("at timestamp", nil)
-	testkit.Python(t, writeExpected, out, filepath.Join(times.dir, spark.Path))
-	spark.Size, spark.Stats = must(os.Stat(filepath.Join(times.dir, spark.Path)))(t).Size(), ""
-	times.commit(&txlog.Transaction{Adds: []*txlog.Add{spark}})
+	testkit.Python(t, writeExpected, out, filepath.Join(times.Dir, spark.Path))
+	spark.Size, spark.Stats = must(os.Stat(filepath.Join(times.Dir, spark.Path)))(t).Size(), ""
+	times.Commit(&txlog.Transaction{Adds: []*txlog.Add{spark}})
 	if _, kept := times.onlyFile(); must(kept.Size(t.Context()))(t) == spark.Size {
 		t.Error("INT96 is served as it is")
 	}

@@ -10,6 +10,7 @@ import (
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 	"pgregory.net/rapid"
 
+	"github.com/deltafs/deltafs/internal/testkit"
 	_ "github.com/deltafs/deltafs/internal/testkit" // seeds the property tests
 )
 
@@ -41,9 +42,7 @@ func TestInlineVectorInTheIndexedLayout(t *testing.T) {
 		StorageType: Inline, Size: 40, Cardinality: 6,
 		PathOrInline: "wi5b=000010000siXQKl0rr91000f55c8Xg0@@D72lkbi5=-{L",
 	}, nil)
-	if err != nil {
-		t.Fatal(err)
-	}
+	testkit.Must(t, err)
 	if want := []uint64{3, 4, 7, 11, 18, 29}; !slices.Equal(rows.ToArray(), want) {
 		t.Errorf("got %v, want %v", rows.ToArray(), want)
 	}
@@ -72,9 +71,7 @@ func TestRoundTrip(t *testing.T) {
 				}
 			}
 			stored, err := w.Add(want)
-			if err != nil {
-				t.Fatal(err)
-			}
+			testkit.Must(t, err)
 			if path, _, _ := stored.Path(); path != w.Name() {
 				t.Fatalf("descriptor names %q, the file is %q", path, w.Name())
 			}
@@ -92,9 +89,7 @@ func TestRoundTrip(t *testing.T) {
 func TestDamageIsRefused(t *testing.T) {
 	w := NewWriter()
 	good, err := w.Add(roaring64.BitmapOf(1, 5, 70000))
-	if err != nil {
-		t.Fatal(err)
-	}
+	testkit.Must(t, err)
 	refused := func(what string, d Descriptor, file []byte) {
 		t.Helper()
 		if _, err := Read(d, bytes.NewReader(file)); !errors.Is(err, ErrInvalid) {
@@ -132,9 +127,7 @@ func FuzzBitmap(f *testing.F) {
 	for _, rows := range []*roaring64.Bitmap{roaring64.New(), roaring64.BitmapOf(1, 9, 1<<33), run} {
 		w := NewWriter()
 		d, err := w.Add(rows)
-		if err != nil {
-			f.Fatal(err)
-		}
+		testkit.Must(f, err)
 		f.Add(serialized(w, d))
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
@@ -145,6 +138,27 @@ func FuzzBitmap(f *testing.F) {
 		all := rows.ToArray()
 		if !slices.IsSorted(all) || uint64(len(slices.Compact(all))) != rows.GetCardinality() {
 			t.Errorf("accepted a bitmap whose rows repeat or are out of order")
+		}
+	})
+}
+
+// FuzzDescriptor covers what lies around a bitmap: Z85, paths, offsets and checksums.
+func FuzzDescriptor(f *testing.F) {
+	w := NewWriter()
+	d, err := w.Add(roaring64.BitmapOf(1, 9, 1<<33))
+	testkit.Must(f, err)
+	f.Add(d.StorageType, d.PathOrInline, d.Offset, d.Size, d.Cardinality, w.Bytes())
+	f.Add("p", "file:///t/vector.bin", d.Offset, d.Size, d.Cardinality, w.Bytes())
+	inline := serialized(w, d)
+	inline = append(bytes.Clone(inline), make([]byte, -len(inline)&3)...)
+	f.Add("i", encodeZ85(inline), int64(0), d.Size, d.Cardinality, []byte{})
+	f.Fuzz(func(t *testing.T, storageType, text string, offset, size, cardinality int64, file []byte) {
+		d := Descriptor{StorageType: storageType, PathOrInline: text, Offset: offset, Size: size, Cardinality: cardinality}
+		if _, _, err := d.Path(); err != nil {
+			return
+		}
+		if rows, err := Read(d, bytes.NewReader(file)); err == nil && rows.GetCardinality() != uint64(cardinality) {
+			t.Errorf("accepted %d rows for %+v", rows.GetCardinality(), d)
 		}
 	})
 }

@@ -13,7 +13,6 @@ import (
 
 	"github.com/deltafs/deltafs/engine/batch"
 	"github.com/deltafs/deltafs/internal/deltakey"
-	"github.com/deltafs/deltafs/internal/dv"
 	"github.com/deltafs/deltafs/internal/scan"
 	"github.com/deltafs/deltafs/internal/table"
 	"github.com/deltafs/deltafs/internal/testkit"
@@ -53,9 +52,7 @@ func newFixture(t *testing.T, properties map[string]string) *fixture {
 
 func (f *fixture) check(err error) {
 	f.Helper()
-	if err != nil {
-		f.Fatal(err)
-	}
+	testkit.Must(f, err)
 }
 
 func (f *fixture) latest() *txlog.Snapshot {
@@ -98,17 +95,13 @@ func (f *fixture) appendRows(rows ...[]any) *txlog.Add {
 // deleteRows gives a live file a new deletion vector, and returns the vector's file.
 func (f *fixture) deleteRows(path string, rows ...uint64) string {
 	f.Helper()
-	w := dv.NewWriter()
-	d, err := w.Add(roaring64.BitmapOf(rows...))
-	f.check(err)
-	f.check(os.WriteFile(filepath.Join(f.dir, w.Name()), w.Bytes(), 0o666))
 	old := f.latest().File(path)
 	add := *old
-	add.DeletionVector = &txlog.DeletionVector{
-		StorageType: d.StorageType, PathOrInlineDv: d.PathOrInline, Offset: new(int32(d.Offset)), SizeInBytes: int32(d.Size), Cardinality: d.Cardinality,
-	}
+	add.DeletionVector = tabletest.WriteVector(f.T, f.dir, roaring64.BitmapOf(rows...))
 	f.commit(&txlog.Transaction{Adds: []*txlog.Add{&add}, Removes: []*txlog.Remove{old.Remove(time.Now(), true)}})
-	return w.Name()
+	names, err := filesOf(path, add.DeletionVector)
+	f.check(err)
+	return names[1]
 }
 
 func (f *fixture) rows(snap *txlog.Snapshot) (rows []string) {

@@ -17,9 +17,7 @@ import (
 func TestConversionsKeepTheValueOrFail(t *testing.T) {
 	decimal := func(text string, scale int) batch.Decimal {
 		n, err := scalar.ParseDecimal([]byte(text), 38, scale)
-		if err != nil {
-			t.Fatal(err)
-		}
+		testkit.Must(t, err)
 		return batch.Decimal{Unscaled: n, Scale: scale}
 	}
 	day := time.Date(1969, 12, 31, 0, 0, 0, 0, time.UTC)

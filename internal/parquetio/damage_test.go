@@ -123,9 +123,7 @@ func TestChangedBytesNeverCauseAPanic(t *testing.T) {
 	random, refused := rand.New(rand.NewPCG(1, 2)), 0
 	for _, path := range paths {
 		original, err := os.ReadFile(path)
-		if err != nil {
-			t.Fatal(err)
-		}
+		testkit.Must(t, err)
 		for round := 0; round < 100 && len(original) < 20<<10; round++ {
 			data := slices.Clone(original)
 			for range 1 + random.IntN(3) {

@@ -7,9 +7,11 @@ import (
 
 	"github.com/parquet-go/parquet-go/encoding/thrift"
 	"github.com/parquet-go/parquet-go/format"
+
+	"github.com/deltafs/deltafs/internal/testkit"
 )
 
-// forged is a file of one row group that a test lays out itself, to get layouts
+// forged is a file of one row group that a test lays out itself, to get forms
 // and faults that no writer at hand produces.
 type forged struct {
 	rows   int64
@@ -28,9 +30,7 @@ type forgedPage struct {
 func marshalThrift(t testing.TB, v any) []byte {
 	t.Helper()
 	data, err := thrift.Marshal(new(thrift.CompactProtocol), v)
-	if err != nil {
-		t.Fatal(err)
-	}
+	testkit.Must(t, err)
 	return data
 }
 

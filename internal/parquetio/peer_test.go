@@ -44,9 +44,7 @@ func decodeAll(data []byte, opts ReadOptions) (*batch.Batch, error) {
 func decodePath(t *testing.T, path string, opts ReadOptions) *batch.Batch {
 	t.Helper()
 	data, err := os.ReadFile(path)
-	if err != nil {
-		t.Fatal(err)
-	}
+	testkit.Must(t, err)
 	b, err := decodeAll(data, opts)
 	if err != nil {
 		t.Fatalf("%s: %v", filepath.Base(path), err)
@@ -96,9 +94,7 @@ func referenceFields(c *batch.Column, i int) (fields []any) {
 
 func parseReference(t *testing.T, line string) (columns [][]any) {
 	t.Helper()
-	if err := json.Unmarshal([]byte(line), &columns); err != nil {
-		t.Fatal(err)
-	}
+	testkit.Must(t, json.Unmarshal([]byte(line), &columns))
 	return columns
 }
 

@@ -2,15 +2,13 @@ package parquetio
 
 import (
 	"bytes"
-	"context"
-	"errors"
-	"fmt"
 	"io"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/parquet-go/parquet-go/format"
+	"golang.org/x/sync/errgroup"
 	"pgregory.net/rapid"
 
 	"github.com/deltafs/deltafs/engine/batch"
@@ -18,21 +16,9 @@ import (
 	"github.com/deltafs/deltafs/txlog/schema"
 )
 
-func storeBatch(t testkit.T, b *batch.Batch, mapping schema.Mapping) []byte {
-	t.Helper()
-	var out bytes.Buffer
-	w, err := NewWriter(&out, b.Schema, WriteOptions{Mapping: mapping})
-	if err == nil {
-		err = errors.Join(w.Write(b), w.Close())
-	}
-	if err != nil {
-		t.Fatalf("%v", err)
-	}
-	return out.Bytes()
-}
-
 func storeRows(t testkit.T, ddl string, rows ...[]any) []byte {
-	return storeBatch(t, testkit.Batch(t, testkit.Schema(t, ddl), rows...), schema.MapNone)
+	data, _ := encodeBatch(t, testkit.Batch(t, testkit.Schema(t, ddl), rows...), WriteOptions{})
+	return data
 }
 
 // outcome returns a file's rows, or the error that reading it gives.
@@ -58,7 +44,8 @@ func TestAnyRangeOfRowsReadsBack(t *testing.T) {
 		rows := testkit.DrawBatch(t, testkit.DrawSchema(t, 3), 1, 40)
 		skip := rapid.IntRange(0, rows.Len).Draw(t, "skip")
 		opts := ReadOptions{Schema: rows.Schema, SkipRows: int64(skip), BatchRows: rapid.IntRange(0, 9).Draw(t, "batch"), Exact: true}
-		if got, want := outcome(storeBatch(t, rows, schema.MapNone), opts), strings.Join(testkit.Rows(rows)[skip:], " "); got != want {
+		data, _ := encodeBatch(t, rows, WriteOptions{})
+		if got, want := outcome(data, opts), strings.Join(testkit.Rows(rows)[skip:], " "); got != want {
 			t.Fatalf("got  %s\nwant %s", got, want)
 		}
 	})
@@ -102,14 +89,14 @@ func TestColumnMapping(t *testing.T) {
 		return testkit.Schema(t, name+" int")[0].With("delta.columnMapping.physicalName", physical).With("delta.columnMapping.id", id)
 	}
 	stored := schema.Schema{field("a", "col-1", 1), field("b", "col-2", 2)}
-	data := storeBatch(t, testkit.Batch(t, stored, []any{10, 20}), schema.MapByID)
+	data, _ := encodeBatch(t, testkit.Batch(t, stored, []any{10, 20}), WriteOptions{Mapping: schema.MapByID})
 	wanted := schema.Schema{field("x", "col-1", 2), field("y", "col-2", 3), field("a", "col-4", 4)}
 	expectOutcome(t, outcome(data, ReadOptions{Schema: wanted, Mapping: schema.MapByID}), "[20,null,null]")
 	expectOutcome(t, outcome(data, ReadOptions{Schema: wanted, Mapping: schema.MapByName}), "[10,20,null]")
 	expectOutcome(t, outcome(storeRows(t, "x int", []any{1}), ReadOptions{Schema: wanted, Mapping: schema.MapByID}), "error: no field ids")
 }
 
-func TestLegacyListLayouts(t *testing.T) {
+func TestLegacyListForms(t *testing.T) {
 	list := forgeGroup("l", format.Optional, 1, &format.ListType{})
 	number := forgeLeaf("n", format.Required, format.Int32, nil)
 	for name, c := range map[string]struct {
@@ -171,9 +158,7 @@ func TestAFooterCostsOneReadAndSkippedPagesAreNotRead(t *testing.T) {
 		t.Fatalf("Open made %d reads: %v", source.reads, err)
 	}
 	r, err := f.Read(ReadOptions{Schema: testkit.Schema(t, "v long"), SkipRows: file.rows - 1})
-	if err != nil {
-		t.Fatal(err)
-	}
+	testkit.Must(t, err)
 	defer r.Close()
 	if b, err := r.Next(); err != nil || b.Columns[0].Ints[0] != pages-1 || r.Position() != file.rows-1 || source.bytes > len(data)/4 {
 		t.Errorf("read %d of %d bytes for the row at %d: %v", source.bytes, len(data), r.Position(), err)
@@ -192,21 +177,13 @@ func TestBatchesOfLongValuesStaySmall(t *testing.T) {
 	file.rows, file.chunks[0] = rows, []forgedPage{
 		forgeDictionary(strings.Repeat("x", size)), forgePage(rows, format.RLEDictionary, []byte{1}, forgeRun(rows, 0)),
 	}
-	data := file.bytes(t)
-	f, err := Open(bytes.NewReader(data), int64(len(data)))
-	if err != nil {
-		t.Fatal(err)
-	}
+	f := openEncoded(t, file.bytes(t))
 	r, err := f.Read(ReadOptions{Schema: testkit.Schema(t, "v string")})
-	if err != nil {
-		t.Fatal(err)
-	}
+	testkit.Must(t, err)
 	defer r.Close()
 	for seen := 0; seen < rows; {
 		b, err := r.Next()
-		if err != nil {
-			t.Fatal(err)
-		}
+		testkit.Must(t, err)
 		if seen += b.Len; len(b.Columns[0].Bytes) != b.Len*size || b.MemorySize() > 2*targetBatchBytes {
 			t.Fatalf("%d rows take %d bytes", b.Len, b.MemorySize())
 		}
@@ -215,39 +192,50 @@ func TestBatchesOfLongValuesStaySmall(t *testing.T) {
 
 // BenchmarkReadFile decodes rows like those of an orders table.
 func BenchmarkReadFile(b *testing.B) {
-	rows := batch.New(testkit.Schema(b, "id long, customer int, price double, total decimal(12,2), region string, note string, day date, ts timestamp, paid boolean"))
-	for i := range int64(200_000) {
-		c, n := rows.Columns, int64(uint64(i)*0x9e3779b97f4a7c15>>8)
-		c[0].AppendInt(i)
-		c[1].AppendInt(n % 100_000)
-		c[2].AppendFloat(float64(n%1_000_000) / 100)
-		c[3].AppendInt(n % 100_000_000)
-		c[4].AppendString([]string{"north", "south", "east", "west"}[n>>40%4])
-		c[5].AppendString(fmt.Sprintf("%016x%016x", uint64(n*n), uint64(n*n*n)))
-		c[6].AppendInt(18_262 + n%2000)
-		c[7].AppendInt(n % 170_000_000_000_000)
-		c[8].AppendBool(n>>30%2 == 0)
-		rows.Len++
-	}
-	data := storeBatch(b, rows, schema.MapNone)
+	rows := orderLike(b, 200_000)
+	data, _ := encodeBatch(b, rows, WriteOptions{})
 	b.SetBytes(int64(rows.MemorySize()))
 	b.ReportAllocs()
 	for b.Loop() {
-		if n, err := drainFile(data, rows.Schema, rows.Len); err != nil || n != rows.Len {
+		n := 0
+		err := openEncoded(b, data).Each(b.Context(), ReadOptions{Schema: rows.Schema}, func(read *batch.Batch, _ int64) error { n += read.Len; return nil })
+		if err != nil || n != rows.Len {
 			b.Fatal(n, err)
 		}
 	}
 }
 
-// drainFile reads up to limit rows without keeping them.
-func drainFile(data []byte, s schema.Schema, limit int) (rows int, err error) {
-	f, err := Open(bytes.NewReader(data), int64(len(data)))
-	if err != nil {
-		return 0, err
+func TestConcurrentReadersSeekInListsThatSpanPages(t *testing.T) {
+	// Row i holds 3i, 3i+1 and 3i+2, and only one page in three begins with a row.
+	const rows, pageLevels = 2000, 250
+	file := forged{rows: rows, schema: []format.SchemaElement{forgeLeaf("l", format.Repeated, format.Int32, nil)}, chunks: [][]forgedPage{nil}}
+	repetitions := strings.Repeat("011", rows)
+	for start := 0; start < len(repetitions); start += pageLevels {
+		values := make([]int32, pageLevels)
+		for i := range values {
+			values[i] = int32(start + i)
+		}
+		file.chunks[0] = append(file.chunks[0], forgePage(pageLevels, format.Plain,
+			forgeLevels(repetitions[start:start+pageLevels]), forgePrefixed(forgeRun(pageLevels, 1)), forgePlain(values)))
 	}
-	err = f.Each(context.Background(), ReadOptions{Schema: s, MaxRows: int64(limit)}, func(b *batch.Batch, _ int64) error {
-		rows += b.Len
-		return nil
-	})
-	return rows, err
+	f := openEncoded(t, file.bytes(t))
+	s := testkit.Schema(t, "l array<int>")
+	var readers errgroup.Group
+	for _, row := range []int64{900, 1, 83, 84, 249, 250, 251, rows - 1, 1250} {
+		readers.Go(func() error {
+			r, err := f.Read(ReadOptions{Schema: s, SkipRows: row, MaxRows: 1})
+			if err != nil {
+				return err
+			}
+			defer r.Close()
+			b, err := r.Next()
+			if err == nil && !slices.Equal(b.Columns[0].Children[0].Ints, []int64{3 * row, 3*row + 1, 3*row + 2}) {
+				t.Errorf("row %d is %v", row, b.Row(0))
+			}
+			return err
+		})
+	}
+	if err := readers.Wait(); err != nil {
+		t.Error(err)
+	}
 }

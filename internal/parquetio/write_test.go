@@ -31,9 +31,7 @@ func encodeBatch(t testkit.T, b *batch.Batch, options WriteOptions) ([]byte, *Wr
 	if err == nil {
 		err = errors.Join(w.Write(b), w.Close())
 	}
-	if err != nil {
-		t.Fatalf("%v", err)
-	}
+	testkit.Must(t, err)
 	if w.Size() != int64(out.Len()) {
 		t.Fatalf("Size is %d after writing %d bytes", w.Size(), out.Len())
 	}
@@ -43,9 +41,7 @@ func encodeBatch(t testkit.T, b *batch.Batch, options WriteOptions) ([]byte, *Wr
 func openEncoded(t testkit.T, data []byte) *File {
 	t.Helper()
 	f, err := Open(bytes.NewReader(data), int64(len(data)))
-	if err != nil {
-		t.Fatalf("%v", err)
-	}
+	testkit.Must(t, err)
 	return f
 }
 
@@ -234,9 +230,7 @@ func mixedRows(t testkit.T, rows int) *batch.Batch {
 		if i%7 == 6 {
 			row[0], row[1], row[2], row[3], row[5] = nil, nil, nil, nil, nil
 		}
-		if err := b.AppendRow(row...); err != nil {
-			t.Fatalf("%v", err)
-		}
+		testkit.Must(t, b.AppendRow(row...))
 	}
 	return b
 }
@@ -279,9 +273,7 @@ func TestPeersReadWrittenAndCorrectedFiles(t *testing.T) {
 	args := []string{fmt.Sprint(rows)}
 	add := func(data []byte, every int) {
 		path := filepath.Join(t.TempDir(), "f.parquet")
-		if err := os.WriteFile(path, data, 0o600); err != nil {
-			t.Fatal(err)
-		}
+		testkit.Must(t, os.WriteFile(path, data, 0o600))
 		args = append(args, path, fmt.Sprint(every))
 	}
 	add(snappy, 0)
@@ -342,9 +334,7 @@ func TestCopyRowGroupsOfEveryWriter(t *testing.T) {
 		if _, err := w.CopyRowGroups(f, 0, math.MaxInt64, nil); errors.As(err, new(*ValueError)) {
 			return
 		}
-		if err := w.Close(); err != nil {
-			t.Fatal(err)
-		}
+		testkit.Must(t, w.Close())
 		copied := openEncoded(t, out.Bytes())
 		requireSameRows(t, decodeWhole(t, copied, ReadOptions{Schema: want.Schema}), want)
 		for group := range copied.NumRowGroups() {
@@ -363,9 +353,7 @@ func forSampleFiles(t *testing.T, test func(t *testing.T, data []byte, f *File, 
 	tested := 0
 	for _, path := range paths {
 		data, err := os.ReadFile(path)
-		if err != nil {
-			t.Fatal(err)
-		}
+		testkit.Must(t, err)
 		f := openEncoded(t, data)
 		if s, err := f.Schema(); err == nil {
 			tested++
@@ -390,9 +378,7 @@ func BenchmarkWriter(b *testing.B) {
 		for _, part := range parts {
 			_ = w.Write(part) // an error comes back from Close
 		}
-		if err := w.Close(); err != nil {
-			b.Fatal(err)
-		}
+		testkit.Must(b, w.Close())
 		b.ReportMetric(float64(w.Size())/float64(all.Len), "B/row")
 	}
 }

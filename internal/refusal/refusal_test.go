@@ -3,13 +3,13 @@ package refusal
 import (
 	"strings"
 	"testing"
+
+	"github.com/deltafs/deltafs/internal/testkit"
 )
 
 func TestFaultsKeepTheEarliestOfEachFileInOrder(t *testing.T) {
 	var faults Faults
-	if err := faults.Err(); err != nil {
-		t.Fatal(err)
-	}
+	testkit.Must(t, faults.Err())
 	for line := int64(19); line > 0; line-- {
 		faults.Add(Fault{File: "z", Line: line, Rule: "bad"})
 	}

@@ -2,7 +2,6 @@ package rowview
 
 import (
 	"bytes"
-	"encoding/json"
 	"fmt"
 	"maps"
 	"os"
@@ -11,27 +10,19 @@ import (
 
 	"github.com/deltafs/deltafs/internal/table"
 	"github.com/deltafs/deltafs/internal/testkit"
+	"github.com/deltafs/deltafs/internal/testkit/tabletest"
 	"github.com/deltafs/deltafs/txlog"
 )
 
 // fewRows is the most that are worth checking one by one.
 const fewRows = 100_000
 
-type corpusVersion struct {
-	Rows    *int
-	FailsBy string `json:"fails_by"`
-}
-
 func TestCorpus(t *testing.T) {
-	var manifest struct {
-		Tables map[string]struct{ Versions map[int64]corpusVersion }
-	}
-	must(0, json.Unmarshal(must(os.ReadFile(testkit.Shared(t, "corpus", "manifest.json"))), &manifest))
 	out := t.TempDir()
 	var checks []string
-	for name, entry := range manifest.Tables {
+	for name, entry := range testkit.CorpusManifest(t) {
 		t.Run(name, func(t *testing.T) {
-			tbl := openCorpusTable(t, name)
+			tbl := tabletest.Open(t, testkit.CorpusTable(t, name))
 			newest := int64(-1)
 			for version, want := range entry.Versions {
 				if want.FailsBy == "read" {

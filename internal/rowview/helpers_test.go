@@ -8,12 +8,9 @@ import (
 	"io"
 	"maps"
 	"strings"
-	"testing"
 
 	"github.com/deltafs/deltafs/internal/served"
-	"github.com/deltafs/deltafs/internal/table"
 	"github.com/deltafs/deltafs/internal/testkit"
-	"github.com/deltafs/deltafs/internal/testkit/tabletest"
 )
 
 func must[T any](value T, err error) T {
@@ -53,10 +50,6 @@ func sizeAndRead(t testkit.T, file served.File) []byte {
 		t.Fatalf("read %d of %d bytes: %v", len(data), size, err)
 	}
 	return data
-}
-
-func openCorpusTable(t *testing.T, name string) *table.Table {
-	return tabletest.Open(t, testkit.CorpusTable(t, name))
 }
 
 // rowBag counts the rows of JSON lines. It leaves out nulls, so a new column changes no old row.

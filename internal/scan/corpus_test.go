@@ -1,11 +1,10 @@
 package scan
 
 import (
-	"encoding/json"
+	"bytes"
 	"fmt"
 	"os"
 	"slices"
-	"strconv"
 	"strings"
 	"testing"
 
@@ -20,29 +19,16 @@ import (
 	"github.com/deltafs/deltafs/txlog/schema"
 )
 
-type corpusVersion struct {
-	Rows   *int     `json:"rows"`
-	Opaque []string `json:"opaque_columns"`
-	Error  any      `json:"error"`
-}
-
 func TestCorpusTablesGiveTheirRows(t *testing.T) {
-	var manifest struct {
-		Tables map[string]struct{ Versions map[string]corpusVersion }
-	}
-	data, err := os.ReadFile(testkit.Shared(t, "corpus", "manifest.json"))
-	must(t, err)
-	must(t, json.Unmarshal(data, &manifest))
-	for name, entry := range manifest.Tables {
+	for name, entry := range testkit.CorpusManifest(t) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			tbl := tabletest.Open(t, testkit.CorpusTable(t, name))
-			for number, want := range entry.Versions {
-				version, _ := strconv.ParseInt(number, 10, 64)
+			for version, want := range entry.Versions {
 				switch {
 				case want.Rows != nil:
 					checkCorpusVersion(t, tbl, name, version, want)
-				case want.Error != nil:
+				case want.Error != "":
 					snap, err := tbl.Log.Snapshot(t.Context(), version)
 					if err == nil {
 						_, err = collect(t, tbl, snap, Query{})
@@ -56,7 +42,7 @@ func TestCorpusTablesGiveTheirRows(t *testing.T) {
 	}
 }
 
-func checkCorpusVersion(t *testing.T, tbl *table.Table, name string, version int64, want corpusVersion) {
+func checkCorpusVersion(t *testing.T, tbl *table.Table, name string, version int64, want testkit.CorpusVersion) {
 	snap, err := tbl.Log.Snapshot(t.Context(), version)
 	must(t, err)
 	all, err := collect(t, tbl, snap, Query{})
@@ -76,12 +62,9 @@ func checkCorpusVersion(t *testing.T, tbl *table.Table, name string, version int
 }
 
 func readExpected(t *testing.T, path string, s schema.Schema) (rows []string) {
-	file, err := os.Open(path)
+	data, err := os.ReadFile(path)
 	must(t, err)
-	defer file.Close()
-	info, err := file.Stat()
-	must(t, err)
-	f, err := parquetio.Open(file, info.Size())
+	f, err := parquetio.Open(bytes.NewReader(data), int64(len(data)))
 	must(t, err)
 	must(t, f.Each(t.Context(), parquetio.ReadOptions{Schema: s}, func(b *batch.Batch, _ int64) error {
 		rows = append(rows, testkit.Rows(b)...)

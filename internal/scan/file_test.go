@@ -16,13 +16,13 @@ import (
 
 func TestPartsGiveEachLiveRowOnceWithItsPosition(t *testing.T) {
 	const rows = 2*maxPartRows + 1000
-	f := newFixture(t, testkit.Schema(t, "id long"), nil, nil)
+	f := tabletest.Create(t, testkit.Schema(t, "id long"), nil, nil)
 	deleted := roaring64.BitmapOf(0, 4095, 4096, rows-1)
 	deleted.AddRange(170_000, 190_000) // whole batches, and the end of a part
-	add := f.store("a.parquet", sequence(t, 0, rows))
-	add.DeletionVector = tabletest.WriteVector(t, f.dir, deleted)
+	add := tabletest.WriteFile(t, f.Dir, "a.parquet", sequence(t, 0, rows))
+	add.DeletionVector = tabletest.WriteVector(t, f.Dir, deleted)
 
-	file, err := OpenFile(t.Context(), f.table, f.snap, add, Options{})
+	file, err := OpenFile(t.Context(), f.Table, f.Snap, add, Options{})
 	must(t, err)
 	defer file.Close()
 	var got []int64
@@ -42,31 +42,31 @@ func TestPartsGiveEachLiveRowOnceWithItsPosition(t *testing.T) {
 	if !slices.Equal(got, want) {
 		t.Errorf("got %d rows, want %d", len(got), len(want))
 	}
-	if kept := fileRows(t, f.table, f.snap, add, Options{KeepDeleted: true}); kept.Len != rows {
+	if kept := fileRows(t, f.Table, f.Snap, add, Options{KeepDeleted: true}); kept.Len != rows {
 		t.Errorf("KeepDeleted gave %d rows", kept.Len)
 	}
 }
 
 func TestAVectorForALongerFileIsRefused(t *testing.T) {
-	f := newFixture(t, testkit.Schema(t, "id long"), nil, nil)
-	add := f.store("a.parquet", sequence(t, 0, 3))
-	add.DeletionVector = tabletest.WriteVector(t, f.dir, roaring64.BitmapOf(3))
-	if _, err := OpenFile(t.Context(), f.table, f.snap, add, Options{}); !errors.Is(err, dv.ErrInvalid) {
+	f := tabletest.Create(t, testkit.Schema(t, "id long"), nil, nil)
+	add := tabletest.WriteFile(t, f.Dir, "a.parquet", sequence(t, 0, 3))
+	add.DeletionVector = tabletest.WriteVector(t, f.Dir, roaring64.BitmapOf(3))
+	if _, err := OpenFile(t.Context(), f.Table, f.Snap, add, Options{}); !errors.Is(err, dv.ErrInvalid) {
 		t.Errorf("got %v", err)
 	}
 }
 
 func TestPartitionValuesExtraColumnsAndRowIDs(t *testing.T) {
-	f := newFixture(t, testkit.Schema(t, "place string, id long, day date"), []string{"place", "day"},
+	f := tabletest.Create(t, testkit.Schema(t, "place string, id long, day date"), []string{"place", "day"},
 		map[string]string{"delta.rowTracking.materializedRowIdColumnName": "_ids"})
 	stored := testkit.Schema(t, "id int, place string, _change_type string, _ids long, _row_commit_version long")
-	add := f.store("a.parquet", testkit.Batch(t, stored,
+	add := tabletest.WriteFile(t, f.Dir, "a.parquet", testkit.Batch(t, stored,
 		[]any{1, "stale", "insert", 7, 0}, []any{2, "stale", "insert", nil, 0}, []any{3, "stale", "delete", nil, 0}))
 	add.PartitionValues = map[string]string{"Place": "a%20b", "day": ""}
 	add.BaseRowID, add.DefaultRowCommitVersion = new(int64(100)), new(int64(5))
-	add.DeletionVector = tabletest.WriteVector(t, f.dir, roaring64.BitmapOf(1))
+	add.DeletionVector = tabletest.WriteVector(t, f.Dir, roaring64.BitmapOf(1))
 
-	rows := fileRows(t, f.table, f.snap, add, Options{Extra: testkit.Schema(t, "_change_type string"), RowIDs: true})
+	rows := fileRows(t, f.Table, f.Snap, add, Options{Extra: testkit.Schema(t, "_change_type string"), RowIDs: true})
 	if got, want := strings.Join(testkit.Rows(rows), " "), `["a%20b",1,null,"insert",7,5] ["a%20b",3,null,"delete",102,5]`; got != want {
 		t.Errorf("got  %s\nwant %s", got, want)
 	}

@@ -5,15 +5,16 @@ import (
 	"testing"
 
 	"github.com/deltafs/deltafs/internal/testkit"
+	"github.com/deltafs/deltafs/internal/testkit/tabletest"
 	"github.com/deltafs/deltafs/txlog"
 )
 
-func statisticsTable(t testing.TB) *fixture {
+func statisticsTable(t testing.TB) *tabletest.Fixture {
 	s := testkit.Schema(t, "wide double, ci string, n long, s string, x double, f float, d decimal(20,2), ts timestamp, ntz timestamp_ntz, "+
 		"nest struct<a: int>, list array<int>, p decimal(4,2)")
 	s[0] = s[0].With("delta.typeChanges", []map[string]string{{"fromType": "float", "toType": "double"}})
 	s[1] = s[1].With("__COLLATIONS", map[string]string{"ci": "spark.UTF8_LCASE"})
-	return newFixture(t, s, []string{"p"}, nil)
+	return tabletest.Create(t, s, []string{"p"}, nil)
 }
 
 func TestSkippingNeverHidesARow(t *testing.T) {
@@ -52,7 +53,7 @@ func TestSkippingNeverHidesARow(t *testing.T) {
 	} {
 		add := &txlog.Add{Stats: c.stats, PartitionValues: map[string]string{"p": "1.5"}}
 		for where, want := range map[string]bool{c.kept: true, c.skipped: c.skipped == ""} {
-			filter, err := NewFilter(f.snap, where)
+			filter, err := NewFilter(f.Snap, where)
 			must(t, err)
 			if filter.MayMatch(add) != want {
 				t.Errorf("%s: %s may match is %t", c.name, where, !want)
@@ -66,15 +67,15 @@ func TestBoundsAreFoundByPhysicalName(t *testing.T) {
 	for i, physical := range []string{"b", "a"} { // the two columns have swapped names
 		s[i] = s[i].With("delta.columnMapping.physicalName", physical).With("delta.columnMapping.id", i+1)
 	}
-	f := newFixture(t, s, []string{"b"}, map[string]string{"delta.columnMapping.mode": "name", "delta.columnMapping.maxColumnId": "2"})
-	bounds := Bounds(f.snap, &txlog.Add{PartitionValues: map[string]string{"a": "7"}, Stats: `{"minValues":{"b":1}}`})
+	f := tabletest.Create(t, s, []string{"b"}, map[string]string{"delta.columnMapping.mode": "name", "delta.columnMapping.maxColumnId": "2"})
+	bounds := Bounds(f.Snap, &txlog.Add{PartitionValues: map[string]string{"a": "7"}, Stats: `{"minValues":{"b":1}}`})
 	if a, b := bounds([]string{"a"}), bounds([]string{"b"}); a.Min.Value(0) != int64(1) || b.Min.Value(0) != int64(7) {
 		t.Errorf("got minima %v and %v", a.Min.Value(0), b.Min.Value(0))
 	}
 }
 
 func FuzzBounds(f *testing.F) {
-	snap := statisticsTable(f).snap
+	snap := statisticsTable(f).Snap
 	f.Add(`{"numRecords":2,"minValues":{"s":"a","d":1e17,"ts":"1960-01-01T00:00:00+01:00","nest":{"a":1}},"maxValues":{"f":1e39},"nullCount":{"n":0}}`)
 	f.Fuzz(func(t *testing.T, stats string) {
 		bounds := Bounds(snap, &txlog.Add{Stats: stats})

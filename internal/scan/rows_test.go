@@ -13,6 +13,7 @@ import (
 
 	"github.com/deltafs/deltafs/engine/batch"
 	"github.com/deltafs/deltafs/internal/testkit"
+	"github.com/deltafs/deltafs/internal/testkit/tabletest"
 	"github.com/deltafs/deltafs/txlog"
 )
 
@@ -22,23 +23,23 @@ const (
 )
 
 // countedTable holds the ids from 0, in partitions numbered from 0.
-func countedTable(t *testing.T) *fixture {
-	f := newFixture(t, testkit.Schema(t, "id long, p int"), []string{"p"}, nil)
+func countedTable(t *testing.T) *tabletest.Fixture {
+	f := tabletest.Create(t, testkit.Schema(t, "id long, p int"), []string{"p"}, nil)
 	var tx txlog.Transaction
 	for i := range int64(countedFiles) {
-		add := f.store(fmt.Sprintf("%d.parquet", i), sequence(t, i*countedRows, countedRows))
+		add := tabletest.WriteFile(t, f.Dir, fmt.Sprintf("%d.parquet", i), sequence(t, i*countedRows, countedRows))
 		add.PartitionValues = map[string]string{"p": fmt.Sprint(i)}
 		add.Stats = fmt.Sprintf(`{"minValues":{"id":%d},"maxValues":{"id":%d}}`, i*countedRows, (i+1)*countedRows-1)
 		tx.Adds = append(tx.Adds, add)
 	}
-	f.commit(&tx)
+	f.Commit(&tx)
 	return f
 }
 
 func TestRowsComeInOrderUpToTheLimit(t *testing.T) {
 	f := countedTable(t)
 	for limit, rows := range map[int64]int64{0: countedFiles * countedRows, 1: 1, 4096: 4096, 12_345: 12_345, 1 << 40: countedFiles * countedRows} {
-		got, err := collect(t, f.table, f.snap, Query{Limit: limit})
+		got, err := collect(t, f.Table, f.Snap, Query{Limit: limit})
 		must(t, err)
 		if !slices.Equal(got.Columns[0].Ints, sequence(t, 0, rows).Columns[0].Ints) {
 			t.Errorf("limit %d gave %d rows, or a wrong order", limit, got.Len)
@@ -48,7 +49,7 @@ func TestRowsComeInOrderUpToTheLimit(t *testing.T) {
 
 func TestQueriesReadOnlyTheFilesThatMayMatch(t *testing.T) {
 	f := countedTable(t)
-	must(t, os.Remove(filepath.Join(f.dir, "2.parquet")))
+	must(t, os.Remove(filepath.Join(f.Dir, "2.parquet")))
 	for want, q := range map[string]Query{
 		"[0,4999,0] [1,5000,1]":        {Columns: []string{"P", "id", "p"}, Where: "id between 4999 and 5000"},
 		"[15000] [17000]":              {Columns: []string{"id"}, Where: "p = 3 and id % 2000 = 1000", Limit: 2},
@@ -58,7 +59,7 @@ func TestQueriesReadOnlyTheFilesThatMayMatch(t *testing.T) {
 		"error: there is no column":    {Columns: []string{"q"}},
 		"error: the limit -1 is negat": {Limit: -1},
 	} {
-		got, err := collect(t, f.table, f.snap, q)
+		got, err := collect(t, f.Table, f.Snap, q)
 		if err != nil && (want == "" || !strings.HasPrefix("error: "+err.Error(), want)) {
 			t.Errorf("%+v: got %v, want %s", q, err, want)
 		} else if err == nil && strings.Join(testkit.Rows(got), " ") != want {
@@ -69,20 +70,20 @@ func TestQueriesReadOnlyTheFilesThatMayMatch(t *testing.T) {
 
 func TestAMissingFileFailsAfterTheRowsBeforeIt(t *testing.T) {
 	f := countedTable(t)
-	must(t, os.Remove(filepath.Join(f.dir, "3.parquet")))
-	if got, err := collect(t, f.table, f.snap, Query{}); !errors.Is(err, fs.ErrNotExist) || got.Len != 3*countedRows {
+	must(t, os.Remove(filepath.Join(f.Dir, "3.parquet")))
+	if got, err := collect(t, f.Table, f.Snap, Query{}); !errors.Is(err, fs.ErrNotExist) || got.Len != 3*countedRows {
 		t.Errorf("got %d rows and %v", got.Len, err)
 	}
 }
 
 func TestAScanThatIsCutShortNeverLooksComplete(t *testing.T) {
 	f, stop := countedTable(t), errors.New("stop")
-	if err := Rows(t.Context(), f.table, f.snap, Query{}, func(*batch.Batch) error { return stop }); !errors.Is(err, stop) {
+	if err := Rows(t.Context(), f.Table, f.Snap, Query{}, func(*batch.Batch) error { return stop }); !errors.Is(err, stop) {
 		t.Errorf("got %v after the caller's error", err)
 	}
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
-	if err := Rows(ctx, f.table, f.snap, Query{}, func(*batch.Batch) error { cancel(); return nil }); !errors.Is(err, context.Canceled) {
+	if err := Rows(ctx, f.Table, f.Snap, Query{}, func(*batch.Batch) error { cancel(); return nil }); !errors.Is(err, context.Canceled) {
 		t.Errorf("got %v after a cancellation", err)
 	}
 }

@@ -8,13 +8,12 @@ import (
 	"github.com/deltafs/deltafs/internal/storage"
 	"github.com/deltafs/deltafs/internal/storage/local"
 	"github.com/deltafs/deltafs/internal/table"
+	"github.com/deltafs/deltafs/internal/testkit"
 )
 
 func TestLocate(t *testing.T) {
 	base, err := local.New(t.TempDir(), local.Options{})
-	if err != nil {
-		t.Fatal(err)
-	}
+	testkit.Must(t, err)
 	root := base.URL()
 	source := &table.Source{
 		Store: base.Sub("source"), Allowed: []storage.Store{base.Sub("allowed")}, Logger: slog.New(slog.DiscardHandler),

@@ -32,9 +32,7 @@ type T interface {
 func Schema(t T, ddl string) schema.Schema {
 	t.Helper()
 	s, err := schema.ParseDDL(ddl)
-	if err != nil {
-		t.Fatalf("%v", err)
-	}
+	Must(t, err)
 	return s
 }
 
@@ -43,9 +41,7 @@ func Batch(t T, s schema.Schema, rows ...[]any) *batch.Batch {
 	t.Helper()
 	b := batch.New(s)
 	for _, row := range rows {
-		if err := b.AppendRow(row...); err != nil {
-			t.Fatalf("%v", err)
-		}
+		Must(t, b.AppendRow(row...))
 	}
 	return b
 }

@@ -132,9 +132,7 @@ func (s S3) Keys(t testing.TB, prefix string) (keys []string) {
 			Keys        []string `xml:"Contents>Key"`
 			IsTruncated bool
 		}
-		if err := xml.Unmarshal(s.mustRequest(t, http.MethodGet, "", query, nil), &page); err != nil {
-			t.Fatal(err)
-		}
+		Must(t, xml.Unmarshal(s.mustRequest(t, http.MethodGet, "", query, nil), &page))
 		if keys = append(keys, page.Keys...); !page.IsTruncated {
 			return keys
 		}
@@ -173,9 +171,7 @@ func (s S3) Upload(t testing.TB, dir, prefix string) {
 func (s S3) mustRequest(t testing.TB, method, key string, query url.Values, body []byte) []byte {
 	t.Helper()
 	answer, err := s.request(method, key, query, body)
-	if err != nil {
-		t.Fatal(err)
-	}
+	Must(t, err)
 	return answer
 }
 

@@ -3,11 +3,14 @@
 package testkit
 
 import (
+	"encoding/json"
+	"errors"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 )
 
 // Skip skips a test for want of something. Under CI=true that is a failure.
@@ -51,13 +54,35 @@ func Tool(t testing.TB, name string) string {
 	return path
 }
 
+// CorpusVersion is what the corpus's manifest says of one version of a table.
+type CorpusVersion struct {
+	Files, Rows *int
+	Opaque      []string `json:"opaque_columns"`
+	Error       string
+	FailsBy     string `json:"fails_by"`
+}
+
+// CorpusEntry is what the manifest says of a table.
+type CorpusEntry struct {
+	Latest   int64 `json:"latest_version"`
+	Versions map[int64]CorpusVersion
+}
+
+// CorpusManifest returns the entry of each table, by name.
+func CorpusManifest(t testing.TB) map[string]CorpusEntry {
+	t.Helper()
+	data, err := os.ReadFile(Shared(t, "corpus", "manifest.json"))
+	Must(t, err)
+	var manifest struct{ Tables map[string]CorpusEntry }
+	Must(t, json.Unmarshal(data, &manifest))
+	return manifest.Tables
+}
+
 // CorpusTables returns the names of the corpus's tables.
 func CorpusTables(t testing.TB) []string {
 	t.Helper()
 	entries, err := os.ReadDir(Shared(t, "corpus", "tables"))
-	if err != nil {
-		t.Fatal(err)
-	}
+	Must(t, err)
 	names := make([]string, len(entries))
 	for i, e := range entries {
 		names[i] = strings.TrimSuffix(e.Name(), ".tar.gz")
@@ -77,9 +102,7 @@ func CorpusTable(t testing.TB, name string) string {
 func UnpackCorpusTable(t testing.TB, name, dir string) {
 	t.Helper()
 	archive := Shared(t, "corpus", "tables", name+".tar.gz")
-	if err := os.MkdirAll(dir, 0o755); err != nil {
-		t.Fatal(err)
-	}
+	Must(t, os.MkdirAll(dir, 0o755))
 	if out, err := exec.Command(Tool(t, "tar"), "--no-same-owner", "-xzf", archive, "-C", dir).CombinedOutput(); err != nil {
 		t.Fatalf("unpack %s: %v\n%s", name, err, out)
 	}
@@ -98,5 +121,26 @@ func Must(t T, err error) {
 	t.Helper()
 	if err != nil {
 		t.Fatalf("%v", err)
+	}
+}
+
+// WantError fails the test unless err is, or wraps, want.
+func WantError(t T, err, want error) {
+	t.Helper()
+	if !errors.Is(err, want) {
+		t.Fatalf("got error %v, want %v", err, want)
+	}
+}
+
+// Patience bounds every wait, so that a hang is a failure. It measures nothing.
+const Patience = 90 * time.Second
+
+// Eventually waits for a condition.
+func Eventually(t T, what string, holds func() bool) {
+	t.Helper()
+	for deadline := time.Now().Add(Patience); !holds(); time.Sleep(10 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatalf("gave up waiting until %s", what)
+		}
 	}
 }

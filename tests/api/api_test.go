@@ -17,6 +17,8 @@ import (
 
 	"github.com/rogpeppe/go-internal/txtar"
 	"golang.org/x/exp/apidiff"
+
+	"github.com/deltafs/deltafs/internal/testkit"
 )
 
 const module = "github.com/deltafs/deltafs"
@@ -27,10 +29,10 @@ func TestAPIOfEachReleaseStillHolds(t *testing.T) {
 	today, std := compiledAPI(t)
 	if *recordTo != "" {
 		file, err := os.OpenFile(*recordTo, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
-		check(t, err)
+		testkit.Must(t, err)
 		_, err = file.Write(stubs(today))
-		check(t, err)
-		check(t, file.Close())
+		testkit.Must(t, err)
+		testkit.Must(t, file.Close())
 	}
 	records, _ := filepath.Glob("../testdata/release*/api.txtar")
 	if len(records) == 0 {
@@ -38,7 +40,7 @@ func TestAPIOfEachReleaseStillHolds(t *testing.T) {
 	}
 	for _, name := range records {
 		record, err := os.ReadFile(name)
-		check(t, err)
+		testkit.Must(t, err)
 		for _, message := range breaks(recordedAPI(t, record, std), today) {
 			t.Errorf("%s: %s", name, message)
 		}
@@ -81,7 +83,7 @@ func compiledAPI(t *testing.T) (*apidiff.Module, types.Importer) {
 	list := exec.Command("go", "list", "-buildvcs=false", "-export", "-deps", "-f", "{{.ImportPath}} {{.Export}}", "./...")
 	list.Dir, list.Stderr = "../..", os.Stderr
 	out, err := list.Output()
-	check(t, err)
+	testkit.Must(t, err)
 	exports := map[string]string{}
 	compiled := importer.ForCompiler(token.NewFileSet(), "gc", func(path string) (io.ReadCloser, error) { return os.Open(exports[path]) })
 	api := &apidiff.Module{Path: module}
@@ -91,14 +93,14 @@ func compiledAPI(t *testing.T) (*apidiff.Module, types.Importer) {
 		dir, ours := strings.CutPrefix(path, module+"/")
 		if top, _, _ := strings.Cut(dir, "/"); ours && top != "internal" && top != "cmd" && top != "tests" {
 			pkg, err := compiled.Import(path)
-			check(t, err)
+			testkit.Must(t, err)
 			api.Packages = append(api.Packages, pkg)
 		}
 	}
 	// The go command's cache of test results sees only what the test itself opens.
 	for _, pkg := range api.Packages {
 		_, err := os.ReadDir("../.." + strings.TrimPrefix(pkg.Path(), module))
-		check(t, err)
+		testkit.Must(t, err)
 	}
 	return api, compiled
 }
@@ -110,9 +112,9 @@ func recordedAPI(t *testing.T, record []byte, std types.Importer) *apidiff.Modul
 	files := token.NewFileSet()
 	for _, stub := range txtar.Parse(record).Files {
 		file, err := parser.ParseFile(files, stub.Name, stub.Data, parser.SkipObjectResolution)
-		check(t, err)
+		testkit.Must(t, err)
 		pkg, err := config.Check(module+"/"+stub.Name, files, []*ast.File{file}, nil)
-		check(t, err)
+		testkit.Must(t, err)
 		api.Packages = append(api.Packages, pkg)
 	}
 	return api
@@ -131,11 +133,4 @@ func (r recordImporter) Import(path string) (*types.Package, error) {
 		}
 	}
 	return r.std.Import(path)
-}
-
-func check(t *testing.T, err error) {
-	t.Helper()
-	if err != nil {
-		t.Fatal(err)
-	}
 }

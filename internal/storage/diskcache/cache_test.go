@@ -14,6 +14,8 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/deltafs/deltafs/internal/testkit"
 )
 
 func newCache(t *testing.T, dir string, limit int64) *Cache {
@@ -121,14 +123,12 @@ func TestAnotherBootTrustsOnlyWhatWasSynced(t *testing.T) {
 	read(before.Fill(t.Context(), "young", writing("b")))
 	before.SetMetadata("torn", []byte("12345678"))
 	crashed, long := filepath.Join(before.dir, tempPrefix+"1"), time.Now().Add(-time.Hour)
-	if err := errors.Join(
+	testkit.Must(t, errors.Join(
 		os.WriteFile(before.path("torn")+metadataSuffix, make([]byte, 12), 0o600),
 		os.WriteFile(crashed, nil, 0o600),
 		os.Chtimes(crashed, long, long),
 		os.Chtimes(before.path("old")+".one", long, long),
-	); err != nil {
-		t.Fatal(err)
-	}
+	))
 	before.syncOld()
 
 	if _, ok := after.Metadata("torn"); ok || !after.has("old") || after.has("young") {

@@ -202,3 +202,9 @@ func (s *Store) Delete(ctx context.Context, name string) error {
 	}
 	return nil
 }
+
+// removeHadoopChecksum removes the .NAME.crc that Spark puts beside each file on a
+// local disk. Spark would check the next file of that name against it, and fail.
+func removeHadoopChecksum(dir int, name string) {
+	_ = eintr.Retry(func() error { return unix.Unlinkat(dir, "."+name+".crc", 0) }) // seldom there
+}

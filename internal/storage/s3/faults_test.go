@@ -18,13 +18,6 @@ import (
 	"github.com/deltafs/deltafs/internal/testkit"
 )
 
-func wantError(t *testing.T, err, want error) {
-	t.Helper()
-	if !errors.Is(err, want) {
-		t.Fatalf("got error %v, want %v", err, want)
-	}
-}
-
 // serve returns a bucket on a server that is only the handler.
 func serve(t *testing.T, handler http.HandlerFunc) testkit.S3 {
 	server := httptest.NewServer(handler)
@@ -41,7 +34,7 @@ func TestAFailedMultipartUploadIsAborted(t *testing.T) {
 		}
 		return testkit.NoFault
 	})
-	wantError(t, storage.Put(t.Context(), open(t, proxy.S3, 3*time.Second), "big", make([]byte, 9<<20)), storage.ErrUnavailable)
+	testkit.WantError(t, storage.Put(t.Context(), open(t, proxy.S3, 3*time.Second), "big", make([]byte, 9<<20)), storage.ErrUnavailable)
 	if keys, uploads := server.Keys(t, ""), server.OpenUploads(t); len(keys) > 0 || uploads > 0 {
 		t.Errorf("left %q and %d uploads", keys, uploads)
 	}
@@ -56,7 +49,7 @@ func TestAReaderNeverMixesTwoObjects(t *testing.T) {
 	testkit.Must(t, err)
 	testkit.Must(t, store.Replace(t.Context(), "a", []byte("two")))
 	_, err = r.ReadAt(make([]byte, 2), 1)
-	wantError(t, err, storage.ErrChanged)
+	testkit.WantError(t, err, storage.ErrChanged)
 }
 
 func TestAServerThatIsNotQuiteS3GivesErrors(t *testing.T) {
@@ -75,9 +68,9 @@ func TestCallsAreBriefWhileTheStoreIsAway(t *testing.T) {
 	proxy := testkit.FakeS3(t).Proxy(t)
 	store := open(t, proxy.S3, time.Second)
 	proxy.SetFaults(func(testkit.Request) testkit.Fault { return testkit.Unavailable })
-	wantError(t, store.Delete(t.Context(), "a"), storage.ErrUnavailable)
+	testkit.WantError(t, store.Delete(t.Context(), "a"), storage.ErrUnavailable)
 	patient := len(proxy.Take())
-	wantError(t, store.Delete(t.Context(), "a"), storage.ErrUnavailable)
+	testkit.WantError(t, store.Delete(t.Context(), "a"), storage.ErrUnavailable)
 	if brief := len(proxy.Take()); patient < 2 || brief > 1 {
 		t.Errorf("%d attempts, and then %d", patient, brief)
 	}
@@ -87,7 +80,7 @@ func TestARefusalAfterALostReplyPromisesNothing(t *testing.T) {
 	answers := make(chan int, 3)
 	store := open(t, serve(t, func(w http.ResponseWriter, _ *http.Request) { testkit.RefuseS3(w, <-answers, "Refused") }), 0)
 	answers <- http.StatusForbidden
-	wantError(t, store.Replace(t.Context(), "a", nil), fs.ErrPermission)
+	testkit.WantError(t, store.Replace(t.Context(), "a", nil), fs.ErrPermission)
 	answers <- http.StatusGatewayTimeout
 	answers <- http.StatusForbidden
 	if err := store.Replace(t.Context(), "a", nil); err == nil || errors.Is(err, fs.ErrPermission) {
@@ -168,7 +161,7 @@ func TestAConflictOnCompletingAnUploadEndsIt(t *testing.T) {
 		}
 		return testkit.NoFault
 	})
-	wantError(t, storage.Put(t.Context(), open(t, proxy.S3, 0), "big", make([]byte, 9<<20)), storage.ErrUploadLost)
+	testkit.WantError(t, storage.Put(t.Context(), open(t, proxy.S3, 0), "big", make([]byte, 9<<20)), storage.ErrUploadLost)
 	if uploads := server.OpenUploads(t); uploads > 0 {
 		t.Errorf("left %d uploads", uploads)
 	}

@@ -41,13 +41,6 @@ type suite struct {
 	store storage.Store
 }
 
-func (s suite) wantError(err, want error) {
-	s.Helper()
-	if !errors.Is(err, want) {
-		s.Fatalf("got error %v, want %v", err, want)
-	}
-}
-
 func (s suite) put(name, content string) {
 	s.Helper()
 	testkit.Must(s, storage.Put(s.ctx, s.store, name, []byte(content)))
@@ -83,9 +76,9 @@ func (s suite) missingObject() {
 	s.put("file", "x")
 	for _, name := range []string{"nothing", "no/thing", "file/below"} {
 		_, err := s.store.Stat(s.ctx, name)
-		s.wantError(err, fs.ErrNotExist)
+		testkit.WantError(s, err, fs.ErrNotExist)
 		_, err = s.store.Open(s.ctx, name, -1)
-		s.wantError(err, fs.ErrNotExist)
+		testkit.WantError(s, err, fs.ErrNotExist)
 		testkit.Must(s, s.store.Delete(s.ctx, name))
 		s.wantList(name, "")
 	}
@@ -99,12 +92,12 @@ func (s suite) invisibleUntilCommit() {
 	_, err = io.WriteString(w, "discarded")
 	testkit.Must(s, err)
 	_, err = s.store.Stat(s.ctx, "a")
-	s.wantError(err, fs.ErrNotExist)
+	testkit.WantError(s, err, fs.ErrNotExist)
 	w.Abort()
 	s.wantList("", "")
 
 	s.put("a", "kept")
-	s.wantError(storage.Put(s.ctx, s.store, "a", []byte("late")), fs.ErrExist)
+	testkit.WantError(s, storage.Put(s.ctx, s.store, "a", []byte("late")), fs.ErrExist)
 	s.wantContent("a", "kept")
 	s.put("empty", "")
 	s.wantContent("empty", "")
@@ -121,7 +114,7 @@ func (s suite) oneOfRacingWritersWins() {
 	winner := slices.Index(errs, nil)
 	s.wantContent("log/0.json", fmt.Sprint(winner))
 	for _, err := range slices.Delete(errs, winner, winner+1) {
-		s.wantError(err, fs.ErrExist)
+		testkit.WantError(s, err, fs.ErrExist)
 	}
 }
 
@@ -131,7 +124,7 @@ func (s suite) rangedReads() {
 	source := rand.NewChaCha8([32]byte{})
 	_, _ = source.Read(data)
 	testkit.Must(s, storage.Put(s.ctx, s.store, "big", data))
-	s.wantError(storage.Put(s.ctx, s.store, "big", data), fs.ErrExist)
+	testkit.WantError(s, storage.Put(s.ctx, s.store, "big", data), fs.ErrExist)
 	random, size := rand.New(source), int64(len(data))
 	for _, hint := range []int64{-1, size} {
 		r, err := s.store.Open(s.ctx, "big", hint)
@@ -220,11 +213,11 @@ func (s suite) cancelledContext() {
 	s.put("a", "x")
 	ctx, cancel := context.WithCancel(s.ctx)
 	cancel()
-	s.wantError(storage.Put(ctx, s.store, "b", nil), context.Canceled)
+	testkit.WantError(s, storage.Put(ctx, s.store, "b", nil), context.Canceled)
 	var last error
 	for _, last = range s.store.List(ctx, "", "") {
 	}
-	s.wantError(last, context.Canceled)
+	testkit.WantError(s, last, context.Canceled)
 	s.wantList("", "", "a")
 }
 

@@ -21,6 +21,7 @@ import (
 	"github.com/deltafs/deltafs/internal/table"
 	"github.com/deltafs/deltafs/internal/testkit"
 	"github.com/deltafs/deltafs/txlog"
+	"github.com/deltafs/deltafs/txlog/schema"
 )
 
 // Open returns the table in dir, which need not exist. It logs nothing, and
@@ -32,6 +33,31 @@ func Open(t testing.TB, dir string) *table.Table {
 	cache := diskcache.New(filepath.Clean(dir)+".cache", 1<<30)
 	t.Cleanup(cache.Close)
 	return (&table.Source{Store: store, Cache: cache, Logger: slog.New(slog.DiscardHandler)}).Table("")
+}
+
+// Fixture is a table that a test changes action by action.
+type Fixture struct {
+	testing.TB
+	Dir   string
+	Table *table.Table
+	Snap  *txlog.Snapshot // the last that Commit made
+}
+
+// Create makes a table without files in a temporary directory.
+func Create(t testing.TB, s schema.Schema, partitionBy []string, properties map[string]string) *Fixture {
+	dir := filepath.Join(t.TempDir(), "table")
+	testkit.Must(t, os.Mkdir(dir, 0o755))
+	f := &Fixture{TB: t, Dir: dir, Table: Open(t, dir)}
+	f.Commit(&txlog.Transaction{Metadata: &txlog.Metadata{SchemaString: s.JSON(), PartitionColumns: partitionBy, Configuration: properties}})
+	return f
+}
+
+// Commit makes the next version.
+func (f *Fixture) Commit(tx *txlog.Transaction) {
+	f.Helper()
+	var err error
+	f.Snap, err = f.Table.Log.Commit(f.Context(), f.Snap, tx)
+	testkit.Must(f, err)
 }
 
 // WriteFile writes a data file into dir, and returns an action that is not yet committed.
