@@ -234,7 +234,7 @@ func TestOverwriteSchema(t *testing.T) {
 	forEachLayout(t, func(f *fixture) {
 		partitions, stored := len(f.snap().PartitionColumns()), f.snap().Schema()[0].StoredName(f.snap().Mapping())
 		f.ok(overwrite(f, "p,id,v 7,1,text"))
-		want(f.t, "schema", f.snap().Schema().String(), "p long, id long, v string")
+		want(f.t, "schema", f.snap().Schema().String(), []string{"p long", "p string"}[partitions]+", id long, v string")
 		want(f.t, "partition columns", len(f.snap().PartitionColumns()), partitions)
 		want(f.t, "stored name", f.snap().Schema()[1].StoredName(f.snap().Mapping()), stored)
 		f.wantRows("7,1,text")

@@ -12,9 +12,16 @@ import (
 )
 
 // ReplaceSchema gives a table whose rows all go other columns. It stays
-// partitioned by those of its partition columns that remain.
+// partitioned by those of its partition columns that remain. They keep their types,
+// since delta-rs parses the partition values of removed files by the latest schema.
 func (d *Draft) ReplaceSchema(s schema.Schema) error {
 	old, partitionBy := d.Schema, d.PartitionBy
+	s = slices.Clone(s)
+	for i, f := range s {
+		if d.IsPartition(f.Name) {
+			s[i].Type = old[old.Index(f.Name)].Type
+		}
+	}
 	if d.Mapping != schema.MapNone {
 		d.Properties[deltakey.MaxColumnID] = strconv.FormatInt(d.lastColumnID(), 10)
 	}
