@@ -28,6 +28,7 @@ With --follow it reads one log as it grows, and commits its lines every --flush;
 			"deltafs append sales by-day/",
 			"deltafs append --property deltafs.csv.footer=1 harvest report.xlsx",
 			"gzip -dc changes.csv.gz | deltafs append --upsert id customers",
+			"deltafs append --replace day sales 2024-03-02.csv",
 			"server --log-format json | deltafs append --follow events",
 		},
 		define: func(flags *pflag.FlagSet) action {
@@ -67,6 +68,7 @@ func defineWayFlags(flags *pflag.FlagSet, opts *engine.AppendOptions) func() err
 			flags.StringSliceVar(&args[i], w.Name, nil, w.Help)
 		}
 	}
+	checkOverwrite := defineOverwriteFlags(flags, opts)
 	return func() error {
 		var chosen []ways.Way
 		for i, w := range offered {
@@ -81,7 +83,7 @@ func defineWayFlags(flags *pflag.FlagSet, opts *engine.AppendOptions) func() err
 				return usagef("--%s needs the name of a column", w.Name)
 			}
 		}
-		return nil
+		return checkOverwrite(chosen)
 	}
 }
 
