@@ -159,11 +159,13 @@ func (f *follower) flush(ctx context.Context) {
 	var bad lines.Rejects
 	table, err := f.describe(ctx)
 	if err = cmp.Or(f.err, err); err == nil {
-		bad, err = lines.Load(batch, table, func(file []byte, _ lines.Rejects) ([]refusal.Fault, error) { return f.commit(ctx, file) })
+		commit := func(file []byte, omit lines.Omit) ([]refusal.Fault, error) { return f.commit(ctx, file, omit) }
+		bad, err = lines.LoadOmitting(batch, table, nil, commit)
 	}
 	if err != nil {
 		bad = batch.Reject(table, err.Error())
 	}
+	f.result.RowsRejected += bad.Count
 	if f.err = err; bad.Count > 0 && f.opts.Reject != nil {
 		f.err = errors.Join(err, f.opts.Reject(BadLines(bad)))
 	} else if bad.Count > 0 && err == nil {
@@ -171,14 +173,16 @@ func (f *follower) flush(ctx context.Context) {
 	}
 }
 
-func (f *follower) commit(ctx context.Context, file []byte) (faults []refusal.Fault, err error) {
+func (f *follower) commit(ctx context.Context, file []byte, omit lines.Omit) ([]refusal.Fault, error) {
 	input := Input{Name: f.opts.Name, Data: bytes.NewReader(file), Size: int64(len(file))}
-	result, err := f.table.Append(ctx, []Input{input}, AppendOptions{MergeSchema: f.opts.MergeSchema})
+	result, err := f.table.Append(ctx, []Input{input}, AppendOptions{
+		MergeSchema: f.opts.MergeSchema, MaxErrors: new(int64(-1)),
+		KeepBadRows: func(bad []BadRows) (func(), error) {
+			return nil, omit(bad[0].Data, bad[0].Rows, bad[0].Reason.faults())
+		},
+	})
 	if rejected, ok := errors.AsType[*RejectedError](err); ok && len(rejected.Faults) > 0 {
-		for _, fault := range rejected.Faults {
-			faults = append(faults, refusal.Fault{Line: fault.Line, Column: fault.Column, Value: fault.Value, Rule: fault.Rule, Remedy: fault.Remedy})
-		}
-		return faults, nil
+		return rejected.faults(), nil
 	}
 	if result.Committed {
 		f.result.Version, f.result.Committed = result.Version, true
@@ -187,4 +191,11 @@ func (f *follower) commit(ctx context.Context, file []byte) (faults []refusal.Fa
 		_, _ = f.table.AutoCompact(ctx) // the next flush tries again
 	}
 	return nil, err
+}
+
+func (e *RejectedError) faults() (list []refusal.Fault) {
+	for _, f := range e.Faults {
+		list = append(list, refusal.Fault{Line: f.Line, Column: f.Column, Value: f.Value, Rule: f.Rule, Remedy: f.Remedy})
+	}
+	return list
 }

@@ -81,8 +81,11 @@ func TestLinesCreateATableAndOutnumberTheFaultsOfARefusal(t *testing.T) {
 	e.sh(`mkdir src/t`)
 	e.mount("--flush", "1h")
 	e.want(`exec 3> mnt/t/incoming/lines/log; printf 'id,note\n0,x\n' >&3; sync mnt
-		seq 500 | sed 's/.*/&,x\nlots,y/' >&3; sync mnt; wc -l < mnt/t/rejected/log`, "501")
-	wantIDs(t, e.src+"/t", 501, "x")
+		seq 5000 | sed 's/.*/&,x\nlots,y/' >&3; sync mnt; wc -l < mnt/t/rejected/log`, "5001")
+	wantIDs(t, e.src+"/t", 5001, "x")
+	e.want(`cd mnt/t/incoming/lines; printf '%s\n' '{"id": "a"}' '{"id": -1}' '{"size": 1}' '{"id": -' >> j
+		mkdir note=y; echo '{"id": -2}' > note=y/j; cd ~; sync mnt
+		sort mnt/t/rejected/j; grep -e - mnt/t/latest.csv | sort`, `{"id": "a"}`, `{"id": -`, `{"size": 1}`, "-1,", "-2,y")
 }
 
 func TestKilledMountLosesNoSyncedLineAndDoublesNone(t *testing.T) {

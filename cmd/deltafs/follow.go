@@ -22,7 +22,7 @@ import (
 const followPoll = 200 * time.Millisecond
 
 // wholeFileFlags are the flags of append, other than ways, that mean nothing for a log.
-var wholeFileFlags = []string{"where", "overwrite-schema", "property", "max-errors"}
+var wholeFileFlags = []string{"where", "overwrite-schema", "property", "max-errors", "rejected"}
 
 // defineFlush declares --flush. Its result checks the flags that go with --follow, once they are parsed.
 func defineFlush(flags *pflag.FlagSet) func() (flush time.Duration, following bool, err error) {
@@ -61,8 +61,8 @@ func follow(ctx context.Context, s *streams, t *engine.Table, paths []string, op
 	rejects := &rejectedLines{name: filepath.Base(opts.Name) + ".rejected", log: s.err}
 	opts.Reject = rejects.add
 	result, err := t.Follow(ctx, log, opts)
-	if rejects.count > 0 {
-		result.Notes = append(result.Notes, fmt.Sprintf("lines that did not commit: %d, in %s", rejects.count, printable.Line(rejects.name)))
+	if result.RowsRejected > 0 {
+		result.Notes = append(result.Notes, fmt.Sprintf("lines that did not commit: %d, in %s", result.RowsRejected, printable.Line(rejects.name)))
 	}
 	return result, err
 }
@@ -104,11 +104,9 @@ type rejectedLines struct {
 	name   string
 	log    io.Writer
 	header []byte // the last one written
-	count  int64
 }
 
 func (r *rejectedLines) add(bad engine.BadLines) error {
-	r.count += bad.Count
 	for _, reason := range bad.Reasons {
 		fmt.Fprintf(r.log, "deltafs: kept in %s: %s\n", printable.Line(r.name), reason)
 	}

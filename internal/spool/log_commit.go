@@ -200,23 +200,32 @@ func (l *logFile) load(seg *segment, done progress) (lines.Rejects, error) {
 			return lines.Rejects{}, err
 		}
 	}
-	name := string(l.origin.Path)
-	return lines.Load(batch, table, func(file []byte, bad lines.Rejects) ([]faults.Fault, error) {
-		if err := seg.writeProgress(progress{Since: &since, Bad: bad}); err != nil {
-			return nil, err
-		}
-		input := engine.Input{Name: path.Base(name), Dir: path.Dir(name), Data: bytes.NewReader(file), Size: int64(len(file))}
-		result, err := in.table.Append(ctx, []engine.Input{input}, engine.AppendOptions{MergeSchema: l.origin.MergeSchema, CommitID: seg.id})
-		if rejected, ok := errors.AsType[*engine.RejectedError](err); ok && len(rejected.Faults) > 0 {
-			var list []faults.Fault
-			for _, f := range rejected.Faults {
-				list = append(list, faults.Fault{Line: f.Line, Column: f.Column, Value: f.Value, Rule: f.Rule, Remedy: f.Remedy})
-			}
-			return list, nil
-		}
-		if result.Committed {
-			in.logger.Debug("committed", "file", l.shownPath(), "version", result.Version, "rows", result.RowsAdded)
-		}
-		return nil, err
+	save := func(bad lines.Rejects) error { return seg.writeProgress(progress{Since: &since, Bad: bad}) }
+	return lines.LoadOmitting(batch, table, save, func(file []byte, omit lines.Omit) ([]faults.Fault, error) { return l.append(seg.id, file, omit) })
+}
+
+// append is a [lines.Commit].
+func (l *logFile) append(id string, file []byte, omit lines.Omit) ([]faults.Fault, error) {
+	in, name := l.inbox, string(l.origin.Path)
+	input := engine.Input{Name: path.Base(name), Dir: path.Dir(name), Data: bytes.NewReader(file), Size: int64(len(file))}
+	result, err := in.table.Append(in.spool.ctx, []engine.Input{input}, engine.AppendOptions{
+		MergeSchema: l.origin.MergeSchema, CommitID: id, MaxErrors: new(int64(-1)),
+		KeepBadRows: func(bad []engine.BadRows) (func(), error) {
+			return nil, omit(bad[0].Data, bad[0].Rows, faultsOf(bad[0].Reason))
+		},
 	})
+	if rejected, ok := errors.AsType[*engine.RejectedError](err); ok && len(rejected.Faults) > 0 {
+		return faultsOf(rejected), nil
+	}
+	if result.Committed {
+		in.logger.Debug("committed", "file", l.shownPath(), "version", result.Version, "rows", result.RowsAdded)
+	}
+	return nil, err
+}
+
+func faultsOf(e *engine.RejectedError) (list []faults.Fault) {
+	for _, f := range e.Faults {
+		list = append(list, faults.Fault{Line: f.Line, Column: f.Column, Value: f.Value, Rule: f.Rule, Remedy: f.Remedy})
+	}
+	return list
 }
