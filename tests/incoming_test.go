@@ -106,7 +106,7 @@ func TestCommittedNameLingersAndGoes(t *testing.T) {
 	e.sh(`cp good.csv $in/f.csv`) // every drop appends
 	e.wantTable("2", "1,one", "2,two", "1,one", "2,two")
 	e.await(`test ! -e $in/f.csv`)
-	e.want(`ls -A $in; ls .local/state/deltafs/mounts/*`, "lines", "merge-schema", "once", "overwrite", "upsert", "lock")
+	e.want(`ls -A $in; ls .local/state/deltafs/mounts/*`, "apply", "delete", "lines", "merge-schema", "once", "overwrite", "replace", "update", "upsert", "lock")
 }
 
 func TestDirectories(t *testing.T) {
