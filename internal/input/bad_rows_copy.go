@@ -41,7 +41,7 @@ func CopyBadRows(ctx context.Context, src Source, out io.Writer) (name string, s
 		switch format := f.format.(type) {
 		case *parquetFile:
 			name = stem + ".jsonl"
-			return c.fromParquet(format)
+			return c.fromParquet(format, f.settings)
 		case jsonFile:
 			return format.decode(c.fromJSON)
 		case cellFile:
@@ -121,8 +121,9 @@ func (c *rowCopier) fromJSON(objects codec.Stream) error {
 }
 
 // fromParquet writes JSON. It fails on a value that it could not keep whole.
-func (c *rowCopier) fromParquet(p *parquetFile) error {
-	err := p.Each(c.ctx, parquetio.ReadOptions{Schema: p.stored, Exact: true}, func(b *batch.Batch, position int64) (err error) {
+func (c *rowCopier) fromParquet(p *parquetFile, settings *codec.Settings) error {
+	opts := parquetio.ReadOptions{Schema: p.stored, Exact: true, TruncateTimes: settings.TruncateNanoseconds}
+	err := p.Each(c.ctx, opts, func(b *batch.Batch, position int64) (err error) {
 		for row := range b.Len {
 			if !c.takes(position + int64(row) + 1) {
 				continue

@@ -149,11 +149,12 @@ func reportUnknown(l *load, stored, table schema.Schema, path string) {
 // parquetReader is the state of one read.
 type parquetReader struct {
 	*parquetFile
-	load    *load
-	wanted  schema.Schema // the table's columns that the file has
-	columns []int         // where each is in the table
-	faults  int
-	out     batch.Batch
+	load     *load
+	wanted   schema.Schema // the table's columns that the file has
+	columns  []int         // where each is in the table
+	faults   int
+	truncate bool // times beyond microseconds, from the first that has such digits
+	out      batch.Batch
 }
 
 // reportTypes records a fault for each column whose type is of another family.
@@ -180,7 +181,16 @@ func (r *parquetReader) readRows(from, to int64) error {
 		if !ok || r.load.visitErr != nil {
 			return err
 		}
-		r.load.fault(bad.Row+1, &refusal.Fault{Column: bad.Column, Value: bad.Value, Rule: bad.Rule})
+		fault := &refusal.Fault{Kind: refusal.WrongType, Column: bad.Column, Value: bad.Value, Rule: bad.Rule}
+		if bad.Rule == parquetio.RuleNanoseconds {
+			if r.load.file.settings.TruncateNanoseconds && !r.truncate {
+				r.load.note(truncatedNanoseconds[0], truncatedNanoseconds[1])
+				r.truncate, from = true, reached
+				continue
+			}
+			fault.Kind, fault.Remedy = refusal.Other, nanosecondsRemedy
+		}
+		r.load.fault(bad.Row+1, fault)
 		if r.faults++; r.faults >= maxParquetFaults || bad.Row < reached || bad.Row >= to {
 			return fmt.Errorf("reading stopped after %d bad values, and there may be more", r.faults)
 		}
@@ -196,7 +206,7 @@ func (r *parquetReader) readRows(from, to int64) error {
 }
 
 func (r *parquetReader) readUntilFault(from, to int64) (reached int64, err error) {
-	fields, opts := r.load.Schema, parquetio.ReadOptions{Schema: r.wanted, SkipRows: from, MaxRows: to - from, Exact: true}
+	fields, opts := r.load.Schema, parquetio.ReadOptions{Schema: r.wanted, SkipRows: from, MaxRows: to - from, Exact: true, TruncateTimes: r.truncate}
 	err = r.Each(r.load.ctx, opts, func(b *batch.Batch, _ int64) error {
 		r.out = batch.Batch{Schema: fields, Columns: append(r.out.Columns[:0], make([]*batch.Column, len(fields))...), Len: b.Len}
 		for i, column := range r.columns {

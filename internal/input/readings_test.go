@@ -57,6 +57,8 @@ func TestUnitsOfTimeInParquet(t *testing.T) {
 	testkit.Python(t, timeUnitsScript, dir)
 	for _, c := range []struct{ file, table, nanoseconds, want string }{
 		{"duration", "", "refuse", `column "took": the file holds a duration in milliseconds`},
+		{"nanos", "", "refuse", "to drop them, set the table property deltafs.csv.nanoseconds to truncate"},
+		{"nanos", "", "truncate", "says\n[\"1970-01-01T00:00:00.000001\"]\n[\"1970-01-01T00:00:00.000002\"]\n[\"1970-01-01T00:00:00.000003\"]\n"},
 		{"nested", "", "refuse", `column "s": the file holds a duration in nanoseconds`},
 		{"duration", "id long, took long", "refuse", "its count of milliseconds\n[1,1500]"},
 		{"duration", "interval", "refuse", "an interval counts microseconds"},

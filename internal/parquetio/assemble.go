@@ -20,20 +20,20 @@ type assembler struct {
 	column     batch.Column
 }
 
-func (r *Reader) newAssembler(b *binding, exact bool) (a *assembler, err error) {
+func (r *Reader) newAssembler(b *binding, opts ReadOptions) (a *assembler, err error) {
 	a = &assembler{binding: b}
 	switch {
 	case b.node == nil:
 		a.column = *batch.NewColumn(b.field.Type)
 		return a, nil
 	case b.node.isLeaf():
-		if a.conversion, err = r.file.newConversion(b, exact); err == nil {
+		if a.conversion, err = r.file.newConversion(b, opts); err == nil {
 			a.leaf = r.addLeaf(b.node)
 		}
 		return a, err
 	}
 	for _, child := range b.children {
-		inner, err := r.newAssembler(child, exact)
+		inner, err := r.newAssembler(child, opts)
 		if err != nil {
 			return nil, err
 		}
@@ -48,7 +48,7 @@ func (r *Reader) newAssembler(b *binding, exact bool) (a *assembler, err error) 
 	}
 	a.column = batch.Column{Type: b.field.Type, Children: make([]*batch.Column, len(a.inner))}
 	if b.field.Type.Kind == schema.Variant {
-		a.unshredder, err = newUnshredder(b, exact)
+		a.unshredder, err = newUnshredder(b, opts.Exact)
 	}
 	return a, err
 }

@@ -49,8 +49,8 @@ func holdsInterval(leaf *node, k schema.Kind) bool {
 }
 
 // newConversion plans the conversion of a bound leaf, or returns a *TypeError.
-func (f *File) newConversion(b *binding, exact bool) (conversion, error) {
-	from, to := b.node.typ.Kind, b.field.Type.Kind
+func (f *File) newConversion(b *binding, opts ReadOptions) (conversion, error) {
+	from, to, exact := b.node.typ.Kind, b.field.Type.Kind, opts.Exact
 	switch {
 	case to == schema.Long && b.inVariant && isOpaqueTime(b.node):
 		return nil, nil
@@ -60,7 +60,7 @@ func (f *File) newConversion(b *binding, exact bool) (conversion, error) {
 	case isNumberKind(from) && isNumberKind(to):
 		return numberConversion(b.node, b.field.Type, exact), nil
 	case isTemporalKind(from) && isTemporalKind(to):
-		return f.timeConversion(b.node, to, exact), nil
+		return f.timeConversion(b.node, to, exact && !opts.TruncateTimes), nil
 	case b.node.storage == storedUUID && to == schema.String:
 		return conversion{spellUUIDs}, nil
 	case isBytesKind(from) && to == schema.String && exact:
@@ -129,9 +129,12 @@ func scaleTimes(factor int64, unit string) conversionStep {
 	}
 }
 
+// RuleNanoseconds is the Rule of a ValueError that ReadOptions.TruncateTimes avoids.
+const RuleNanoseconds = "has digits below a microsecond, which a Delta timestamp cannot keep"
+
 func lostNanos(index int, micros, rest int64) *badValue {
 	text := scalar.AppendTimestamp(nil, micros, false)
-	return &badValue{index, string(text) + strconv.FormatInt(1000+rest, 10)[1:], "has digits below a microsecond, which a Delta timestamp cannot keep"}
+	return &badValue{index, string(text) + strconv.FormatInt(1000+rest, 10)[1:], RuleNanoseconds}
 }
 
 func nanosToMicros(exact bool) conversionStep {

@@ -286,5 +286,8 @@ func FuzzArrowSchema(f *testing.F) {
 		if isPlainArrowSchema(text, 4) && !isPlainArrowSchema(text, 100) {
 			t.Error("room for more fields made a schema less plain")
 		}
+		if found := findDurations(text, 4); len(found) > 4 {
+			t.Errorf("%d durations in at most 4 fields", len(found))
+		}
 	})
 }

@@ -38,6 +38,8 @@ type ReadOptions struct {
 	// their own precision, and malformed variants. It is for dropped files, and
 	// also limits how far the file may expand.
 	Exact bool
+	// TruncateTimes tolerates digits below a microsecond, even with Exact.
+	TruncateTimes bool
 }
 
 // Reader yields a file's rows in batches. It holds about one page of each column.
@@ -118,7 +120,7 @@ func (r *Reader) prepare(opts ReadOptions) error {
 		return err
 	}
 	for _, b := range bindings {
-		column, err := r.newAssembler(b, opts.Exact)
+		column, err := r.newAssembler(b, opts)
 		if err != nil {
 			return err
 		}

@@ -29,7 +29,7 @@ var (
 func TestFirstAppendCreatesTheTable(t *testing.T) {
 	f := vacant(t)
 	result := f.load(plain, file("a.csv", "id,First Name\n1,a\n"), file("b.jsonl", `{"id":2,"ok":true}`))
-	wantEqual(t, "result", fmt.Sprint(result), "{0 true 2 0 1 0 [] []}")
+	wantEqual(t, "result", fmt.Sprint(result), "{0 true 2 0 1 0 [] [] 0}")
 	f.wantRows(`[1,"a",null] [2,null,true]`)
 	wantEqual(t, "protocol", fmt.Sprint(*f.snap().Protocol()), "{1 2 [] []}")
 	wantEqual(t, "source", f.lastCommit().Info.Parameters["deltafs.source"], `["a.csv","b.jsonl"]`)
@@ -46,18 +46,18 @@ func TestFirstAppendCanBringADefinition(t *testing.T) {
 
 func TestInputWithoutRowsCommitsNothing(t *testing.T) {
 	for _, content := range []string{"", "a,b\n"} {
-		wantEqual(t, "without a table", fmt.Sprint(vacant(t).append(content)), "{-1 false 0 0 0 0 [] []}")
+		wantEqual(t, "without a table", fmt.Sprint(vacant(t).append(content)), "{-1 false 0 0 0 0 [] [] 0}")
 		f := create(t, "a int, b int")
 		f.append("a,b\n1,2\n")
 		for _, opts := range []AppendOptions{plain, merge, overwrite, once} {
-			wantEqual(t, "result", fmt.Sprint(f.load(opts, text(content))), "{1 false 0 0 0 0 [] []}")
+			wantEqual(t, "result", fmt.Sprint(f.load(opts, text(content))), "{1 false 0 0 0 0 [] [] 0}")
 		}
 		f.wantNoOrphans()
 	}
 }
 
 func TestNamesThatDifferOnlyByCaseAreRefused(t *testing.T) {
-	vacant(t).refuse(plain, text("a,A\n1,2\n"), "case")
+	vacant(t).refuse(plain, text(`{"a":1,"A":2}`), "case")
 }
 
 func TestSkippedTitleLinesAreRecorded(t *testing.T) {
@@ -101,7 +101,7 @@ func TestMergeSchemaRaisesTheProtocolForNewTypes(t *testing.T) {
 func TestOverwrite(t *testing.T) {
 	f := create(t, "p int, v int", "p", "delta.enableChangeDataFeed=true")
 	f.append("p,v\n1,1\n2,2\n2,3\n")
-	wantEqual(t, "result", fmt.Sprint(f.load(overwrite, text("p,v\n3,4\n"))), "{2 true 1 3 1 2 [] []}")
+	wantEqual(t, "result", fmt.Sprint(f.load(overwrite, text("p,v\n3,4\n"))), "{2 true 1 3 1 2 [] [] 0}")
 	f.wantRows("[3,4]")
 	f.alter(definition.Alteration{Set: map[string]string{"delta.appendOnly": "true"}})
 	f.refuse(overwrite, text("p,v\n5,6\n"), "delta.appendOnly")
@@ -115,8 +115,8 @@ func TestOnce(t *testing.T) {
 	if id := fmt.Sprintf("deltafs.once/%x", sha256.Sum256([]byte("a.csv\x00n\n1\n"))); f.snap().Txn(id) == nil {
 		t.Fatalf("no txn %s", id)
 	}
-	wantEqual(t, "again", fmt.Sprint(f.rival().load(once, a)), "{0 false 0 0 0 0 [a.csv] []}")
-	wantEqual(t, "several", fmt.Sprint(f.load(once, a, b, b, file("a.csv", "n\n2\n"))), "{1 true 2 0 1 0 [a.csv b.csv] []}")
+	wantEqual(t, "again", fmt.Sprint(f.rival().load(once, a)), "{0 false 0 0 0 0 [a.csv] [] 0}")
+	wantEqual(t, "several", fmt.Sprint(f.load(once, a, b, b, file("a.csv", "n\n2\n"))), "{1 true 2 0 1 0 [a.csv b.csv] [] 0}")
 	f.load(overwrite, text("n\n9\n"))
 	f.load(once, a, b)
 	f.wantRows("[9]")

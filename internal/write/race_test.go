@@ -55,7 +55,7 @@ func TestOnceLosesARaceOnlyForTheSharedFile(t *testing.T) {
 	f := create(t, "n int")
 	a, b := file("a.csv", "n\n1\n"), file("b.csv", "n\n2\n")
 	result := f.load(racing(once, func() { f.rival().load(once, a) }), a, b)
-	wantEqual(t, "result", fmt.Sprint(result), "{2 true 1 0 1 0 [a.csv] []}")
+	wantEqual(t, "result", fmt.Sprint(result), "{2 true 1 0 1 0 [a.csv] [] 0}")
 	f.wantRows("[1] [2]")
 	f.wantNoOrphans()
 }
