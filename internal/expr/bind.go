@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/deltafs/deltafs/engine/batch"
+	"github.com/deltafs/deltafs/internal/scalar"
 	"github.com/deltafs/deltafs/txlog/schema"
 )
 
@@ -192,7 +193,7 @@ func (b *binder) clock(name string) *node {
 	case "localtimestamp":
 		return intOf(localTimestampType, b.now.UnixMicro())
 	case "current_date", "curdate":
-		return intOf(dateType, floorDiv(b.now.UnixMicro(), microsPerDay))
+		return intOf(dateType, scalar.FloorDiv(b.now.UnixMicro(), microsPerDay))
 	case "unix_timestamp":
 		return intOf(longType, b.now.Unix())
 	}
@@ -251,7 +252,7 @@ func field(from *node, name string) (*node, error) {
 	case t.Kind == schema.Array && t.Fields[0].Type.Kind == schema.Struct:
 		return elementFields(from, name)
 	case t.Kind != schema.Struct:
-		return nil, fmt.Errorf("a value of type %s has no field %q", from.typeName(), name)
+		return nil, fmt.Errorf("a value of type %s has no field %q", from.typ, name)
 	}
 	index := from.typ.Fields.Index(name)
 	if index < 0 {

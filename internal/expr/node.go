@@ -204,5 +204,3 @@ func copyRows(c *batch.Column, rows []int32) *batch.Column {
 	some.AppendRows(c, rows)
 	return some
 }
-
-func (n *node) typeName() string { return n.typ.String() }

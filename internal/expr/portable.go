@@ -156,17 +156,5 @@ var sqlTypeNames = map[schema.Kind]string{schema.Byte: "tinyint", schema.Short: 
 
 // TypeName spells a type as every Spark reads it.
 func TypeName(t schema.Type) string {
-	if name, ok := sqlTypeNames[t.Kind]; ok {
-		return name
-	}
-	if !t.Kind.IsNested() {
-		return t.String()
-	}
-	parts := make([]string, len(t.Fields))
-	for i, f := range t.Fields {
-		if parts[i] = TypeName(f.Type); t.Kind == schema.Struct {
-			parts[i] = backticks(f.Name) + ":" + parts[i]
-		}
-	}
-	return t.Kind.String() + "<" + strings.Join(parts, ",") + ">"
+	return spellType(t, strings.Clone, func(name string) string { return backticks(name) + ":" }, ",")
 }

@@ -290,5 +290,3 @@ func fromUTC(r *row, zone *time.Location) error {
 }
 
 func toUTC(r *row, zone *time.Location) error { return r.putChecked(clockToInstant(r.int(0), zone)) }
-
-func floorDiv(a, b int64) int64 { return scalar.FloorDiv(a, b) }

@@ -12,20 +12,20 @@ import (
 )
 
 // skipWord consumes a word in any letter case.
-func (t *timeReader) skipWord(word string) bool {
-	if len(t.Rest) < len(word) || !bytes.EqualFold(t.Rest[:len(word)], []byte(word)) {
+func (in *timeReader) skipWord(word string) bool {
+	if len(in.Rest) < len(word) || !bytes.EqualFold(in.Rest[:len(word)], []byte(word)) {
 		return false
 	}
-	t.Rest = t.Rest[len(word):]
+	in.Rest = in.Rest[len(word):]
 	return true
 }
 
-func (f timeField) readMonth(t *timeReader) int {
+func (f timeField) readMonth(in *timeReader) int {
 	if f.count <= 2 {
-		return t.Number(f.count, 2)
+		return in.Number(f.count, 2)
 	}
 	for month := time.January; month <= time.December; month++ {
-		if t.skipWord(f.name(month.String())) {
+		if in.skipWord(f.name(month.String())) {
 			return int(month)
 		}
 	}
@@ -42,31 +42,31 @@ type timeReader struct {
 }
 
 // set refuses a field that contradicts an earlier one.
-func (t *timeReader) set(field *int, value int) {
-	t.Bad = t.Bad || *field >= 0 && *field != value
+func (in *timeReader) set(field *int, value int) {
+	in.Bad = in.Bad || *field >= 0 && *field != value
 	*field = value
 }
 
-func (t *timeReader) within(f timeField, least, most int) int {
-	n := t.Number(f.count, 2+toInt(most > 99))
-	t.Bad = t.Bad || n < least || n > most
+func (in *timeReader) within(f timeField, least, most int) int {
+	n := in.Number(f.count, 2+toInt(most > 99))
+	in.Bad = in.Bad || n < least || n > most
 	return n
 }
 
 // read returns the fields after the bracket that closes the present part.
-func (t *timeReader) read(format timeFormat) timeFormat {
+func (in *timeReader) read(format timeFormat) timeFormat {
 	for len(format) > 0 {
 		f := format[0]
 		switch format = format[1:]; f.letter {
 		case ']':
 			return format
 		case '[':
-			before := *t
-			if format = t.read(format); t.Bad {
-				*t = before
+			before := *in
+			if format = in.read(format); in.Bad {
+				*in = before
 			}
 		default:
-			t.readField(f, format)
+			in.readField(f, format)
 		}
 	}
 	return nil
@@ -76,105 +76,105 @@ var zoneText = regexp.MustCompile(`^[A-Za-z_/]*([+-][0-9:]+)?`)
 
 // readYear leaves their digits to the numbers that follow it directly.
 // With four letters or more, a longer year needs a plus sign.
-func (t *timeReader) readYear(f timeField, next timeFormat) int {
+func (in *timeReader) readYear(f timeField, next timeFormat) int {
 	if f.count == 2 {
-		return 2000 + t.Number(2, 2)
+		return 2000 + in.Number(2, 2)
 	}
-	plus := f.count >= 4 && t.Skip('+')
-	sign := 1 - 2*toInt(!plus && t.Skip('-'))
-	digits := digitsLength(t.Rest)
+	plus := f.count >= 4 && in.Skip('+')
+	sign := 1 - 2*toInt(!plus && in.Skip('-'))
+	digits := digitsLength(in.Rest)
 	for ; len(next) > 0 && next[0].isNumber(); next = next[1:] {
 		digits -= next[0].count
 	}
-	t.Bad = t.Bad || f.count >= 4 && sign > 0 && plus != (digits > f.count)
-	return sign * t.Number(f.count, min(max(digits, f.count), 9))
+	in.Bad = in.Bad || f.count >= 4 && sign > 0 && plus != (digits > f.count)
+	return sign * in.Number(f.count, min(max(digits, f.count), 9))
 }
 
 func (f timeField) isNumber() bool {
 	return strings.IndexByte("dDHkKhmsS", f.letter) >= 0 || (f.letter == 'M' || f.letter == 'L') && f.count <= 2
 }
 
-func (t *timeReader) readField(f timeField, next timeFormat) {
+func (in *timeReader) readField(f timeField, next timeFormat) {
 	switch f.letter {
 	case 'y':
-		year := t.readYear(f, next)
-		t.year, t.hasYear, t.Bad = year, true, t.Bad || t.hasYear && year != t.year
+		year := in.readYear(f, next)
+		in.year, in.hasYear, in.Bad = year, true, in.Bad || in.hasYear && year != in.year
 	case 'M', 'L':
-		t.set(&t.month, f.readMonth(t))
-		t.Bad = t.Bad || t.month == 0
+		in.set(&in.month, f.readMonth(in))
+		in.Bad = in.Bad || in.month == 0
 	case 'd':
-		t.set(&t.day, t.Number(f.count, 2))
+		in.set(&in.day, in.Number(f.count, 2))
 	case 'D':
-		t.set(&t.dayOfYear, t.within(f, 1, 366))
+		in.set(&in.dayOfYear, in.within(f, 1, 366))
 	case 'H':
-		t.set(&t.hour, t.Number(f.count, 2))
+		in.set(&in.hour, in.Number(f.count, 2))
 	case 'k':
-		t.set(&t.hour, t.within(f, 1, 24)%24)
+		in.set(&in.hour, in.within(f, 1, 24)%24)
 	case 'h':
-		t.set(&t.hourOfHalf, t.within(f, 1, 12)%12)
+		in.set(&in.hourOfHalf, in.within(f, 1, 12)%12)
 	case 'K':
-		t.set(&t.hourOfHalf, t.within(f, 0, 11))
+		in.set(&in.hourOfHalf, in.within(f, 0, 11))
 	case 'a':
-		afternoon := t.skipWord("PM")
-		t.Bad = t.Bad || !afternoon && !t.skipWord("AM")
-		t.set(&t.half, toInt(afternoon))
+		afternoon := in.skipWord("PM")
+		in.Bad = in.Bad || !afternoon && !in.skipWord("AM")
+		in.set(&in.half, toInt(afternoon))
 	case 'm':
-		t.set(&t.minute, t.Number(f.count, 2))
+		in.set(&in.minute, in.Number(f.count, 2))
 	case 's':
-		t.set(&t.second, t.Number(f.count, 2))
+		in.set(&in.second, in.Number(f.count, 2))
 	case 'S':
-		t.Bad = t.Bad || digitsLength(t.Rest) == 0
-		t.set(&t.micro, t.Fraction(f.count))
+		in.Bad = in.Bad || digitsLength(in.Rest) == 0
+		in.set(&in.micro, in.Fraction(f.count))
 	case 'X', 'x', 'Z':
-		t.zone = time.FixedZone("", t.readOffset())
+		in.zone = time.FixedZone("", in.readOffset())
 	case 'z', 'V':
-		name := zoneText.Find(t.Rest)
+		name := zoneText.Find(in.Rest)
 		zone, err := loadZone(string(name))
 		// Java resolves an abbreviation by the locale, and not as it does the name of a zone.
 		isAbbreviation := len(name) > 1 && !bytes.ContainsAny(name, "/+-") && string(name) != "UTC" && string(name) != "GMT"
 		if f.letter == 'V' {
 			isAbbreviation = isAbbreviation && shortZones[string(name)] != ""
 		}
-		t.zone, t.Rest, t.Bad = zone, t.Rest[len(name):], t.Bad || err != nil || isAbbreviation
+		in.zone, in.Rest, in.Bad = zone, in.Rest[len(name):], in.Bad || err != nil || isAbbreviation
 	default:
-		t.Bad = t.Bad || !t.Skip(f.text[0]) && (f.text[0] > unicode.MaxASCII || !t.skipWord(f.text))
+		in.Bad = in.Bad || !in.Skip(f.text[0]) && (f.text[0] > unicode.MaxASCII || !in.skipWord(f.text))
 	}
 }
 
 func (format timeFormat) parse(text []byte, kind schema.Kind) (int64, bool) {
-	t := timeReader{scalar.Cursor{Rest: text}, 1970, -1, -1, -1, -1, -1, -1, -1, -1, -1, false, nil}
-	t.Bad = len(t.read(format)) > 0 || t.Bad || len(t.Rest) > 0
-	if t.dayOfYear > 0 {
-		first, _ := scalar.Days(t.year, 1, 1)
-		year, month, day := scalar.Civil(first + int64(t.dayOfYear) - 1)
-		t.Bad = t.Bad || year != t.year
-		t.set(&t.month, month)
-		t.set(&t.day, day)
+	in := timeReader{scalar.Cursor{Rest: text}, 1970, -1, -1, -1, -1, -1, -1, -1, -1, -1, false, nil}
+	in.Bad = len(in.read(format)) > 0 || in.Bad || len(in.Rest) > 0
+	if in.dayOfYear > 0 {
+		first, _ := scalar.Days(in.year, 1, 1)
+		year, month, day := scalar.Civil(first + int64(in.dayOfYear) - 1)
+		in.Bad = in.Bad || year != in.year
+		in.set(&in.month, month)
+		in.set(&in.day, day)
 	}
-	if t.hour < 0 {
-		t.hour = max(t.hourOfHalf, 0) + 12*max(t.half, 0)
+	if in.hour < 0 {
+		in.hour = max(in.hourOfHalf, 0) + 12*max(in.half, 0)
 	} else {
-		t.set(&t.half, t.hour/12)
-		t.set(&t.hourOfHalf, t.hour%12)
+		in.set(&in.half, in.hour/12)
+		in.set(&in.hourOfHalf, in.hour%12)
 	}
 	v, ok := clock{
-		year: t.year, month: max(t.month, -t.month), day: max(t.day, -t.day), // 1 if lacking
-		hour: t.hour, minute: max(t.minute, 0), second: max(t.second, 0), micro: max(t.micro, 0),
+		year: in.year, month: max(in.month, -in.month), day: max(in.day, -in.day), // 1 if lacking
+		hour: in.hour, minute: max(in.minute, 0), second: max(in.second, 0), micro: max(in.micro, 0),
 	}.value(kind)
-	if ok && !t.Bad && t.zone != nil && kind == schema.Timestamp {
-		return clockToInstant(v, t.zone)
+	if ok && !in.Bad && in.zone != nil && kind == schema.Timestamp {
+		return clockToInstant(v, in.zone)
 	}
-	return v, ok && !t.Bad
+	return v, ok && !in.Bad
 }
 
 // readOffset reads Z, +1, +01:30 or -0130 as seconds.
-func (t *timeReader) readOffset() int {
-	if t.Skip('Z') {
+func (in *timeReader) readOffset() int {
+	if in.Skip('Z') {
 		return 0
 	}
-	sign, hours := t.RequiredSign(), t.Number(1, 2)
-	t.Skip(':')
-	minutes := t.Number(0, 2)
-	t.Bad = t.Bad || hours > 18 || minutes > 59
+	sign, hours := in.RequiredSign(), in.Number(1, 2)
+	in.Skip(':')
+	minutes := in.Number(0, 2)
+	in.Bad = in.Bad || hours > 18 || minutes > 59
 	return sign * (hours*3600 + minutes*60)
 }

@@ -29,30 +29,30 @@ func (c clock) value(kind schema.Kind) (int64, bool) {
 // parseTime reads what Spark casts to a time: a year, then as much as is given
 // of month, day, hour, minute, second, fraction and zone.
 func parseTime(text []byte, kind schema.Kind) (int64, bool) {
-	t, c := scalar.Cursor{Rest: text}, clock{month: 1, day: 1}
-	c.year = t.Sign() * t.Number(4, 6+toInt(kind == schema.Date))
+	in, c := scalar.Cursor{Rest: text}, clock{month: 1, day: 1}
+	c.year = in.Sign() * in.Number(4, 6+toInt(kind == schema.Date))
 	hasTime := false
-	if t.Skip('-') {
-		if c.month = t.Number(1, 2); t.Skip('-') {
-			c.day = t.Number(1, 2)
-			hasTime = t.Skip(' ') || t.Skip('T')
+	if in.Skip('-') {
+		if c.month = in.Number(1, 2); in.Skip('-') {
+			c.day = in.Number(1, 2)
+			hasTime = in.Skip(' ') || in.Skip('T')
 		}
 	}
 	if !hasTime || kind == schema.Date {
 		v, ok := c.value(kind)
-		return v, ok && !t.Bad && (hasTime || len(t.Rest) == 0)
+		return v, ok && !in.Bad && (hasTime || len(in.Rest) == 0)
 	}
 	var name []byte // of a zone, which may follow only the seconds
-	if c.hour = t.Number(1, 2); t.Skip(':') {
-		if c.minute = t.Number(1, 2); t.Skip(':') {
-			if c.second = t.Number(1, 2); t.Skip('.') {
-				c.micro = t.Fraction(len(text))
+	if c.hour = in.Number(1, 2); in.Skip(':') {
+		if c.minute = in.Number(1, 2); in.Skip(':') {
+			if c.second = in.Number(1, 2); in.Skip('.') {
+				c.micro = in.Fraction(len(text))
 			}
-			name, t.Rest = bytes.TrimSpace(t.Rest), nil
+			name, in.Rest = bytes.TrimSpace(in.Rest), nil
 		}
 	}
 	v, ok := c.value(kind)
-	if ok = ok && !t.Bad && len(t.Rest) == 0; !ok || len(name) == 0 {
+	if ok = ok && !in.Bad && len(in.Rest) == 0; !ok || len(name) == 0 {
 		return v, ok
 	}
 	zone, err := loadZone(string(name))
