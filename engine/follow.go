@@ -8,6 +8,7 @@ import (
 	"io"
 	"time"
 
+	"github.com/deltafs/deltafs/internal/input"
 	"github.com/deltafs/deltafs/internal/lines"
 	"github.com/deltafs/deltafs/internal/refusal"
 )
@@ -174,8 +175,8 @@ func (f *follower) flush(ctx context.Context) {
 }
 
 func (f *follower) commit(ctx context.Context, file []byte, omit lines.Omit) ([]refusal.Fault, error) {
-	input := Input{Name: f.opts.Name, Data: bytes.NewReader(file), Size: int64(len(file))}
-	result, err := f.table.Append(ctx, []Input{input}, AppendOptions{
+	part := Input{Name: f.opts.Name, Data: input.LogLines{ReaderAt: bytes.NewReader(file)}, Size: int64(len(file))}
+	result, err := f.table.Append(ctx, []Input{part}, AppendOptions{
 		MergeSchema: f.opts.MergeSchema, MaxErrors: new(int64(-1)),
 		KeepBadRows: func(bad []BadRows) (func(), error) {
 			return nil, omit(bad[0].Data, bad[0].Rows, bad[0].Reason.faults())

@@ -47,3 +47,10 @@ func TestAppendStoresPropertiesOnlyIfItCreatesTheTable(t *testing.T) {
 	e.want(`deltafs cat t | sort`, "1,2024-04-03", "2,2024-03-04", "id,day")
 	e.want(`deltafs describe t | grep -o -e 'deltafs\.csv.*' -e 'owner.*'`, "deltafs.csv.dateFormat=dd/MM/yyyy", "owner=ann")
 }
+
+func TestALogKeepsItsLastLineInATableWithAFooter(t *testing.T) {
+	t.Parallel()
+	e := newEnv(t)
+	e.sh(`deltafs create --schema 'id long' --property deltafs.csv.footer=1 t; printf 'id\n1\nbad\n2\n' | deltafs append --follow t || true`)
+	e.want(`deltafs cat t; cat stdin.rejected`, "id", "1", "2", "id", "bad")
+}

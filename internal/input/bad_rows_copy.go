@@ -29,6 +29,8 @@ var ErrNotRows = errors.New("the faults are not confined to rows")
 func CopyBadRows(ctx context.Context, src Source, out io.Writer) (name string, size int64, err error) {
 	counted := &countingWriter{Writer: out}
 	c := &rowCopier{ctx: ctx, bad: src.BadRows(), out: bufio.NewWriter(counted)}
+	cached, ok := src.Data.(*cachedData)
+	c.isLog = ok && cached.isLog()
 	err = withFile(src, c.bad.options.Properties, func(f *file) error {
 		name = path.Base(f.name)
 		if name == "/" || name == "." || name == ".." {
@@ -80,6 +82,7 @@ type rowCopier struct {
 	bad    *BadRows
 	out    *bufio.Writer
 	copied int64
+	isLog  bool
 }
 
 // takes reports whether the row on a line is to be copied, and counts it.
@@ -159,8 +162,6 @@ func (c *rowCopier) fromCells(l *region, format cellFile) error {
 		return err
 	}
 	defer done()
-	// The setting that skips the file's last rows will skip the copy's too.
-	defer func() { _, _ = c.out.WriteString(strings.Repeat("(footer)\n", l.settings.Footer)) }()
 	if settings.Charset != nil && settings.Charset.Encoding != nil || settings.View.Charset.Encoding != nil {
 		_, _ = c.out.WriteString("\ufeff") // the copy is in UTF-8, whatever the table expects
 	}
@@ -180,6 +181,9 @@ func (c *rowCopier) fromCells(l *region, format cellFile) error {
 			}
 		})
 	})
+	if c.isLog {
+		return err
+	}
 	for range settings.Footer {
 		c.writeLine([]byte("(a line for " + codec.SettingsPrefix + "footer to skip)"))
 	}

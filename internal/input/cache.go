@@ -47,19 +47,20 @@ func (c *Cache) Close() { c.latest.take().close() }
 // LogLines marks a Source's Data as a part of a log, whose last rows are never a footer.
 type LogLines struct{ io.ReaderAt }
 
+func (d *cachedData) isLog() bool {
+	_, isLog := d.ReaderAt.(LogLines)
+	return isLog
+}
+
 // withSettings returns the properties to read the data by. d may be nil.
 func (d *cachedData) withSettings(properties map[string]string) map[string]string {
-	if d == nil {
-		return properties
-	}
-	_, isLog := d.ReaderAt.(LogLines)
-	if !isLog && len(d.cache.Settings) == 0 {
+	if d == nil || !d.isLog() && len(d.cache.Settings) == 0 {
 		return properties
 	}
 	merged := map[string]string{}
 	maps.Copy(merged, properties)
 	maps.Copy(merged, d.cache.Settings)
-	if isLog {
+	if d.isLog() {
 		merged[codec.SettingsPrefix+"footer"] = "0"
 	}
 	return merged

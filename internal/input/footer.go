@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 	"sync"
 
 	"github.com/deltafs/deltafs/internal/codec"
@@ -73,7 +74,10 @@ func (s *regionStream) Split(b *codec.Block, visit func(*codec.Grid)) error {
 				return row.Line == s.ruleLine || s.footerLine > 0 && row.Line >= s.footerLine
 			})
 		}
-		if !s.settings.FooterSet && s.needed > 1 {
+		if s.strayEnd {
+			trimStraySeparators(g)
+		}
+		if !s.settings.FooterSet {
 			s.watch(g)
 		}
 		visit(g)
@@ -117,7 +121,7 @@ func (l *region) couldBeFooter(g *codec.Grid, row codec.Row) bool {
 			}
 		}
 	}
-	if filled == 1 || int(row.Count) < l.needed && l.delimiter != 0 {
+	if filled == 1 && l.needed > 1 || int(row.Count) < l.needed && l.delimiter != 0 {
 		return len(first) > 0 && !isValue(string(first))
 	}
 	return len(first) > 0 && first[0] > '9' && (summaryLabel.Match(first) || remarkStart.Match(first))
@@ -151,7 +155,7 @@ func (l *region) isFooter(row sampleRow, data []sampleRow, afterGap bool) bool {
 		return false
 	}
 	label, column := row.cells[at], l.table.find(l.names[at])
-	if row.filled > 1 && slices.ContainsFunc(data, func(r sampleRow) bool { return r.firstFilled() == at && remarkStart.MatchString(r.cells[at]) }) {
+	if (row.filled > 1 || l.needed == 1) && slices.ContainsFunc(data, func(r sampleRow) bool { return r.firstFilled() == at && remarkStart.MatchString(r.cells[at]) }) {
 		return false
 	}
 	if remarkStart.MatchString(label) {
@@ -169,7 +173,10 @@ func (l *region) isFooter(row sampleRow, data []sampleRow, afterGap bool) bool {
 	if row.filled > 1 && !short || slices.ContainsFunc(data, func(r sampleRow) bool { return r.filled <= row.filled }) {
 		return false
 	}
-	return short || afterGap && column < 0 || afterGap && l.emptyRowsUntil == nil
+	const fewestWords = 4
+	isSentence := len(strings.Fields(label)) >= fewestWords &&
+		!slices.ContainsFunc(data, func(r sampleRow) bool { return at < len(r.cells) && 2*len(r.cells[at]) > len(label) })
+	return short || isSentence || summaryLabel.MatchString(label) || strings.IndexAny(label, "*†#") == 0 || afterGap && column < 0 || afterGap && l.emptyRowsUntil == nil
 }
 
 // firstFilled returns the position of the first cell that is not empty, or -1.

@@ -81,7 +81,7 @@ func headerByShape(c *candidate) int {
 	if !slices.ContainsFunc(above, func(r sampleRow) bool { return !isComment(r) }) || above[at-1].line < names.line-1 {
 		return at
 	}
-	if outgrowsPreamble(rows, at) {
+	if outgrowsPreamble(rows, at) || (header{candidate: c, at: at}).hasRule() {
 		return at
 	}
 	// With no blank line below it, a title is narrow or padded, and the names stand above values.

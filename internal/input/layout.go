@@ -1,6 +1,7 @@
 package input
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"slices"
@@ -42,6 +43,17 @@ func (l *region) eachGrid(ctx context.Context, visit func(g *codec.Grid, rows []
 	return err
 }
 
+// straySeparators are left at the ends of lines by a spreadsheet that took the wrong delimiter.
+const straySeparators = ",;"
+
+func trimStraySeparators(g *codec.Grid) {
+	for _, row := range g.Rows {
+		if last := &g.Cells[row.First+row.Count-1]; last.Kind == codec.Bare {
+			last.End = last.Start + uint32(len(bytes.TrimRight(g.Text(*last), straySeparators)))
+		}
+	}
+}
+
 // hasRule reports whether the header is underlined with dashes, as SQL shells print it.
 func (h header) hasRule() bool {
 	if h.at+1 == len(h.sample) {
@@ -49,7 +61,8 @@ func (h header) hasRule() bool {
 	}
 	rule, below := h.sample[h.at+1], h.sample[h.at+2:]
 	drawn := strings.Join(rule.cells, "")
-	if rule.startsQuoted || strings.Trim(drawn, "-=+: ") != "" || !strings.Contains(drawn, "--") && !strings.Contains(drawn, "==") ||
+	if rule.startsQuoted || strings.Trim(drawn, "-=+: ") != "" || !slices.ContainsFunc(rule.cells, func(cell string) bool { return len(cell) > 1 }) ||
+		!strings.Contains(drawn, "--") && !strings.Contains(drawn, "==") ||
 		rule.filled < h.row().filled && !strings.Contains(drawn, "-+-") {
 		return false
 	}

@@ -20,6 +20,7 @@ type region struct {
 	skipped    []string   // titles and other sheets
 	notes      []string   // of other decisions
 	table      fieldIndex // that it was found for
+	strayEnd   bool       // lines may end in a separator that is not the delimiter
 	firstCell  int        // 1 if the first is an index, which is left out
 	ruleLine   int64      // of dashes below the header, if any
 	footerLine int64      // where the rows that deltafs.csv.footer skips start, if any
@@ -43,9 +44,9 @@ func newRegion(h header, table fieldIndex) (*region, error) {
 		l.names = slices.Insert(l.names, 0, "")
 	}
 	if last := &l.names[len(l.names)-1]; len(l.names) > 1 && h.delimiter != 0 && findColumn(table, *last) < 0 {
-		if bare := strings.TrimRight(*last, ",;"); bare != *last && bare != "" {
-			l.notes = append(l.notes, fmt.Sprintf("the name %q ends in a stray separator, and is read as %q", *last, bare))
-			*last = bare
+		if bare := strings.TrimRight(*last, straySeparators); bare != *last && bare != "" {
+			l.notes = append(l.notes, fmt.Sprintf("dropped the stray separator that ends the name %q, and any that ends a row", *last))
+			*last, l.strayEnd = bare, true
 		}
 	}
 	for i, name := range l.names {

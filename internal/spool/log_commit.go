@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/deltafs/deltafs/engine"
+	"github.com/deltafs/deltafs/internal/input"
 	"github.com/deltafs/deltafs/internal/lines"
 	"github.com/deltafs/deltafs/internal/printable"
 	faults "github.com/deltafs/deltafs/internal/refusal"
@@ -207,8 +208,8 @@ func (l *logFile) load(seg *segment, done progress) (lines.Rejects, error) {
 // append is a [lines.Commit].
 func (l *logFile) append(id string, file []byte, omit lines.Omit) ([]faults.Fault, error) {
 	in, name := l.inbox, string(l.origin.Path)
-	input := engine.Input{Name: path.Base(name), Dir: path.Dir(name), Data: bytes.NewReader(file), Size: int64(len(file))}
-	result, err := in.table.Append(in.spool.ctx, []engine.Input{input}, engine.AppendOptions{
+	part := engine.Input{Name: path.Base(name), Dir: path.Dir(name), Data: input.LogLines{ReaderAt: bytes.NewReader(file)}, Size: int64(len(file))}
+	result, err := in.table.Append(in.spool.ctx, []engine.Input{part}, engine.AppendOptions{
 		MergeSchema: l.origin.MergeSchema, CommitID: id, MaxErrors: new(int64(-1)),
 		KeepBadRows: func(bad []engine.BadRows) (func(), error) {
 			return nil, omit(bad[0].Data, bad[0].Rows, faultsOf(bad[0].Reason))
