@@ -42,12 +42,12 @@ func addCases(f *testing.F, paths ...string) {
 }
 
 func FuzzCSV(f *testing.F) {
-	addCases(f, "testdata/layout.txt", "testdata/values.txt", "testdata/inference.txt")
+	addCases(f, "testdata/layout.txt", "testdata/values.txt", "testdata/inference.txt", "testdata/structure.txt")
 	f.Fuzz(func(t *testing.T, data []byte) { loadsOrIsRefused(t, sourceOf("f.csv", data)) })
 }
 
 func FuzzJSON(f *testing.F) {
-	addCases(f, "testdata/json.txt", "testdata/inference.txt")
+	addCases(f, "testdata/json.txt", "testdata/inference.txt", "testdata/structure.txt")
 	f.Fuzz(func(t *testing.T, data []byte) { loadsOrIsRefused(t, sourceOf("f.json", data)) })
 }
 
