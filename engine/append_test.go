@@ -75,7 +75,9 @@ func TestRowsGoThroughEachViewAndBackUnchanged(t *testing.T) {
 		mapping := rapid.SampledFrom([]string{"none", "name", "id"}).Draw(rt, "mapping")
 		def := engine.Definition{Schema: s, Properties: map[string]string{"delta.columnMapping.mode": mapping}}
 		table, err := engine.Create(t.Context(), t.TempDir(), def, opts)
-		if err != nil {
+		if err != nil && strings.Contains(err.Error(), "inside an array or a map") {
+			rt.Skip("Spark has no NOT NULL there") // draws another schema
+		} else if err != nil {
 			rt.Fatal(err)
 		}
 		if _, err := table.AppendBatches(t.Context(), func(yield func(*batch.Batch, error) bool) { yield(b, nil) }); err != nil {

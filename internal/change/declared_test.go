@@ -32,23 +32,19 @@ func (f *fixture) setProperty(key, value string) {
 	must(f.t, err)
 }
 
-// Spark pads both sides of a comparison for stored rows, only the value in an INSERT, and neither from a DataFrame.
-func TestANewCharValueMustPassEachOfSparksChecks(t *testing.T) {
-	for condition, refusal := range map[string]string{
-		"c = 'ab'": "rtrim", "c in ('x', 'ab')": "rtrim", "c <= 'ab'": "rtrim", "length(c) = 6": "rtrim",
-		"c not in ('x', 'ab')": "is false", "c <> 'ab'": "is false", "rtrim(c) = 'ab'": "", "c <> 'x'": "",
+// Spark's UPDATE and OPTIMIZE pad both sides of a comparison, and fail on a stored row that is then false.
+func TestANewCharValueMustPassTheCheckOfStoredRows(t *testing.T) {
+	for condition, passes := range map[string]bool{
+		"c = 'ab'": true, "c in ('x', 'ab')": true, "c <= 'ab'": true, "length(c) = 6": true, "rtrim(c) = 'ab'": true, "c <> 'x'": true,
+		"c not in ('x', 'ab')": false, "c <> 'ab'": false,
 	} {
-		f := newTable(t, "c char(6), n int")
-		f.append("c,n ab,1")
+		f := newTable(t, "c char(6)")
 		f.setProperty(deltakey.ConstraintPrefix+"k", condition)
-		if refusal == "" {
+		if passes {
 			f.append("c ab")
+			f.wantRows("ab")
 		} else {
-			f.refused(refusal)(write.Append(t.Context(), f.Table, files("c ab"), write.AppendOptions{}))
-		}
-		if refusal == "rtrim" {
-			f.ok(f.update("", "n = 2"))
-			f.wantRows("ab,2")
+			f.refused("is false")(write.Append(t.Context(), f.Table, files("c ab"), write.AppendOptions{}))
 		}
 	}
 	f := newTable(t, "c char(6)", deltakey.ConstraintPrefix+"k=c in ('x', 'ab')") // stored with rtrim

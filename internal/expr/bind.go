@@ -26,7 +26,7 @@ type binder struct {
 	inputs     map[*syntax]*node // the columns and struct fields read
 	spellings  map[int]string    // if not nil, gathers the schema's spelling of each name, by the offset of its end
 	trimmings  map[int]trimming  // likewise, for the compared columns
-	unpadded   bool              // comparisons do not bring char operands to one length
+
 }
 
 func newBinder(s schema.Schema, zone string) *binder {

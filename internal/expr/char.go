@@ -157,7 +157,7 @@ var comparisons = strings.Fields("= == <> != < <= > >= <=> equal_null in")
 // padOperands brings the operands of a comparison to one length where Spark
 // does: if all are plain char columns, or one is and the rest are constant strings.
 func (b *binder) padOperands(tree *syntax, args []*node) {
-	if b.unpadded || tree.form != formCall || !slices.Contains(comparisons, tree.text) {
+	if tree.form != formCall || !slices.Contains(comparisons, tree.text) {
 		return
 	}
 	var wide Padding
@@ -220,28 +220,4 @@ func (b *binder) noteTrimming(tree *syntax, given, padded []*node) {
 			b.trimmings[arg.end] = max(b.trimmings[arg.end], effect)
 		}
 	}
-}
-
-// WriteChecks returns a condition as Spark evaluates a constraint on new rows, if it reads a
-// char value. There, no constant is padded. SQL's INSERT pads the values, and a DataFrame's write does not.
-func (e *Expr) WriteChecks() (checks []*Expr, err error) {
-	if !slices.ContainsFunc(e.columns, func(i int) bool { return PaddingOf(e.schema[i]).pads() }) {
-		return nil, nil
-	}
-	plain := slices.Clone(e.schema)
-	for i, f := range plain {
-		plain[i] = f.With(deltakey.SizedType, nil)
-	}
-	for _, s := range []schema.Schema{e.schema, plain} {
-		b, check := newBinder(s, e.zone.name), new(*e)
-		b.unpadded = true
-		if check.root, err = b.compile(e.text); err == nil {
-			check, err = check.AsCondition()
-		}
-		if err != nil {
-			return nil, err
-		}
-		checks = append(checks, check)
-	}
-	return checks, nil
 }

@@ -53,7 +53,7 @@ func Recheck(s Shape, converted []int, checks []Check) (func(*batch.Batch, Repor
 			columns[n].check(b.Columns[i], false, report)
 		}
 		for _, c := range checks {
-			if err := c.forStoredRows().run(b, report); err != nil {
+			if err := c.run(b, report); err != nil {
 				return err
 			}
 		}

@@ -74,7 +74,7 @@ func (a *Audit) checkFile(ctx context.Context, snap *txlog.Snapshot, s Shape, ad
 	}
 	return readColumns(ctx, a.Table, snap, add, s, used, func(b *batch.Batch, rowIndexes func() []int64) error {
 		for _, c := range checks {
-			err := c.forStoredRows().run(b, func(row int, fault refusal.Fault) {
+			err := c.run(b, func(row int, fault refusal.Fault) {
 				fault.File, fault.Line = add.Path, rowIndexes()[row]+1
 				faults.Add(fault)
 			})

@@ -19,7 +19,6 @@ import (
 type Check struct {
 	Title     string
 	condition *expr.Expr
-	onWrite   []*expr.Expr // the condition as Spark's writers read it, if that may differ
 }
 
 // Invariant is the JSON in which a field's metadata holds a condition.
@@ -79,38 +78,21 @@ func compileCheck(owner, text string, s Shape) (Check, error) {
 	if err == nil {
 		condition, err = condition.AsCondition()
 	}
-	c := Check{Title: title, condition: condition}
-	if err == nil {
-		c.onWrite, err = condition.WriteChecks()
-	}
 	if err != nil {
 		return Check{}, fmt.Errorf("%s cannot be evaluated: %w", title, err)
 	}
-	return c, nil
+	return Check{Title: title, condition: condition}, nil
 }
 
 // run reports the rows of b that fail the check.
 func (c Check) run(b *batch.Batch, report Reporter) error {
-	var failed []bool // nil until a row fails
-	for _, reading := range append([]*expr.Expr{c.condition}, c.onWrite...) {
-		result, err := reading.Eval(b)
-		if err != nil {
-			return reportRowError(fmt.Errorf("%s fails: %w", c.Title, err), "", report)
-		}
-		for row, ok := range result.Bools {
-			if ok && !result.IsNull(row) || failed != nil && failed[row] {
-				continue
-			}
-			if failed == nil {
-				failed = make([]bool, b.Len)
-			}
-			failed[row] = true
-			fault := c.fault(b, row, showValue(result, row))
-			if reading != c.condition {
-				fault.Rule += " when Spark writes the row, since it then pads char values in another way than a query does"
-				fault.Remedy = "use rtrim(COLUMN) in the constraint"
-			}
-			report(row, fault)
+	result, err := c.condition.Eval(b)
+	if err != nil {
+		return reportRowError(fmt.Errorf("%s fails: %w", c.Title, err), "", report)
+	}
+	for row, ok := range result.Bools {
+		if !ok || result.IsNull(row) {
+			report(row, c.fault(b, row, showValue(result, row)))
 		}
 	}
 	return nil
@@ -122,10 +104,4 @@ func (c Check) fault(b *batch.Batch, row int, result string) refusal.Fault {
 		names, values = append(names, b.Schema[i].Name), append(values, showValue(b.Columns[i], row))
 	}
 	return refusal.Fault{Column: strings.Join(names, ", "), Value: strings.Join(values, ", "), Rule: c.Title + " is " + result}
-}
-
-// forStoredRows returns the check as Spark applies it to values that the table holds already.
-func (c Check) forStoredRows() Check {
-	c.onWrite = nil
-	return c
 }

@@ -144,14 +144,14 @@ func (r *Enforcer) Identity(column int) (is, allowsExplicit bool) {
 // nulls. So do the rows marked in missing, which is indexed by column and may
 // be nil, and the nulls of an identity column.
 func (r *Enforcer) Apply(b *batch.Batch, missing [][]bool, report Reporter) (*batch.Batch, error) {
-	return r.apply(b, nil, nil, missing, report)
+	return r.apply(b, nil, missing, report)
 }
 
 // ApplyUpdate is Apply for rows that replace those of old. A generated column
 // that is not among the assigned keeps its value where its inputs have kept
 // theirs, since another writer may have computed it in another time zone.
 func (r *Enforcer) ApplyUpdate(b, old *batch.Batch, assigned []int, report Reporter) (*batch.Batch, error) {
-	return r.apply(b, assigned, func(column int, out *batch.Batch) []bool {
+	return r.apply(b, func(column int, out *batch.Batch) []bool {
 		if slices.Contains(assigned, column) {
 			return nil
 		}
@@ -161,7 +161,7 @@ func (r *Enforcer) ApplyUpdate(b, old *batch.Batch, assigned []int, report Repor
 
 // apply takes a function that marks the rows in which a generated column is out
 // of date. If that is nil, or gives nil, the column's values are new and are checked.
-func (r *Enforcer) apply(b *batch.Batch, assigned []int, outdated func(column int, out *batch.Batch) []bool, missing [][]bool, report Reporter) (*batch.Batch, error) {
+func (r *Enforcer) apply(b *batch.Batch, outdated func(column int, out *batch.Batch) []bool, missing [][]bool, report Reporter) (*batch.Batch, error) {
 	out := &batch.Batch{Schema: r.Shape.Schema, Columns: slices.Clone(b.Columns[:len(r.columns)]), Len: b.Len}
 	if missing == nil {
 		missing = make([][]bool, len(r.columns))
@@ -194,9 +194,6 @@ func (r *Enforcer) apply(b *batch.Batch, assigned []int, outdated func(column in
 		r.columns[i].check(out.Columns[i], b.Columns[i] == nil, report)
 	}
 	for _, c := range r.checks {
-		if assigned != nil && !slices.ContainsFunc(c.condition.Columns(), func(i int) bool { return slices.Contains(assigned, i) }) {
-			c = c.forStoredRows()
-		}
 		if err := c.run(out, report); err != nil {
 			return nil, err
 		}

@@ -13,7 +13,7 @@ import (
 
 func TestCreateNamesWhatOccupiesTheDirectory(t *testing.T) {
 	for file, want := range map[string]string{
-		"day=1/0.parquet":       `such as "day=1/0.parquet": use an empty directory, or convert`,
+		"day=1/0.parquet":       `such as "day=1/0.parquet"`,
 		"a/b/_delta_log/0.json": `holds the table "a/b"`,
 	} {
 		dir := t.TempDir()
