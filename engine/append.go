@@ -12,6 +12,7 @@ import (
 	"github.com/deltafs/deltafs/internal/commit"
 	"github.com/deltafs/deltafs/internal/definition"
 	"github.com/deltafs/deltafs/internal/input"
+	"github.com/deltafs/deltafs/internal/refusal"
 	"github.com/deltafs/deltafs/internal/write"
 )
 
@@ -93,6 +94,10 @@ type AppendOptions struct {
 	// Properties, if they are deltafs.csv.*, say how to read these inputs, whatever
 	// the table's own say. All are stored if the load creates the table, and none otherwise.
 	Properties map[string]string
+	// As names one of Views, in whose layout the inputs are read. The table's own
+	// deltafs.csv.* and deltafs.view.* then play no part, but for maxErrors.
+	As    string
+	Views Views
 	// CommitID identifies the commit to [Table.FindCommit]. It is random if
 	// empty.
 	CommitID string
@@ -115,6 +120,13 @@ func (t *Table) Append(ctx context.Context, inputs []Input, opts AppendOptions) 
 	}
 	files := input.Files{Cache: input.Cache{Settings: settings}}
 	defer files.Close()
+	if opts.As != "" {
+		view, err := opts.Views.Find(opts.As)
+		if err != nil {
+			return Result{}, publicError(refusal.New(refusal.Fault{Rule: err.Error()}))
+		}
+		files.Cache.View = view.view
+	}
 	for _, in := range inputs {
 		if err := in.addTo(ctx, &files); err != nil {
 			return Result{}, publicError(err)

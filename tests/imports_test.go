@@ -20,9 +20,9 @@ var layers = strings.Fields(`
 	cmd/deltafs fusefs internal/spool internal/live internal/ways engine internal/lines
 	internal/clone internal/convert
 	internal/maintain internal/rowview internal/change internal/write internal/definition internal/rules internal/commit internal/spill
-	internal/dataset internal/scan internal/input
+	internal/dataset internal/scan internal/input internal/viewdef
 	internal/table checkpoint txlog
-	internal/parquetio internal/codec/xlsx internal/codec/csv internal/codec/jsonl internal/expr internal/dv
+	internal/parquetio internal/codec/xlsx internal/codec/fixed internal/codec/csv internal/codec/jsonl internal/expr internal/dv
 	internal/codec internal/variant internal/partition internal/filestats internal/scalar engine/batch txlog/schema
 	internal/storage/stores internal/storage/s3 internal/storage/remote internal/storage/stall
 	internal/storage/local internal/storage/readcache internal/storage/diskcache internal/storage

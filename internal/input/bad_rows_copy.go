@@ -51,6 +51,9 @@ func CopyBadRows(ctx context.Context, src Source, out io.Writer) (name string, s
 			if l == nil || err != nil {
 				return err
 			}
+			if f.view != nil && f.view.Fixed != nil {
+				return c.fromFixed(fixedFile{f}, l)
+			}
 			if l.delimiter == 0 {
 				name = stem + ".csv"
 			}
@@ -153,10 +156,7 @@ func (c *rowCopier) fromParquet(p *parquetFile, settings *codec.Settings) error 
 
 // fromCells writes the header and the rows, as the table reads CSV.
 func (c *rowCopier) fromCells(l *region, format cellFile) error {
-	settings, err := codec.ParseSettings(c.bad.options.Properties)
-	if err != nil {
-		return err
-	}
+	settings := l.settings
 	stream, done, err := l.open(l.headerLine + 1)
 	if err != nil {
 		return err

@@ -5,6 +5,7 @@ import (
 	"maps"
 
 	"github.com/deltafs/deltafs/internal/codec"
+	"github.com/deltafs/deltafs/internal/viewdef"
 )
 
 const (
@@ -20,6 +21,8 @@ const (
 type Cache struct {
 	// Settings, if set, take the place of these properties of the table whenever one of its files is read.
 	Settings map[string]string
+	// View, if set, gives the layout of the files, in place of the table's properties.
+	View *viewdef.View
 
 	bytes  int
 	latest *cachedData
@@ -54,11 +57,15 @@ func (d *cachedData) isLog() bool {
 
 // withSettings returns the properties to read the data by. d may be nil.
 func (d *cachedData) withSettings(properties map[string]string) map[string]string {
-	if d == nil || !d.isLog() && len(d.cache.Settings) == 0 {
+	if d == nil || !d.isLog() && len(d.cache.Settings) == 0 && d.cache.View == nil {
 		return properties
 	}
 	merged := map[string]string{}
 	maps.Copy(merged, properties)
+	if view := d.cache.View; view != nil {
+		maps.DeleteFunc(merged, func(name, _ string) bool { return name != codec.SettingsPrefix+"maxErrors" })
+		maps.Copy(merged, view.Properties)
+	}
 	maps.Copy(merged, d.cache.Settings)
 	if d.isLog() {
 		merged[codec.SettingsPrefix+"footer"] = "0"

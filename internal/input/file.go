@@ -12,6 +12,7 @@ import (
 	"github.com/deltafs/deltafs/internal/codec"
 	"github.com/deltafs/deltafs/internal/parallel"
 	"github.com/deltafs/deltafs/internal/refusal"
+	"github.com/deltafs/deltafs/internal/viewdef"
 	"github.com/deltafs/deltafs/txlog/schema"
 )
 
@@ -21,6 +22,7 @@ type file struct {
 	name       string
 	properties map[string]string // that the settings come from
 	settings   *codec.Settings
+	view       *viewdef.View // whose layout it has, if any
 	format     format
 
 	assumed1252 atomic.Bool // a read of its text fell back on Windows-1252
@@ -80,6 +82,9 @@ func withFile(src Source, properties map[string]string, use func(*file) error) (
 	if f == nil || !f.holdsFor(properties) || f.counter.failure.Load() != nil {
 		f.close()
 		f = &file{name: src.Name, properties: properties, settings: settings}
+		if cached != nil {
+			f.view = cached.cache.View
+		}
 		f.content = content{counter: &counter{data: src.Data}, size: src.Size, memory: fileBytes}
 		f.format, err = f.detect()
 	}
@@ -131,6 +136,8 @@ func (f *file) detect() (format, error) {
 		}
 	}
 	switch {
+	case f.view != nil && f.view.Fixed != nil:
+		return f.cells(fixedFile{f}), nil
 	case isParquet(head, f.extension()):
 		return openParquet(f)
 	case bytes.HasPrefix(head, []byte("PK\x03\x04")):
@@ -150,7 +157,7 @@ func (f *file) detect() (format, error) {
 	if f.isJSON(head) {
 		return jsonFile{f}, nil
 	}
-	return cellFile{newDelimited(f, head, text)}, nil
+	return f.cells(newDelimited(f, head, text)), nil
 }
 
 // sniffBytes is how much text is looked at to tell JSON from CSV.

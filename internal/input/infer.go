@@ -41,6 +41,7 @@ type inference struct {
 	existing schema.Schema
 	declared schema.Schema // by Parquet files
 	root     *profile      // from all others
+	settled  schema.Schema // the types that a named view gives to fields of root
 	fields   int           // in root, at any depth
 	zoned    bool
 }
@@ -70,7 +71,13 @@ func (in *inference) result() (schema.Schema, *refusal.Fault) {
 	if !r.points {
 		r.numbers |= quoted
 	}
-	found := union(in.declared, r.fields(in.root, ""), true)
+	profiled := r.fields(in.root, "")
+	for _, f := range in.settled {
+		if at := profiled.Index(f.Name); at >= 0 {
+			profiled[at].Type = f.Type
+		}
+	}
+	found := union(in.declared, profiled, true)
 	return withoutVoid(found), r.fault
 }
 
@@ -126,6 +133,9 @@ func (c cellFile) infer(ctx context.Context, in *inference) error {
 		if g, _ := in.root.field(name); g.known == nil || g.known.Type.Contains(schema.Struct) {
 			wanted[i] = g
 		}
+	}
+	if err := l.inferFields(ctx, in, wanted); err != nil {
+		return err
 	}
 	if !slices.ContainsFunc(wanted, func(g *profile) bool { return g != nil }) {
 		return nil

@@ -8,22 +8,24 @@ import (
 
 	"github.com/deltafs/deltafs/internal/codec"
 	"github.com/deltafs/deltafs/internal/refusal"
+	"github.com/deltafs/deltafs/internal/viewdef"
 )
 
 // region is the part of a text file or a sheet that holds data: its rows, and the names of their cells.
 type region struct {
 	*candidate
-	headerLine int64      // data follows it; 0 if there is no header
-	names      []string   // of each cell; empty for one that must hold nothing
-	needed     int        // cells up to the last that has a name
-	padded     int        // a count beyond the header's that every row of the sample has
-	skipped    []string   // titles and other sheets
-	notes      []string   // of other decisions
-	table      fieldIndex // that it was found for
-	strayEnd   bool       // lines may end in a separator that is not the delimiter
-	firstCell  int        // 1 if the first is an index, which is left out
-	ruleLine   int64      // of dashes below the header, if any
-	footerLine int64      // where the rows that deltafs.csv.footer skips start, if any
+	headerLine int64           // data follows it; 0 if there is no header
+	names      []string        // of each cell; empty for one that must hold nothing
+	needed     int             // cells up to the last that has a name
+	padded     int             // a count beyond the header's that every row of the sample has
+	skipped    []string        // titles and other sheets
+	notes      []string        // of other decisions
+	table      fieldIndex      // that it was found for
+	strayEnd   bool            // lines may end in a separator that is not the delimiter
+	firstCell  int             // 1 if the first is an index, which is left out
+	ruleLine   int64           // of dashes below the header, if any
+	footerLine int64           // where the rows that deltafs.csv.footer skips start, if any
+	fields     []viewdef.Field // of each cell, if the file has a named view's layout
 
 	// emptyRowsUntil, unless nil, gives the last line on which a row without values is data.
 	emptyRowsUntil func() int64

@@ -42,7 +42,7 @@ func openWorkbook(f *file) (format, error) {
 	}
 	w := &workbook{file: f, book: book}
 	w.candidates = sync.OnceValues(w.sampleSheets)
-	return cellFile{w}, nil
+	return f.cells(w), nil
 }
 
 func (*workbook) name() string { return "xlsx" }

@@ -8,9 +8,11 @@ import (
 	"github.com/deltafs/deltafs/engine/batch"
 	"github.com/deltafs/deltafs/internal/codec"
 	"github.com/deltafs/deltafs/internal/codec/csv"
+	"github.com/deltafs/deltafs/internal/codec/fixed"
 	"github.com/deltafs/deltafs/internal/codec/jsonl"
 	"github.com/deltafs/deltafs/internal/codec/xlsx"
 	"github.com/deltafs/deltafs/internal/parquetio"
+	"github.com/deltafs/deltafs/internal/viewdef"
 	"github.com/deltafs/deltafs/txlog"
 	"github.com/deltafs/deltafs/txlog/schema"
 )
@@ -20,8 +22,10 @@ const rowGroupBytes = 8 << 20
 
 // Layout says how a view's rows are written.
 type Layout struct {
-	Format  string        // csv, tsv, jsonl, parquet or xlsx
+	Format  string        // csv, tsv, jsonl, parquet or xlsx; in a named view, also fixed
 	Dialect codec.Dialect // of csv and tsv
+
+	named *viewdef.Output // nil unless it is a named view
 }
 
 type encoder interface {
@@ -45,17 +49,25 @@ func newLayout(name string, snap *txlog.Snapshot) (l Layout, err error) {
 	return l, err
 }
 
-func (l Layout) key() string { return digest(renderVersion, l.Format, l.Dialect.Key()) }
+func (l Layout) key() string {
+	if l.named != nil {
+		return digest(renderVersion, l.named.Key)
+	}
+	return digest(renderVersion, l.Format, l.Dialect.Key())
+}
 
 // isText reports whether the outputs of several encoders can be joined.
 func (l Layout) isText() bool { return l.Format != "parquet" && l.Format != "xlsx" }
 
 // writeHeader writes what comes before the output of a text format's encoders.
 func (l Layout) writeHeader(w io.Writer, columns schema.Schema) error {
+	if l.Format == "fixed" && l.Dialect.Header {
+		return writeFixedHeader(w, l.named)
+	}
 	if l.Format != "csv" && l.Format != "tsv" {
 		return nil
 	}
-	e := csv.NewEncoder(w, columns.Names(), l.Dialect)
+	e := csv.NewEncoder(w, l.shown(columns).Names(), l.Dialect)
 	if err := e.WriteStart(); err != nil {
 		return err
 	}
@@ -64,9 +76,12 @@ func (l Layout) writeHeader(w io.Writer, columns schema.Schema) error {
 
 // encode writes the rows that produce emits. After an error it leaves the file unfinished.
 func (l Layout) encode(ctx context.Context, w io.Writer, columns schema.Schema, produce func(emitFunc) error) error {
-	e, err := l.newEncoder(w, columns)
+	e, err := l.newEncoder(w, l.shown(columns))
 	if err != nil {
 		return err
+	}
+	if l.named != nil {
+		e = namedEncoder{e, l.named.Name, l.named.Converter()}
 	}
 	err = produce(func(b *batch.Batch) error {
 		if err := ctx.Err(); err != nil {
@@ -82,6 +97,8 @@ func (l Layout) encode(ctx context.Context, w io.Writer, columns schema.Schema, 
 
 func (l Layout) newEncoder(w io.Writer, columns schema.Schema) (encoder, error) {
 	switch l.Format {
+	case "fixed":
+		return fixed.NewEncoder(w, l.named.Fixed, l.named.Numeric), nil
 	case "jsonl":
 		return jsonl.NewEncoder(w, columns.Names())
 	case "xlsx":
@@ -90,7 +107,11 @@ func (l Layout) newEncoder(w io.Writer, columns schema.Schema) (encoder, error) 
 		writer, err := parquetio.NewWriter(w, columns, parquetio.WriteOptions{RowGroupBytes: rowGroupBytes, KeepVoid: true})
 		return parquetEncoder{writer, columns}, err
 	}
-	return csv.NewEncoder(w, columns.Names(), l.Dialect), nil
+	e := csv.NewEncoder(w, columns.Names(), l.Dialect)
+	if l.named != nil {
+		e.Spelled = l.named.Spelled
+	}
+	return e, nil
 }
 
 // parquetEncoder refuses the changes of a column whose type was replaced, which other formats can show.

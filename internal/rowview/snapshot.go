@@ -22,7 +22,7 @@ func (s Spec) snapshotContent() (*content, error) {
 		return c, nil
 	}
 	if s.Layout.Format == "xlsx" {
-		if err := xlsx.CheckSize(rowsAtLeast(snap), len(c.columns)); err != nil {
+		if err := xlsx.CheckSize(rowsAtLeast(snap), len(s.Layout.shown(c.columns))); err != nil {
 			return nil, err
 		}
 	}
@@ -32,7 +32,9 @@ func (s Spec) snapshotContent() (*content, error) {
 	files, filter := &source{table: t, snap: snap, columns: c.columns}, selection.Filter(snap)
 	c.pieces = make([]piece, 0, snap.NumFiles())
 	for add := range snap.Files() {
-		if filter.MayMatch(add) {
+		if s.hasFixedRows() {
+			c.pieces = append(c.pieces, countedPiece{filePiece{files, add}})
+		} else if filter.MayMatch(add) {
 			c.pieces = append(c.pieces, filePiece{files, add})
 		}
 	}

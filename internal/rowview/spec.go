@@ -50,6 +50,7 @@ func (s Spec) key() string {
 // File returns the view as a file, which is rendered into the cache when it is sized or read.
 func (s Spec) File() served.File {
 	v := newView(s.table.Cache, s.table.Limits(), s.key(), s.Layout, s.content)
+	v.size.Store(s.sizeFromLog())
 	if s.kind == historyRows {
 		// Log cleanup shortens the history of a version, so another view's total size may not be this one's.
 		v.key += "/" + rand.Text()

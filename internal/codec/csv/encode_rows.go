@@ -14,6 +14,9 @@ import (
 // Encoder writes rows in a dialect. The output of several encoders can be joined, since only
 // WriteStart writes what belongs at the start of a file.
 type Encoder struct {
+	// Spelled, if set, marks the columns whose strings spell other values, and so are never formulas.
+	Spelled []bool
+
 	w       io.Writer
 	names   []string
 	dialect codec.Dialect
@@ -94,7 +97,9 @@ func (e *Encoder) Prepare(b *batch.Batch) {
 	for i, c := range b.Columns {
 		p := &e.plans[i]
 		p.column, p.nulls, p.form = c, c.Nulls, e.formOf(c)
-		if p.form == formString {
+		if i < len(e.Spelled) && e.Spelled[i] {
+			p.form = formAny
+		} else if p.form == formString {
 			p.suspects = e.quoter.findSuspects(p.suspects, c)
 		}
 	}
