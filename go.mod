@@ -29,7 +29,6 @@ require (
 
 require golang.org/x/exp v0.0.0-20261014143641-f0251eb4aa3e
 
-
 require (
 	github.com/antchfx/xpath v1.4.1
 	github.com/aws/aws-sdk-go-v2/credentials v1.21.7 // indirect

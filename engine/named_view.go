@@ -57,6 +57,9 @@ func (views Views) Find(name string) (*NamedView, error) {
 	return nil, fmt.Errorf("there is no view %q; the views are %s", name, strings.Join(slices.Sorted(maps.Keys(views)), ", "))
 }
 
+// ID is equal for two views only if their definitions are.
+func (v *NamedView) ID() string { return v.view.Key }
+
 // Format returns the view's format, which may also be "fixed".
 func (v *NamedView) Format() Format { return Format(v.view.Format) }
 

@@ -60,12 +60,12 @@ put("a.csv", "f"); put("b.csv", "f"); os.remove("f"); put("sub/c.csv", "g")'`)
 func TestNamesThatSuggestAWayToWriteAreRefused(t *testing.T) {
 	t.Parallel()
 	e := newDropEnv(t)
-	for _, dir := range strings.Fields(`as/bank once/as DELETE Overwrite once/Overwrite once/once once/merge-schema/once
+	for _, dir := range strings.Fields(`As as/bank/as lines/as DELETE Overwrite once/Overwrite once/once once/merge-schema/once
 		overwrite/upsert upsert/id/overwrite upsert/id/once/upsert day/delete .batch/update`) {
 		e.wantFailure(`mkdir -p $in/`+dir, "Operation not permitted")
 	}
 	e.sh(`mkdir $in/.d; cp good.csv $in/.d; cp good.csv $in/.f; ! cp bad.csv $in/`)
-	for _, script := range []string{`mv $in/.d $in/Delete`, `mv $in/.f $in/as`, `cp good.csv $in/DELETE`, `mv $rej/bad.csv $in/once/update`} {
+	for _, script := range []string{`mv $in/.d $in/Delete`, `mv $in/.f $in/As`, `cp good.csv $in/DELETE`, `mv $rej/bad.csv $in/once/update`} {
 		e.wantFailure(script, "Operation not permitted")
 	}
 	e.wantTable("0")

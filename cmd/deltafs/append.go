@@ -29,11 +29,13 @@ With --follow it reads one log as it grows, and commits its lines every --flush;
 			"deltafs append --property deltafs.csv.footer=1 harvest report.xlsx",
 			"gzip -dc changes.csv.gz | deltafs append --upsert id customers",
 			"deltafs append --replace day sales 2024-03-02.csv",
+			"deltafs append --views views.toml --as payroll staff march.dat",
 			"server --log-format json | deltafs append --follow events",
 		},
 		define: func(flags *pflag.FlagSet) action {
 			var opts engine.AppendOptions
 			applyWays := defineWayFlags(flags, &opts)
+			readViews := defineViewsFlag(flags, ways.As)
 			checkFlush := defineFlush(flags)
 			badRows := defineBadRowFlags(flags)
 			flags.Var((*pairs)(&opts.Properties), "property", "read with a deltafs.csv.* setting; any property is stored if this creates the table; may repeat")
@@ -41,6 +43,9 @@ With --follow it reads one log as it grows, and commits its lines every --flush;
 			return changeTable(flags, "loading", &opts.Progress, func(ctx context.Context, s *streams, t *engine.Table, paths []string) (engine.Result, error) {
 				flush, following, err := checkFlush()
 				if err = cmp.Or(err, applyWays()); err != nil {
+					return engine.Result{}, err
+				}
+				if opts.Views, err = readViews(); err != nil {
 					return engine.Result{}, err
 				}
 				if following {
@@ -79,6 +84,8 @@ func defineWayFlags(flags *pflag.FlagSet, opts *engine.AppendOptions) func() err
 				}
 				w.Apply(opts, args[i])
 				chosen = append(chosen, w)
+			} else if w.Name == ways.As && flags.Changed(w.Name) {
+				return usagef("--as needs the name of a view")
 			} else if w.Arg != "" && flags.Changed(w.Name) {
 				return usagef("--%s needs the name of a column", w.Name)
 			}

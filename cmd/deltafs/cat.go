@@ -19,6 +19,7 @@ func catCommand() command {
 			"deltafs cat arsenal --version 0 --format jsonl",
 			`deltafs cat arsenal --columns name --where "country = 'England'" --limit 10`,
 			"deltafs cat arsenal --changes 1-5",
+			"deltafs cat staff --views views.toml --view payroll",
 		},
 		define: func(flags *pflag.FlagSet) action {
 			var scan engine.ScanOptions
@@ -28,9 +29,16 @@ func catCommand() command {
 			flags.StringVar(&scan.Where, "where", "", "print only the rows for which `EXPR` is true")
 			flags.Int64Var(&scan.Limit, "limit", 0, "stop after `N` rows")
 			changes := flags.String("changes", "", "print what the versions `A-B`, or the one version A, inserted and deleted")
+			chosenView := defineViewFlags(flags)
 			return readTable(flags, func(ctx context.Context, s *streams, t *engine.Table, _ []string) error {
 				if err := exclusive(flags, "changes", "version", "timestamp"); err != nil {
 					return err
+				}
+				view, err := chosenView()
+				if err != nil {
+					return err
+				} else if view != nil {
+					*format = string(view.Format())
 				}
 				switch binary := *format == "parquet" || *format == "xlsx"; {
 				case binary && isTerminal(s.out):
@@ -46,6 +54,9 @@ func catCommand() command {
 				snap, err := at.snapshot(ctx, t)
 				if err != nil {
 					return err
+				}
+				if view != nil {
+					return snap.RenderNamedView(ctx, s.out, view, scan)
 				}
 				return snap.Render(ctx, s.out, engine.Format(*format), scan)
 			})

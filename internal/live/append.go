@@ -56,6 +56,9 @@ func (d *Dir) FindCommit(ctx context.Context, id string, since int64) (int64, bo
 func (d *Dir) Append(ctx context.Context, inputs []engine.Input, opts engine.AppendOptions) (engine.Result, error) {
 	t, release := d.hold()
 	defer release()
+	if opts.As != "" {
+		opts.Views = d.source.Views.Current()
+	}
 	result, err := t.Append(ctx, inputs, opts)
 	t.wrote.Store(true)
 	if err != nil || result.Version < 0 {

@@ -36,6 +36,7 @@ type Options struct {
 	TTL     time.Duration
 	Dataset engine.DatasetOptions
 	Logger  *slog.Logger
+	Views   *ViewsFile
 }
 
 // Source is a tree of tables, with what is known of each directory in it.

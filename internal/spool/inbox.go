@@ -44,7 +44,9 @@ func newInbox(s *Spool, location string, table Table) *Inbox {
 	in.changed.L = &in.mu
 	in.root = in.newFixedDir(engine.AppendOptions{})
 	for _, w := range ways.Offered() {
-		in.root.provide(w.Name, w, nil)
+		if w.Name != ways.As {
+			in.root.provide(w.Name, w, nil)
+		}
 	}
 	return in
 }

@@ -149,8 +149,10 @@ func (j *job) run(renamed bool) (err error) {
 			defer file.Close()
 			source.Data = file
 		}
-		source.Data = sniffed.Wrap(source.Data)
-		if m.size > 0 && in.table.HasRows(ctx, source) {
+		if j.opts.As == "" { // the table's own settings say nothing of a file in a view's layout
+			source.Data = sniffed.Wrap(source.Data)
+		}
+		if m.size > 0 && (j.opts.As != "" || in.table.HasRows(ctx, source)) {
 			inputs = append(inputs, source)
 		}
 	}

@@ -38,7 +38,9 @@ func (dir *Node) provideOnDemand(name string) *Node {
 }
 
 // onDemand reports whether n is a directory like upsert/id/ or once/upsert/, which a lookup made.
-func (n *Node) onDemand() bool { return n.fixed && n.parent != nil && n.parent != n.inbox.root }
+func (n *Node) onDemand() bool {
+	return n.fixed && n.parent != nil && (n.parent != n.inbox.root || n.name == ways.As)
+}
 
 // unused reports whether lookups alone made n and all below it.
 func (n *Node) unused() bool {

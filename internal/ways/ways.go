@@ -27,13 +27,15 @@ type Way struct {
 	// AnyDepth reserves the name for directories anywhere below incoming/, since
 	// to append their files would give wrong rows.
 	AnyDepth bool
-	// Apply adds the way to opts; args are the comma-separated parts of Arg. It
-	// is nil where the name is only reserved.
+	// Apply adds the way to opts; args are the comma-separated parts of Arg.
 	Apply func(opts *engine.AppendOptions, args []string)
 }
 
 // Lines names the way that takes a growing log, and not whole files.
 const Lines = "lines"
+
+// As names the way that reads a named view's layout. It is not listed, since most mounts have no views.
+const As = "as"
 
 var all = []Way{
 	{
@@ -78,21 +80,23 @@ var all = []Way{
 		Apply: func(o *engine.AppendOptions, keys []string) { o.ApplyKeys = keys },
 	},
 	{
-		Name: Lines, Flag: "follow", Excludes: []string{"once", "as"},
+		Name: Lines, Flag: "follow", Excludes: []string{"once", As},
 		Help: "commit the lines of a log, in CSV or JSONL, as they come", Readme: "a log in CSV or JSONL: its lines commit as they come",
 		Apply: func(*engine.AppendOptions, []string) {}, // each flush is a plain append
 	},
-	{Name: "as"},
+	{
+		Name: As, Arg: "NAME", ArgIs: "the name of a view", Modifier: true,
+		Help: "read the files in the layout of the view `NAME`", Readme: "append a file in the layout of a view from --views",
+		Apply: func(o *engine.AppendOptions, name []string) { o.As = strings.Join(name, ",") },
+	},
 }
 
-// Offered returns the ways that can be used.
-func Offered() []Way {
-	return slices.DeleteFunc(slices.Clone(all), func(w Way) bool { return w.Apply == nil })
-}
+// Offered returns all the ways.
+func Offered() []Way { return slices.Clone(all) }
 
-// Find returns the offered way that has exactly this name.
+// Find returns the way that has exactly this name.
 func Find(name string) (Way, bool) {
-	i := slices.IndexFunc(all, func(w Way) bool { return w.Name == name && w.Apply != nil })
+	i := slices.IndexFunc(all, func(w Way) bool { return w.Name == name })
 	if i < 0 {
 		return Way{}, false
 	}
@@ -110,8 +114,8 @@ func (w Way) Clash(chosen []Way) string {
 	return ""
 }
 
-// Reserved reports whether a name, in any letter case, is that of a way, offered
-// or not. Where deep is set, only the ways with AnyDepth count.
+// Reserved reports whether a name, in any letter case, is that of a way.
+// Where deep is set, only the ways with AnyDepth count.
 func Reserved(name string, deep bool) bool {
 	name = strings.ToLower(name)
 	return slices.ContainsFunc(all, func(w Way) bool { return w.Name == name && (w.AnyDepth || !deep) })
