@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 	"sort"
+	"strings"
 
 	"github.com/deltafs/deltafs/engine/batch"
 	"github.com/deltafs/deltafs/internal/definition"
@@ -21,7 +22,7 @@ import (
 
 var missingFromWholeRow = refusal.Fault{
 	Rule:   "the column is missing, and an upsert replaces whole rows",
-	Remedy: "give every column that is not generated, as null if it has no value",
+	Remedy: "give every column that is not generated, as null if it has no value; to set only some, use update/ or --update",
 }
 
 // loadInput is the files of a load. An upsert reads them once for their keys and
@@ -60,7 +61,7 @@ func newLoadInput(ctx context.Context, t *table.Table, snap *txlog.Snapshot, pen
 	}
 	d, err := write.Plan(ctx, t, snap, pending.Sources, extra, opts.AppendOptions)
 	if err != nil || d == nil {
-		return nil, err
+		return nil, opts.fitRemedies(err)
 	}
 	in := &loadInput{Pending: pending, opts: opts, draft: d, fields: slices.Concat(d.Schema, extra), updates: make([]*newValues, len(d.Schema))}
 	if in.rules, err = rules.ForShape(ctx, t, snap, d.Shape); err != nil {
@@ -95,19 +96,22 @@ func (in *loadInput) read(ctx context.Context, p *progress, visit func(source in
 		})
 		// A rejection that is only the list so far does not stop the other sources.
 		if r, ok := errors.AsType[*refusal.Error](err); err != nil && (!ok || r.Detail != "" || r.Total != faults.Total()) {
-			return in.fitRemedies(err)
+			return in.opts.fitRemedies(err)
 		}
 		advance(1, 1)
 	}
-	return faults.Err()
+	return in.opts.fitRemedies(faults.Err())
 }
 
-// fitRemedies takes back the advice to merge the schema, which a delete cannot do.
-func (in *loadInput) fitRemedies(err error) error {
-	if r, ok := errors.AsType[*refusal.Error](err); ok && in.opts.Mode == DeleteKeys {
-		for i := range r.Faults {
-			if r.Faults[i].Kind == refusal.UnknownColumn {
+// fitRemedies takes back advice that suits only input of whole rows.
+func (opts LoadOptions) fitRemedies(err error) error {
+	if r, ok := errors.AsType[*refusal.Error](err); ok {
+		for i, fault := range r.Faults {
+			switch mode := opts.Mode; {
+			case fault.Kind == refusal.UnknownColumn && mode == DeleteKeys:
 				r.Faults[i].Remedy = "leave it out: a delete needs only the keys"
+			case fault.Kind == refusal.NoHeader && (mode == DeleteKeys || mode == UpdateKeys):
+				r.Faults[i].Remedy = "add a header that names the file's columns, with " + strings.Join(opts.Keys, ", ")
 			}
 		}
 	}
@@ -136,7 +140,7 @@ func (in *loadInput) index(ctx context.Context, p *progress) error {
 				return err
 			}
 		} else if !in.checkColumns(source, chunk, in.saysWhatToChange, refusal.Fault{
-			Rule: "the column is missing, and says what to change", Remedy: "give it in every row",
+			Rule: "the column is missing, and without it the change cannot be made", Remedy: "give it in every row",
 		}, report) {
 			return nil
 		}

@@ -92,6 +92,7 @@ func TestDeleteByKeys(t *testing.T) {
 		f.refused("line 2", "cannot be null")(f.load(by(DeleteKeys, "id"), "id,v ,1"))
 		f.refused(`column "id"`, "missing")(f.load(by(DeleteKeys, "id"), "v 2"))
 		f.refused("needs only the keys")(f.load(by(DeleteKeys, "id"), "id,_change_type 2,insert"))
+		f.refused("add a header that names the file's columns, with id")(f.load(by(DeleteKeys, "id"), "2 5"))
 	})
 }
 

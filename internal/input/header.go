@@ -204,7 +204,7 @@ func standsOut(value string, rows []sampleRow, column int) bool {
 
 func (h header) missing() error {
 	return refusal.New(refusal.Fault{
-		Line: h.row().line, Value: h.row().String(),
+		Kind: refusal.NoHeader, Line: h.row().line, Value: h.row().String(),
 		Rule:   "the first row looks like data, and not like the names of columns",
 		Remedy: "add a header, or " + codec.SetProperty("header", "false; or to true, if those are the names"),
 	})

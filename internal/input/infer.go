@@ -3,6 +3,7 @@ package input
 import (
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/deltafs/deltafs/internal/refusal"
 	"github.com/deltafs/deltafs/txlog/schema"
@@ -27,6 +28,12 @@ func Infer(ctx context.Context, sources []Source, existing schema.Schema, proper
 	if fault == nil && len(merged) == 0 {
 		fault = &refusal.Fault{Rule: "there are no columns to make a table of"}
 	}
+	if fault == nil && len(existing) == 0 && in.objects == len(sources) && isFrameByColumns(found) {
+		fault = &refusal.Fault{
+			Rule:   "the file is one object of columns, each keyed by row numbers, as pandas' to_json writes by default",
+			Remedy: `write it with orient="records" and date_format="iso"; or, if it is one row, first create the table`,
+		}
+	}
 	if fault == nil {
 		return merged, nil
 	}
@@ -36,6 +43,18 @@ func Infer(ctx context.Context, sources []Source, existing schema.Schema, proper
 	return nil, refusal.New(*fault)
 }
 
+// isFrameByColumns reports whether every column is a struct of the same row numbers.
+func isFrameByColumns(columns schema.Schema) bool {
+	if len(columns) == 0 {
+		return false
+	}
+	rows := columns[0].Type.Fields.Names()
+	return !slices.ContainsFunc(rows, func(name string) bool { return name == "" || strings.Trim(name, "0123456789") != "" }) &&
+		!slices.ContainsFunc(columns, func(f schema.Field) bool {
+			return f.Type.Kind != schema.Struct || !slices.Equal(f.Type.Fields.Names(), rows)
+		})
+}
+
 // inference gathers the columns of several files.
 type inference struct {
 	existing schema.Schema
@@ -43,6 +62,7 @@ type inference struct {
 	root     *profile      // from all others
 	settled  schema.Schema // the types that a named view gives to fields of root
 	fields   int           // in root, at any depth
+	objects  int           // rows of JSON
 	zoned    bool
 }
 

@@ -53,9 +53,12 @@ func (x fieldIndex) find(name string) int {
 	return -1
 }
 
+// mergeSchemaRemedy keeps the rest of the path: incoming/merge-schema/ alone would turn an update into an append.
+const mergeSchemaRemedy = "use --merge-schema, or change incoming/ to incoming/merge-schema/ in the file's path"
+
 // unknownColumn refuses the field name, whose path is given, for not being among fields.
 func unknownColumn(path, name string, fields schema.Schema) *refusal.Fault {
-	remedy := "to add it, drop the file into incoming/merge-schema/ or use --merge-schema"
+	remedy := "to add it, " + mergeSchemaRemedy
 	const maxSearched = 1000
 	letters := lettersOf(name)
 	for _, f := range fields[:min(len(fields), maxSearched)] {

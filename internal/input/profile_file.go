@@ -84,12 +84,14 @@ type jsonProfiler struct {
 	profiler
 	inference *inference
 	own       profile
+	objects   int
 	fault     *refusal.Fault // the first line that is not JSON
 }
 
-func (w *jsonProfiler) reset() {}
+func (w *jsonProfiler) reset() { w.objects = 0 }
 
 func (w *jsonProfiler) take(g *codec.Grid) {
+	w.objects += len(g.Rows)
 	for _, row := range g.Rows {
 		if w.refusal != nil {
 			return
@@ -113,6 +115,7 @@ func (w *jsonProfiler) take(g *codec.Grid) {
 // deliver leaves bad lines for loading to list in full, unless they hide every column.
 func (w *jsonProfiler) deliver() error {
 	in := w.inference
+	in.objects += w.objects
 	switch in.fields += in.root.merge(&w.own); {
 	case w.refusal != nil:
 		return refusal.New(*w.refusal)

@@ -70,7 +70,10 @@ func (l *region) settleUnnamed(ctx context.Context, mayAdd bool) error {
 	}
 	switch {
 	case !mayAdd:
-		fault.Remedy += fmt.Sprintf("; to add it as %q, drop the file into incoming/merge-schema/ or use --merge-schema", positionalName(filled[0]))
+		if filled[0] == 0 {
+			fault.Remedy += " (index=False in pandas, row.names=FALSE in R)"
+		}
+		fault.Remedy += fmt.Sprintf("; to add it as %q, %s", positionalName(filled[0]), mergeSchemaRemedy)
 	case len(filled) >= named && filled[len(filled)-1] > 0 && !l.settings.HeaderSet:
 		fault.Rule = fmt.Sprintf("ambiguous header: %d of its columns have no name, so it may be a title or the first of two rows of names", len(filled))
 		fault.Remedy = "leave one row of names, or " + codec.SetProperty("header", "true to take this one")

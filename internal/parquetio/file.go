@@ -214,7 +214,7 @@ func (f *File) Has(name string) bool {
 func (f *File) Schema() (schema.Schema, error) {
 	for _, leaf := range f.leaves {
 		if leaf.misfit != "" && !leaf.inVariant() {
-			return nil, notSupported("column %s has the Parquet type %s, which Delta lacks", leaf.path(), leaf.misfit)
+			return nil, notSupported("column %s has the Parquet type %s, which Delta lacks; write it as text", leaf.path(), leaf.misfit)
 		}
 	}
 	return f.root.deltaType().Fields, nil

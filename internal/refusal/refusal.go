@@ -28,6 +28,7 @@ const (
 	AmbiguousValue      // it is valid, but has several readings
 	InvalidJSON
 	UnknownColumn
+	NoHeader
 	NotNull
 	WrongType // a column of another type could hold it
 )
