@@ -161,7 +161,7 @@ func (f *follower) flush(ctx context.Context) {
 	table, err := f.describe(ctx)
 	if err = cmp.Or(f.err, err); err == nil {
 		commit := func(file []byte, omit lines.Omit) ([]refusal.Fault, error) { return f.commit(ctx, file, omit) }
-		bad, err = lines.LoadOmitting(batch, table, nil, commit)
+		bad, err = lines.Load(batch, table, nil, commit)
 	}
 	if err != nil {
 		bad = batch.Reject(table, err.Error())

@@ -19,7 +19,7 @@ func follow(name, log string, table Table, next func() (size int, flush bool)) (
 	s := NewSplitter(name, "", table, false)
 	var batch Piece
 	flush := func() {
-		rejects, _ := Load(Batch{Piece: batch}, table, func(file []byte, _ Rejects) (faults []refusal.Fault, _ error) {
+		rejects, _ := Load(Batch{Piece: batch}, table, nil, func(file []byte, _ Omit) (faults []refusal.Fault, _ error) {
 			for i, line := range strings.Split(string(file), "\n") {
 				if strings.Contains(line, "lots") && len(faults) < 20 {
 					faults = append(faults, refusal.Fault{Line: int64(i + 1), Rule: "not a number"})

@@ -2,39 +2,16 @@ package lines
 
 import (
 	"bytes"
+	"io"
 	"slices"
-	"strconv"
 	"unicode/utf8"
 
 	"github.com/deltafs/deltafs/internal/codec"
 	"github.com/deltafs/deltafs/internal/refusal"
 )
 
-const (
-	// maxReasons is how many reasons a batch gives for its bad lines.
-	maxReasons = 20
-	// maxRefusals is how often a batch is tried again without the lines that a refusal named.
-	maxRefusals = 100
-)
-
-// Rejects are the bad lines of a batch.
-type Rejects struct {
-	// Header goes above them, to make a file that can be loaded once it is corrected.
-	Header  []byte   `json:"header,omitempty"`
-	Lines   []byte   `json:"lines,omitempty"`
-	Count   int64    `json:"count,omitempty"`
-	Reasons []string `json:"reasons,omitempty"`
-}
-
-func (r *Rejects) add(line []byte, fault refusal.Fault) {
-	if r.Lines = append(r.Lines, line...); !bytes.HasSuffix(line, []byte("\n")) {
-		r.Lines = append(r.Lines, '\n')
-	}
-	if r.Count++; len(r.Reasons) < maxReasons {
-		fault.File, fault.Line = "", 0 // they would count from the batch
-		r.Reasons = append(r.Reasons, strconv.Quote(refusal.Shorten(bytes.TrimSpace(line)))+": "+fault.String())
-	}
-}
+// maxRefusals is how often a batch is tried again without the lines that a refusal named.
+const maxRefusals = 100
 
 // Batch is lines that commit together.
 type Batch struct {
@@ -49,13 +26,20 @@ type row struct {
 	line int64 // on which it starts, in the file that was last tried
 }
 
-// Commit appends a file to the table, or returns the faults for which it was
-// refused. bad is the lines left out of it, should they need saving first.
-type Commit func(file []byte, bad Rejects) ([]refusal.Fault, error)
+// Commit appends a file to the table. It tells omit of the bad rows before it goes
+// on without them, and returns only the faults for which the file was refused.
+type Commit func(file []byte, omit Omit) ([]refusal.Fault, error)
 
-// Load commits the good lines of a batch, and returns the others. After an
-// error, which is commit's, none is known to be committed.
-func Load(b Batch, table Table, commit Commit) (Rejects, error) {
+// Omit takes all the rows that a commit leaves out so far, below the file's header, and the first of their faults.
+type Omit func(rows io.Reader, count int64, faults []refusal.Fault) error
+
+// Load commits the good lines of a batch, and returns the others. Before any commit
+// save, if set, is given the lines that it would leave out. After an error, none is
+// known to be committed.
+func Load(b Batch, table Table, save func(Rejects) error, commit Commit) (Rejects, error) {
+	if save == nil {
+		save = func(Rejects) error { return nil }
+	}
 	var bad Rejects
 	rows := b.rows(table, &bad)
 	switch {
@@ -68,9 +52,20 @@ func Load(b Batch, table Table, commit Commit) (Rejects, error) {
 		rows = bad.addAll(rows, refusal.Fault{Rule: "there is no table, and no header names the columns", Remedy: "start the file with one, or create the table"})
 	}
 	for refusals := 0; len(rows) > 0; refusals++ {
-		faults, err := commit(join(bad.Header, rows, len(b.Data)), bad)
-		if err != nil || len(faults) == 0 {
+		if err := save(bad); err != nil {
 			return bad, err
+		}
+		file, all := join(bad.Header, rows, len(b.Data)), bad
+		faults, err := commit(file, func(omitted io.Reader, count int64, faults []refusal.Fault) error {
+			text, err := io.ReadAll(omitted)
+			if err != nil {
+				return err
+			}
+			all = bad.with(text, table, count, reasons(file, faults))
+			return save(all)
+		})
+		if err != nil || len(faults) == 0 {
+			return all, err
 		}
 		before := len(rows)
 		rows = slices.DeleteFunc(rows, func(r row) bool {
@@ -87,17 +82,9 @@ func Load(b Batch, table Table, commit Commit) (Rejects, error) {
 	return bad, nil
 }
 
-// addAll rejects the rows, and so leaves none.
-func (r *Rejects) addAll(rows []row, fault refusal.Fault) []row {
-	for _, row := range rows {
-		r.add(row.text, fault)
-	}
-	return nil
-}
-
 // Reject returns all the lines of a batch as bad ones.
 func (b Batch) Reject(table Table, reason string) Rejects {
-	bad, _ := Load(b, table, func([]byte, Rejects) ([]refusal.Fault, error) { return []refusal.Fault{{Rule: reason}}, nil })
+	bad, _ := Load(b, table, nil, func([]byte, Omit) ([]refusal.Fault, error) { return []refusal.Fault{{Rule: reason}}, nil })
 	return bad
 }
 

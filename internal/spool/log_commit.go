@@ -202,7 +202,7 @@ func (l *logFile) load(seg *segment, done progress) (lines.Rejects, error) {
 		}
 	}
 	save := func(bad lines.Rejects) error { return seg.writeProgress(progress{Since: &since, Bad: bad}) }
-	return lines.LoadOmitting(batch, table, save, func(file []byte, omit lines.Omit) ([]faults.Fault, error) { return l.append(seg.id, file, omit) })
+	return lines.Load(batch, table, save, func(file []byte, omit lines.Omit) ([]faults.Fault, error) { return l.append(seg.id, file, omit) })
 }
 
 // append is a [lines.Commit].
