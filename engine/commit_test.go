@@ -64,3 +64,27 @@ func TestEveryChangeTakesCommitOptions(t *testing.T) {
 		t.Error("once was accepted")
 	}
 }
+
+func TestASettledCommitCannotArriveLater(t *testing.T) {
+	const name = "t/_delta_log/00000000000000000001.json"
+	for _, arrives := range []bool{false, true} {
+		server := testkit.FakeS3(t)
+		proxy := server.Proxy(t)
+		proxy.Setenv(t)
+		table := tableAt(t, server.URL("t"), Options{})
+		_, err := table.Create(t.Context(), Definition{Schema: testkit.Schema(t, "id long")})
+		testkit.Must(t, err)
+		proxy.SetFaults(func(r testkit.Request) testkit.Fault {
+			if arrives && r.Operation == "PUT" && r.Key == name {
+				server.Put(t, name, []byte(`{"commitInfo":{"txnId":"late"}}`+"\n"))
+			}
+			return testkit.NoFault
+		})
+		if _, found, err := table.With(CommitOptions{ID: "late"}).SettleCommit(t.Context(), "late", 0); found != arrives || err != nil {
+			t.Errorf("found is %v, want %v: %v", found, arrives, err)
+		}
+		if len(server.Keys(t, name)) != 1 {
+			t.Error("the version is still free")
+		}
+	}
+}

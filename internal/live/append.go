@@ -52,6 +52,14 @@ func (d *Dir) FindCommit(ctx context.Context, id string, since int64) (int64, bo
 	return d.Table().FindCommit(ctx, id, since)
 }
 
+// SettleCommit is [engine.Table.SettleCommit].
+func (d *Dir) SettleCommit(ctx context.Context, id string, since int64) (int64, bool, error) {
+	t, release := d.hold()
+	defer release()
+	defer t.wrote.Store(true)
+	return t.SettleCommit(ctx, id, since)
+}
+
 // Append commits the inputs, and compacts the table soon after if it asks for that.
 func (d *Dir) Append(ctx context.Context, inputs []engine.Input, opts engine.AppendOptions) (engine.Result, error) {
 	t, release := d.hold()

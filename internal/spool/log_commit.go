@@ -192,7 +192,11 @@ func (l *logFile) load(seg *segment, done progress) (lines.Rejects, error) {
 		return lines.Rejects{}, err
 	}
 	if done.Since != nil {
-		switch _, found, err := in.table.FindCommit(ctx, seg.id, *done.Since); {
+		find := in.table.FindCommit
+		if seg.unanswered {
+			find = in.table.SettleCommit
+		}
+		switch _, found, err := find(ctx, seg.id, *done.Since); {
 		case found:
 			return done.Bad, nil
 		case errors.Is(err, engine.ErrOutcomeUnknown):
@@ -202,7 +206,9 @@ func (l *logFile) load(seg *segment, done progress) (lines.Rejects, error) {
 		}
 	}
 	save := func(bad lines.Rejects) error { return seg.writeProgress(progress{Since: &since, Bad: bad}) }
-	return lines.Load(batch, table, save, func(file []byte, omit lines.Omit) ([]faults.Fault, error) { return l.append(seg.id, file, omit) })
+	bad, err := lines.Load(batch, table, save, func(file []byte, omit lines.Omit) ([]faults.Fault, error) { return l.append(seg.id, file, omit) })
+	seg.unanswered = errors.Is(err, engine.ErrOutcomeUnknown)
+	return bad, err
 }
 
 // append is a [lines.Commit].

@@ -35,6 +35,7 @@ type segment struct {
 
 	dirty, named bool // it has unsynced bytes; its name is synced
 	interrupted  bool // another mount left it
+	unanswered   bool // its commit may still be on its way to the store
 }
 
 // label is the first line of a segment.
@@ -210,7 +211,7 @@ func (s *Spool) adoptSegment(name string) (*segment, logOrigin, error) {
 	}
 	defer guard.Close()
 	id, _, isProgress := strings.Cut(name, progressSuffix)
-	seg := &segment{spool: s, id: id, interrupted: true}
+	seg := &segment{spool: s, id: id, interrupted: true, unanswered: true}
 	if isProgress {
 		if dir := s.state.path(segmentsDir); missing(seg.path()) && s.state.sync(dir) == nil {
 			_ = s.state.remove(filepath.Join(dir, name))

@@ -1,6 +1,7 @@
 package spool
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -8,6 +9,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"strings"
+	"sync"
 	"syscall"
 	"testing"
 
@@ -174,4 +176,43 @@ func TestLinesWaitForAMountOfTheirTable(t *testing.T) {
 		f.must(s.Close())
 	}
 	f.wantCommits("id,day\n1,a\n")
+}
+
+// lateTable does not answer its first commit, which arrives just before the next one.
+type lateTable struct {
+	*listTable
+	sent   bool
+	arrive func()
+}
+
+func (l *lateTable) Append(ctx context.Context, inputs []engine.Input, opts engine.AppendOptions) (engine.Result, error) {
+	if !l.sent {
+		l.sent, l.arrive = true, sync.OnceFunc(func() { _, _ = l.listTable.Append(context.Background(), inputs, opts) })
+		return engine.Result{}, engine.ErrOutcomeUnknown
+	}
+	l.arrive()
+	return l.listTable.Append(ctx, inputs, opts)
+}
+
+func (l *lateTable) SettleCommit(ctx context.Context, id string, since int64) (int64, bool, error) {
+	l.arrive()
+	return l.FindCommit(ctx, id, since)
+}
+
+func TestACommitThatArrivesLateDoublesNoLine(t *testing.T) {
+	for _, remount := range []bool{false, true} {
+		f := newFixture(t, t.TempDir(), &listTable{})
+		late := &lateTable{listTable: f.table}
+		f.in.table = late
+		if f.add(f.openLog("f"), "1,a\n"); remount {
+			f.must(f.spool.Close())
+			s, err := Open(f.state, Options{Limit: 1000, Logger: f.spool.opts.Logger, Table: func(string) Table { return late }})
+			f.must(err)
+			f.must(s.Close())
+		} else {
+			f.wantErrno(f.spool.FlushLines(), syscall.EIO)
+			f.must(f.spool.FlushLines())
+		}
+		f.wantCommits("id,day\n1,a\n")
+	}
 }

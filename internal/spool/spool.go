@@ -48,6 +48,7 @@ type Table interface {
 	HasRows(ctx context.Context, input engine.Input) bool
 	Append(ctx context.Context, inputs []engine.Input, opts engine.AppendOptions) (engine.Result, error)
 	FindCommit(ctx context.Context, id string, since int64) (version int64, found bool, err error)
+	SettleCommit(ctx context.Context, id string, since int64) (version int64, found bool, err error)
 }
 
 // Options configure a Spool.

@@ -63,6 +63,10 @@ func (l *listTable) FindCommit(_ context.Context, id string, _ int64) (int64, bo
 	return int64(i), i >= 0, nil
 }
 
+func (l *listTable) SettleCommit(ctx context.Context, id string, since int64) (int64, bool, error) {
+	return l.FindCommit(ctx, id, since)
+}
+
 // fixture is an open spool with one inbox.
 type fixture struct {
 	*testing.T
