@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"io"
+	"slices"
 	"time"
 
 	"github.com/deltafs/deltafs/internal/input"
@@ -53,6 +54,9 @@ func (t *Table) Follow(ctx context.Context, r io.Reader, opts FollowOptions) (Re
 	err = f.run(ctx, r)
 	return f.result, err
 }
+
+// maxFollowNotes bounds the different notes that Follow returns.
+const maxFollowNotes = 20
 
 // follower is the state of one Follow.
 type follower struct {
@@ -189,6 +193,11 @@ func (f *follower) commit(ctx context.Context, file []byte, omit lines.Omit) ([]
 		f.result.Version, f.result.Committed = result.Version, true
 		f.result.RowsAdded += result.RowsAdded
 		f.result.FilesAdded += result.FilesAdded
+		for _, note := range result.Notes {
+			if len(f.result.Notes) < maxFollowNotes && !slices.Contains(f.result.Notes, note) {
+				f.result.Notes = append(f.result.Notes, note)
+			}
+		}
 		_, _ = f.table.AutoCompact(ctx) // the next flush tries again
 	}
 	return nil, err

@@ -52,5 +52,5 @@ func TestALogKeepsItsLastLineInATableWithAFooter(t *testing.T) {
 	t.Parallel()
 	e := newEnv(t)
 	e.sh(`deltafs create --schema 'id long' --property deltafs.csv.footer=1 t; printf 'id\n1\nbad\n2\n' | deltafs append --follow t || true`)
-	e.want(`deltafs cat t; cat stdin.rejected`, "id", "1", "2", "id", "bad")
+	e.want(`deltafs cat t; cat rejected/stdin`, "id", "1", "2", "id", "bad")
 }

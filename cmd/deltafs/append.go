@@ -21,7 +21,7 @@ func appendCommand() command {
 or a directory or zip of such files. The COLUMN=VALUE directories around a file give it those columns.
 With no FILE, or with -, it reads standard input. One refused row commits nothing, unless --max-errors allows it.
 A table that does not exist is created, with the types that the files suggest.
-With --follow it reads one log as it grows, and commits its lines every --flush; bad ones go to NAME.rejected.`,
+With --follow it reads one log as it grows, and commits its lines every --flush; bad ones go to rejected/NAME.`,
 		examples: []string{
 			"deltafs append arsenal squad.csv",
 			"deltafs append --once sales exports/*.parquet",
@@ -49,7 +49,7 @@ With --follow it reads one log as it grows, and commits its lines every --flush;
 					return engine.Result{}, err
 				}
 				if following {
-					return follow(ctx, s, t, paths, engine.FollowOptions{Name: *stdinName, Flush: flush, MergeSchema: opts.MergeSchema})
+					return follow(ctx, s, t, paths, badRows, engine.FollowOptions{Name: *stdinName, Flush: flush, MergeSchema: opts.MergeSchema})
 				}
 				files := &inputFiles{stdin: s.in, stdinName: *stdinName}
 				defer files.close()

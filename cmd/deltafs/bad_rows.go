@@ -28,7 +28,7 @@ type badRowFiles struct {
 func defineBadRowFlags(flags *pflag.FlagSet) *badRowFiles {
 	b := &badRowFiles{flags: flags}
 	flags.Uint32Var(&b.maxErrors, "max-errors", 0, "commit the good rows if at most `N` are bad (default: the table's deltafs.csv.maxErrors, or 0)")
-	flags.StringVar(&b.dir, "rejected", "rejected", "write the bad rows that --max-errors allows to files in `DIR`")
+	flags.StringVar(&b.dir, "rejected", "rejected", "write the bad rows that --max-errors or --follow leaves out to files in `DIR`")
 	return b
 }
 
@@ -66,11 +66,23 @@ func (b *badRowFiles) remove() {
 	b.paths, b.notes = nil, nil
 }
 
-// write stores a file durably, under a name that is not taken.
+// write stores a file durably, and notes where and why.
 func (b *badRowFiles) write(bad engine.BadRows) error {
-	first := filepath.Join(b.dir, filepath.FromSlash(bad.Path))
-	if err := os.MkdirAll(filepath.Dir(first), 0o777); err != nil {
+	f, err := b.create(bad.Path)
+	if err != nil {
 		return err
+	}
+	b.notes = slices.AppendSeq(b.notes, strings.SplitSeq(bad.Reason.Error(), "\n"))
+	b.notes = append(b.notes, printable.Line(fmt.Sprintf("kept %s in %s", count(bad.Rows, "bad row"), f.Name())))
+	_, err = io.Copy(f, bad.Data)
+	return errors.Join(err, f.Sync(), f.Close())
+}
+
+// create makes an empty file durably, under a name that is not taken.
+func (b *badRowFiles) create(name string) (*os.File, error) {
+	first := filepath.Join(b.dir, filepath.FromSlash(name))
+	if err := os.MkdirAll(filepath.Dir(first), 0o777); err != nil {
+		return nil, err
 	}
 	const exclusive = os.O_WRONLY | os.O_CREATE | os.O_EXCL
 	f, err := os.OpenFile(first, exclusive, 0o666)
@@ -78,20 +90,14 @@ func (b *badRowFiles) write(bad engine.BadRows) error {
 		f, err = os.OpenFile(fmt.Sprintf("%s.%d%s", strings.TrimSuffix(first, ext), n, ext), exclusive, 0o666)
 	}
 	if err != nil {
-		return err
+		return nil, err
 	}
 	b.paths = append(b.paths, f.Name())
-	b.notes = slices.AppendSeq(b.notes, strings.SplitSeq(bad.Reason.Error(), "\n"))
-	b.notes = append(b.notes, printable.Line(fmt.Sprintf("kept %s in %s", count(bad.Rows, "bad row"), f.Name())))
-	_, err = io.Copy(f, bad.Data)
-	if err := errors.Join(err, f.Sync(), f.Close()); err != nil {
-		return err
-	}
 	// The file's name, and those of any new directories. Not every directory can be synced.
-	for dir, depth := filepath.Dir(first), strings.Count(bad.Path, "/")+2; depth > 0; dir, depth = filepath.Dir(dir), depth-1 {
+	for dir, depth := filepath.Dir(first), strings.Count(name, "/")+2; depth > 0; dir, depth = filepath.Dir(dir), depth-1 {
 		if d, err := os.Open(dir); err == nil {
 			_, _ = d.Sync(), d.Close()
 		}
 	}
-	return nil
+	return f, nil
 }

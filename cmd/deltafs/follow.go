@@ -9,6 +9,8 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/pflag"
@@ -22,7 +24,7 @@ import (
 const followPoll = 200 * time.Millisecond
 
 // wholeFileFlags are the flags of append, other than ways, that mean nothing for a log.
-var wholeFileFlags = []string{"where", "overwrite-schema", "property", "max-errors", "rejected"}
+var wholeFileFlags = []string{"where", "overwrite-schema", "property", "max-errors"}
 
 // defineFlush declares --flush. Its result checks the flags that go with --follow, once they are parsed.
 func defineFlush(flags *pflag.FlagSet) func() (flush time.Duration, following bool, err error) {
@@ -41,7 +43,7 @@ func defineFlush(flags *pflag.FlagSet) func() (flush time.Duration, following bo
 }
 
 // follow is append --follow. opts.Name is that of standard input.
-func follow(ctx context.Context, s *streams, t *engine.Table, paths []string, opts engine.FollowOptions) (engine.Result, error) {
+func follow(ctx context.Context, s *streams, t *engine.Table, paths []string, kept *badRowFiles, opts engine.FollowOptions) (engine.Result, error) {
 	log := s.in
 	switch {
 	case len(paths) > 1:
@@ -58,11 +60,11 @@ func follow(ctx context.Context, s *streams, t *engine.Table, paths []string, op
 			log = &growingFile{file: file}
 		}
 	}
-	rejects := &rejectedLines{name: filepath.Base(opts.Name) + ".rejected", log: s.err}
+	rejects := &rejectedLines{files: kept, name: filepath.Base(opts.Name), log: s.err}
 	opts.Reject = rejects.add
 	result, err := t.Follow(ctx, log, opts)
 	if result.RowsRejected > 0 {
-		result.Notes = append(result.Notes, fmt.Sprintf("lines that did not commit: %d, in %s", result.RowsRejected, printable.Line(rejects.name)))
+		result.Notes = append(result.Notes, fmt.Sprintf("lines that did not commit: %d, in %s", result.RowsRejected, printable.Line(strings.Join(slices.Compact(kept.paths), ", "))))
 	}
 	return result, err
 }
@@ -71,14 +73,32 @@ func follow(ctx context.Context, s *streams, t *engine.Table, paths []string, op
 type growingFile struct {
 	file *os.File
 	next *os.File // that has the name now
+
+	midLine bool   // the last byte read was no line end
+	pending []byte // to be read before the file
+}
+
+// cutMark ends a line that its file left unfinished, so that it is a bad line, and the next file's first is not a part of it.
+const cutMark = "\x00\n"
+
+func (g *growingFile) endLine() {
+	if g.midLine {
+		g.pending, g.midLine = []byte(cutMark), false
+	}
 }
 
 func (g *growingFile) Read(p []byte) (int, error) {
 	for {
+		if n := copy(p, g.pending); n > 0 {
+			g.pending = g.pending[n:]
+			return n, nil
+		}
 		if n, err := g.file.Read(p); !errors.Is(err, io.EOF) {
+			g.midLine = n > 0 && p[n-1] != '\n'
 			return n, err
 		}
 		if g.next != nil {
+			g.endLine()
 			g.file.Close()
 			g.file, g.next = g.next, nil
 			continue
@@ -87,6 +107,7 @@ func (g *growingFile) Read(p []byte) (int, error) {
 		own, statErr := g.file.Stat()
 		at, err := g.file.Seek(0, io.SeekCurrent)
 		if err = cmp.Or(statErr, err); err == nil && own.Size() < at {
+			g.endLine()
 			_, err = g.file.Seek(0, io.SeekStart)
 		}
 		if err != nil {
@@ -99,27 +120,28 @@ func (g *growingFile) Read(p []byte) (int, error) {
 	}
 }
 
-// rejectedLines adds bad lines to a file, and says why.
+// rejectedLines adds bad lines to a file, and says why. It starts a new file for another header, and if the last was moved away.
 type rejectedLines struct {
+	files  *badRowFiles
 	name   string
 	log    io.Writer
-	header []byte // the last one written
+	path   string // of the last file
+	header []byte // of the last file
 }
 
-func (r *rejectedLines) add(bad engine.BadLines) error {
+func (r *rejectedLines) add(bad engine.BadLines) (err error) {
+	var file *os.File
+	if r.path != "" && bytes.Equal(bad.Header, r.header) {
+		file, _ = os.OpenFile(r.path, os.O_WRONLY|os.O_APPEND, 0)
+	}
+	if file == nil {
+		if file, err = r.files.create(r.name); err != nil {
+			return fmt.Errorf("cannot keep %s: %w; choose a directory with --rejected", count(bad.Count, "bad line"), err)
+		}
+		r.path, r.header, bad.Lines = file.Name(), bad.Header, slices.Concat(bad.Header, bad.Lines)
+	}
 	for _, reason := range bad.Reasons {
-		fmt.Fprintf(r.log, "deltafs: kept in %s: %s\n", printable.Line(r.name), reason)
-	}
-	file, err := os.OpenFile(r.name, os.O_RDWR|os.O_CREATE|os.O_APPEND, 0o666)
-	if err != nil {
-		return err
-	}
-	if r.header == nil { // an earlier run may have begun the file
-		r.header = make([]byte, len(bad.Header))
-		_, _ = file.ReadAt(r.header, 0)
-	}
-	if !bytes.Equal(bad.Header, r.header) {
-		r.header, bad.Lines = bad.Header, append(bytes.Clone(bad.Header), bad.Lines...)
+		fmt.Fprintf(r.log, "deltafs: kept in %s: %s\n", printable.Line(r.path), reason)
 	}
 	_, err = file.Write(bad.Lines)
 	return errors.Join(err, file.Sync(), file.Close())

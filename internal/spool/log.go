@@ -34,7 +34,8 @@ type logFile struct {
 	queue   []*segment // sealed, oldest first
 	running bool       // the goroutine that commits
 	wake    chan struct{}
-	failure error // of the last commit
+	failure error    // of the last commit
+	notes   []string // the last that were logged; only that goroutine uses them
 }
 
 // logOrigin says where a log's lines go.

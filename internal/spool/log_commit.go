@@ -224,6 +224,12 @@ func (l *logFile) append(id string, file []byte, omit lines.Omit) ([]faults.Faul
 	if rejected, ok := errors.AsType[*engine.RejectedError](err); ok && len(rejected.Faults) > 0 {
 		return faultsOf(rejected), nil
 	}
+	if len(result.Notes) > 0 && !slices.Equal(result.Notes, l.notes) {
+		l.notes = result.Notes
+		for _, note := range result.Notes {
+			in.logger.Info("note", "file", l.shownPath(), "text", note)
+		}
+	}
 	if result.Committed {
 		in.logger.Debug("committed", "file", l.shownPath(), "version", result.Version, "rows", result.RowsAdded)
 	}
