@@ -21,6 +21,9 @@ func (c cellFile) layout(ctx context.Context, table fieldIndex, mayAdd bool) (*r
 	if err := l.skipFooter(ctx); err != nil {
 		return nil, err
 	}
+	if l.fields != nil { // a view says which cells count
+		return l, nil
+	}
 	return l, l.settleUnnamed(ctx, mayAdd)
 }
 

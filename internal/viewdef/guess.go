@@ -5,6 +5,7 @@ import (
 	"errors"
 	"slices"
 
+	"github.com/deltafs/deltafs/internal/scalar"
 	"github.com/deltafs/deltafs/txlog/schema"
 )
 
@@ -12,16 +13,16 @@ import (
 type Guess struct {
 	field        Field
 	kinds        []schema.Kind // that all the values so far fit, the likeliest first
-	seen         bool
+	seen, zoned  bool
 	whole, scale int // the most digits before and after the decimal mark
 	scratch      []byte
 }
 
 // NewGuess starts on a field of unknown type.
 func (f *Field) NewGuess() *Guess {
-	g := &Guess{field: *f}
+	g := &Guess{field: *f, zoned: f.view.timestamps != nil && f.view.timestamps.Zoned()}
 	for _, kind := range []schema.Kind{schema.Date, schema.Timestamp, schema.Boolean} {
-		if f.view.respells(kind) {
+		if f.view.respells(kind) || f.view.Fixed != nil {
 			g.kinds = append(g.kinds, kind)
 		}
 	}
@@ -33,11 +34,18 @@ func (f *Field) NewGuess() *Guess {
 
 // Add takes one more value.
 func (g *Guess) Add(text []byte) {
-	if trimmed := bytes.Trim(text, " "); len(trimmed) == 0 || string(trimmed) == g.field.view.Dialect.Null {
+	trimmed := bytes.Trim(text, " ")
+	if len(trimmed) == 0 || string(trimmed) == g.field.view.Dialect.Null {
 		return
 	}
 	g.seen = true
 	g.kinds = slices.DeleteFunc(g.kinds, func(kind schema.Kind) bool {
+		switch {
+		case kind == schema.Long && !bytes.ContainsAny(text, "0123456789"): // a lone letter is hardly an overpunch
+			return true
+		case kind != schema.Long && !g.field.view.respells(kind):
+			return !g.fitsUsualSpelling(kind, trimmed)
+		}
 		var want string
 		g.field.Type.Kind = kind
 		if g.scratch, want = g.field.read(g.scratch[:0], text); want == "" && kind == schema.Long {
@@ -51,6 +59,21 @@ func (g *Guess) Add(text []byte) {
 	})
 }
 
+func (g *Guess) fitsUsualSpelling(kind schema.Kind, text []byte) bool {
+	var err error
+	switch kind {
+	case schema.Boolean:
+		return string(text) == "true" || string(text) == "false"
+	case schema.Date:
+		_, err = scalar.ParseDate(text)
+	default:
+		var zoned bool
+		_, zoned, err = scalar.ParseTimestamp(text)
+		g.zoned = g.zoned || zoned
+	}
+	return err == nil
+}
+
 // Type returns void if the values are to be judged as those of any CSV.
 func (g *Guess) Type() (schema.Type, error) {
 	const longDigits = 18
@@ -61,7 +84,7 @@ func (g *Guess) Type() (schema.Type, error) {
 	switch {
 	case t.Kind == schema.Long && v.decimal == "implied":
 		return t, errors.New("its digits do not show how many decimals are implied")
-	case t.Kind == schema.Timestamp && v.zone == nil && !v.timestamps.Zoned():
+	case t.Kind == schema.Timestamp && v.zone == nil && !g.zoned:
 		t.Kind = schema.TimestampNTZ
 	case t.Kind == schema.Void && v.Fixed != nil, t.Kind == schema.Long && g.whole+g.scale > schema.MaxPrecision:
 		t.Kind = schema.String
