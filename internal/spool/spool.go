@@ -1,6 +1,6 @@
 // Package spool keeps files on their way into a table, and those that were
-// refused. It decides when a file commits; docs/semantics.md has the rules and
-// the format of the state directory.
+// refused. It decides when a file commits; docs/semantics.md has the rules, and
+// docs/state.md the format of the state directory.
 //
 // Three invariants order its steps:
 //
