@@ -186,6 +186,16 @@ func TestFilesLoadInAViewsLayout(t *testing.T) {
 	}
 }
 
+func TestAWorkbookWithOtherNamesLoadsBack(t *testing.T) {
+	c := newLayoutCase(t, t.TempDir(), testkit.Schema(t, staffColumns), "format = 'xlsx'\ncolumns = ['id as No', 'hired as Since']\nwhere = 'ok'")
+	defer c.close()
+	testkit.Must(t, c.load(staffRows, ""))
+	text, err := c.render()
+	testkit.Must(t, err)
+	err = c.load(text, "v")
+	wantOutcome(t, "xlsx", strings.SplitAfterN(c.csv(), "\n", 4)[3], err, "1,,1985-03-01,,,,\n")
+}
+
 func TestBadRowsKeepTheirViewsLayout(t *testing.T) {
 	for keys, file := range map[string][2]string{
 		fixedKeys + "columns = ['id']\nwidths = [2]\nencoding = 'ibm037'\nnewline = 'none'": {"\xf0\xf1\xc1\xc2\xf0\xf3", "\xc1\xc2"},

@@ -181,6 +181,8 @@ func (d *definition) finish() error {
 		defaults["decimal"] = "point"
 	}
 	switch d.Format {
+	case "xlsx":
+		defaults["emptyRows"] = "skip" // a sheet keeps the rows that were cleared
 	case "tsv":
 		defaults["delimiter"] = "tab"
 	case "fixed":
