@@ -80,9 +80,7 @@ func TestRowsGoThroughEachViewAndBackUnchanged(t *testing.T) {
 		} else if err != nil {
 			rt.Fatal(err)
 		}
-		if _, err := table.AppendBatches(t.Context(), func(yield func(*batch.Batch, error) bool) { yield(b, nil) }); err != nil {
-			rt.Fatal(err)
-		}
+		testkit.Must(rt, testkit.ErrOf(table.AppendBatches(t.Context(), func(yield func(*batch.Batch, error) bool) { yield(b, nil) })))
 		want := testkit.Rows(b)
 		for _, format := range []engine.Format{engine.CSV, engine.TSV, engine.JSONL, engine.Parquet, engine.XLSX} {
 			if err := appendOwnView(t, table, format); err != nil {
@@ -160,9 +158,7 @@ func TestEachCorpusTableTakesItsOwnView(t *testing.T) {
 
 	request, _ := json.Marshal(doubled)
 	var verdicts map[string]string
-	if err := json.Unmarshal([]byte(testkit.Python(t, deltaDoubles, string(request))), &verdicts); err != nil {
-		t.Fatal(err)
-	}
+	testkit.Must(t, json.Unmarshal([]byte(testkit.Python(t, deltaDoubles, string(request))), &verdicts))
 	agreed := 0
 	for dir, verdict := range verdicts {
 		if verdict == "doubled" {
@@ -180,9 +176,7 @@ func TestEachCorpusTableTakesItsOwnView(t *testing.T) {
 func TestRejectedErrorListsFaults(t *testing.T) {
 	dir := filepath.Join(t.TempDir(), "new", "table")
 	table, err := engine.Create(t.Context(), dir, engine.Definition{Schema: testkit.Schema(t, "n int not null, s string")}, engine.Options{CacheDir: t.TempDir()})
-	if err != nil {
-		t.Fatal(err)
-	}
+	testkit.Must(t, err)
 	const csv = "n,s\n,a\n"
 	_, err = table.Append(t.Context(), []engine.Input{{Name: "\x1b.csv", Data: strings.NewReader(csv), Size: int64(len(csv))}}, engine.AppendOptions{})
 	rejected, ok := errors.AsType[*engine.RejectedError](err)

@@ -35,9 +35,7 @@ func textInput(name, text string) []engine.Input {
 
 func createWith(t *testing.T, columns string, properties map[string]string) *engine.Table {
 	table, err := engine.Create(t.Context(), t.TempDir(), engine.Definition{Schema: testkit.Schema(t, columns), Properties: properties}, engine.Options{CacheDir: t.TempDir()})
-	if err != nil {
-		t.Fatal(err)
-	}
+	testkit.Must(t, err)
 	t.Cleanup(func() { table.Close() })
 	return table
 }
@@ -62,15 +60,11 @@ func TestBadRowsCanBeCorrectedAndLoaded(t *testing.T) {
 		if format != "json" {
 			var view bytes.Buffer
 			_, err := loose.Append(t.Context(), textInput("f.json", file), engine.AppendOptions{})
-			if err := errors.Join(err, loose.Cached().Render(t.Context(), &view, format, engine.ScanOptions{})); err != nil {
-				r.Fatal(err)
-			}
+			testkit.Must(r, errors.Join(err, loose.Cached().Render(t.Context(), &view, format, engine.ScanOptions{})))
 			file = view.String()
 		}
 		right := createWith(t, "id long, n int, s string", nil)
-		if _, err := right.Append(t.Context(), textInput("f.json", correct.Replace("["+strings.Join(objects, ",")+"]")), engine.AppendOptions{}); err != nil {
-			r.Fatal(err)
-		}
+		testkit.Must(r, testkit.ErrOf(right.Append(t.Context(), textInput("f.json", correct.Replace("["+strings.Join(objects, ",")+"]")), engine.AppendOptions{})))
 		want, _ = scannedRows(t, right)
 
 		table := createWith(t, "id long, n int, s string", map[string]string{"delta.constraints.c": "n > 0 AND 1 / (n - 555555) < 1"})

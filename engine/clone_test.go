@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"errors"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -108,9 +107,7 @@ func TestCloneOfEachCorpusTableEqualsIt(t *testing.T) {
 				if report, verifyErr := source.Verify(t.Context(), VerifyOptions{}); verifyErr == nil && len(report.Faults) == 0 {
 					t.Fatal(err)
 				}
-				if _, err := dest.Latest(t.Context()); !errors.Is(err, ErrNoTable) {
-					t.Fatalf("a damaged table left a copy: %v", err)
-				}
+				testkit.WantError(t, testkit.ErrOf(dest.Latest(t.Context())), ErrNoTable)
 				return
 			}
 			wantSameHistory(t, source, dest)
@@ -171,9 +168,7 @@ func TestCloneRefusesAndLeavesTheDestinationAlone(t *testing.T) {
 			testkit.Must(t, err)
 			c.change(t, source, dest)
 			before := namesBelow(t, dest.Location())
-			if _, err := source.Clone(t.Context(), dest, CloneOptions{}); err == nil || !strings.Contains(err.Error(), c.want) {
-				t.Errorf("got %v, want %q", err, c.want)
-			}
+			testkit.WantMessage(t, testkit.ErrOf(source.Clone(t.Context(), dest, CloneOptions{})), c.want)
 			if after := namesBelow(t, dest.Location()); !slices.Equal(before, after) {
 				t.Errorf("%q became %q", before, after)
 			}

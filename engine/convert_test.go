@@ -1,7 +1,6 @@
 package engine
 
 import (
-	"bytes"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -15,25 +14,12 @@ import (
 
 	"pgregory.net/rapid"
 
-	"github.com/deltafs/deltafs/engine/batch"
-	"github.com/deltafs/deltafs/internal/parquetio"
 	"github.com/deltafs/deltafs/internal/partition"
 	"github.com/deltafs/deltafs/internal/storage"
 	"github.com/deltafs/deltafs/internal/testkit"
+	"github.com/deltafs/deltafs/internal/testkit/tabletest"
 	"github.com/deltafs/deltafs/txlog/schema"
 )
-
-// parquetOf returns a file with a row group for each batch.
-func parquetOf(t testkit.T, batches ...*batch.Batch) []byte {
-	var data bytes.Buffer
-	w, err := parquetio.NewWriter(&data, batches[0].Schema, parquetio.WriteOptions{})
-	testkit.Must(t, err)
-	for _, b := range batches {
-		testkit.Must(t, errors.Join(w.Write(b), w.Flush()))
-	}
-	testkit.Must(t, w.Close())
-	return data.Bytes()
-}
 
 func directoryOf(t *testing.T, files map[string][]byte) *Table {
 	dir := t.TempDir()
@@ -70,7 +56,7 @@ func TestConvertReadsOnlyFootersAndWritesOnlyTheLog(t *testing.T) {
 	for id := range int64(20_000) {
 		rows = append(rows, []any{id * 7919})
 	}
-	data := parquetOf(t, testkit.Batch(t, testkit.Schema(t, "id long"), rows...))
+	data := tabletest.Parquet(t, testkit.Batch(t, testkit.Schema(t, "id long"), rows...))
 	table := directoryOf(t, map[string][]byte{"k=1/a.parquet": data, "k=2/a.parquet": data})
 	before, read := namesBelow(t, table.Location()), new(atomic.Int64)
 	table.table.Store = countingStore{table.table.Store, read}
@@ -85,16 +71,14 @@ func TestConvertReadsOnlyFootersAndWritesOnlyTheLog(t *testing.T) {
 	if !slices.Equal(before, after) {
 		t.Errorf("%q became %q", before, after)
 	}
-	if _, err := table.Convert(t.Context(), ConvertOptions{}); !errors.Is(err, fs.ErrExist) {
-		t.Errorf("again: %v", err)
-	}
+	testkit.WantError(t, testkit.ErrOf(table.Convert(t.Context(), ConvertOptions{})), fs.ErrExist)
 }
 
 func TestConvertGivesTrueStatisticsAndThePartitionsText(t *testing.T) {
 	rapid.Check(t, func(rt *rapid.T) {
 		columns := testkit.DrawSchema(rt, 2)
 		value := rapid.StringN(0, 8, -1).Draw(rt, "value")
-		data := parquetOf(rt, testkit.DrawBatch(rt, columns, 1, 5), testkit.DrawBatch(rt, columns, 1, 5))
+		data := tabletest.Parquet(rt, testkit.DrawBatch(rt, columns, 1, 5), testkit.DrawBatch(rt, columns, 1, 5))
 		table := directoryOf(t, map[string][]byte{partition.Directory("the key", value) + "/a": data})
 		_, err := table.Convert(t.Context(), ConvertOptions{PartitionTypes: schema.Schema{{Name: "the key", Type: schema.Type{Kind: schema.String}, Nullable: true}}})
 		testkit.Must(rt, err)
@@ -111,7 +95,7 @@ func TestConvertGivesTrueStatisticsAndThePartitionsText(t *testing.T) {
 
 func TestConvertSettlesTypesOrRefuses(t *testing.T) {
 	file := func(ddl string, row ...any) []byte {
-		return parquetOf(t, testkit.Batch(t, testkit.Schema(t, ddl), row))
+		return tabletest.Parquet(t, testkit.Batch(t, testkit.Schema(t, ddl), row))
 	}
 	one := file("id long", int64(1))
 	type files = map[string][]byte

@@ -48,9 +48,7 @@ func TestCloseEndsOnlyTheTablesOwnBackgroundWork(t *testing.T) {
 func TestADamagedLogIsErrCorrupt(t *testing.T) {
 	table := createNested(t, t.TempDir())
 	testkit.Must(t, os.WriteFile(table.Location()+"/_delta_log/00000000000000000001.json", []byte("not JSON\n"), 0o600))
-	if _, err := table.Latest(t.Context()); !errors.Is(err, ErrCorrupt) {
-		t.Errorf("got %v", err)
-	}
+	testkit.WantError(t, testkit.ErrOf(table.Latest(t.Context())), ErrCorrupt)
 }
 
 func TestChangingASchemaLeavesItsSnapshotAlone(t *testing.T) {

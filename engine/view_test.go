@@ -28,9 +28,7 @@ type viewed struct {
 
 func newViewed(t testkit.T, parent string, def engine.Definition) viewed {
 	dir, err := os.MkdirTemp(parent, "")
-	if err != nil {
-		t.Fatalf("%v", err)
-	}
+	testkit.Must(t, err)
 	v := viewed{t: t, ctx: context.Background()}
 	v.Table, err = engine.Create(v.ctx, filepath.Join(dir, "table"), def, engine.Options{CacheDir: filepath.Join(dir, "cache")})
 	v.ok(nil, err)
@@ -39,9 +37,7 @@ func newViewed(t testkit.T, parent string, def engine.Definition) viewed {
 
 func (v viewed) ok(_ any, err error) {
 	v.t.Helper()
-	if err != nil {
-		v.t.Fatalf("%v", err)
-	}
+	testkit.Must(v.t, err)
 }
 
 func (v viewed) load(name, content string, opts engine.AppendOptions) {
@@ -140,9 +136,7 @@ func TestAWorkbookOfTooManyRowsFailsAtOpen(t *testing.T) {
 	v.loadBatch(rows)
 	file, err := v.Cached().View(engine.XLSX)
 	v.ok(nil, err)
-	if _, err := file.Open(v.ctx); !errors.Is(err, engine.ErrTooLarge) {
-		t.Errorf("got %v", err)
-	}
+	testkit.WantError(t, testkit.ErrOf(file.Open(v.ctx)), engine.ErrTooLarge)
 }
 
 func TestChangesAreNet(t *testing.T) {
@@ -197,9 +191,7 @@ func TestChangesOfTheOldestVersionThatIsLeft(t *testing.T) {
 	v.Table, err = engine.Open(v.ctx, v.Location(), engine.Options{CacheDir: t.TempDir()})
 	v.ok(nil, err)
 	v.want(v.changes(3, 3), "number,name,"+viewedChangeColumns+"9,Lacazette,delete,3,T\n")
-	if _, err := v.Changes(v.ctx, 2, 3, engine.CSV); !errors.Is(err, engine.ErrNoVersion) {
-		t.Errorf("got %v", err)
-	}
+	testkit.WantError(t, testkit.ErrOf(v.Changes(v.ctx, 2, 3, engine.CSV)), engine.ErrNoVersion)
 }
 
 func TestChangesTakeEachVersionToTheNext(t *testing.T) {

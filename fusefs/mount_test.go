@@ -98,9 +98,7 @@ func TestUnmountWhileBusy(t *testing.T) {
 
 func TestUnmountFromOutside(t *testing.T) {
 	m := mount(t)
-	if _, err := Mount(context.Background(), m.src, m.mnt, m.fs.opts); err == nil || !strings.Contains(err.Error(), "already") {
-		t.Errorf("a second mount gives %v", err)
-	}
+	testkit.WantMessage(t, errOf(Mount(context.Background(), m.src, m.mnt, m.fs.opts)), "already")
 	must(t, Unmount(m.mnt))
 	m.Wait()
 	if Unmount(m.mnt) == nil {

@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/deltafs/deltafs/internal/testkit"
 	"github.com/deltafs/deltafs/internal/testkit/txlogtest"
 )
 
@@ -60,12 +61,8 @@ func FuzzLog(f *testing.F) {
 		putCommit(store, 0, "start", "add a")
 		store.Put(logDir+"/"+name, data, time.Now())
 		log := New(store, nil, Options{})
-		if _, err := log.Check(ctx); err != nil {
-			t.Fatal(err)
-		}
-		if _, err := log.Versions(ctx); err != nil {
-			t.Fatal(err)
-		}
+		testkit.Must(t, testkit.ErrOf(log.Check(ctx)))
+		testkit.Must(t, testkit.ErrOf(log.Versions(ctx)))
 		if s, err := log.Latest(ctx); err == nil && len(s.Schema()) == 0 && s.Metadata().SchemaString == "" {
 			t.Fatal("a snapshot without a schema")
 		}

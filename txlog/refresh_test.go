@@ -10,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/deltafs/deltafs/internal/testkit"
 	"github.com/deltafs/deltafs/internal/testkit/txlogtest"
 )
 
@@ -88,9 +89,7 @@ func TestASwappedTableIsNoticed(t *testing.T) {
 
 		putCommit(store, 0, "start", "add x")
 		putCommit(store, 1, "add y")
-		if _, err := log.Commit(t.Context(), old, appending("c")); !errors.Is(err, ErrMetadataChanged) {
-			t.Errorf("a commit for the old table: %v", err)
-		}
+		testkit.WantError(t, testkit.ErrOf(log.Commit(t.Context(), old, appending("c"))), ErrMetadataChanged)
 		now, first := must(log.Latest(t.Context()))(t), must(log.Snapshot(t.Context(), 0))(t)
 		if show(now) != "x y" || show(first) != "x" || now.Identity() != first.Identity() {
 			t.Errorf("latest is %q, and version 0 %q", show(now), show(first))
@@ -114,9 +113,7 @@ func TestRefreshReportsNewDamageAndRecovers(t *testing.T) {
 			if _, err := log.Latest(t.Context()); !errors.Is(err, ErrCorrupt) || !strings.Contains(err.Error(), part) {
 				t.Fatalf("got %v, want %s", err, part)
 			}
-			if _, err := log.Commit(t.Context(), first, appending("z")); !errors.Is(err, ErrCorrupt) {
-				t.Fatalf("a commit on a damaged log: %v", err)
-			}
+			testkit.WantError(t, testkit.ErrOf(log.Commit(t.Context(), first, appending("z"))), ErrCorrupt)
 			must(log.Snapshot(t.Context(), 0))(t)
 		}
 		putCommit(store, 2, "add d")

@@ -15,6 +15,7 @@ import (
 
 	"pgregory.net/rapid"
 
+	"github.com/deltafs/deltafs/internal/testkit"
 	"github.com/deltafs/deltafs/internal/testkit/txlogtest"
 )
 
@@ -88,9 +89,7 @@ func TestLargeCommitsAreCutOnlyBetweenLines(t *testing.T) {
 func TestAnEndlessLineIsRefused(t *testing.T) {
 	store := txlogtest.NewStore()
 	store.Put(commitPath(0), make([]byte, maxActionBytes+2*chunkBytes), time.Now())
-	if _, err := New(store, nil, Options{}).Latest(t.Context()); !errors.Is(err, errLongLine) {
-		t.Fatal(err)
-	}
+	testkit.WantError(t, testkit.ErrOf(New(store, nil, Options{}).Latest(t.Context())), errLongLine)
 }
 
 func TestDamageNeverLooksLikeAMissingTable(t *testing.T) {

@@ -8,6 +8,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/deltafs/deltafs/internal/testkit"
 	"github.com/deltafs/deltafs/internal/testkit/txlogtest"
 )
 
@@ -87,9 +88,7 @@ func TestWalkingALongLogReadsEachCommitOnce(t *testing.T) {
 	if got := len(must(log.Versions(t.Context()))(t)); got != 2 {
 		t.Errorf("%d versions after a cleanup", got)
 	}
-	if _, err := log.Snapshot(t.Context(), versions-2); !errors.Is(err, ErrNoVersion) {
-		t.Errorf("a cached version that was cleaned away: %v", err)
-	}
+	testkit.WantError(t, testkit.ErrOf(log.Snapshot(t.Context(), versions-2)), ErrNoVersion)
 }
 
 func TestExpired(t *testing.T) {

@@ -72,9 +72,7 @@ func TestExitStatusAndMessage(t *testing.T) {
 
 func TestHelpManualAndDocsCoverEveryCommand(t *testing.T) {
 	docs, err := os.ReadFile(filepath.Join(testkit.Root(), "docs", "commands.md"))
-	if err != nil {
-		t.Fatal(err)
-	}
+	testkit.Must(t, err)
 	_, manual, _ := runLine(t, "help", "--man")
 	manual = strings.ReplaceAll(manual, `\-`, "-")
 	for _, c := range commands() {

@@ -7,7 +7,6 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 
 	"github.com/deltafs/deltafs/engine/batch"
@@ -35,7 +34,7 @@ type fixture struct {
 	t testing.TB
 }
 
-var must = testkit.Must
+var must, meanwhile = testkit.Must, testkit.Meanwhile
 
 func want[T comparable](t testing.TB, what string, got, wanted T) {
 	t.Helper()
@@ -118,11 +117,7 @@ func (f *fixture) refused(phrases ...string) func(commit.Result, error) {
 	before := f.snap().Version()
 	return func(_ commit.Result, err error) {
 		f.t.Helper()
-		for _, phrase := range phrases {
-			if err == nil || !strings.Contains(err.Error(), phrase) {
-				f.t.Fatalf("got error %v, want one with %q", err, phrase)
-			}
-		}
+		testkit.WantMessage(f.t, err, phrases...)
 		want(f.t, "version", f.snap().Version(), before)
 		f.wantNoOrphans()
 	}
@@ -200,13 +195,6 @@ func (f *fixture) wantNoOrphans() {
 		return err
 	}))
 	want(f.t, "files stored", stored, len(named))
-}
-
-// meanwhile returns a progress callback that runs an action once: after the
-// operation has read the log, and before it reads any file.
-func meanwhile(action func()) func(done, total int64) {
-	once := sync.OnceFunc(action)
-	return func(int64, int64) { once() }
 }
 
 func discardBatch(*batch.Batch) error { return nil }

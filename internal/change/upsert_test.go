@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/deltafs/deltafs/internal/scan"
+	"github.com/deltafs/deltafs/internal/testkit"
 	"github.com/deltafs/deltafs/internal/write"
 )
 
@@ -68,9 +69,7 @@ func TestUpsertOfManyKeys(t *testing.T) {
 
 func TestUpsertCreatesATable(t *testing.T) {
 	f := open(t, filepath.Join(t.TempDir(), "table"))
-	if _, err := f.upsert("id", "id,v 1,a 1,b"); err == nil || !strings.Contains(err.Error(), "duplicate key") {
-		t.Fatalf("got %v", err)
-	}
+	testkit.WantMessage(t, testkit.ErrOf(f.upsert("id", "id,v 1,a 1,b")), "duplicate key")
 	f.ok(Load(t.Context(), f.Table, files("id,v 1,a"), LoadOptions{Keys: []string{"id"}, AppendOptions: write.AppendOptions{CommitID: "first"}}))
 	f.ok(Load(t.Context(), f.Table, files("id,v 1,b"), LoadOptions{Keys: []string{"id"}, AppendOptions: write.AppendOptions{CommitID: "second"}}))
 	f.wantRows("1,b")

@@ -78,9 +78,7 @@ func TestDirectoriesComeFromPartitionValues(t *testing.T) {
 func TestBadPartitionValueIsAnError(t *testing.T) {
 	f := newFixture(t, "n int, p int", "p")
 	f.add("n int", map[string]string{"p": "seven"})
-	if _, err := New(f.Table, f.Snap, f.memory, Options{}); err == nil || !strings.Contains(err.Error(), "seven") {
-		t.Errorf("got %v", err)
-	}
+	testkit.WantMessage(t, testkit.ErrOf(New(f.Table, f.Snap, f.memory, Options{})), "seven")
 }
 
 func TestStoredPartitionColumnsGiveWayToTheLog(t *testing.T) {

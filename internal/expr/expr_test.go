@@ -108,9 +108,7 @@ func TestNullIsNoMatch(t *testing.T) {
 			t.Errorf("%s: got %v, %v", text, got, err)
 		}
 	}
-	if _, err := CompileCondition("i + 1", b.Schema); err == nil || !strings.Contains(err.Error(), "must be boolean") {
-		t.Errorf("got %v", err)
-	}
+	testkit.WantMessage(t, testkit.ErrOf(CompileCondition("i + 1", b.Schema)), "must be boolean")
 }
 
 func TestAssignment(t *testing.T) {

@@ -66,9 +66,7 @@ func TestWorkOnOneValueHasATimeLimit(t *testing.T) {
 
 func TestATypeCannotDoubleWithoutEnd(t *testing.T) {
 	text := strings.Repeat("transform(", 60) + "tags" + strings.Repeat(", x -> struct(x, x))", 60)
-	if _, err := Compile(text, fixture(t).Schema); err == nil || !strings.Contains(err.Error(), "too complex") {
-		t.Errorf("got %v", err)
-	}
+	testkit.WantMessage(t, testkit.ErrOf(Compile(text, fixture(t).Schema)), "too complex")
 }
 
 // FuzzFunctionText gives texts to each function that parses its arguments.
@@ -120,7 +118,5 @@ func TestHashOfAStoredInterval(t *testing.T) {
 func TestCallsInsideALambdaAreCheckedToo(t *testing.T) {
 	e, err := Compile("exists(tags, x -> iff(x = 'a', true, false))", fixture(t).Schema)
 	testkit.Must(t, err)
-	if _, err := e.Portable(); err == nil || !strings.Contains(err.Error(), "iff") {
-		t.Errorf("got %v", err)
-	}
+	testkit.WantMessage(t, testkit.ErrOf(e.Portable()), "iff")
 }

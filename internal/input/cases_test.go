@@ -135,9 +135,7 @@ func parseCase(text string) textCase {
 
 func loadCases(t testing.TB, path string) (cases []textCase) {
 	text, err := os.ReadFile(path)
-	if err != nil {
-		t.Fatal(err)
-	}
+	testkit.Must(t, err)
 	for _, part := range strings.Split(string(text), "=== ")[1:] {
 		cases = append(cases, parseCase(part))
 	}
@@ -159,9 +157,7 @@ func TestTextCases(t *testing.T) {
 			}
 		}
 		if *update {
-			if err := os.WriteFile(path, []byte(strings.Join(rewritten, "\n")), 0o644); err != nil {
-				t.Fatal(err)
-			}
+			testkit.Must(t, os.WriteFile(path, []byte(strings.Join(rewritten, "\n")), 0o644))
 		}
 	}
 }

@@ -186,9 +186,7 @@ func TestHugeRecordsLoadAmongSmallOnes(t *testing.T) {
 func TestTheWidestFileLoads(t *testing.T) {
 	src := sourceOf("f", slices.Concat(repeated("a", ",c%d", codec.MaxColumns-1, "\n"), repeated("1", ",%d", codec.MaxColumns-1, "\n")))
 	fields, err := Infer(t.Context(), []Source{src}, nil, nil)
-	if err != nil {
-		t.Fatal(err)
-	}
+	testkit.Must(t, err)
 	if rows, err := readAll(src, fields, nil); err != nil || rows.Columns[codec.MaxColumns-1].Ints[0] != codec.MaxColumns-2 {
 		t.Fatal(err)
 	}
@@ -211,14 +209,10 @@ func TestFailuresThatAreNotTheFilesFaultAreNotRejections(t *testing.T) {
 	src, opts := sourceOf("f", orders(60_000)), Options{Schema: testkit.Schema(t, ordersSchema)}
 	errDisk := errors.New("the disk failed")
 	ignore := func(*Chunk) error { return nil }
-	if _, err := Read(t.Context(), src, opts, func(*Chunk) error { return errDisk }); !errors.Is(err, errDisk) {
-		t.Errorf("the callback's error became %v", err)
-	}
+	testkit.WantError(t, testkit.ErrOf(Read(t.Context(), src, opts, func(*Chunk) error { return errDisk })), errDisk)
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
-	if _, err := Read(ctx, src, opts, func(*Chunk) error { cancel(); return nil }); !errors.Is(err, context.Canceled) {
-		t.Errorf("cancelling gave %v", err)
-	}
+	testkit.WantError(t, testkit.ErrOf(Read(ctx, src, opts, func(*Chunk) error { cancel(); return nil })), context.Canceled)
 	for cause, want := range map[error]error{errDisk: errDisk, io.EOF: io.ErrUnexpectedEOF} {
 		failing := Source{Data: failingReader{src.Data, src.Size / 2, cause}, Size: src.Size}
 		if _, err := Read(t.Context(), failing, opts, ignore); !errors.Is(err, want) {
@@ -251,9 +245,7 @@ func TestParsingAllocatesNothingForEachValue(t *testing.T) {
 	const count = 8000
 	fields := testkit.Schema(t, ordersSchema)
 	rows, err := readAll(sourceOf("f", orders(count)), fields, nil)
-	if err != nil {
-		t.Fatal(err)
-	}
+	testkit.Must(t, err)
 	for _, name := range []string{"latest.csv", "latest.jsonl"} {
 		src := render(t, name, rows, nil)
 		if n := testing.AllocsPerRun(2, func() { discard(t, src, fields) }); n > count/4 {
@@ -263,9 +255,7 @@ func TestParsingAllocatesNothingForEachValue(t *testing.T) {
 }
 
 func discard(t testing.TB, src Source, fields schema.Schema) {
-	if _, err := Read(t.Context(), src, Options{Schema: fields}, func(*Chunk) error { return nil }); err != nil {
-		t.Fatal(err)
-	}
+	testkit.Must(t, testkit.ErrOf(Read(t.Context(), src, Options{Schema: fields}, func(*Chunk) error { return nil })))
 }
 
 func BenchmarkRead(b *testing.B) {
@@ -290,8 +280,6 @@ func BenchmarkInfer(b *testing.B) {
 	src := sourceOf("f", orders(200_000))
 	b.SetBytes(src.Size)
 	for b.Loop() {
-		if _, err := Infer(b.Context(), []Source{src}, nil, nil); err != nil {
-			b.Fatal(err)
-		}
+		testkit.Must(b, testkit.ErrOf(Infer(b.Context(), []Source{src}, nil, nil)))
 	}
 }

@@ -53,9 +53,7 @@ func TestParquetFromManyWritersLoadsOrIsRefusedWithAReason(t *testing.T) {
 	}
 	for name, want := range manifest.Files {
 		data, err := os.ReadFile(filepath.Join(dir, name))
-		if err != nil {
-			t.Fatal(err)
-		}
+		testkit.Must(t, err)
 		src := sourceOf(name, data)
 		var report Report
 		fields, err := Infer(t.Context(), []Source{src}, nil, nil)

@@ -63,9 +63,7 @@ func render(t testkit.T, name string, rows *batch.Batch, properties map[string]s
 	if err == nil {
 		err = errors.Join(encoder.Write(rows), encoder.Close())
 	}
-	if err != nil {
-		t.Fatalf("%v", err)
-	}
+	testkit.Must(t, err)
 	return sourceOf(name, out.Bytes())
 }
 

@@ -40,9 +40,7 @@ func archive(t testing.TB, replaced map[string]string) Source {
 		if err == nil {
 			_, err = part.Write([]byte(text))
 		}
-		if err != nil {
-			t.Fatal(err)
-		}
+		testkit.Must(t, err)
 	}
 	w.Close()
 	return sourceOf("f.xlsx", out.Bytes())
@@ -136,9 +134,7 @@ func TestWorkbooksFromAnotherWriter(t *testing.T) {
 		{"header", "", "", "no rows yet"},
 	} {
 		data, err := os.ReadFile(filepath.Join(dir, c.file+".xlsx"))
-		if err != nil {
-			t.Fatal(err)
-		}
+		testkit.Must(t, err)
 		var fields schema.Schema
 		if c.table != "" {
 			fields = testkit.Schema(t, c.table)

@@ -10,6 +10,7 @@ import (
 	"testing"
 
 	"github.com/deltafs/deltafs/internal/refusal"
+	"github.com/deltafs/deltafs/internal/testkit"
 )
 
 // rawZip makes a zip of entries with these headers, and two bytes each.
@@ -44,9 +45,7 @@ func TestZipLimits(t *testing.T) {
 	} {
 		var files Files
 		data := rawZip(headers...)
-		if err := files.Add(t.Context(), Source{Name: "x", Data: bytes.NewReader(data), Size: int64(len(data))}); err == nil || !strings.Contains(err.Error(), want) {
-			t.Errorf("got %v, want %q", err, want)
-		}
+		testkit.WantMessage(t, files.Add(t.Context(), Source{Name: "x", Data: bytes.NewReader(data), Size: int64(len(data))}), want)
 		files.Close()
 	}
 }

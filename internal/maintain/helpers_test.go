@@ -139,13 +139,6 @@ func (f *fixture) vacuum(opts VacuumOptions, want ...string) {
 	}
 }
 
-func (f *fixture) wantError(err error, part string) {
-	f.Helper()
-	if err == nil || !strings.Contains(err.Error(), part) {
-		f.Fatalf("got %v, want an error with %q", err, part)
-	}
-}
-
 func adds(paths ...string) *txlog.Transaction {
 	tx := &txlog.Transaction{}
 	for _, path := range paths {

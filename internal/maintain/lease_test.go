@@ -11,6 +11,7 @@ import (
 
 	"github.com/deltafs/deltafs/internal/deltakey"
 	"github.com/deltafs/deltafs/internal/storage"
+	"github.com/deltafs/deltafs/internal/testkit"
 )
 
 // pausingStore calls pause before it deletes a data file, and after it looks one up.
@@ -74,7 +75,7 @@ func TestRestoreWaitsForAVacuumThatIsDeleting(t *testing.T) {
 	f := withRemovedFile(t)
 	vacuumErr, restoreErr := overlap(f, vacuumAll, restoreFirst)
 	f.check(vacuumErr)
-	f.wantError(restoreErr, "is gone")
+	testkit.WantMessage(f, restoreErr, "is gone")
 }
 
 func TestVacuumWaitsForARestoreThatFoundItsFiles(t *testing.T) {

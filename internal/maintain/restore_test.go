@@ -55,13 +55,13 @@ func TestRestoreFailsBeforeCommittingIfAFileIsGone(t *testing.T) {
 	f.deleteRows(add.Path, 0, 1)
 	f.vacuum(now, vector)
 	_, err := Restore(t.Context(), f.table, 2)
-	f.wantError(err, vector+`" is gone`)
+	testkit.WantMessage(f, err, vector+`" is gone`)
 
 	f.check(os.Remove(filepath.Join(f.dir, add.Path)))
 	_, err = Restore(t.Context(), f.table, 1)
-	f.wantError(err, add.Path+`" is gone`)
+	testkit.WantMessage(f, err, add.Path+`" is gone`)
 	_, err = Restore(t.Context(), f.table, 9)
-	f.wantError(err, "no such version")
+	testkit.WantMessage(f, err, "no such version")
 	if f.latest().Version() != 3 {
 		t.Error("a restore was committed")
 	}

@@ -32,7 +32,7 @@ func TestVacuumGoesByRemovalTimeAndOrphansByAge(t *testing.T) {
 	f.vacuum(VacuumOptions{DryRun: true}, expired...)
 	f.vacuum(VacuumOptions{}, expired...)
 	_, err = Vacuum(t.Context(), f.table, VacuumOptions{Retain: now.Retain})
-	f.wantError(err, "--force")
+	testkit.WantMessage(f, err, "--force")
 	f.vacuum(now, "removed-today")
 	f.vacuum(VacuumOptions{OrphanAge: new(time.Minute)}, "young-orphan")
 	if left := f.stored(); !slices.Equal(left, []string{"live"}) {
@@ -57,7 +57,7 @@ func TestVacuumStopsIfALiveFileIsMissing(t *testing.T) {
 	f.put("a%20b", 5*week) // a writer forgot to escape this name
 	f.commit(adds("a%20b"))
 	_, err := Vacuum(t.Context(), f.table, now)
-	f.wantError(err, `"a b" is missing`)
+	testkit.WantMessage(f, err, `"a b" is missing`)
 	if len(f.stored()) != 1 {
 		t.Error("the file was deleted")
 	}
@@ -117,9 +117,7 @@ func TestVacuumSparesAFileRestoredMeanwhile(t *testing.T) {
 
 func TestVacuumChecksTheWriterProtocol(t *testing.T) {
 	f := openFixture(t, testkit.CorpusTable(t, "iceberg-compat-v2"))
-	if _, err := Vacuum(t.Context(), f.table, now); !errors.Is(err, errors.ErrUnsupported) {
-		t.Fatal(err)
-	}
+	testkit.WantError(t, testkit.ErrOf(Vacuum(t.Context(), f.table, now)), errors.ErrUnsupported)
 }
 
 func TestVacuumKeepsTheRowsOfRealTables(t *testing.T) {
@@ -172,7 +170,7 @@ func TestVacuumSparesWhatAFoldingDiskListsUnderAnotherName(t *testing.T) {
 	// Here the disk does not fold case, so a live lookalike is another file.
 	f.commit(adds("c=us/recent"))
 	_, err := Vacuum(t.Context(), f.table, now)
-	f.wantError(err, `"c=us/recent" is missing`)
+	testkit.WantMessage(f, err, `"c=us/recent" is missing`)
 	f.check(os.Symlink("c=US", filepath.Join(f.dir, "c=us")))
 	f.vacuum(now, "c=E\u0301/recent", "_change_data/c=US/change")
 }

@@ -205,18 +205,12 @@ func TestCorrectFails(t *testing.T) {
 	b := orderLike(t, 20_000)
 	data, _ := encodeBatch(t, b, WriteOptions{})
 	f, target, deleted := openEncoded(t, data), Target{Schema: b.Schema}, roaring64.BitmapOf(1)
-	if err := Correct(t.Context(), f, target, roaring64.BitmapOf(20_000), &memorySink{}); err == nil || !strings.Contains(err.Error(), "row 20000") {
-		t.Errorf("a deleted row past the end: %v", err)
-	}
+	testkit.WantMessage(t, Correct(t.Context(), f, target, roaring64.BitmapOf(20_000), &memorySink{}), "row 20000")
 	full := errors.New("full")
-	if err := Correct(t.Context(), f, target, deleted, failingSink{full}); !errors.Is(err, full) {
-		t.Errorf("a failing sink: %v", err)
-	}
+	testkit.WantError(t, Correct(t.Context(), f, target, deleted, failingSink{full}), full)
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
-	if err := Correct(ctx, f, target, deleted, &memorySink{}); !errors.Is(err, context.Canceled) {
-		t.Errorf("a cancelled context: %v", err)
-	}
+	testkit.WantError(t, Correct(ctx, f, target, deleted, &memorySink{}), context.Canceled)
 }
 
 // A damaged file gives an error or the rows that a Reader finds in it.

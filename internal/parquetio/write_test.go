@@ -321,9 +321,7 @@ func TestCopyRowGroupsReusesChunksAndRecomputesStatistics(t *testing.T) {
 	if w.CanCopy(f, 0) {
 		t.Error("can copy chunks of another codec")
 	}
-	if _, err := w.CopyRowGroups(f, 0, math.MaxInt64, func(*batch.Batch) error { return refusal }); !errors.Is(err, refusal) {
-		t.Errorf("got %v, want the check's error", err)
-	}
+	testkit.WantError(t, testkit.ErrOf(w.CopyRowGroups(f, 0, math.MaxInt64, func(*batch.Batch) error { return refusal })), refusal)
 }
 
 // Whatever wrote a file, its copy holds the same rows in version 1 pages.
@@ -390,8 +388,6 @@ func BenchmarkCopyRowGroups(b *testing.B) {
 	b.ReportAllocs()
 	for b.Loop() {
 		w, _ := NewWriter(io.Discard, rows.Schema, WriteOptions{})
-		if _, err := w.CopyRowGroups(f, 0, math.MaxInt64, nil); err != nil {
-			b.Fatal(err)
-		}
+		testkit.Must(b, testkit.ErrOf(w.CopyRowGroups(f, 0, math.MaxInt64, nil)))
 	}
 }

@@ -18,6 +18,7 @@ import (
 	"github.com/deltafs/deltafs/internal/parallel"
 	"github.com/deltafs/deltafs/internal/storage/diskcache"
 	"github.com/deltafs/deltafs/internal/table"
+	"github.com/deltafs/deltafs/internal/testkit"
 	"github.com/deltafs/deltafs/txlog/schema"
 )
 
@@ -226,9 +227,7 @@ func TestSharedWorkOutlivesOneCaller(t *testing.T) {
 	defer h.Close()
 	ctx, interrupt := context.WithCancel(t.Context())
 	go func() { <-started; interrupt() }()
-	if _, err := h.ReadAt(ctx, make([]byte, 10), 0); !errors.Is(err, context.Canceled) {
-		t.Fatalf("got %v", err)
-	}
+	testkit.WantError(t, testkit.ErrOf(h.ReadAt(ctx, make([]byte, 10), 0)), context.Canceled)
 	close(resume)
 	must(h.ReadAt(t.Context(), make([]byte, 10), 0))
 	f.wantRendered(t, "a read that was interrupted and repeated", 100, 100)
@@ -239,9 +238,7 @@ func TestWorkStopsWhenNobodyWaits(t *testing.T) {
 		func(v *view, started <-chan bool) { // a stat that is interrupted
 			ctx, interrupt := context.WithCancel(t.Context())
 			go func() { <-started; interrupt() }()
-			if _, err := v.Size(ctx); !errors.Is(err, context.Canceled) {
-				t.Errorf("got %v", err)
-			}
+			testkit.WantError(t, testkit.ErrOf(v.Size(ctx)), context.Canceled)
 		},
 		func(v *view, started <-chan bool) { // a reader that closes during its read-ahead
 			h := must(v.Open(t.Context()))
@@ -304,7 +301,5 @@ func TestBytesThatContradictTheIndexAreAnError(t *testing.T) {
 	f := newFakeTable(t, 1).add(1, 2, 3000)
 	must(f.view(plainCSV).Size(t.Context()))
 	f.pieces[0] = fakePiece{f, 0, 2, 2999}
-	if _, err := readAll(f.view(plainCSV)); !errors.Is(err, errChanged) {
-		t.Errorf("got %v", err)
-	}
+	testkit.WantError(t, testkit.ErrOf(readAll(f.view(plainCSV))), errChanged)
 }

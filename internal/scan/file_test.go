@@ -1,7 +1,6 @@
 package scan
 
 import (
-	"errors"
 	"slices"
 	"strings"
 	"testing"
@@ -51,9 +50,7 @@ func TestAVectorForALongerFileIsRefused(t *testing.T) {
 	f := tabletest.Create(t, testkit.Schema(t, "id long"), nil, nil)
 	add := tabletest.WriteFile(t, f.Dir, "a.parquet", sequence(t, 0, 3))
 	add.DeletionVector = tabletest.WriteVector(t, f.Dir, roaring64.BitmapOf(3))
-	if _, err := OpenFile(t.Context(), f.Table, f.Snap, add, Options{}); !errors.Is(err, dv.ErrInvalid) {
-		t.Errorf("got %v", err)
-	}
+	testkit.WantError(t, testkit.ErrOf(OpenFile(t.Context(), f.Table, f.Snap, add, Options{})), dv.ErrInvalid)
 }
 
 func TestPartitionValuesExtraColumnsAndRowIDs(t *testing.T) {

@@ -78,12 +78,8 @@ func TestAMissingFileFailsAfterTheRowsBeforeIt(t *testing.T) {
 
 func TestAScanThatIsCutShortNeverLooksComplete(t *testing.T) {
 	f, stop := countedTable(t), errors.New("stop")
-	if err := Rows(t.Context(), f.Table, f.Snap, Query{}, func(*batch.Batch) error { return stop }); !errors.Is(err, stop) {
-		t.Errorf("got %v after the caller's error", err)
-	}
+	testkit.WantError(t, Rows(t.Context(), f.Table, f.Snap, Query{}, func(*batch.Batch) error { return stop }), stop)
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
-	if err := Rows(ctx, f.Table, f.Snap, Query{}, func(*batch.Batch) error { cancel(); return nil }); !errors.Is(err, context.Canceled) {
-		t.Errorf("got %v after a cancellation", err)
-	}
+	testkit.WantError(t, Rows(ctx, f.Table, f.Snap, Query{}, func(*batch.Batch) error { cancel(); return nil }), context.Canceled)
 }

@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 )
@@ -132,6 +133,19 @@ func WantError(t T, err, want error) {
 	}
 }
 
+// WantMessage fails the test unless err is an error whose text holds each phrase.
+func WantMessage(t T, err error, phrases ...string) {
+	t.Helper()
+	for _, phrase := range phrases {
+		if err == nil || !strings.Contains(err.Error(), phrase) {
+			t.Fatalf("got error %v, want one with %q", err, phrase)
+		}
+	}
+}
+
+// ErrOf returns the error of a call that has two results.
+func ErrOf[V any](_ V, err error) error { return err }
+
 // Patience bounds every wait, so that a hang is a failure. It measures nothing.
 const Patience = 90 * time.Second
 
@@ -143,4 +157,11 @@ func Eventually(t T, what string, holds func() bool) {
 			t.Fatalf("gave up waiting until %s", what)
 		}
 	}
+}
+
+// Meanwhile returns a progress callback that runs an action once: after the
+// operation has read the log, and before it commits.
+func Meanwhile(action func()) func(done, total int64) {
+	once := sync.OnceFunc(action)
+	return func(int64, int64) { once() }
 }

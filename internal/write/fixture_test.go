@@ -1,20 +1,17 @@
 package write
 
 import (
-	"bytes"
 	"errors"
 	"io/fs"
 	"path/filepath"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 
 	"github.com/deltafs/deltafs/engine/batch"
 	"github.com/deltafs/deltafs/internal/commit"
 	"github.com/deltafs/deltafs/internal/definition"
 	"github.com/deltafs/deltafs/internal/input"
-	"github.com/deltafs/deltafs/internal/parquetio"
 	"github.com/deltafs/deltafs/internal/refusal"
 	"github.com/deltafs/deltafs/internal/scan"
 	"github.com/deltafs/deltafs/internal/table"
@@ -29,7 +26,7 @@ type fixture struct {
 	t testing.TB
 }
 
-var must = testkit.Must
+var must, wantError, meanwhile = testkit.Must, testkit.WantMessage, testkit.Meanwhile
 
 func open(t testing.TB, dir string) *fixture {
 	t.Helper()
@@ -80,15 +77,7 @@ func text(content string) input.Source {
 }
 
 func parquet(t testkit.T, groups ...*batch.Batch) input.Source {
-	t.Helper()
-	var out bytes.Buffer
-	w, err := parquetio.NewWriter(&out, groups[0].Schema, parquetio.WriteOptions{})
-	must(t, err)
-	for _, b := range groups {
-		must(t, errors.Join(w.Write(b), w.Flush()))
-	}
-	must(t, w.Close())
-	return file("in.parquet", out.String())
+	return file("in.parquet", string(tabletest.Parquet(t, groups...)))
 }
 
 func (f *fixture) try(opts AppendOptions, sources ...input.Source) (commit.Result, error) {
@@ -182,25 +171,9 @@ func (f *fixture) wantNoOrphans() {
 	}
 }
 
-func wantError(t testing.TB, err error, phrases ...string) {
-	t.Helper()
-	for _, phrase := range phrases {
-		if err == nil || !strings.Contains(err.Error(), phrase) {
-			t.Fatalf("got error %v, want one with %q", err, phrase)
-		}
-	}
-}
-
 func wantEqual[T comparable](t testing.TB, what string, got, want T) {
 	t.Helper()
 	if got != want {
 		t.Fatalf("%s:\n got %v\nwant %v", what, got, want)
 	}
-}
-
-// meanwhile returns a progress callback that runs an action once: after the
-// operation has read the table, and before it commits.
-func meanwhile(action func()) func(done, total int64) {
-	once := sync.OnceFunc(action)
-	return func(int64, int64) { once() }
 }

@@ -1,7 +1,6 @@
 package write
 
 import (
-	"errors"
 	"os"
 	"path/filepath"
 	"slices"
@@ -23,9 +22,7 @@ func TestACopyOfAFileThatLeftMeanwhileIsDiscarded(t *testing.T) {
 	_, err := f.Commit(t.Context(), stale, &txlog.Transaction{Removes: []*txlog.Remove{exposed.Remove(time.Now(), true)}})
 	must(t, err)
 
-	if _, err := commit.Existing(t.Context(), f.Table, stale, &txlog.Transaction{Adds: adds}); !errors.Is(err, txlog.ErrConflict) {
-		t.Fatalf("got %v, want a conflict", err)
-	}
+	testkit.WantError(t, testkit.ErrOf(commit.Existing(t.Context(), f.Table, stale, &txlog.Transaction{Adds: adds})), txlog.ErrConflict)
 	copies, _ := filepath.Glob(dir + "/*~*/*")
 	wantEqual(t, "copies", len(copies), 0)
 	wantEqual(t, "rows", len(f.rows(scan.Query{})), 2)

@@ -57,9 +57,7 @@ func TestEncoding(t *testing.T) {
 func TestACharacterThatTheEncodingLacksIsAnError(t *testing.T) {
 	rows := testkit.Batch(t, testkit.Schema(t, "n int, s string"), []any{1, "é"}, []any{2, "5 €"})
 	_, err := encodeIn(t, "encoding=latin1", rows)
-	if err == nil || !strings.Contains(err.Error(), `U+20AC), which is in the line "2,5 €"`) {
-		t.Errorf("got %v", err)
-	}
+	testkit.WantMessage(t, err, `U+20AC), which is in the line "2,5 €"`)
 }
 
 func TestEncodingAllocatesNothingPerRow(t *testing.T) {

@@ -65,9 +65,7 @@ func TestFailedWriteNeverCommits(t *testing.T) {
 	testkit.Must(t, err)
 	_, _ = w.Write([]byte("lost"))
 	_, _ = w.Write([]byte("rest"))
-	if err := w.Commit(); !errors.Is(err, syscall.ENOSPC) {
-		t.Errorf("Commit = %v, want ENOSPC", err)
-	}
+	testkit.WantError(t, w.Commit(), syscall.ENOSPC)
 	if left, _ := os.ReadDir(root); len(left) > 0 {
 		t.Errorf("left %v behind", left)
 	}
@@ -110,9 +108,7 @@ func TestFIFOIsRefusedWithoutBlocking(t *testing.T) {
 	root := t.TempDir()
 	testkit.Must(t, syscall.Mkfifo(filepath.Join(root, "pipe"), 0o600))
 	_, err := newStore(t, root, local.Options{}).Open(t.Context(), "pipe", -1)
-	if err == nil || !strings.Contains(err.Error(), "not a regular file") {
-		t.Errorf("Open = %v", err)
-	}
+	testkit.WantMessage(t, err, "not a regular file")
 }
 
 func TestHadoopsChecksumGoesWithTheBytesThatItDescribes(t *testing.T) {

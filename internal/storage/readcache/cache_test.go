@@ -2,7 +2,6 @@ package readcache
 
 import (
 	"bytes"
-	"errors"
 	"io"
 	"io/fs"
 	"math/rand/v2"
@@ -151,9 +150,7 @@ func TestAFailedReadCanBeRepeated(t *testing.T) {
 	r := f.open("a")
 	defer r.Close()
 	f.proxy.SetFaults(func(testkit.Request) testkit.Fault { return testkit.Drop })
-	if _, err := r.ReadAt(make([]byte, 1), 0); !errors.Is(err, storage.ErrUnavailable) {
-		t.Errorf("got %v", err)
-	}
+	testkit.WantError(t, testkit.ErrOf(r.ReadAt(make([]byte, 1), 0)), storage.ErrUnavailable)
 	f.proxy.SetFaults(nil)
 	f.read(r, 0, 200)
 }
@@ -176,7 +173,5 @@ func TestAnObjectOfUnknownSizeIsFetchedOnce(t *testing.T) {
 		testkit.Must(t, r.Close())
 		f.wantRequests(requests)
 	}
-	if _, err := f.cache.Open(t.Context(), f.store, "missing", -1, "a"); !errors.Is(err, fs.ErrNotExist) {
-		t.Errorf("got %v", err)
-	}
+	testkit.WantError(t, testkit.ErrOf(f.cache.Open(t.Context(), f.store, "missing", -1, "a")), fs.ErrNotExist)
 }

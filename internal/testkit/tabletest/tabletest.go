@@ -60,13 +60,24 @@ func (f *Fixture) Commit(tx *txlog.Transaction) {
 	testkit.Must(f, err)
 }
 
+// Parquet returns a file with a row group for each batch.
+func Parquet(t testkit.T, groups ...*batch.Batch) []byte {
+	t.Helper()
+	var data bytes.Buffer
+	w, err := parquetio.NewWriter(&data, groups[0].Schema, parquetio.WriteOptions{})
+	testkit.Must(t, err)
+	for _, b := range groups {
+		testkit.Must(t, errors.Join(w.Write(b), w.Flush()))
+	}
+	testkit.Must(t, w.Close())
+	return data.Bytes()
+}
+
 // WriteFile writes a data file into dir, and returns an action that is not yet committed.
 func WriteFile(t testing.TB, dir, name string, rows *batch.Batch) *txlog.Add {
-	var data bytes.Buffer
-	w, err := parquetio.NewWriter(&data, rows.Schema, parquetio.WriteOptions{})
-	testkit.Must(t, err)
-	testkit.Must(t, errors.Join(w.Write(rows), w.Close(), os.WriteFile(filepath.Join(dir, name), data.Bytes(), 0o600)))
-	return &txlog.Add{Path: name, Size: w.Size(), DataChange: true, Stats: fmt.Sprintf(`{"numRecords":%d}`, rows.Len)}
+	data := Parquet(t, rows)
+	testkit.Must(t, os.WriteFile(filepath.Join(dir, name), data, 0o600))
+	return &txlog.Add{Path: name, Size: int64(len(data)), DataChange: true, Stats: fmt.Sprintf(`{"numRecords":%d}`, rows.Len)}
 }
 
 // WriteVector writes a deletion vector into dir.
