@@ -133,7 +133,7 @@ func (in *loadInput) readStored(ctx context.Context, p *progress, visit func(*in
 		if len(rows) == 0 {
 			return nil
 		}
-		picked := pickRows(chunk, in.draft.Schema, rows)
+		picked := chunk.Pick(rows, len(in.draft.Schema))
 		reportPicked := func(row int, fault refusal.Fault) {
 			if row >= 0 {
 				row = int(rows[row])
@@ -145,28 +145,6 @@ func (in *loadInput) readStored(ctx context.Context, p *progress, visit func(*in
 		}
 		return visit(picked, reportPicked)
 	})
-}
-
-// pickRows returns some rows of a chunk, with its first columns only.
-func pickRows(chunk *input.Chunk, fields schema.Schema, rows []int32) *input.Chunk {
-	b := &batch.Batch{Schema: fields, Columns: make([]*batch.Column, len(fields)), Len: len(rows)}
-	picked := &input.Chunk{Batch: b, Faults: chunk.Faults}
-	if chunk.Missing != nil {
-		picked.Missing = make([][]bool, len(fields))
-	}
-	for i, c := range chunk.Batch.Columns[:len(fields)] {
-		if c == nil {
-			continue
-		}
-		b.Columns[i] = batch.NewColumn(c.Type)
-		b.Columns[i].AppendRows(c, rows)
-		if chunk.Missing != nil && len(chunk.Missing[i]) > 0 {
-			for _, row := range rows {
-				picked.Missing[i] = append(picked.Missing[i], lacks(chunk, i, int(row)))
-			}
-		}
-	}
-	return picked
 }
 
 // reinserted returns a note if the changes insert keys that the table has. Either

@@ -11,6 +11,7 @@ import (
 	"github.com/deltafs/deltafs/internal/definition"
 	"github.com/deltafs/deltafs/internal/refusal"
 	"github.com/deltafs/deltafs/internal/scan"
+	"github.com/deltafs/deltafs/internal/testkit/tabletest"
 	"github.com/deltafs/deltafs/txlog"
 )
 
@@ -148,8 +149,7 @@ func TestRowIDsSurviveWhereTheirColumnsWereNeverNamed(t *testing.T) {
 	for _, p := range trackingProperties {
 		delete(metadata.Configuration, p.key)
 	}
-	_, err := f.Commit(t.Context(), f.snap(), &txlog.Transaction{Metadata: metadata})
-	must(t, err)
+	tabletest.Commit(t, f.Table, &txlog.Transaction{Metadata: metadata})
 	f.ok(f.delete("id = 1"))
 	want(t, "rows, ids and versions", sorted(f.read(f.adds(), scan.Options{RowIDs: true})), "2,1,1 3,2,1")
 	want(t, "tags", string(f.commit(3).Info.Extra["tags"]), `{"delta.rowTracking.preserved":"true"}`)

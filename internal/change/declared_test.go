@@ -6,6 +6,7 @@ import (
 	"github.com/deltafs/deltafs/internal/definition"
 	"github.com/deltafs/deltafs/internal/deltakey"
 	"github.com/deltafs/deltafs/internal/testkit"
+	"github.com/deltafs/deltafs/internal/testkit/tabletest"
 	"github.com/deltafs/deltafs/internal/write"
 	"github.com/deltafs/deltafs/txlog"
 )
@@ -28,8 +29,7 @@ func (f *fixture) setProperty(key, value string) {
 	f.t.Helper()
 	tx := &txlog.Transaction{Operation: "SET TBLPROPERTIES", Metadata: f.snap().Metadata().Clone()}
 	tx.Metadata.Configuration = map[string]string{key: value}
-	_, err := f.Commit(f.t.Context(), f.snap(), tx)
-	must(f.t, err)
+	tabletest.Commit(f.t, f.Table, tx)
 }
 
 // Spark's UPDATE and OPTIMIZE pad both sides of a comparison, and fail on a stored row that is then false.

@@ -68,9 +68,9 @@ func (o *output) record(change string, b *batch.Batch, from, to int) {
 
 // fill calls produce, which writes the rows of the group, and makes its files durable.
 func (w *work) fill(ctx context.Context, p *fileGroup, dataChange bool, produce func() error) error {
-	p.data = write.NewFilesFor(ctx, w.table, w.shape, write.FilesOptions{Extra: w.tracking, DataChange: dataChange})
+	p.data = write.NewFiles(ctx, w.table, w.shape, write.FilesOptions{Extra: w.tracking, DataChange: dataChange})
 	if dataChange && w.feed {
-		p.changes = write.NewFilesFor(ctx, w.table, w.shape, write.FilesOptions{Extra: schema.Schema{changeTypeField}, ChangeData: true})
+		p.changes = write.NewFiles(ctx, w.table, w.shape, write.FilesOptions{Extra: schema.Schema{changeTypeField}, ChangeData: true})
 	}
 	if err := produce(); err != nil {
 		return err

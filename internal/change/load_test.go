@@ -9,6 +9,7 @@ import (
 	"github.com/deltafs/deltafs/internal/commit"
 	"github.com/deltafs/deltafs/internal/deltakey"
 	"github.com/deltafs/deltafs/internal/scan"
+	"github.com/deltafs/deltafs/internal/testkit"
 	"github.com/deltafs/deltafs/internal/write"
 )
 
@@ -107,9 +108,7 @@ func TestUpdateByKeysSetsOnlyWhatIsGiven(t *testing.T) {
 
 		opts := by(UpdateKeys, "id")
 		opts.Progress = meanwhile(func() { f.ok(f.delete("id = 2")) })
-		if _, err := f.load(opts, "id,v 2,0"); err == nil || !strings.Contains(err.Error(), "no row with this key") {
-			f.t.Fatalf("updating a row that went meanwhile gave %v", err)
-		}
+		testkit.WantMessage(f.t, testkit.ErrOf(f.load(opts, "id,v 2,0")), "no row with this key")
 	})
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"github.com/deltafs/deltafs/internal/definition"
 	"github.com/deltafs/deltafs/internal/scan"
+	"github.com/deltafs/deltafs/internal/testkit/tabletest"
 	"github.com/deltafs/deltafs/txlog"
 )
 
@@ -29,8 +30,7 @@ func TestOptimizeJoinsSpellingsOfOnePartition(t *testing.T) {
 	f.append("p,v 1.5,1", "p,v 1.5,2")
 	respelt := *f.adds()[0]
 	respelt.PartitionValues = map[string]string{"p": "1.5"}
-	_, err := f.Commit(t.Context(), f.snap(), &txlog.Transaction{Adds: []*txlog.Add{&respelt}})
-	must(t, err)
+	tabletest.Commit(t, f.Table, &txlog.Transaction{Adds: []*txlog.Add{&respelt}})
 	want(t, "result", f.ok(f.optimize("")), "rows +0 -0, files +1 -2")
 }
 

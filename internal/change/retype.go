@@ -103,7 +103,7 @@ func (r *retyper) prepare() (err error) {
 }
 
 func (r *retyper) rewrite(ctx context.Context, p *fileGroup) (err error) {
-	p.data = write.NewFilesFor(ctx, r.table, r.plan.Shape, write.FilesOptions{Extra: r.tracking})
+	p.data = write.NewFiles(ctx, r.table, r.plan.Shape, write.FilesOptions{Extra: r.tracking})
 	for _, h := range p.matched {
 		if err := r.convert(ctx, h.add, p.data); err != nil {
 			return err

@@ -211,14 +211,9 @@ func (w *work) matchByLog(ctx context.Context, h *matchedFile, s search) error {
 	if all, err := s.whole(h.add); err != nil || !all {
 		return err
 	}
-	var known bool
-	if h.stored, known = h.add.NumRecords(); !known {
-		file, err := scan.OpenFile(ctx, w.table, w.snap, h.add, scan.Options{KeepDeleted: true})
-		if err != nil {
-			return err
-		}
-		defer file.Close()
-		h.stored = file.NumRows()
+	var err error
+	if h.stored, err = scan.StoredRows(ctx, w.table, w.snap, h.add); err != nil {
+		return fmt.Errorf("data file %s: %w", h.add.Path, err)
 	}
 	h.count = h.live()
 	return nil

@@ -21,7 +21,18 @@ type newValues struct {
 	given  []bool
 }
 
-func (v *newValues) has(key int) bool { return key < len(v.given) && v.given[key] }
+// over returns old, whose rows have these keys, with the given values in place of its own.
+func (v *newValues) over(old *batch.Column, keys []int) *batch.Column {
+	c := batch.NewColumn(v.values.Type)
+	for row, key := range keys {
+		if key < len(v.given) && v.given[key] {
+			c.AppendRange(v.values, key, key+1)
+		} else {
+			c.AppendRange(old, row, row+1)
+		}
+	}
+	return c
+}
 
 // keepValues takes what a row gives the columns other than its key, which is the newest.
 func (in *loadInput) keepValues(chunk *input.Chunk, row int) {
@@ -115,14 +126,7 @@ func (l *load) setValues(enforcer *rules.Enforcer, old *batch.Batch) (*batch.Bat
 			derived = append(derived, i)
 			continue
 		}
-		assigned, b.Columns[i] = append(assigned, i), batch.NewColumn(v.values.Type)
-		for row, key := range keys {
-			if v.has(key) {
-				b.Columns[i].AppendRange(v.values, key, key+1)
-			} else {
-				b.Columns[i].AppendRange(old.Columns[i], row, row+1)
-			}
-		}
+		assigned, b.Columns[i] = append(assigned, i), v.over(old.Columns[i], keys)
 	}
 	edited, err := l.completeUpdate(enforcer, b, old, assigned, func(row int, fault refusal.Fault) refusal.Fault { return in.locate(keys[row], fault) })
 	if err != nil {
@@ -138,17 +142,9 @@ func (l *load) setValues(enforcer *rules.Enforcer, old *batch.Batch) (*batch.Bat
 
 // checkDerived refuses values for a generated or identity column that are not those of the updated rows.
 func (in *loadInput) checkDerived(b *batch.Batch, column int, keys []int) error {
-	v, field := in.updates[column], b.Schema[column]
-	given := batch.NewColumn(field.Type)
-	for row, key := range keys {
-		if v.has(key) {
-			given.AppendRange(v.values, key, key+1)
-		} else {
-			given.AppendRange(b.Columns[column], row, row+1)
-		}
-	}
+	field := b.Schema[column]
 	padding := expr.PaddingOf(field)
-	given, err := padding.Apply(given)
+	given, err := padding.Apply(in.updates[column].over(b.Columns[column], keys))
 	if err != nil {
 		return err
 	}

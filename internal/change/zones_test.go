@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"testing"
 
+	"github.com/deltafs/deltafs/internal/testkit/tabletest"
 	"github.com/deltafs/deltafs/txlog"
 )
 
@@ -20,8 +21,7 @@ func TestRewritesKeepPartitionTimesThatHaveNoZone(t *testing.T) {
 		respelt.PartitionValues = map[string]string{"at": local}
 		tx.Adds = append(tx.Adds, &respelt)
 	}
-	_, err := f.Commit(t.Context(), f.snap(), tx)
-	must(t, err)
+	tabletest.Commit(t, f.Table, tx)
 	wantValues := func(after string, values ...string) {
 		t.Helper()
 		var got []string

@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"path"
 	"path/filepath"
@@ -110,21 +109,11 @@ func readFile(t testing.TB, file served.File) ([]byte, error) {
 	if err != nil {
 		return nil, err
 	}
-	h, err := file.Open(t.Context())
-	if err != nil {
-		return nil, err
+	data, err := tabletest.ReadAll(file, 9973)
+	if err == nil && int64(len(data)) != size {
+		return nil, fmt.Errorf("read %d of %d bytes", len(data), size)
 	}
-	defer h.Close()
-	var data []byte
-	for piece := make([]byte, 9973); err == nil; {
-		var n int
-		n, err = h.ReadAt(t.Context(), piece, int64(len(data)))
-		data = append(data, piece[:n]...)
-	}
-	if !errors.Is(err, io.EOF) || int64(len(data)) != size {
-		return nil, fmt.Errorf("read %d of %d bytes: %w", len(data), size, err)
-	}
-	return data, nil
+	return data, err
 }
 
 // rowsOf reads served files as a plain reader does, and sorts their rows.

@@ -1,8 +1,6 @@
 package input
 
 import (
-	"slices"
-
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 
 	"github.com/deltafs/deltafs/engine/batch"
@@ -94,25 +92,30 @@ func (c *Chunk) Without(drop func(row int) bool) *Chunk {
 	if len(rows) == c.Batch.Len {
 		return c
 	}
-	out := *c
-	out.Batch = &batch.Batch{Schema: c.Batch.Schema, Columns: make([]*batch.Column, len(c.Batch.Columns)), Len: len(rows)}
-	for i, column := range c.Batch.Columns {
+	return c.Pick(rows, len(c.Batch.Columns))
+}
+
+// Pick returns some rows of the chunk, with as many of its columns as width says.
+func (c *Chunk) Pick(rows []int32, width int) *Chunk {
+	out := &Chunk{Batch: &batch.Batch{Schema: c.Batch.Schema[:width], Columns: make([]*batch.Column, width), Len: len(rows)}, Faults: c.Faults}
+	for i, column := range c.Batch.Columns[:width] {
 		if column != nil {
 			out.Batch.Columns[i] = batch.NewColumn(column.Type)
 			out.Batch.Columns[i].AppendRows(column, rows)
 		}
 	}
-	out.lines, out.Missing = nil, slices.Clone(c.Missing)
-	clear(out.Missing)
+	if c.Missing != nil {
+		out.Missing = make([][]bool, width)
+	}
 	for _, row := range rows {
 		out.lines = append(out.lines, c.Line(int(row)))
-		for i, missing := range c.Missing {
-			if len(missing) > 0 {
-				out.Missing[i] = append(out.Missing[i], missing[row])
+		for i := range out.Missing {
+			if len(c.Missing[i]) > 0 {
+				out.Missing[i] = append(out.Missing[i], c.Missing[i][row])
 			}
 		}
 	}
-	return &out
+	return out
 }
 
 // distinctLines is a stream in which no two records have one line: one that shares

@@ -25,10 +25,9 @@ import (
 var ErrNotRows = errors.New("the faults are not confined to rows")
 
 // CopyBadRows writes the rows that reads of src leave out, as a text file that can be corrected
-// and loaded into the same table. It returns a name for that file, and its size.
-func CopyBadRows(ctx context.Context, src Source, out io.Writer) (name string, size int64, err error) {
-	counted := &countingWriter{Writer: out}
-	c := &rowCopier{ctx: ctx, bad: src.BadRows(), out: bufio.NewWriter(counted)}
+// and loaded into the same table. It returns a name for that file.
+func CopyBadRows(ctx context.Context, src Source, out io.Writer) (name string, err error) {
+	c := &rowCopier{ctx: ctx, bad: src.BadRows(), out: bufio.NewWriter(out)}
 	cached, ok := src.Data.(*cachedData)
 	c.isLog = ok && cached.isLog()
 	err = withFile(src, c.bad.options.Properties, func(f *file) error {
@@ -62,21 +61,9 @@ func CopyBadRows(ctx context.Context, src Source, out io.Writer) (name string, s
 		return nil
 	})
 	if _, refused := errors.AsType[*refusal.Error](err); refused || err == nil && c.copied != c.bad.Count() {
-		return "", 0, ErrNotRows
+		return "", ErrNotRows
 	}
-	err = cmp.Or(err, c.out.Flush())
-	return name, counted.size, err
-}
-
-type countingWriter struct {
-	io.Writer
-	size int64
-}
-
-func (w *countingWriter) Write(p []byte) (int, error) {
-	n, err := w.Writer.Write(p)
-	w.size += int64(n)
-	return n, err
+	return name, cmp.Or(err, c.out.Flush())
 }
 
 // rowCopier is the state of one CopyBadRows. A failure to write shows when out is flushed.

@@ -67,8 +67,6 @@ func firstNewline(text []byte) string {
 	return ""
 }
 
-func (*delimited) name() string { return "csv" }
-
 func (d *delimited) hasRows(table fieldIndex) (bool, error) {
 	c, err := d.candidate(d.delimiters[0])
 	if err != nil || !c.whole || len(c.sample) > 1 {

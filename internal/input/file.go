@@ -30,7 +30,6 @@ type file struct {
 
 // format is one kind of file.
 type format interface {
-	name() string
 	// read passes the rows to the load.
 	read(*load) error
 	// infer adds what the file shows of its columns.

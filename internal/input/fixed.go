@@ -11,8 +11,6 @@ import (
 // fixedFile is records of the widths that its view gives.
 type fixedFile struct{ *file }
 
-func (fixedFile) name() string { return "fixed" }
-
 func (f fixedFile) records() (*fixed.Decoder, func(), error) {
 	r, _, err := f.open()
 	if err != nil {

@@ -72,7 +72,6 @@ func (c *Chunk) Line(row int) int64 {
 
 // Report describes a file that was read.
 type Report struct {
-	Format       string // "parquet", "csv", "json" or "xlsx"
 	Rows         int64
 	SkippedLines []string // titles above the header, and a note of anything else left out
 }
@@ -90,7 +89,7 @@ func Read(ctx context.Context, src Source, opts Options, visit func(*Chunk) erro
 	}
 	var detail string
 	err := withFile(src, opts.Properties, func(f *file) error {
-		l.file, l.report.Format = f, f.format.name()
+		l.file = f
 		defer l.watchBadRows(src.BadRows())()
 		if src.origin != nil && src.origin.skipped != "" {
 			l.Notes.Add("", "skipped "+src.origin.skipped)

@@ -15,8 +15,6 @@ const notAnObject = "each row must be a JSON object"
 // jsonFile is JSON objects, one on a line or in an array.
 type jsonFile struct{ *file }
 
-func (jsonFile) name() string { return "json" }
-
 // decode calls use with the file's objects.
 func (f jsonFile) decode(use func(codec.Stream) error) error {
 	text, done, err := f.openText()

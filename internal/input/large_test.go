@@ -26,11 +26,7 @@ func requireRefusal(t *testing.T, err error, parts ...string) {
 	if _, ok := errors.AsType[*refusal.Error](err); !ok {
 		t.Fatalf("got %v, want a rejection", err)
 	}
-	for _, part := range parts {
-		if !strings.Contains(err.Error(), part) {
-			t.Errorf("no %q in:\n%.2000v", part, err)
-		}
-	}
+	testkit.WantMessage(t, err, parts...)
 }
 
 // repeated returns a head, then row for each number below count, then a tail.

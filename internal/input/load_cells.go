@@ -34,7 +34,6 @@ func (l *region) process(ctx context.Context, blockSize int, newWorker func() wo
 
 // cellFormat is a format of untyped cells: delimited text or a workbook.
 type cellFormat interface {
-	name() string
 	hasRows(table fieldIndex) (bool, error)
 	// region returns nil for a file that holds nothing.
 	region(table fieldIndex) (*region, error)

@@ -77,8 +77,6 @@ func findRepeat(fields schema.Schema, path string) *refusal.Fault {
 	return nil
 }
 
-func (*parquetFile) name() string { return "parquet" }
-
 func (p *parquetFile) hasRows(fieldIndex) (bool, error) { return p.NumRows() > 0, nil }
 
 func (p *parquetFile) infer(_ context.Context, in *inference) error {

@@ -45,8 +45,6 @@ func openWorkbook(f *file) (format, error) {
 	return f.cells(w), nil
 }
 
-func (*workbook) name() string { return "xlsx" }
-
 func (w *workbook) hasRows(fieldIndex) (bool, error) {
 	sheets, err := w.candidates()
 	return slices.ContainsFunc(sheets, func(c *candidate) bool {

@@ -13,6 +13,7 @@ import (
 
 	"github.com/deltafs/deltafs/engine/batch"
 	"github.com/deltafs/deltafs/internal/deltakey"
+	"github.com/deltafs/deltafs/internal/rules"
 	"github.com/deltafs/deltafs/internal/scan"
 	"github.com/deltafs/deltafs/internal/table"
 	"github.com/deltafs/deltafs/internal/testkit"
@@ -55,18 +56,9 @@ func (f *fixture) check(err error) {
 	testkit.Must(f, err)
 }
 
-func (f *fixture) latest() *txlog.Snapshot {
-	f.Helper()
-	snap, err := f.table.Log.Latest(f.Context())
-	f.check(err)
-	return snap
-}
+func (f *fixture) latest() *txlog.Snapshot { return tabletest.Latest(f, f.table) }
 
-func (f *fixture) commit(tx *txlog.Transaction) {
-	f.Helper()
-	_, err := f.table.Commit(f.Context(), f.latest(), tx)
-	f.check(err)
-}
+func (f *fixture) commit(tx *txlog.Transaction) { tabletest.Commit(f, f.table, tx) }
 
 // put makes a file of one byte, last modified some time ago.
 func (f *fixture) put(name string, age time.Duration) {
@@ -84,7 +76,7 @@ func (f *fixture) age(name string, age time.Duration) {
 // appendRows commits one real data file.
 func (f *fixture) appendRows(rows ...[]any) *txlog.Add {
 	f.Helper()
-	files := write.NewFiles(f.Context(), f.table, f.latest(), write.FilesOptions{DataChange: true})
+	files := write.NewFiles(f.Context(), f.table, rules.ShapeOf(f.latest()), write.FilesOptions{DataChange: true})
 	f.check(files.Write(testkit.Batch(f, f.latest().Schema(), rows...)))
 	adds, err := files.Close()
 	f.check(err)

@@ -4,13 +4,12 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
-	"errors"
-	"io"
 	"maps"
 	"strings"
 
 	"github.com/deltafs/deltafs/internal/served"
 	"github.com/deltafs/deltafs/internal/testkit"
+	"github.com/deltafs/deltafs/internal/testkit/tabletest"
 )
 
 func must[T any](value T, err error) T {
@@ -21,30 +20,13 @@ func must[T any](value T, err error) T {
 }
 
 // readAll reads a file from start to end without asking for its size.
-func readAll(file served.File) ([]byte, error) {
-	h, err := file.Open(context.Background())
-	if err != nil {
-		return nil, err
-	}
-	defer h.Close()
-	var all []byte
-	for block := make([]byte, 128<<10); ; {
-		n, err := h.ReadAt(context.Background(), block, int64(len(all)))
-		if all = append(all, block[:n]...); errors.Is(err, io.EOF) {
-			return all, nil
-		} else if err != nil {
-			return nil, err
-		}
-	}
-}
+func readAll(file served.File) ([]byte, error) { return tabletest.ReadAll(file, 128<<10) }
 
 // sizeAndRead is what cat does.
 func sizeAndRead(t testkit.T, file served.File) []byte {
 	t.Helper()
 	size, err := file.Size(context.Background())
-	if err != nil {
-		t.Fatalf("size: %v", err)
-	}
+	testkit.Must(t, err)
 	data, err := readAll(file)
 	if err != nil || int64(len(data)) != size {
 		t.Fatalf("read %d of %d bytes: %v", len(data), size, err)

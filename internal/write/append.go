@@ -149,7 +149,7 @@ func (a *appender) stage(ctx context.Context, d *definition.Draft, sources []inp
 	}
 	enforcer.SkipIdentities(uint64(gap))
 	s := &stagedFiles{base: d.Base, onceIDs: ids}
-	s.rules, s.files = enforcer, NewFilesFor(ctx, a.table, d.Shape, FilesOptions{DataChange: true})
+	s.rules, s.files = enforcer, NewFiles(ctx, a.table, d.Shape, FilesOptions{DataChange: true})
 	a.staged = s
 	if err := s.load(ctx, sources, a.opts.Progress); err != nil {
 		return err

@@ -170,7 +170,7 @@ func TestCopiedRowGroupsAreChecked(t *testing.T) {
 	f := create(t, "n long, s string", "delta.constraints.small=n < 11999")
 	enforcer, err := rules.New(t.Context(), f.Table, f.snap())
 	must(t, err)
-	l := loader{rules: enforcer, files: NewFiles(t.Context(), f.Table, f.snap(), FilesOptions{})}
+	l := loader{rules: enforcer, files: NewFiles(t.Context(), f.Table, rules.ShapeOf(f.snap()), FilesOptions{})}
 	if file, err := l.copyable(src); file == nil {
 		t.Fatalf("the file is not copied: %v", err)
 	}

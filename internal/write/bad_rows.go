@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/deltafs/deltafs/engine/batch"
 	"github.com/deltafs/deltafs/internal/commit"
 	"github.com/deltafs/deltafs/internal/input"
 	"github.com/deltafs/deltafs/internal/refusal"
@@ -108,13 +107,13 @@ func (o Tolerance) keep(ctx context.Context, t *table.Table, sources []input.Sou
 	}
 	defer temp.Close()
 	var files []BadRows
-	var start int64
 	taken := map[string]bool{}
 	for _, src := range sources {
 		if src.BadRows().Count() == 0 {
 			continue
 		}
-		name, size, err := input.CopyBadRows(ctx, src, temp)
+		start := temp.Size()
+		name, err := input.CopyBadRows(ctx, src, temp)
 		if err != nil {
 			return nil, err
 		}
@@ -122,34 +121,8 @@ func (o Tolerance) keep(ctx context.Context, t *table.Table, sources []input.Sou
 		for n := 2; taken[free]; n++ {
 			free = path.Join(src.ColumnDirs(), fmt.Sprintf("%d-%s", n, name))
 		}
-		files = append(files, BadRows{Path: free, Rows: src.BadRows().Count(), Data: io.NewSectionReader(temp, start, size), Faults: src.BadRows().Faults()})
-		start, taken[free] = start+size, true
+		files = append(files, BadRows{Path: free, Rows: src.BadRows().Count(), Data: io.NewSectionReader(temp, start, temp.Size()-start), Faults: src.BadRows().Faults()})
+		taken[free] = true
 	}
 	return o.Keep(files)
-}
-
-// check returns a chunk's rows as the table would store them, and reports those that break a rule.
-// An expression stops at the first row on which it fails. So where bad rows may be left out,
-// check goes on with the others, to find them all in one read.
-func (l *loader) check(src input.Source, chunk *input.Chunk) (*batch.Batch, error) {
-	for {
-		var bad map[int]bool
-		report := func(row int, fault refusal.Fault) {
-			fault.File, fault.Line = src.Name, chunk.Line(row)
-			if l.faults.Add(fault); bad == nil {
-				bad = map[int]bool{}
-			}
-			bad[row] = true
-		}
-		l.rules.CheckGiven(chunk.Batch, report)
-		b, err := l.rules.Apply(chunk.Batch, chunk.Missing, report)
-		if err != nil || len(bad) == 0 || len(bad) == chunk.Batch.Len || src.BadRows() == nil || src.BadRows().Allowed() == 0 {
-			return b, err
-		}
-		rest := chunk.Without(func(row int) bool { return bad[row] })
-		if rest == chunk {
-			return b, nil
-		}
-		chunk = rest
-	}
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/deltafs/deltafs/internal/commit"
 	"github.com/deltafs/deltafs/internal/definition"
 	"github.com/deltafs/deltafs/internal/deltakey"
+	"github.com/deltafs/deltafs/internal/testkit/tabletest"
 	"github.com/deltafs/deltafs/txlog"
 	"github.com/deltafs/deltafs/txlog/schema"
 )
@@ -115,8 +116,7 @@ func TestAlterKeepsAnotherEnginesSchemaText(t *testing.T) {
 	f := create(t, "a int")
 	metadata := f.snap().Metadata().Clone()
 	metadata.SchemaString = strings.ReplaceAll(metadata.SchemaString, ",", ", ")
-	_, err := f.Commit(t.Context(), f.snap(), &txlog.Transaction{Metadata: metadata})
-	must(t, err)
+	tabletest.Commit(t, f.Table, &txlog.Transaction{Metadata: metadata})
 	wantEqual(t, "an empty change commits", f.alter(definition.Alteration{}).Committed, false)
 	f.alter(definition.Alteration{Set: map[string]string{"owner": "me"}})
 	wantEqual(t, "schema", f.snap().Metadata().SchemaString, metadata.SchemaString)
@@ -183,8 +183,7 @@ func TestSwitchingOnRowTrackingNumbersExistingFiles(t *testing.T) {
 	f.append("n\n1\n2\n")
 	bare := *f.adds()[0]
 	bare.Stats, bare.DataChange = "", false
-	_, err := f.Commit(t.Context(), f.snap(), &txlog.Transaction{Adds: []*txlog.Add{&bare}})
-	must(t, err)
+	tabletest.Commit(t, f.Table, &txlog.Transaction{Adds: []*txlog.Add{&bare}})
 	f.append("n\n3\n")
 	f.alter(definition.Alteration{Set: map[string]string{deltakey.RowTracking: "true"}})
 	f.append("n\n4\n")
@@ -195,6 +194,6 @@ func TestSwitchingOnRowTrackingNumbersExistingFiles(t *testing.T) {
 	}
 	wantEqual(t, "ids and versions", fmt.Sprint(ids), "[0 4 2 4 3 5]")
 	wantEqual(t, "tags", string(f.lastCommit().Info.Extra["tags"]), `{"delta.rowTracking.preserved":"true"}`)
-	_, err = definition.Alter(t.Context(), f.Table, definition.Alteration{AddColumns: definitionOf(t, "`"+f.snap().Property(deltakey.RowIDColumn)+"` int").Schema})
+	_, err := definition.Alter(t.Context(), f.Table, definition.Alteration{AddColumns: definitionOf(t, "`"+f.snap().Property(deltakey.RowIDColumn)+"` int").Schema})
 	wantError(t, err, "row tracking reserves")
 }

@@ -56,14 +56,9 @@ type Files struct {
 	abort      sync.Once
 }
 
-// NewFiles returns a writer of files for snap. The caller ends with Close, and
-// calls Abort unless the files may have been committed.
-func NewFiles(ctx context.Context, t *table.Table, snap *txlog.Snapshot, opts FilesOptions) *Files {
-	return NewFilesFor(ctx, t, rules.ShapeOf(snap), opts)
-}
-
-// NewFilesFor is NewFiles for a version that is yet to be committed.
-func NewFilesFor(ctx context.Context, t *table.Table, s rules.Shape, opts FilesOptions) *Files {
+// NewFiles returns a writer of files for a version, which may be yet to be committed.
+// The caller ends with Close, and calls Abort unless the files may have been committed.
+func NewFiles(ctx context.Context, t *table.Table, s rules.Shape, opts FilesOptions) *Files {
 	f := &Files{table: t, spec: newFileSpec(s, opts), waiting: spill.New(t.Cache, spill.DefaultLimit)}
 	f.ctx, f.cancel = context.WithCancelCause(ctx)
 	f.syncs.SetLimit(parallelSyncs)

@@ -8,9 +8,11 @@ import (
 	"testing"
 
 	"github.com/deltafs/deltafs/engine/batch"
+	"github.com/deltafs/deltafs/internal/rules"
 	"github.com/deltafs/deltafs/internal/scan"
 	"github.com/deltafs/deltafs/internal/spill"
 	"github.com/deltafs/deltafs/internal/testkit"
+	"github.com/deltafs/deltafs/internal/testkit/tabletest"
 	"github.com/deltafs/deltafs/txlog"
 )
 
@@ -62,7 +64,7 @@ func TestFilesEndNearTheTargetSize(t *testing.T) {
 func TestManyPartitionsSpillAndGetOneFileEach(t *testing.T) {
 	const partitions, rounds = 300, 6
 	f := create(t, "p int, round int", "p")
-	files := NewFiles(t.Context(), f.Table, f.snap(), FilesOptions{DataChange: true})
+	files := NewFiles(t.Context(), f.Table, rules.ShapeOf(f.snap()), FilesOptions{DataChange: true})
 	files.waiting = spill.New(f.Cache, 8<<10)
 	for round := range rounds {
 		b := batch.New(f.snap().Schema())
@@ -75,8 +77,7 @@ func TestManyPartitionsSpillAndGetOneFileEach(t *testing.T) {
 	adds, err := files.Close()
 	must(t, err)
 	wantEqual(t, "files", len(adds), partitions)
-	_, err = f.Commit(t.Context(), f.snap(), &txlog.Transaction{Adds: adds})
-	must(t, err)
+	tabletest.Commit(t, f.Table, &txlog.Transaction{Adds: adds})
 	var want []string
 	for i := range partitions * rounds {
 		want = append(want, fmt.Sprintf("[%d,%d]", i/rounds, i%rounds))
@@ -95,7 +96,7 @@ func TestTooManyPartitionsAreRefused(t *testing.T) {
 
 func TestChangeDataFiles(t *testing.T) {
 	f := create(t, "p int, v int", "p")
-	files := NewFiles(t.Context(), f.Table, f.snap(), FilesOptions{ChangeData: true, Extra: testkit.Schema(t, "_change_type string")})
+	files := NewFiles(t.Context(), f.Table, rules.ShapeOf(f.snap()), FilesOptions{ChangeData: true, Extra: testkit.Schema(t, "_change_type string")})
 	must(t, files.Write(testkit.Batch(t, testkit.Schema(t, "p int, v int, _change_type string"), []any{1, 2, "delete"})))
 	adds, err := files.Close()
 	must(t, err)

@@ -116,12 +116,7 @@ func (f *fixture) alter(change definition.Alteration) commit.Result {
 	return result
 }
 
-func (f *fixture) snap() *txlog.Snapshot {
-	f.t.Helper()
-	snap, err := f.Log.Latest(f.t.Context())
-	must(f.t, err)
-	return snap
-}
+func (f *fixture) snap() *txlog.Snapshot { return tabletest.Latest(f.t, f.Table) }
 
 func (f *fixture) adds() []*txlog.Add { return slices.Collect(f.snap().Files()) }
 

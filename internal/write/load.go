@@ -81,6 +81,32 @@ func (l *loader) read(ctx context.Context, src input.Source, progress func(done,
 	return err
 }
 
+// check returns a chunk's rows as the table would store them, and reports those that break a rule.
+// An expression stops at the first row on which it fails. So where bad rows may be left out,
+// check goes on with the others, to find them all in one read.
+func (l *loader) check(src input.Source, chunk *input.Chunk) (*batch.Batch, error) {
+	for {
+		var bad map[int]bool
+		report := func(row int, fault refusal.Fault) {
+			fault.File, fault.Line = src.Name, chunk.Line(row)
+			if l.faults.Add(fault); bad == nil {
+				bad = map[int]bool{}
+			}
+			bad[row] = true
+		}
+		l.rules.CheckGiven(chunk.Batch, report)
+		b, err := l.rules.Apply(chunk.Batch, chunk.Missing, report)
+		if err != nil || len(bad) == 0 || len(bad) == chunk.Batch.Len || src.BadRows() == nil || src.BadRows().Allowed() == 0 {
+			return b, err
+		}
+		rest := chunk.Without(func(row int) bool { return bad[row] })
+		if rest == chunk {
+			return b, nil
+		}
+		chunk = rest
+	}
+}
+
 // Describe records in a commit's parameters which files it loaded, and what
 // it decided about them.
 func Describe(tx *txlog.Transaction, sources []input.Source, notes *input.Notes) {

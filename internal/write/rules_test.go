@@ -8,6 +8,7 @@ import (
 	"github.com/deltafs/deltafs/internal/definition"
 	"github.com/deltafs/deltafs/internal/deltakey"
 	"github.com/deltafs/deltafs/internal/testkit"
+	"github.com/deltafs/deltafs/internal/testkit/tabletest"
 	"github.com/deltafs/deltafs/txlog"
 )
 
@@ -73,8 +74,7 @@ func TestARuleThatCannotBeEvaluatedRefusesTheWrite(t *testing.T) {
 	metadata := f.snap().Metadata().Clone()
 	s := testkit.Schema(t, "a int, b int default mystery()")
 	metadata.SchemaString, metadata.Configuration["delta.constraints.odd"] = s.JSON(), "mystery(a)"
-	_, err := f.Commit(t.Context(), f.snap(), &txlog.Transaction{Metadata: metadata})
-	must(t, err)
+	tabletest.Commit(t, f.Table, &txlog.Transaction{Metadata: metadata})
 	f.refuse(plain, text("a,b\n1,2\n"), "odd (mystery(a)) cannot be evaluated", "drop the constraint")
 
 	f.alter(definition.Alteration{DropConstraints: []string{"ODD"}})

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/deltafs/deltafs/internal/deltakey"
+	"github.com/deltafs/deltafs/internal/testkit/tabletest"
 	"github.com/deltafs/deltafs/txlog"
 )
 
@@ -61,8 +62,7 @@ func TestWhichColumnsGetStatistics(t *testing.T) {
 		f := create(t, ddl, "p", c.setting, "delta.feature.domainMetadata=supported")
 		if c.clustering != "" {
 			domain := &txlog.DomainMetadata{Domain: deltakey.ClusteringDomain, Configuration: `{"clusteringColumns":` + c.clustering + "}"}
-			_, err := f.Commit(t.Context(), f.snap(), &txlog.Transaction{Domains: []*txlog.DomainMetadata{domain}})
-			must(t, err)
+			tabletest.Commit(t, f.Table, &txlog.Transaction{Domains: []*txlog.DomainMetadata{domain}})
 		}
 		f.append(`{"p":1,"l":[1],"s":{"a":2}}`)
 		_, nulls, _ := strings.Cut(f.adds()[0].Stats, `"nullCount":{`)

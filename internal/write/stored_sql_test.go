@@ -10,6 +10,7 @@ import (
 	"github.com/deltafs/deltafs/internal/definition"
 	"github.com/deltafs/deltafs/internal/deltakey"
 	"github.com/deltafs/deltafs/internal/testkit"
+	"github.com/deltafs/deltafs/internal/testkit/tabletest"
 	"github.com/deltafs/deltafs/txlog"
 )
 
@@ -95,8 +96,7 @@ func TestLengthsInAStructAreDeclaredWhereSparkLooks(t *testing.T) {
 func (f *fixture) redefine(ddl string, properties map[string]string) {
 	metadata := f.snap().Metadata().Clone()
 	metadata.SchemaString, metadata.Configuration = testkit.Schema(f.t, ddl).JSON(), properties
-	_, err := f.Commit(f.t.Context(), f.snap(), &txlog.Transaction{Metadata: metadata})
-	must(f.t, err)
+	tabletest.Commit(f.t, f.Table, &txlog.Transaction{Metadata: metadata})
 }
 
 func TestMendSQL(t *testing.T) {

@@ -57,5 +57,8 @@ func (s *Scratch) leaveCache(cause error) error {
 // ReadAt implements io.ReaderAt.
 func (s *Scratch) ReadAt(p []byte, off int64) (int, error) { return s.file.ReadAt(p, off) }
 
+// Size returns how many bytes have been written.
+func (s *Scratch) Size() int64 { return s.size }
+
 // Close discards the file.
 func (s *Scratch) Close() error { return s.file.Close() }

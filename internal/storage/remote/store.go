@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/sync/singleflight"
 
+	"github.com/deltafs/deltafs/internal/parallel"
 	"github.com/deltafs/deltafs/internal/storage"
 )
 
@@ -32,12 +33,12 @@ type bucket struct {
 
 	conditional atomic.Bool // whether the service is known to honour a conditional create
 	probes      singleflight.Group
-	uploads     chan struct{} // one item for each part on its way
+	uploads     parallel.Semaphore // a slot for each part on its way
 }
 
 // New returns the store under a prefix of the bucket whose URL is root. It makes no request.
 func New(service Service, root, prefix string) (*Store, error) {
-	s := &Store{bucket: &bucket{service: service, root: root, retryTime: defaultRetryTime, uploads: make(chan struct{}, partsInFlight)}}
+	s := &Store{bucket: &bucket{service: service, root: root, retryTime: defaultRetryTime, uploads: make(parallel.Semaphore, partsInFlight)}}
 	for element := range strings.SplitSeq(prefix, "/") {
 		if element == "." || element == ".." {
 			return nil, fmt.Errorf("%s/%s: a prefix may not contain %q", root, prefix, element)

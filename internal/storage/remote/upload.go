@@ -52,15 +52,13 @@ func (u *upload) send(data []byte) error {
 	if len(u.tags) == maxParts {
 		return fmt.Errorf("%s is larger than %d GiB", b.url(u.key), maxParts*partBytes>>30)
 	}
-	select {
-	case b.uploads <- struct{}{}:
-	case <-u.ctx.Done():
+	if b.uploads.Acquire(u.ctx) != nil {
 		return context.Cause(u.ctx)
 	}
 	tag, number := new(string), len(u.tags)+1
 	u.tags = append(u.tags, tag)
 	u.sending.Go(func() {
-		defer func() { <-b.uploads }()
+		defer b.uploads.Release()
 		err := b.call(u.ctx, "upload_part", u.key, func(ctx context.Context) (err error) {
 			*tag, err = b.service.PutPart(ctx, u.key, u.id, number, data)
 			return err

@@ -4,8 +4,10 @@ package tabletest
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
+	"io"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -16,6 +18,7 @@ import (
 	"github.com/deltafs/deltafs/engine/batch"
 	"github.com/deltafs/deltafs/internal/dv"
 	"github.com/deltafs/deltafs/internal/parquetio"
+	"github.com/deltafs/deltafs/internal/served"
 	"github.com/deltafs/deltafs/internal/storage/diskcache"
 	"github.com/deltafs/deltafs/internal/storage/local"
 	"github.com/deltafs/deltafs/internal/table"
@@ -33,6 +36,20 @@ func Open(t testing.TB, dir string) *table.Table {
 	cache := diskcache.New(filepath.Clean(dir)+".cache", 1<<30)
 	t.Cleanup(cache.Close)
 	return (&table.Source{Store: store, Cache: cache, Logger: slog.New(slog.DiscardHandler)}).Table("")
+}
+
+// Latest returns the newest version.
+func Latest(t testing.TB, tbl *table.Table) *txlog.Snapshot {
+	t.Helper()
+	snap, err := tbl.Log.Latest(t.Context())
+	testkit.Must(t, err)
+	return snap
+}
+
+// Commit adds a version without checking any rule, as another writer may.
+func Commit(t testing.TB, tbl *table.Table, tx *txlog.Transaction) {
+	t.Helper()
+	testkit.Must(t, testkit.ErrOf(tbl.Commit(t.Context(), Latest(t, tbl), tx)))
 }
 
 // Fixture is a table that a test changes action by action.
@@ -88,4 +105,23 @@ func WriteVector(t testing.TB, dir string, rows *roaring64.Bitmap) *txlog.Deleti
 	return &txlog.DeletionVector{
 		StorageType: d.StorageType, PathOrInlineDv: d.PathOrInline, Offset: new(int32(d.Offset)), SizeInBytes: int32(d.Size), Cardinality: d.Cardinality,
 	}
+}
+
+// ReadAll reads a file from start to end in pieces of a size, without asking for its own.
+func ReadAll(file served.File, pieceSize int) (data []byte, err error) {
+	ctx := context.Background()
+	h, err := file.Open(ctx)
+	if err != nil {
+		return nil, err
+	}
+	defer h.Close()
+	for piece := make([]byte, pieceSize); err == nil; {
+		var n int
+		n, err = h.ReadAt(ctx, piece, int64(len(data)))
+		data = append(data, piece[:n]...)
+	}
+	if errors.Is(err, io.EOF) {
+		return data, nil
+	}
+	return nil, err
 }
