@@ -92,9 +92,9 @@ func (c *jsonConverter) leaf(dst *batch.Column, t *target, raw []byte) *refusal.
 	case first == '"':
 		return c.text(dst, c.scanner.unquote(raw))
 	case first == '{':
-		return mismatch("an object", t.Type)
+		return beyondSetType("an object", t.Type)
 	case first == '[':
-		return mismatch("an array", t.Type)
+		return beyondSetType("an array", t.Type)
 	case first == 't' || first == 'f':
 		if kind != schema.Boolean {
 			return mismatch("a boolean", t.Type)
@@ -105,10 +105,21 @@ func (c *jsonConverter) leaf(dst *batch.Column, t *target, raw []byte) *refusal.
 		return c.text(dst, raw)
 	case isBareNonFinite(raw):
 		return &refusal.Fault{Rule: fmt.Sprintf("not a value of the column's type, %s", t.Type), Remedy: "if it means that there is no value, write null"}
+	case isTemporal(kind):
+		fault := beyondSetType("a number", t.Type)
+		fault.Remedy = `write it as an ISO 8601 string, as pandas does with date_format="iso"`
+		return fault
 	case !isNumeric(kind):
 		return mismatch("a number", t.Type)
 	}
 	return c.number(dst, raw, true)
+}
+
+// beyondSetType is a mismatch that alter --set-type cannot mend.
+func beyondSetType(found string, t schema.Type) *refusal.Fault {
+	fault := mismatch(found, t)
+	fault.Kind = refusal.Other
+	return fault
 }
 
 func (c *jsonConverter) null(dst *batch.Column, t *target) *refusal.Fault {
