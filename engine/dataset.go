@@ -66,7 +66,7 @@ func (d *Dataset) Lookup(path string) (DatasetEntry, error) {
 func datasetEntry(e dataset.Entry) DatasetEntry {
 	entry := DatasetEntry{Name: e.Name, ModTime: e.ModTime}
 	if e.File != nil {
-		entry.File = &File{e.File}
+		entry.File = &File{file: e.File}
 	}
 	return entry
 }

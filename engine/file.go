@@ -2,7 +2,9 @@ package engine
 
 import (
 	"context"
+	"io"
 	"os"
+	"time"
 
 	"github.com/deltafs/deltafs/internal/served"
 )
@@ -12,6 +14,7 @@ import (
 // safe for concurrent use.
 type File struct {
 	file served.File
+	now  time.Time
 }
 
 // ID is equal for two files only if their bytes are.
@@ -22,6 +25,13 @@ func (f *File) KnownSize() (size int64, ok bool) { return f.file.KnownSize() }
 
 // Size returns the true size, computing the content if it must.
 func (f *File) Size(ctx context.Context) (int64, error) { return f.file.Size(ctx) }
+
+// Now returns the time that a selection's condition takes for the current one: the
+// start of the day if it reads only the date, and zero if it does not read the clock.
+func (f *File) Now() time.Time { return f.now }
+
+// Stream writes the whole file to w. A row view starts at once, and bypasses the cache.
+func (f *File) Stream(ctx context.Context, w io.Writer) error { return served.Stream(ctx, w, f.file) }
 
 // Open returns a reader, which outlives ctx and must be closed.
 func (f *File) Open(ctx context.Context) (*FileReader, error) {

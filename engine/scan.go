@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"iter"
+	"time"
 
 	"github.com/deltafs/deltafs/engine/batch"
 	"github.com/deltafs/deltafs/internal/scan"
@@ -18,6 +19,8 @@ type ScanOptions struct {
 	Where string
 	// Limit is the most rows to return. Zero means no limit.
 	Limit int64
+	// Now is the time that current_date and its kin read in Where. Zero means that of the call.
+	Now time.Time
 }
 
 var errScanStopped = errors.New("the scan was stopped")

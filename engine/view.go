@@ -93,5 +93,5 @@ func wrapView(spec rowview.Spec, err error) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &File{spec.File()}, nil
+	return &File{file: spec.File()}, nil
 }

@@ -4,12 +4,17 @@ import "github.com/deltafs/deltafs/engine"
 
 var _ directory = changesDir{}
 
-// changesDir is changes/. It lists nothing, since every size in it is costly.
+// changesDir is changes/. It lists nothing unless asked to, since every size in it is costly.
 type changesDir struct{ tableSubdir }
 
 func (d changesDir) list() (listing, error) {
-	_, err := d.table.Table().Head().Newest()
-	return listing{}, err
+	t := d.table.Table()
+	head := t.Head()
+	if _, err := head.Newest(); err != nil || len(d.table.fs.opts.ListViews) == 0 {
+		return listing{}, err
+	}
+	versions, err := t.ListVersions(head, true, 0)
+	return d.table.fs.withListedViews(listing{}, versions, logExtensions), err
 }
 
 func (d changesDir) lookup(_ request, name string) (entry, error) {

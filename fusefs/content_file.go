@@ -1,6 +1,7 @@
 package fusefs
 
 import (
+	"context"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -22,6 +23,8 @@ type contentFile struct {
 	small   atomic.Pointer[textFile] // the bytes, if they are kept in memory
 	// find makes the engine.File again. Keeping it would keep its snapshot.
 	find func() (*engine.File, error)
+	// selected says that its path chose its cost, so the work ends with a killed caller.
+	selected bool
 
 	mu      sync.Mutex
 	file    *engine.File // while it is open
@@ -49,6 +52,9 @@ func (f *contentFile) measured() bool { return f.size.Load() != unknownSize }
 // known. If not, a lookup must make a new inode: the provisional size in its
 // answer would overtake the true one that a waiting stat is about to get.
 func (f *contentFile) sharesSizeWith(equal *contentFile) bool {
+	if f.id != equal.id {
+		return false
+	}
 	f.size.CompareAndSwap(unknownSize, equal.size.Load())
 	return f.measured()
 }
@@ -88,11 +94,21 @@ func (f *contentFile) measureFile(r request, file *engine.File) error {
 	if f.measured() {
 		return nil
 	}
-	size, err := await(r, func() (int64, error) { return file.Size(r.fs.ctx) })
+	ctx, done := f.workContext(r.fs)
+	defer done()
+	size, err := await(r, func() (int64, error) { return file.Size(ctx) })
 	if err == nil {
 		f.size.Store(size)
 	}
 	return err
+}
+
+// workContext returns the context for one request's work, and what to call once it is answered.
+func (f *contentFile) workContext(fs *filesystem) (context.Context, func()) {
+	if f.selected {
+		return context.WithCancel(fs.ctx)
+	}
+	return fs.ctx, func() {}
 }
 
 func (f *contentFile) open(r request, _ int) (handle, openMode, error) {

@@ -1,6 +1,7 @@
 package fusefs
 
 import (
+	"context"
 	"fmt"
 	"io"
 	"sync"
@@ -34,7 +35,7 @@ func (h *contentHandle) read(r request, buf []byte, off int64) (readResult, erro
 	if disk := h.reader.Backing(); disk != nil && len(buf) >= spliceSize {
 		return fuse.ReadResultFd(disk.Fd(), off, len(buf)), nil
 	}
-	n, err := h.readAt(buf, off)
+	n, err := h.readAt(h.fs.ctx, buf, off)
 	if err == nil && n < len(buf) {
 		// The kernel would take a short read for the end of the file.
 		err = fmt.Errorf("the content ends at byte %d of %d: %w", off+int64(n), h.size, io.ErrUnexpectedEOF)
@@ -45,11 +46,11 @@ func (h *contentHandle) read(r request, buf []byte, off int64) (readResult, erro
 	return copied(buf), nil
 }
 
-func (h *contentHandle) readAt(buf []byte, off int64) (int, error) {
+func (h *contentHandle) readAt(ctx context.Context, buf []byte, off int64) (int, error) {
 	if len(buf) == 0 {
 		return 0, nil
 	}
-	n, err := h.reader.ReadAt(h.fs.ctx, buf, off)
+	n, err := h.reader.ReadAt(ctx, buf, off)
 	if err == io.EOF { //nolint:errorlint // a wrapped EOF is the failure of something underneath
 		err = nil
 	}
@@ -59,12 +60,14 @@ func (h *contentHandle) readAt(buf []byte, off int64) (int, error) {
 // readUnmeasured may have to render all that precedes off. Its caller can be
 // killed meanwhile, so it cannot use the request's buffer.
 func (h *contentHandle) readUnmeasured(r request, size int, off int64) (readResult, error) {
+	ctx, done := h.file.workContext(h.fs)
+	defer done()
 	h.reads.Add(1)
 	return await(r, func() (readResult, error) {
 		defer h.reads.Done()
 		buf := readBuffers.Get().(*readBuffer)
 		var err error
-		if buf.n, err = h.readAt(buf.data[:size], off); err != nil {
+		if buf.n, err = h.readAt(ctx, buf.data[:size], off); err != nil {
 			buf.Done()
 			return nil, err
 		}

@@ -40,6 +40,8 @@ func toErrno(err error) (code syscall.Errno, explain bool) {
 		return syscall.ENOENT, false
 	case errors.Is(err, live.ErrReplaced):
 		return syscall.ESTALE, false
+	case errors.Is(err, engine.ErrBadSelection):
+		return syscall.EINVAL, true
 	case errors.Is(err, engine.ErrTooLarge):
 		return syscall.EFBIG, true
 	case errors.Is(err, syscall.ENOSPC), errors.Is(err, syscall.EDQUOT):

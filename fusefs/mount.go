@@ -54,6 +54,9 @@ func Mount(ctx context.Context, source, mountpoint string, opts Options) (*Serve
 	if err != nil {
 		return nil, err
 	}
+	if opts.ListViews, err = listedViews(opts.ListViews); err != nil {
+		return nil, err
+	}
 	if opts.Flush < 0 {
 		return nil, errors.New("the time between flushes is negative")
 	}

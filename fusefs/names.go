@@ -5,14 +5,19 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/deltafs/deltafs/internal/scalar"
 )
 
 // The extensions of the files that show a version.
-const schemaExtension = "schema.json"
+const (
+	schemaExtension = "schema.json"
+	countExtension  = "count"
+)
 
 var (
 	viewExtensions    = []string{"csv", "tsv", "jsonl", "parquet", "xlsx"}
-	versionExtensions = append([]string{schemaExtension}, viewExtensions...)
+	versionExtensions = append([]string{schemaExtension, countExtension}, viewExtensions...)
 	logExtensions     = []string{"csv", "jsonl"} // of changes and history
 )
 
@@ -44,7 +49,11 @@ func parseRange(text string) (from, to int64, ok bool) {
 
 // parseTime reads a date, or a date and a time with T or a space between them.
 // Without a zone it is in UTC, and a date alone is its first instant.
+// It may also be without dashes and colons.
 func parseTime(text string) (time.Time, bool) {
+	if t, ok := scalar.ParseCompactTime(text); ok {
+		return t, true
+	}
 	text = strings.Replace(text, " ", "T", 1)
 	for _, clock := range []string{"T15:04:05", "T15:04"} {
 		for _, zone := range []string{"Z07:00", "Z0700", "Z07", ""} {

@@ -19,6 +19,12 @@ func TestParseTime(t *testing.T) {
 		"2019-05-01T12:30:15.25Z":   "2019-05-01T12:30:15.25Z",
 		"2019-05-01T12:30:15+02:00": "2019-05-01T10:30:15Z",
 		"2019-05-01T12:30:15-0130":  "2019-05-01T14:00:15Z",
+		"20190501":                  "2019-05-01T00:00:00Z",
+		"20190501T1230":             "2019-05-01T12:30:00Z",
+		"20190501T123015Z":          "2019-05-01T12:30:15Z",
+		"20190501T1230+0200":        "2019-05-01T10:30:00Z",
+		"20190230":                  "",
+		"201905011":                 "",
 		"2019-02-30":                "",
 		"05/01/2019":                "",
 	} {
@@ -29,12 +35,13 @@ func TestParseTime(t *testing.T) {
 	}
 }
 
-// Any path through a sound table is there or is not, and none is a failure.
+// Any path through a sound table is there, is not, or is a bad selection, and none is a failure.
 func FuzzLookup(f *testing.F) {
 	for _, seed := range []string{
 		"t/latest/day=a", "t/latest/day=a/x.parquet", "t/latest.csv", "t/latest.", "t/versions/0.schema.json", "t/versions/01",
 		"t/versions/99999999999999999999", "t/at/2019-05-01.csv", "t/at/9999-01-01T00:00:00Z", "t/at/now.xlsx", "t/changes/0-1.jsonl",
 		"t/changes/1-0.csv", "t/changes/0-9.csv", "t/history", "t/incoming/upsert/id,day", "t/incoming/upsert/,", "t/rejected/x.error",
+		"t/where/id>0.csv", "t/where/id>.csv.error", "t/select/`id`,day/where/day='a'.jsonl", "t/stream/versions/0/select/,.csv", "t/count",
 		"t/_delta_log", "\x1b\n/\xff", "t/rejected/" + strings.Repeat("x", 300),
 	} {
 		f.Add(seed)
@@ -57,7 +64,7 @@ func FuzzLookup(f *testing.F) {
 			}
 			e, err := dir.lookup(request{fs: fs}, name)
 			if err != nil {
-				if code, _ := toErrno(err); code != syscall.ENOENT {
+				if code, _ := toErrno(err); code != syscall.ENOENT && code != syscall.EINVAL {
 					t.Fatalf("%q: %v", path, err)
 				}
 				return

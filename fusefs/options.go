@@ -43,6 +43,10 @@ type Options struct {
 	// KeepInt96 serves INT96 timestamps as they are stored.
 	KeepInt96 bool
 
+	// ListViews lists latest.EXT, versions/N.EXT and changes/N.EXT in these formats,
+	// whatever their sizes cost. Changes are listed only as CSV and JSONL.
+	ListViews []engine.Format
+
 	// NoPassthrough keeps the kernel from reading data files directly.
 	NoPassthrough bool
 

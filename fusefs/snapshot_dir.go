@@ -54,6 +54,10 @@ func (d snapshotDir) current() (s shown, err error) {
 }
 
 func (d snapshotDir) lookup(r request, name string) (entry, error) {
+	// This hides no partition, whose directory is COLUMN=VALUE.
+	if e, err := d.selectionEntry(name); err == nil {
+		return e, nil
+	}
 	s, err := d.current()
 	if err != nil {
 		return entry{}, err
@@ -68,6 +72,14 @@ func (d snapshotDir) lookup(r request, name string) (entry, error) {
 		err = file.measureFile(r, found.File)
 	}
 	return e, err
+}
+
+// selectionEntry resolves where/ and select/ at the top of a snapshot.
+func (d snapshotDir) selectionEntry(name string) (entry, error) {
+	if d.path != "" || name != whereName && name != selectName {
+		return entry{}, errNotFound
+	}
+	return entry{node: selectionDir{tableSubdir: d.tableSubdir, identity: d.identity, number: d.number}.below(name), ttl: forever}, nil
 }
 
 func (d snapshotDir) list() (listing, error) {

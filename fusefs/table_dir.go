@@ -1,15 +1,11 @@
 package fusefs
 
 import (
-	"bytes"
 	_ "embed"
-	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
-	"time"
 
-	"github.com/deltafs/deltafs/engine"
-	"github.com/deltafs/deltafs/internal/live"
 	"github.com/deltafs/deltafs/internal/printable"
 	"github.com/deltafs/deltafs/internal/ways"
 )
@@ -49,6 +45,11 @@ func (d sourceDir) tableEntries() []namedEntry {
 		if v.Snapshot.Size() < listedViewSize {
 			names = append(names, "latest.csv")
 		}
+		for _, extension := range d.fs.opts.ListViews {
+			if name := "latest." + string(extension); !slices.Contains(names, name) {
+				names = append(names, name)
+			}
+		}
 	}
 	var entries []namedEntry
 	for _, name := range names {
@@ -77,6 +78,10 @@ func (d sourceDir) tableEntry(name string) (entry, error) {
 		return entry{node: versionsDir{tableSubdir{d}}, ttl: d.Table().Head().TTL()}, nil
 	case "at":
 		return entry{node: atDir{tableSubdir{d}}, ttl: d.Table().Head().TTL()}, nil
+	case whereName, selectName:
+		return entry{node: selectionDir{tableSubdir: tableSubdir{d}, number: latestVersion}.below(name), ttl: d.Table().Head().TTL()}, nil
+	case "stream":
+		return entry{node: streamDir{streamRoot{tableSubdir{d}}}, ttl: d.Table().Head().TTL()}, nil
 	case "changes":
 		return entry{node: changesDir{tableSubdir{d}}, ttl: d.Table().Head().TTL()}, nil
 	}
@@ -89,55 +94,6 @@ func (d sourceDir) tableEntry(name string) (entry, error) {
 		return entry{}, err
 	}
 	return d.viewEntry(v, view)
-}
-
-// view is a file that shows one version.
-type view struct {
-	extension string
-	history   bool
-}
-
-// latestView parses the name of a view in a table's directory.
-func latestView(name string) (view, bool) {
-	if stem, extension := cutExtension(name, viewExtensions); stem == "latest" {
-		return view{extension: extension}, true
-	}
-	if stem, extension := cutExtension(name, logExtensions); stem == "history" && extension != "" {
-		return view{extension: extension, history: true}, true
-	}
-	return view{extension: schemaExtension}, name == schemaExtension
-}
-
-func (w view) of(v *live.Version) (*engine.File, error) {
-	if w.history {
-		return v.History(engine.Format(w.extension))
-	}
-	return v.Rows(engine.Format(w.extension))
-}
-
-func (d sourceDir) viewEntry(v *live.Version, w view) (entry, error) {
-	if w.extension == schemaExtension {
-		var text bytes.Buffer
-		if err := json.Indent(&text, []byte(v.Snapshot.Schema().JSON()), "", "  "); err != nil {
-			return entry{}, err
-		}
-		return textEntry(text.String()+"\n", v.Snapshot.Timestamp()), nil
-	}
-	file, err := w.of(v)
-	if err != nil {
-		return entry{}, err
-	}
-	identity, number := v.Identity, v.Number
-	e := contentEntry(file, v.Snapshot.Timestamp(), func() (*engine.File, error) {
-		v, err := d.Table().Load(identity, number)
-		if err != nil {
-			return nil, err
-		}
-		return w.of(v)
-	})
-	// Versions with the same bytes still differ in their time.
-	e.stamp += v.Snapshot.Timestamp().Format(time.RFC3339Nano)
-	return e, nil
 }
 
 // tableSubdir is a directory in a table's own, which changes with each commit.

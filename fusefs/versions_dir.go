@@ -50,7 +50,8 @@ func (d versionsDir) list() (listing, error) {
 	if err == nil && len(versions) == 0 {
 		_, err = head.Newest()
 	}
-	return listing{len: len(versions), at: func(i int) (string, entry) {
+	dirs := listing{len: len(versions), at: func(i int) (string, entry) {
 		return strconv.FormatInt(versions[i].Number, 10), d.entry(head, versions[i].Number, versions[i].Timestamp)
-	}}, err
+	}}
+	return d.table.fs.withListedViews(dirs, versions, viewExtensions), err
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"github.com/spf13/pflag"
 
+	"github.com/deltafs/deltafs/engine"
 	"github.com/deltafs/deltafs/fusefs"
 	"github.com/deltafs/deltafs/internal/lines"
 	"github.com/deltafs/deltafs/internal/metrics"
@@ -53,7 +54,7 @@ type mountFlags struct {
 	partitions           *string
 	daemon               bool
 	metricsAddr, logFile string
-	fstab                []string
+	fstab, listViews     []string
 }
 
 func defineMountFlags(flags *pflag.FlagSet) *mountFlags {
@@ -63,6 +64,7 @@ func defineMountFlags(flags *pflag.FlagSet) *mountFlags {
 	flags.BoolVar(&m.opts.AllowOther, "allow-other", false, "let other users in, as far as permissions allow")
 	flags.StringVar(&m.opts.IncomingAccess, "incoming-access", "", "pin incoming/ to `ACCESS`, source or MODE[:USER[:GROUP]], whatever chmod and chown ask")
 	m.partitions = choiceFlag(flags, "partitions", "directories", "show partition values as `KIND`", "directories", "columns")
+	flags.StringSliceVar(&m.listViews, "list-views", nil, "list latest.EXT, versions/N.EXT and changes/N.csv in these `FORMATS`, such as csv,xlsx, whatever it costs")
 	flags.BoolVar(&m.opts.KeepInt96, "keep-int96", false, "serve INT96 timestamps as they are stored")
 	flags.BoolVar(&m.opts.NoPassthrough, "no-passthrough", false, "never let the kernel read data files directly")
 	flags.DurationVar(&m.opts.Refresh, "refresh", time.Second, "show another writer's commit within `DURATION`")
@@ -90,6 +92,9 @@ func (m *mountFlags) serve(ctx context.Context, s *streams, source, mountpoint s
 	opts := m.opts
 	opts.Engine = m.store.options(log)
 	opts.PartitionsAsColumns = *m.partitions == "columns"
+	for _, format := range m.listViews {
+		opts.ListViews = append(opts.ListViews, engine.Format(format))
+	}
 	if opts.Refresh == 0 {
 		opts.Refresh = -1 // on every access
 	}

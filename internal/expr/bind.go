@@ -153,7 +153,7 @@ func (b *binder) bindOne(tree *syntax, args []*node) (*node, error) {
 
 func (b *binder) call(tree *syntax, args []*node) (*node, error) {
 	if now := b.clock(tree.text); now != nil && len(args) == 0 {
-		b.zone.nowUsed = true
+		b.zone.noteNow(now)
 		return now, nil
 	}
 	fn, ok := functions[tree.text]
@@ -205,7 +205,7 @@ func (b *binder) column(name string) (*node, error) {
 	if index < 0 {
 		if lower := strings.ToLower(name); strings.HasPrefix(lower, "current_") || lower == "localtimestamp" {
 			if now := b.clock(lower); now != nil {
-				b.zone.nowUsed = true
+				b.zone.noteNow(now)
 				return now, nil
 			}
 		}

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"time"
 
 	"github.com/deltafs/deltafs/engine/batch"
 	"github.com/deltafs/deltafs/txlog/schema"
@@ -55,12 +56,24 @@ func Compile(text string, s schema.Schema) (*Expr, error) { return CompileIn(tex
 
 // CompileIn is Compile for a session in the named time zone. An empty name is UTC.
 func CompileIn(text string, s schema.Schema, zone string) (*Expr, error) {
-	b := newBinder(s, zone)
+	return newBinder(s, zone).expr(text)
+}
+
+// CompileAt is Compile with now as the current time, unless that is zero.
+func CompileAt(text string, s schema.Schema, now time.Time) (*Expr, error) {
+	b := newBinder(s, "")
+	if !now.IsZero() {
+		b.now, b.zone.now = now, now
+	}
+	return b.expr(text)
+}
+
+func (b *binder) expr(text string) (*Expr, error) {
 	root, err := b.compile(text)
 	if err != nil {
 		return nil, fmt.Errorf("expression %s: %w", quote(text), err)
 	}
-	return &Expr{text: text, schema: s, root: root, columns: slices.Sorted(maps.Keys(b.used)), inputs: slices.Collect(maps.Values(b.inputs)), zone: b.zone}, nil
+	return &Expr{text: text, schema: b.schema, root: root, columns: slices.Sorted(maps.Keys(b.used)), inputs: slices.Collect(maps.Values(b.inputs)), zone: b.zone}, nil
 }
 
 // CompileCondition is Compile for an expression that must be boolean.
@@ -132,6 +145,18 @@ func (e *Expr) UsesZone() bool { return e.zone.used }
 
 // UsesNow reports whether the values may depend on the time of compilation.
 func (e *Expr) UsesNow() bool { return e.zone.nowUsed }
+
+// Now returns the current time as far as the expression reads it: the instant, the start
+// of its day if it reads only the date, or else zero.
+func (e *Expr) Now() time.Time {
+	switch {
+	case e.zone.instantUsed:
+		return e.zone.now.UTC().Truncate(time.Microsecond)
+	case e.zone.nowUsed:
+		return e.zone.now.UTC().Truncate(24 * time.Hour)
+	}
+	return time.Time{}
+}
 
 // As returns the expression converted for storing in a column of type t.
 // Numbers convert to numbers, times to times, and strings to and from either.

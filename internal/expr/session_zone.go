@@ -25,6 +25,13 @@ type sessionZone struct {
 	err  error // the first failure to build a node
 	// nowUsed says that the expression reads the current time.
 	nowUsed bool
+	// instantUsed says that it reads more of that than the date in UTC.
+	instantUsed bool
+}
+
+func (z *sessionZone) noteNow(reading *node) {
+	z.nowUsed = true
+	z.instantUsed = z.instantUsed || reading.typ.Kind != schema.Date || z.name != ""
 }
 
 var (

@@ -1,8 +1,10 @@
 package live
 
 import (
+	"context"
 	"fmt"
 	"sync"
+	"sync/atomic"
 
 	"github.com/deltafs/deltafs/engine"
 )
@@ -18,6 +20,7 @@ type Version struct {
 	load  func() error // must succeed before Snapshot is used
 	idle  int          // sweeps since it was used, guarded by the table's lock
 	views fileCache
+	count atomic.Pointer[int64]
 }
 
 // newVersion returns a version that loads its snapshot, unless that is given.
@@ -36,6 +39,27 @@ func (t *Table) newVersion(identity string, number int64, snap *engine.Snapshot)
 // Rows returns the version's rows as one file.
 func (v *Version) Rows(format engine.Format) (*engine.File, error) {
 	return v.views.get("rows."+string(format), func() (*engine.File, error) { return v.Snapshot.View(format) })
+}
+
+// Select returns some of the version's rows and columns as one file.
+func (v *Version) Select(format engine.Format, opts engine.ScanOptions) (*engine.File, error) {
+	file, err := v.Snapshot.Select(format, opts)
+	if err != nil {
+		return nil, err
+	}
+	return v.views.get(file.ID(), func() (*engine.File, error) { return file, nil })
+}
+
+// Count returns the number of the version's rows.
+func (v *Version) Count(ctx context.Context) (int64, error) {
+	if known := v.count.Load(); known != nil {
+		return *known, nil
+	}
+	n, err := v.Snapshot.Count(ctx, "")
+	if err == nil {
+		v.count.Store(&n)
+	}
+	return n, err
 }
 
 // History returns the commits up to the version as one file.

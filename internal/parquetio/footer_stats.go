@@ -23,19 +23,33 @@ func (f *File) FooterStats() (columns []filestats.Column) {
 		if leaf.rep > 0 || leaf.inVariant() || leaf.misfit != "" {
 			continue
 		}
-		if column, ok := f.leafStats(leaf); ok {
+		if column, ok := f.leafStats(leaf, 0, f.NumRowGroups()); ok {
 			columns = append(columns, column)
 		}
 	}
 	return columns
 }
 
-func (f *File) leafStats(leaf *node) (column filestats.Column, ok bool) {
+// RowGroupStats is FooterStats for one row group and one top-level field, if that is stored in its own type.
+func (f *File) RowGroupStats(group int, field schema.Field, mapping schema.Mapping) (filestats.Column, bool) {
+	bindings, err := f.bind(schema.Schema{field}, mapping)
+	if err != nil { // reading reports it
+		return filestats.Column{}, false
+	}
+	leaf := bindings[0].node
+	if leaf == nil || !leaf.isLeaf() || leaf.rep > 0 || leaf.misfit != "" || !leaf.typ.Equal(field.Type) {
+		return filestats.Column{}, false
+	}
+	return f.leafStats(leaf, group, group+1)
+}
+
+// leafStats covers the row groups from first up to end.
+func (f *File) leafStats(leaf *node, first, end int) (column filestats.Column, ok bool) {
 	for n := leaf; n.parent != nil; n = n.parent {
 		column.Path = slices.Insert(column.Path, 0, n.name)
 	}
 	bounded := true
-	for group := range f.meta.RowGroups {
+	for group := first; group < end; group++ {
 		rows, meta := f.RowGroupRows(group), &f.meta.RowGroups[group].Columns[leaf.column].MetaData
 		if rows == 0 {
 			continue

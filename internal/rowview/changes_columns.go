@@ -69,7 +69,7 @@ func newChangeColumns(t *table.Table, last *txlog.Snapshot, commits []commitChan
 // place matches the columns of snap by physical name, which follows a rename, and then by name.
 // It adds the others to the header.
 func (c *changeColumns) place(t *table.Table, snap *txlog.Snapshot) *projection {
-	p := &projection{source: source{t, snap, slices.Clone(snap.Schema())}, from: slices.Repeat([]int{-1}, len(c.all))}
+	p := &projection{source: source{table: t, snap: snap, columns: slices.Clone(snap.Schema())}, from: slices.Repeat([]int{-1}, len(c.all))}
 	placed := make([]bool, len(p.columns))
 	for _, same := range []func(schema.Field) func(schema.Field) bool{sameStoredName, sameName} {
 		for k, field := range p.columns {

@@ -31,9 +31,10 @@ type emitFunc = func(*batch.Batch) error
 
 // content is the rows of a view.
 type content struct {
-	key     string // with a piece's key, decides the piece's rows
-	columns schema.Schema
-	pieces  []piece
+	key      string // with a piece's key, decides the piece's rows
+	columns  schema.Schema
+	pieces   []piece
+	filtered bool // by a condition
 }
 
 // piece is some consecutive rows.

@@ -17,6 +17,7 @@ type source struct {
 	table   *table.Table
 	snap    *txlog.Snapshot // any version with the right schema
 	columns schema.Schema
+	filter  *scan.Filter // for skipping row groups; may be nil
 }
 
 // filePiece is the live rows of a data file.
@@ -29,7 +30,7 @@ func (p filePiece) key() string   { return fileKey(p.add) }
 func (p filePiece) weight() int64 { return p.add.Size }
 
 func (p filePiece) open(ctx context.Context) (openPiece, error) {
-	file, err := scan.OpenFile(ctx, p.table, p.snap, p.add, scan.Options{Columns: p.columns})
+	file, err := scan.OpenFile(ctx, p.table, p.snap, p.add, scan.Options{Columns: p.columns, Filter: p.filter})
 	return openFile{file}, err
 }
 

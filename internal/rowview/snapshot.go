@@ -29,12 +29,12 @@ func (s Spec) snapshotContent() (*content, error) {
 	if q.Where != "" {
 		c.columns = selection.Needed
 	}
-	files, filter := &source{table: t, snap: snap, columns: c.columns}, selection.Filter(snap)
+	files := &source{table: t, snap: snap, columns: c.columns, filter: selection.Filter(snap)}
 	c.pieces = make([]piece, 0, snap.NumFiles())
 	for add := range snap.Files() {
 		if s.hasFixedRows() {
 			c.pieces = append(c.pieces, countedPiece{filePiece{files, add}})
-		} else if filter.MayMatch(add) {
+		} else if files.filter.MayMatch(add) {
 			c.pieces = append(c.pieces, filePiece{files, add})
 		}
 	}

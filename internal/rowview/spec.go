@@ -82,6 +82,7 @@ func (s Spec) content(ctx context.Context) (c *content, err error) {
 	if err != nil {
 		return nil, err
 	}
+	c.filtered = s.Query.Where != ""
 	if c.key = digest(c.key, s.Query); s.Query.Limit != 0 {
 		c.key = s.key() // other versions share none of its segments
 	}

@@ -4,15 +4,34 @@ import (
 	"context"
 	"io"
 	"runtime"
+	"sync/atomic"
 
 	"github.com/deltafs/deltafs/internal/parallel"
+	"github.com/deltafs/deltafs/internal/storage"
 )
 
 // segmentBytesAhead is how far the render of one segment may run ahead of the output.
 const segmentBytesAhead = 12 << 20
 
+// glanceBytes is how much a reader may take before it is expected to want the rest.
+const glanceBytes = 1 << 20
+
+// Stream writes the view's bytes without the cache.
+func (v *view) Stream(ctx context.Context, w io.Writer) error {
+	c, err := v.list(ctx)
+	if err != nil {
+		return err
+	}
+	return stream(ctx, w, c, v.layout)
+}
+
 // stream writes content without the cache. It renders the segments of a text format on all cores.
+// Unless rows must be searched for, it reads little ahead at first: the reader may want only a few.
 func stream(ctx context.Context, w io.Writer, c *content, layout Layout) error {
+	if !c.filtered {
+		glance := &glanceWriter{w: w}
+		ctx, w = storage.LimitReadAhead(ctx, func() bool { return glance.n.Load() < glanceBytes }), glance
+	}
 	r := newRenderer(c, layout, sizeIndex{})
 	if !layout.isText() {
 		return r.renderSerially(ctx, w)
@@ -24,7 +43,8 @@ func stream(ctx context.Context, w io.Writer, c *content, layout Layout) error {
 	if _, err := w.Write(m.header); err != nil {
 		return err
 	}
-	return parallel.Pipeline{Ahead: runtime.GOMAXPROCS(0), Bytes: segmentBytesAhead}.Run(ctx, func(ctx context.Context, start parallel.Start) error {
+	pipeline := parallel.Pipeline{Ahead: runtime.GOMAXPROCS(0), Bytes: segmentBytesAhead, SlowStart: !c.filtered}
+	return pipeline.Run(ctx, func(ctx context.Context, start parallel.Start) error {
 		for i := 0; ; i++ {
 			s, _, err := m.segment(ctx, i)
 			if s == nil {
@@ -38,4 +58,16 @@ func stream(ctx context.Context, w io.Writer, c *content, layout Layout) error {
 			}
 		}
 	})
+}
+
+// glanceWriter counts bytes for other goroutines to see.
+type glanceWriter struct {
+	w io.Writer
+	n atomic.Int64
+}
+
+func (g *glanceWriter) Write(p []byte) (int, error) {
+	n, err := g.w.Write(p)
+	g.n.Add(int64(n))
+	return n, err
 }

@@ -43,6 +43,8 @@ type Options struct {
 	RowIDs bool
 	// KeepDeleted ignores the file's deletion vector.
 	KeepDeleted bool
+	// Filter, if set, leaves out the row groups whose statistics prove that no row matches.
+	Filter *Filter
 }
 
 // File is an open data or change file. Its parts may be read concurrently.
@@ -53,6 +55,7 @@ type File struct {
 	parquet *parquetio.File
 	deleted *roaring64.Bitmap // nil if no row is dropped
 	parts   []part
+	groups  []int // the row groups that may hold wanted rows, in order
 
 	schema    schema.Schema
 	constants []*batch.Column // for each column of schema, its partition value or nil
@@ -86,6 +89,7 @@ func OpenFile(ctx context.Context, t *table.Table, snap *txlog.Snapshot, add *tx
 		return nil, f.annotate(err)
 	}
 	f.cutParts()
+	f.groups = opts.Filter.rowGroups(add, f.parquet)
 	return f, nil
 }
 

@@ -28,11 +28,14 @@ type Reader struct {
 // Read returns a reader of one part.
 func (f *File) Read(part int) *Reader {
 	p := f.parts[part]
+	if _, wanted := slices.BinarySearch(f.groups, p.group); !wanted {
+		return f.read(parquetio.ReadOptions{RowGroups: []int{}})
+	}
 	return f.read(parquetio.ReadOptions{RowGroups: []int{p.group}, SkipRows: p.skip, MaxRows: p.rows})
 }
 
 // ReadAll returns a reader of all the parts in turn, which costs less than one reader for each.
-func (f *File) ReadAll() *Reader { return f.read(parquetio.ReadOptions{}) }
+func (f *File) ReadAll() *Reader { return f.read(parquetio.ReadOptions{RowGroups: f.groups}) }
 
 func (f *File) read(opts parquetio.ReadOptions) *Reader {
 	opts.Schema, opts.Mapping = f.stored, f.mapping

@@ -64,7 +64,7 @@ func (s *scanner) openFiles(ctx context.Context, startPart parallel.Start) error
 }
 
 func (s *scanner) open(ctx context.Context, add *txlog.Add, out *parallel.Output, startPart parallel.Start) error {
-	file, err := OpenFile(ctx, s.table, s.snap, add, Options{Columns: s.selection.Needed})
+	file, err := OpenFile(ctx, s.table, s.snap, add, Options{Columns: s.selection.Needed, Filter: s.selection.Filter(s.snap)})
 	if err != nil {
 		// Failing as a part ends ctx, and so the opening of later files.
 		return out.Send(0, func() error { return startPart(func(*parallel.Output) error { return err }) })

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/deltafs/deltafs/engine/batch"
 	"github.com/deltafs/deltafs/internal/expr"
@@ -14,10 +15,19 @@ import (
 
 // Query selects rows and columns.
 type Query struct {
-	Columns []string // none means all
-	Where   string   // a SQL condition; empty means all rows
-	Limit   int64    // zero means all rows
+	Columns []string  // none means all
+	Where   string    // a SQL condition; empty means all rows
+	Limit   int64     // zero means all rows
+	Now     time.Time // the current time for Where; zero means when it is compiled
 }
+
+// ErrBadQuery matches the errors of a query that does not compile, or that fails on a row.
+var ErrBadQuery = errors.New("bad selection")
+
+type queryError struct{ error }
+
+func (e queryError) Is(target error) bool { return target == ErrBadQuery }
+func (e queryError) Unwrap() error        { return e.error }
 
 // Selection is a query's columns and condition, compiled against a schema. It is safe for concurrent use.
 type Selection struct {
@@ -30,7 +40,15 @@ type Selection struct {
 }
 
 // Select compiles a query against a schema.
-func Select(all schema.Schema, q Query) (s *Selection, err error) {
+func Select(all schema.Schema, q Query) (*Selection, error) {
+	s, err := compile(all, q)
+	if err != nil {
+		return nil, queryError{err}
+	}
+	return s, nil
+}
+
+func compile(all schema.Schema, q Query) (s *Selection, err error) {
 	if q.Limit < 0 {
 		return nil, fmt.Errorf("the limit %d is negative", q.Limit)
 	}
@@ -49,7 +67,10 @@ func Select(all schema.Schema, q Query) (s *Selection, err error) {
 	}
 	s.needed = slices.Clone(s.output)
 	if q.Where != "" {
-		if s.where, err = expr.CompileCondition(q.Where, all); err != nil {
+		if s.where, err = expr.CompileAt(q.Where, all, q.Now); err == nil {
+			s.where, err = s.where.AsCondition()
+		}
+		if err != nil {
 			return nil, err
 		}
 		s.needed = append(s.needed, s.where.Columns()...)
@@ -66,6 +87,14 @@ func fieldsAt(all schema.Schema, positions []int) schema.Schema {
 		fields[i] = all[at]
 	}
 	return fields
+}
+
+// Now returns the current time as far as the condition reads it, or zero.
+func (s *Selection) Now() time.Time {
+	if s.where == nil {
+		return time.Time{}
+	}
+	return s.where.Now()
 }
 
 // Filter returns the condition, for skipping files of the snapshot that has the selection's schema.
@@ -86,7 +115,7 @@ func (s *Selection) Copier() func(dst, b *batch.Batch) error {
 		dst.Reset()
 		if dst.Len = b.Len; s.where != nil {
 			if matches, err = s.where.Matches(b, matches); err != nil {
-				return err
+				return queryError{err}
 			}
 			dst.Len = len(matches)
 		}

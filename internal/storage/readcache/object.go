@@ -87,7 +87,7 @@ func (o *object) await(ctx context.Context, off, length int64) error {
 	first, end := int(off/blockBytes), int((off+length-1)/blockBytes)+1
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	o.plan(first, end, off == 0)
+	o.plan(first, end, off == 0, storage.MayReadAhead(ctx))
 	var awaited []*fetch
 	for block := first; block < end; block++ {
 		if o.present[block] == 0 {

@@ -43,7 +43,7 @@ func (p *pattern) window(first, end int, atStart bool) int {
 }
 
 // plan starts the requests for a read of some blocks. The caller holds o.mu.
-func (o *object) plan(first, end int, atStart bool) {
+func (o *object) plan(first, end int, atStart, readAhead bool) {
 	window := o.pattern.window(first, end, atStart)
 	if len(o.present) <= smallObject {
 		first, end = 0, len(o.present)
@@ -54,6 +54,9 @@ func (o *object) plan(first, end int, atStart bool) {
 			o.pattern.scattered = min(max(2*o.pattern.scattered, mebibyte), scatteredWindow)
 			break
 		}
+	}
+	if !readAhead {
+		window = 0
 	}
 	o.request(first, end, window)
 }
