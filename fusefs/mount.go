@@ -16,6 +16,7 @@ import (
 	"github.com/hanwen/go-fuse/v2/fuse"
 
 	"github.com/deltafs/deltafs/engine"
+	"github.com/deltafs/deltafs/internal/live"
 	"github.com/deltafs/deltafs/internal/printable"
 	"github.com/deltafs/deltafs/internal/spool"
 )
@@ -122,11 +123,17 @@ func (s *Server) start(ctx context.Context, mountpoint string) error {
 	return nil
 }
 
-// openState checks where the mount's own files lie, and opens the spool.
+// openState checks where the mount's own files lie, and opens the views file and the spool.
 func (fs *filesystem) openState(mountpoint string) (err error) {
 	outside := map[string]string{"the cache directory": fs.source.CacheDir()}
 	if !fs.source.Remote() {
 		outside["the source"] = fs.source.Location()
+	}
+	if fs.opts.Views != "" {
+		outside["the views file"] = fs.opts.Views
+		if fs.source.Views, err = live.OpenViews(fs.opts.Views, fs.logger); err != nil {
+			return err
+		}
 	}
 	var stateDir string
 	if !fs.opts.ReadOnly {

@@ -40,6 +40,10 @@ type Options struct {
 	// partition values inside the files.
 	PartitionsAsColumns bool
 
+	// Views, if set, is the path of a TOML file of named views, for views/ and
+	// incoming/as/. Changes to it show at once, unless they have a mistake.
+	Views string
+
 	// KeepInt96 serves INT96 timestamps as they are stored.
 	KeepInt96 bool
 

@@ -33,7 +33,7 @@ func latestView(name string) (view, bool) {
 func (w view) of(v *live.Version) (*engine.File, error) {
 	switch format := engine.Format(w.extension); {
 	case w.named != nil:
-		return v.Snapshot.NamedView(w.named)
+		return v.NamedView(w.named)
 	case w.history:
 		return v.History(format)
 	case w.selection != nil:

@@ -65,6 +65,7 @@ func defineMountFlags(flags *pflag.FlagSet) *mountFlags {
 	flags.StringVar(&m.opts.IncomingAccess, "incoming-access", "", "pin incoming/ to `ACCESS`, source or MODE[:USER[:GROUP]], whatever chmod and chown ask")
 	m.partitions = choiceFlag(flags, "partitions", "directories", "show partition values as `KIND`", "directories", "columns")
 	flags.StringSliceVar(&m.listViews, "list-views", nil, "list latest.EXT, versions/N.EXT and changes/N.csv in these `FORMATS`, such as csv,xlsx, whatever it costs")
+	flags.StringVar(&m.opts.Views, "views", "", "show the named views of `FILE`, in TOML, which is read again when it changes")
 	flags.BoolVar(&m.opts.KeepInt96, "keep-int96", false, "serve INT96 timestamps as they are stored")
 	flags.BoolVar(&m.opts.NoPassthrough, "no-passthrough", false, "never let the kernel read data files directly")
 	flags.DurationVar(&m.opts.Refresh, "refresh", time.Second, "show another writer's commit within `DURATION`")

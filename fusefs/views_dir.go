@@ -1,0 +1,160 @@
+package fusefs
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/deltafs/deltafs/engine"
+	"github.com/deltafs/deltafs/internal/live"
+)
+
+var (
+	_ directory = viewsDir{}
+	_ directory = namedViewDir{}
+	_ directory = viewVersionsDir{}
+)
+
+// viewsDir is views/, with a directory for each named view that the table has. The kernel
+// caches no name in or below it, since the views file may change at any time.
+type viewsDir struct{ tableSubdir }
+
+// viewsEntry resolves views/, which exists only while it holds something.
+func (d sourceDir) viewsEntry() (entry, error) {
+	if len(d.namedViews()) == 0 {
+		return entry{}, errNotFound
+	}
+	return entry{node: viewsDir{tableSubdir{d}}}, nil
+}
+
+func (d sourceDir) namedViews() engine.Views {
+	views := maps.Clone(d.fs.source.Views.Current())
+	if len(views) > 0 {
+		v := d.Table().Head().Latest
+		maps.DeleteFunc(views, func(_ string, view *engine.NamedView) bool { return v == nil || !view.Shows(d.Path, v.Snapshot) })
+	}
+	return views
+}
+
+func (d viewsDir) lookup(_ request, name string) (entry, error) {
+	dir := namedViewDir{d.tableSubdir, name}
+	_, err := dir.view()
+	return entry{node: dir}, err
+}
+
+func (d viewsDir) list() (listing, error) {
+	var entries []namedEntry
+	for _, name := range slices.Sorted(maps.Keys(d.table.namedViews())) {
+		entries = append(entries, namedEntry{name, entry{node: namedViewDir{d.tableSubdir, name}}})
+	}
+	return listingOf(entries), nil
+}
+
+// namedViewDir is views/NAME/.
+type namedViewDir struct {
+	tableSubdir
+	name string
+}
+
+func (d namedViewDir) view() (*engine.NamedView, error) {
+	if view := d.table.namedViews()[d.name]; view != nil {
+		return view, nil
+	}
+	return nil, errNotFound
+}
+
+func (d namedViewDir) lookup(_ request, name string) (entry, error) {
+	view, err := d.view()
+	if err != nil {
+		return entry{}, err
+	}
+	switch name {
+	case "versions", "at", "tags":
+		return entry{node: viewVersionsDir{d, name}}, nil
+	case "latest." + view.Extension():
+		v, err := d.table.Table().Head().Newest()
+		if err != nil {
+			return entry{}, err
+		}
+		return d.fileEntry(v, view)
+	}
+	return entry{}, errNotFound
+}
+
+func (d namedViewDir) fileEntry(v *live.Version, named *engine.NamedView) (entry, error) {
+	return d.table.viewEntry(v, view{named: named})
+}
+
+// list leaves out the view of a large table, as the table's own directory does, unless its size is known.
+func (d namedViewDir) list() (listing, error) {
+	view, err := d.view()
+	if err != nil {
+		return listing{}, err
+	}
+	var entries []namedEntry
+	for _, name := range []string{"at", "tags", "versions"} {
+		entries = append(entries, namedEntry{name, entry{node: viewVersionsDir{d, name}}})
+	}
+	if v := d.table.Table().Head().Latest; v != nil {
+		e, err := d.fileEntry(v, view) // a failure shows when it is asked for by name
+		file, ok := e.node.(*contentFile)
+		if err == nil && (v.Snapshot.Size() < listedViewSize || ok && file.measured() || len(d.table.fs.opts.ListViews) > 0) {
+			entries = append(entries, namedEntry{"latest." + view.Extension(), e})
+		}
+	}
+	return listingOf(entries), nil
+}
+
+// viewVersionsDir is versions/, at/ or tags/ of a named view. It takes the names that
+// the table's own does, with the view's extension, and lists none.
+type viewVersionsDir struct {
+	namedViewDir
+	kind string
+}
+
+func (d viewVersionsDir) list() (listing, error) { return listing{}, nil }
+
+func (d viewVersionsDir) lookup(r request, name string) (entry, error) {
+	view, err := d.view()
+	if err != nil {
+		return entry{}, err
+	}
+	stem, ok := strings.CutSuffix(name, "."+view.Extension())
+	if !ok {
+		return entry{}, errNotFound
+	}
+	if d.kind != "versions" {
+		return d.link(r, stem, view.Extension())
+	}
+	number, ok := parseVersion(stem)
+	if !ok {
+		return entry{}, errNotFound
+	}
+	t := d.table.Table()
+	head := t.Head()
+	if _, err := t.CommitTime(head, number); err != nil {
+		return entry{}, err
+	}
+	v, err := t.Load(head.Identity, number)
+	if err != nil {
+		return entry{}, err
+	}
+	return d.fileEntry(v, view)
+}
+
+// link leads to the version that the table's own at/ or tags/ gives for stem.
+func (d viewVersionsDir) link(r request, stem, extension string) (entry, error) {
+	e, err := d.table.tableEntry(d.kind)
+	if dir, ok := e.node.(directory); ok && err == nil {
+		e, err = dir.lookup(r, stem)
+	}
+	if err != nil {
+		return entry{}, err
+	}
+	link, _ := e.node.(symlink)
+	if _, ok := parseVersion(strings.TrimPrefix(link.target, "../versions/")); !ok {
+		return entry{}, errNotFound
+	}
+	link.target += "." + extension
+	return entry{node: link, stamp: link.target}, nil
+}
