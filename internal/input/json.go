@@ -29,10 +29,6 @@ func (f jsonFile) decode(use func(codec.Stream) error) error {
 	return use(decoder)
 }
 
-func (f jsonFile) process(ctx context.Context, blockSize int, newWorker func() worker) error {
-	return f.decode(func(objects codec.Stream) error { return process(ctx, objects, blockSize, newWorker) })
-}
-
 func (f jsonFile) hasRows(fieldIndex) (has bool, err error) {
 	err = f.decode(func(objects codec.Stream) error {
 		var block codec.Block
@@ -68,7 +64,8 @@ func (f jsonFile) read(l *load) error {
 }
 
 func (f jsonFile) infer(ctx context.Context, in *inference) error {
-	return f.process(ctx, blockBytes, func() worker { return &jsonProfiler{inference: in, own: profile{known: in.root.known}} })
+	newWorker := func() worker { return &jsonProfiler{inference: in, own: profile{known: in.root.known}} }
+	return f.decode(func(objects codec.Stream) error { return process(ctx, objects, blockBytes, newWorker) })
 }
 
 // jsonLoader turns a block of objects into a chunk.

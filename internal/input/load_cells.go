@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"slices"
 
 	"github.com/deltafs/deltafs/engine/batch"
 	"github.com/deltafs/deltafs/internal/codec"
@@ -81,7 +80,7 @@ func (c cellFile) read(l *load) error {
 	}
 	var end tableEnd
 	err = region.process(l.ctx, blockSizeFor(widest), func() worker {
-		w := &cellLoader{load: l, columns: columns, end: &end, rowFilter: rowFilter{region: region, fault: l.fault}}
+		w := &cellLoader{load: l, columns: columns, end: &end, bad: map[int]bool{}, rowFilter: rowFilter{region: region, fault: l.fault}}
 		w.reader.load = l
 		w.reader.settings, w.reader.region, w.reader.conventions = settings, region, conventions
 		return w
@@ -109,7 +108,7 @@ type cellLoader struct {
 	columns     []boundColumn
 	reader      cellReader
 	values      []*batch.Column // for each of columns
-	bad         []int32         // rows with a fault
+	bad         map[int]bool    // rows with a fault
 	total       *totalRow
 	columnCells columnCells
 	out         batch.Batch
@@ -117,7 +116,8 @@ type cellLoader struct {
 
 func (w *cellLoader) reset() {
 	w.rowFilter.reset()
-	w.bad, w.reader.padded = w.bad[:0], 0
+	clear(w.bad)
+	w.reader.padded = 0
 	for _, values := range w.values {
 		values.Reset()
 	}
@@ -158,7 +158,7 @@ func (w *cellLoader) reject(dst *batch.Column, column *boundColumn, text []byte,
 		fault.Value = refusal.Shorten(text)
 	}
 	w.load.fault(w.lines[dst.Len], fault)
-	w.bad = append(w.bad, int32(dst.Len))
+	w.bad[dst.Len] = true
 	dst.AppendNull()
 }
 
@@ -166,31 +166,16 @@ func (w *cellLoader) deliver() error {
 	if w.end.emptyRows += w.emptyRows; len(w.lines) > 0 {
 		w.end.total = w.total
 	}
-	if len(w.bad) > 0 {
-		w.dropBadRows()
-	}
 	fields := w.load.Schema
 	w.out = batch.Batch{Schema: fields, Columns: append(w.out.Columns[:0], make([]*batch.Column, len(fields))...), Len: len(w.lines)}
 	for i, column := range w.columns {
 		w.out.Columns[column.column] = w.values[i]
 	}
-	return w.load.emit(&Chunk{Batch: &w.out, lines: w.lines})
-}
-
-func (w *cellLoader) dropBadRows() {
-	slices.Sort(w.bad)
-	var good []int32
-	for row, line := range w.lines {
-		if _, bad := slices.BinarySearch(w.bad, int32(row)); !bad {
-			w.lines[len(good)] = line
-			good = append(good, int32(row))
-		}
+	chunk := &Chunk{Batch: &w.out, lines: w.lines}
+	if len(w.bad) > 0 {
+		chunk = chunk.Without(func(row int) bool { return w.bad[row] })
 	}
-	w.lines = w.lines[:len(good)]
-	for i, values := range w.values {
-		w.values[i] = batch.NewColumn(values.Type)
-		w.values[i].AppendRows(values, good)
-	}
+	return w.load.emit(chunk)
 }
 
 // rowVisitor is a worker that only looks at each data row.

@@ -1,6 +1,8 @@
 package input
 
 import (
+	"strings"
+
 	"github.com/deltafs/deltafs/internal/codec"
 	"github.com/deltafs/deltafs/internal/refusal"
 	"github.com/deltafs/deltafs/txlog/schema"
@@ -176,19 +178,17 @@ func (r *resolver) typeOf(g *profile, path string) schema.Type {
 	return stringType
 }
 
-func kindNames(kinds traits) (names string) {
+func kindNames(kinds traits) string {
+	var names []string
 	for _, kind := range []struct {
 		traits
 		name string
 	}{{sawText | sawNonFinite, "string"}, {sawNumber, "number"}, {sawBool, "boolean"}, {sawArray, "array"}, {sawObject, "object"}} {
-		if kinds&kind.traits != 0 && names != "" {
-			names += " and "
-		}
 		if kinds&kind.traits != 0 {
-			names += kind.name
+			names = append(names, kind.name)
 		}
 	}
-	return names
+	return strings.Join(names, " and ")
 }
 
 // numberType returns the plainest type that keeps every digit.

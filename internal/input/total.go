@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"math"
+	"slices"
 	"strconv"
 
 	"github.com/deltafs/deltafs/internal/codec"
@@ -42,12 +43,8 @@ func asTotalRow(g *codec.Grid, cells []codec.Cell, line int64) *totalRow {
 }
 
 func isTotalLabel(text []byte) bool {
-	for _, label := range totalLabels {
-		if bytes.EqualFold(bytes.TrimSuffix(text, []byte(":")), label) {
-			return true
-		}
-	}
-	return false
+	text = bytes.TrimSuffix(text, []byte(":"))
+	return slices.ContainsFunc(totalLabels, func(label []byte) bool { return bytes.EqualFold(text, label) })
 }
 
 // check refuses the row if one of its numbers is the sum of those above it.

@@ -59,29 +59,29 @@ var crashCases = map[string]func(*crashRun){
 	"rejection and retry": func(r *crashRun) {
 		r.load("a", "Aa")
 		r.refuse = &engine.RejectedError{}
-		r.wantErrno(r.drop("b", "Bb"), syscall.EBADMSG)
+		testkit.WantError(r, r.drop("b", "Bb"), syscall.EBADMSG)
 		r.promise("Bb")
 		r.must(r.retry("b"))
 	},
 	"rejection and retry of a directory": func(r *crashRun) {
 		r.refuse = &engine.RejectedError{}
-		r.wantErrno(r.loadDir("Aa", "Bb"), syscall.EBADMSG)
+		testkit.WantError(r, r.loadDir("Aa", "Bb"), syscall.EBADMSG)
 		r.promise("Aa", "Bb")
 		r.refuse = &engine.RejectedError{}
-		r.wantErrno(r.retry("d"), syscall.EBADMSG)
+		testkit.WantError(r, r.retry("d"), syscall.EBADMSG)
 		r.must(r.retry("d"))
 	},
 	"lost reply, and the name used again": func(r *crashRun) {
 		r.loseReply = true
-		r.wantErrno(r.drop("a", "Aa"), syscall.EIO)
+		testkit.WantError(r, r.drop("a", "Aa"), syscall.EIO)
 		r.must(r.in.Discard("a"))
 		r.refuse = &engine.RejectedError{}
-		r.wantErrno(r.drop("a", "Bb"), syscall.EBADMSG)
+		testkit.WantError(r, r.drop("a", "Bb"), syscall.EBADMSG)
 		r.promise("Bb")
 	},
 	"lost reply and retry of a directory": func(r *crashRun) {
 		r.loseReply = true
-		r.wantErrno(r.loadDir("Aa", "Bb"), syscall.EIO)
+		testkit.WantError(r, r.loadDir("Aa", "Bb"), syscall.EIO)
 		r.must(r.retry("d"))
 	},
 	"settling": func(r *crashRun) {

@@ -14,6 +14,7 @@ import (
 	"testing"
 
 	"github.com/deltafs/deltafs/engine"
+	"github.com/deltafs/deltafs/internal/testkit"
 )
 
 // logCases are what loggers do before the power fails. Their rows are as in
@@ -43,7 +44,7 @@ var logCases = map[string]func(*crashRun){
 	"lost reply": func(r *crashRun) {
 		r.log(r.openLog("f"), "1,Aa\n", "Aa")
 		r.loseReply = true
-		r.wantErrno(r.spool.FlushLines(), syscall.EIO)
+		testkit.WantError(r, r.spool.FlushLines(), syscall.EIO)
 		r.must(r.spool.FlushLines())
 		r.wantCommits("id,day\n1,Aa\n")
 	},
@@ -156,7 +157,7 @@ func TestALogTakesOnlyTheSpaceOfItsUncommittedLines(t *testing.T) {
 	h, line := f.openLog("f"), "1,"+strings.Repeat("x", 597)+"\n"
 	for range 3 {
 		f.add(h, line)
-		f.wantErrno(h.WriteAt(0, []byte(line), 0), syscall.ENOSPC)
+		testkit.WantError(f, h.WriteAt(0, []byte(line), 0), syscall.ENOSPC)
 		f.must(f.spool.FlushLines())
 	}
 	f.wantCommits("id,day\n"+line, "id,day\n"+line, "id,day\n"+line)
@@ -210,7 +211,7 @@ func TestACommitThatArrivesLateDoublesNoLine(t *testing.T) {
 			f.must(err)
 			f.must(s.Close())
 		} else {
-			f.wantErrno(f.spool.FlushLines(), syscall.EIO)
+			testkit.WantError(f, f.spool.FlushLines(), syscall.EIO)
 			f.must(f.spool.FlushLines())
 		}
 		f.wantCommits("id,day\n1,a\n")

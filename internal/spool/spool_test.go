@@ -17,6 +17,7 @@ import (
 
 	"github.com/deltafs/deltafs/engine"
 	"github.com/deltafs/deltafs/internal/lines"
+	"github.com/deltafs/deltafs/internal/testkit"
 )
 
 // listTable is a Table whose commits are the contents of their files.
@@ -79,25 +80,14 @@ type fixture struct {
 func newFixture(t *testing.T, state string, table *listTable) fixture {
 	t.Helper()
 	s, err := Open(state, Options{Limit: 1000, Linger: time.Hour, Flush: time.Hour, Logger: slog.New(slog.DiscardHandler)})
-	if err != nil {
-		t.Fatal(err)
-	}
+	testkit.Must(t, err)
 	t.Cleanup(func() { _ = s.Close() })
 	return fixture{t, state, s, s.Inbox("/tables/t", table), table}
 }
 
 func (f fixture) must(err error) {
 	f.Helper()
-	if err != nil {
-		f.Fatal(err)
-	}
-}
-
-func (f fixture) wantErrno(err error, want syscall.Errno) {
-	f.Helper()
-	if !errors.Is(err, want) {
-		f.Fatalf("got %v, want %v", err, want)
-	}
+	testkit.Must(f, err)
 }
 
 // write makes a file as a caller that cannot be inspected, so its name must be hidden.
@@ -162,9 +152,9 @@ func TestLostReplyIsSettledByTheRetry(t *testing.T) {
 	for name, table := range map[string]*listTable{"landed": {after: lost}, "did not land": {before: lost}} {
 		t.Run(name, func(t *testing.T) {
 			f := newFixture(t, t.TempDir(), table)
-			f.wantErrno(f.drop("f", "rows"), syscall.EIO)
+			testkit.WantError(f, f.drop("f", "rows"), syscall.EIO)
 			f.wantReason("f", "unknown", "commit id: ")
-			f.wantErrno(f.drop("other", "x"), syscall.EIO)
+			testkit.WantError(f, f.drop("other", "x"), syscall.EIO)
 			table.before, table.after = nil, nil
 			table.commits = slices.DeleteFunc(table.commits, func(c string) bool { return c == "x" })
 
@@ -216,7 +206,7 @@ func TestFilesOfADirectoryRetriedOneByOne(t *testing.T) {
 	f.must(err)
 	f.write(dir, "a", "a")
 	f.write(dir, "b", "b")
-	f.wantErrno(f.in.root.Rename(".d", f.in.root, "d", false, 0), syscall.EIO)
+	testkit.WantError(f, f.in.root.Rename(".d", f.in.root, "d", false, 0), syscall.EIO)
 	f.table.before = nil
 	f.must(f.retry("d/a"))
 	f.must(f.retry("d/b"))
@@ -241,7 +231,7 @@ func TestFailuresKeepTheFile(t *testing.T) {
 		syscall.EIO:     func() error { panic("a fault") },
 	} {
 		f := newFixture(t, t.TempDir(), &listTable{before: fail})
-		f.wantErrno(f.drop("f", "rows"), want)
+		testkit.WantError(f, f.drop("f", "rows"), want)
 		f.wantRejected("f", "f.error")
 		f.table.before = nil
 		f.must(f.retry("f"))
@@ -252,7 +242,7 @@ func TestFailuresKeepTheFile(t *testing.T) {
 func TestFileThatCannotBeRejectedWaits(t *testing.T) {
 	f := newFixture(t, t.TempDir(), &listTable{before: func() error { return errors.New("down") }})
 	f.must(os.WriteFile(f.in.files.dir, nil, 0o600))
-	f.wantErrno(f.drop("f", "rows"), syscall.EIO)
+	testkit.WantError(f, f.drop("f", "rows"), syscall.EIO)
 	f.table.before = nil
 	f.must(f.in.root.Rename("f", f.in.root, "g", false, 0))
 	f.wantCommits("rows")
@@ -261,12 +251,12 @@ func TestFileThatCannotBeRejectedWaits(t *testing.T) {
 func TestRejectedFilesCountAgainstTheLimit(t *testing.T) {
 	f := newFixture(t, t.TempDir(), &listTable{before: func() error { return errors.New("down") }})
 	big := strings.Repeat("x", 500)
-	f.wantErrno(f.drop("f", big), syscall.EIO)
+	testkit.WantError(f, f.drop("f", big), syscall.EIO)
 	_, h, err := f.in.root.Create(".g", Attr{}, 0, os.O_WRONLY)
 	f.must(err)
 	f.must(h.WriteAt(0, []byte("x"), 0))
-	f.wantErrno(h.WriteAt(0, []byte(big), 1), syscall.ENOSPC)
-	f.wantErrno(h.Flush(0), syscall.ENOSPC)
+	testkit.WantError(f, h.WriteAt(0, []byte(big), 1), syscall.ENOSPC)
+	testkit.WantError(f, h.Flush(0), syscall.ENOSPC)
 	h.Release()
 	f.must(f.in.Discard("f"))
 	f.table.before = nil
@@ -281,7 +271,7 @@ func TestOpenFileOfAnUninspectedWriterCannotBeRenamedIn(t *testing.T) {
 	_, h, err := f.in.root.Create(".f", Attr{}, 0, os.O_WRONLY)
 	f.must(err)
 	f.must(h.WriteAt(0, []byte("rows"), 0))
-	f.wantErrno(f.in.root.Rename(".f", f.in.root, "f", false, 0), syscall.EBUSY)
+	testkit.WantError(f, f.in.root.Rename(".f", f.in.root, "f", false, 0), syscall.EBUSY)
 
 	// The rename overtakes the RELEASE of a close that has returned.
 	f.must(h.Flush(0))
@@ -299,7 +289,7 @@ func TestSecondOverwriteIsRefusedHoweverSlowlyItArrives(t *testing.T) {
 	f.must(rename("a"))
 	f.write(dir, ".tmp", "b")
 	endLinger()
-	f.wantErrno(rename("b"), syscall.EPERM)
+	testkit.WantError(f, rename("b"), syscall.EPERM)
 	endLinger()
 	f.write(dir, ".tmp", "c")
 	f.must(rename("c"))
@@ -317,20 +307,14 @@ func TestLiveMountIsLeftAlone(t *testing.T) {
 
 func TestUnknownFormatIsRefused(t *testing.T) {
 	dir := t.TempDir()
-	if err := os.WriteFile(filepath.Join(dir, "format"), []byte("deltafs state 2\n"), 0o600); err != nil {
-		t.Fatal(err)
-	}
-	if _, err := Open(dir, Options{}); err == nil || !strings.Contains(err.Error(), "deltafs state 2") {
-		t.Fatalf("got %v", err)
-	}
+	testkit.Must(t, os.WriteFile(filepath.Join(dir, "format"), []byte("deltafs state 2\n"), 0o600))
+	testkit.WantMessage(t, testkit.ErrOf(Open(dir, Options{})), "deltafs state 2")
 }
 
 // testdata/format1 was left by a mount that was killed, with one file in each state.
 func TestStateOfFormat1Opens(t *testing.T) {
 	state := filepath.Join(t.TempDir(), "state")
-	if err := os.CopyFS(state, os.DirFS("testdata/format1")); err != nil {
-		t.Fatal(err)
-	}
+	testkit.Must(t, os.CopyFS(state, os.DirFS("testdata/format1")))
 	f := newFixture(t, state, &listTable{ids: strings.Fields(readFile(t, "testdata/format1.commits"))})
 	f.wantRejected("committing.csv", "committing.csv.error", "lost.csv", "lost.csv.error", "waiting.tmp", "waiting.tmp.error")
 	f.must(f.retry("committing.csv"))
@@ -342,8 +326,6 @@ func TestStateOfFormat1Opens(t *testing.T) {
 func readFile(t *testing.T, name string) string {
 	t.Helper()
 	content, err := os.ReadFile(name)
-	if err != nil {
-		t.Fatal(err)
-	}
+	testkit.Must(t, err)
 	return string(content)
 }
