@@ -30,10 +30,7 @@ func (w *work) storeVectors(ctx context.Context, matched []*matchedFile) ([]*txl
 		}
 		add := *h.add
 		add.DataChange, add.Stats = true, filestats.Widen(add.Stats, h.stored)
-		add.DeletionVector = &txlog.DeletionVector{
-			StorageType: d.StorageType, PathOrInlineDv: d.PathOrInline,
-			Offset: new(int32(d.Offset)), SizeInBytes: int32(d.Size), Cardinality: d.Cardinality,
-		}
+		add.DeletionVector = (*txlog.DeletionVector)(&d)
 		if adds = append(adds, &add); i < len(matched)-1 && len(file.Bytes()) < vectorFileBytes {
 			continue
 		}

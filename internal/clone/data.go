@@ -70,7 +70,7 @@ func (n *needs) addWithVector(logPath string, vector *txlog.DeletionVector, f fi
 		return
 	}
 	// A descriptor that cannot be read names no file, and fails in the copy as it does in the source.
-	if vectorPath, stored, err := (dv.Descriptor{StorageType: vector.StorageType, PathOrInline: vector.PathOrInlineDv}).Path(); stored && err == nil {
+	if vectorPath, stored, err := dv.Descriptor(*vector).Path(); stored && err == nil {
 		f.size = -1
 		n.add(vectorPath, f)
 	}

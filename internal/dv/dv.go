@@ -3,6 +3,7 @@
 package dv
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -37,13 +38,14 @@ func invalid(format string, args ...any) error {
 	return fmt.Errorf("%w: %s", ErrInvalid, fmt.Sprintf(format, args...))
 }
 
-// Descriptor says where a vector is stored and what it must hold.
+// Descriptor says where a vector is stored and what it must hold. It has the fields
+// of txlog.DeletionVector, so each converts to the other.
 type Descriptor struct {
-	StorageType  string
-	PathOrInline string
-	Offset       int64 // position of the vector in its file; 0 when the log gives none
-	Size         int64 // bytes of the serialized bitmap
-	Cardinality  int64 // rows deleted
+	StorageType    string
+	PathOrInlineDv string
+	Offset         *int32 // position of the vector in its file, if the log gives one
+	SizeInBytes    int32  // of the serialized bitmap
+	Cardinality    int64  // rows deleted
 }
 
 // Path returns the vector's file, URI-encoded like the path of an add action.
@@ -53,12 +55,12 @@ func (d Descriptor) Path() (logPath string, onDisk bool, err error) {
 	case Inline:
 		return "", false, nil
 	case Absolute:
-		if d.PathOrInline == "" {
+		if d.PathOrInlineDv == "" {
 			return "", false, invalid("its path is empty")
 		}
-		return d.PathOrInline, true, nil
+		return d.PathOrInlineDv, true, nil
 	case Relative:
-		logPath, err = relativePath(d.PathOrInline)
+		logPath, err = relativePath(d.PathOrInlineDv)
 		return logPath, err == nil, err
 	}
 	return "", false, invalid("unknown storage type %q", d.StorageType)
@@ -94,8 +96,8 @@ func fileName(id uuid.UUID) string {
 // Read loads a vector and checks its size, checksum, structure and cardinality.
 // The file is the one that d.Path names, or nil for an inline vector.
 func Read(d Descriptor, file io.ReaderAt) (*roaring64.Bitmap, error) {
-	if d.Size < 0 || d.Size > maxSize {
-		return nil, invalid("its size of %d bytes is outside the limit of %d", d.Size, maxSize)
+	if d.SizeInBytes < 0 || d.SizeInBytes > maxSize {
+		return nil, invalid("its size of %d bytes is outside the limit of %d", d.SizeInBytes, maxSize)
 	}
 	_, onDisk, err := d.Path()
 	if err != nil {
@@ -121,14 +123,14 @@ func Read(d Descriptor, file io.ReaderAt) (*roaring64.Bitmap, error) {
 }
 
 func readInline(d Descriptor) ([]byte, error) {
-	data, err := decodeZ85(d.PathOrInline)
+	data, err := decodeZ85(d.PathOrInlineDv)
 	if err != nil {
 		return nil, err
 	}
-	if padding := int64(len(data)) - d.Size; padding < 0 || padding > 3 {
-		return nil, invalid("it holds %d bytes inline, but the log says %d", len(data), d.Size)
+	if padding := len(data) - int(d.SizeInBytes); padding < 0 || padding > 3 {
+		return nil, invalid("it holds %d bytes inline, but the log says %d", len(data), d.SizeInBytes)
 	}
-	return data[:d.Size], nil
+	return data[:d.SizeInBytes], nil
 }
 
 // smallRecord is the size up to which a record is fetched without first
@@ -140,15 +142,16 @@ func readStored(d Descriptor, file io.ReaderAt) ([]byte, error) {
 	if file == nil {
 		return nil, invalid("its file is not open")
 	}
-	if d.Offset < 0 || d.Offset > maxFileSize {
-		return nil, invalid("its offset is %d", d.Offset)
+	var start, skip int64
+	switch offset := *cmp.Or(d.Offset, new(int32)); {
+	case offset < 0:
+		return nil, invalid("its offset is %d", offset)
+	case offset <= 1: // the first record follows the version byte, which comes with the same read
+		skip = 1
+	default:
+		start = int64(offset)
 	}
-	// The first record follows the version byte, which comes with the same read.
-	start, skip := d.Offset, int64(0)
-	if d.Offset <= 1 {
-		start, skip = 0, 1
-	}
-	length := skip + 4 + d.Size + 4
+	length := skip + 4 + int64(d.SizeInBytes) + 4
 	if length > smallRecord {
 		if err := readFull(file, make([]byte, 1), start+length-1); err != nil {
 			return nil, err
@@ -162,11 +165,11 @@ func readStored(d Descriptor, file io.ReaderAt) ([]byte, error) {
 		return nil, invalid("its file has the unknown format version %d", record[0])
 	}
 	record = record[skip:]
-	if size := binary.BigEndian.Uint32(record); int64(size) != d.Size {
-		return nil, invalid("its file gives a size of %d bytes, but the log says %d", size, d.Size)
+	if size := binary.BigEndian.Uint32(record); size != uint32(d.SizeInBytes) {
+		return nil, invalid("its file gives a size of %d bytes, but the log says %d", size, d.SizeInBytes)
 	}
-	data := record[4 : 4+d.Size]
-	if crc32.ChecksumIEEE(data) != binary.BigEndian.Uint32(record[4+d.Size:]) {
+	data := record[4 : 4+d.SizeInBytes]
+	if crc32.ChecksumIEEE(data) != binary.BigEndian.Uint32(record[4+d.SizeInBytes:]) {
 		return nil, invalid("its checksum does not match")
 	}
 	return data, nil

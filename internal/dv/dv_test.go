@@ -3,6 +3,7 @@ package dv
 import (
 	"bytes"
 	"errors"
+	"math"
 	"slices"
 	"strings"
 	"testing"
@@ -11,7 +12,6 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/deltafs/deltafs/internal/testkit"
-	_ "github.com/deltafs/deltafs/internal/testkit" // seeds the property tests
 )
 
 func TestPath(t *testing.T) {
@@ -30,7 +30,7 @@ func TestPath(t *testing.T) {
 		{storage: Absolute, err: "empty"},
 		{storage: "x", err: "unknown storage type"},
 	} {
-		got, onDisk, err := Descriptor{StorageType: c.storage, PathOrInline: c.text}.Path()
+		got, onDisk, err := Descriptor{StorageType: c.storage, PathOrInlineDv: c.text}.Path()
 		if got != c.want || onDisk != (c.want != "") || (err == nil) != (c.err == "") || err != nil && !strings.Contains(err.Error(), c.err) {
 			t.Errorf("%+v: got %q, %v, %v", c, got, onDisk, err)
 		}
@@ -39,8 +39,8 @@ func TestPath(t *testing.T) {
 
 func TestInlineVectorInTheIndexedLayout(t *testing.T) {
 	rows, err := Read(Descriptor{
-		StorageType: Inline, Size: 40, Cardinality: 6,
-		PathOrInline: "wi5b=000010000siXQKl0rr91000f55c8Xg0@@D72lkbi5=-{L",
+		StorageType: Inline, SizeInBytes: 40, Cardinality: 6,
+		PathOrInlineDv: "wi5b=000010000siXQKl0rr91000f55c8Xg0@@D72lkbi5=-{L",
 	}, nil)
 	testkit.Must(t, err)
 	if want := []uint64{3, 4, 7, 11, 18, 29}; !slices.Equal(rows.ToArray(), want) {
@@ -56,7 +56,7 @@ func TestZ85TakesAShortLastGroup(t *testing.T) {
 
 // serialized returns the bitmap bytes that d describes in the file of w.
 func serialized(w *Writer, d Descriptor) []byte {
-	return w.Bytes()[d.Offset+4:][:d.Size]
+	return w.Bytes()[*d.Offset+4:][:d.SizeInBytes]
 }
 
 func TestRoundTrip(t *testing.T) {
@@ -76,7 +76,7 @@ func TestRoundTrip(t *testing.T) {
 				t.Fatalf("descriptor names %q, the file is %q", path, w.Name())
 			}
 			inline := stored
-			inline.StorageType, inline.PathOrInline = Inline, encodeZ85(serialized(w, stored))
+			inline.StorageType, inline.PathOrInlineDv = Inline, encodeZ85(serialized(w, stored))
 			for _, d := range []Descriptor{stored, inline} {
 				if got, err := Read(d, bytes.NewReader(w.Bytes())); err != nil || !got.Equals(want) {
 					t.Fatalf("storage type %s: different rows, or %v", d.StorageType, err)
@@ -104,15 +104,15 @@ func TestDamageIsRefused(t *testing.T) {
 	}
 	for what, change := range map[string]func(*Descriptor){
 		"cardinality":     func(d *Descriptor) { d.Cardinality++ },
-		"size":            func(d *Descriptor) { d.Size-- },
-		"negative size":   func(d *Descriptor) { d.Size = -1 },
-		"large size":      func(d *Descriptor) { d.Size = maxSize },
-		"excessive size":  func(d *Descriptor) { d.Size = 1 << 40 },
-		"negative offset": func(d *Descriptor) { d.Offset = -1 },
-		"distant offset":  func(d *Descriptor) { d.Offset = 1 << 20 },
+		"size":            func(d *Descriptor) { d.SizeInBytes-- },
+		"negative size":   func(d *Descriptor) { d.SizeInBytes = -1 },
+		"large size":      func(d *Descriptor) { d.SizeInBytes = maxSize },
+		"excessive size":  func(d *Descriptor) { d.SizeInBytes = math.MaxInt32 },
+		"negative offset": func(d *Descriptor) { d.Offset = new(int32(-1)) },
+		"distant offset":  func(d *Descriptor) { d.Offset = new(int32(1 << 20)) },
 		"bucket count": func(d *Descriptor) {
 			data := le.AppendUint64(le.AppendUint32(nil, portableMagic), 1<<60)
-			*d = Descriptor{StorageType: Inline, PathOrInline: encodeZ85(data), Size: 12}
+			*d = Descriptor{StorageType: Inline, PathOrInlineDv: encodeZ85(data), SizeInBytes: 12}
 		},
 	} {
 		d := good
@@ -147,13 +147,13 @@ func FuzzDescriptor(f *testing.F) {
 	w := NewWriter()
 	d, err := w.Add(roaring64.BitmapOf(1, 9, 1<<33))
 	testkit.Must(f, err)
-	f.Add(d.StorageType, d.PathOrInline, d.Offset, d.Size, d.Cardinality, w.Bytes())
-	f.Add("p", "file:///t/vector.bin", d.Offset, d.Size, d.Cardinality, w.Bytes())
+	f.Add(d.StorageType, d.PathOrInlineDv, *d.Offset, d.SizeInBytes, d.Cardinality, w.Bytes())
+	f.Add("p", "file:///t/vector.bin", *d.Offset, d.SizeInBytes, d.Cardinality, w.Bytes())
 	inline := serialized(w, d)
 	inline = append(bytes.Clone(inline), make([]byte, -len(inline)&3)...)
-	f.Add("i", encodeZ85(inline), int64(0), d.Size, d.Cardinality, []byte{})
-	f.Fuzz(func(t *testing.T, storageType, text string, offset, size, cardinality int64, file []byte) {
-		d := Descriptor{StorageType: storageType, PathOrInline: text, Offset: offset, Size: size, Cardinality: cardinality}
+	f.Add("i", encodeZ85(inline), int32(0), d.SizeInBytes, d.Cardinality, []byte{})
+	f.Fuzz(func(t *testing.T, storageType, text string, offset, size int32, cardinality int64, file []byte) {
+		d := Descriptor{StorageType: storageType, PathOrInlineDv: text, Offset: &offset, SizeInBytes: size, Cardinality: cardinality}
 		if _, _, err := d.Path(); err != nil {
 			return
 		}

@@ -44,11 +44,11 @@ func (w *Writer) Add(rows *roaring64.Bitmap) (Descriptor, error) {
 		return Descriptor{}, fmt.Errorf("a deletion vector of %d bytes is too large to store", len(data))
 	}
 	d := Descriptor{
-		StorageType:  Relative,
-		PathOrInline: encodeZ85(w.id[:]),
-		Offset:       int64(len(w.file)),
-		Size:         int64(len(data)),
-		Cardinality:  int64(rows.GetCardinality()),
+		StorageType:    Relative,
+		PathOrInlineDv: encodeZ85(w.id[:]),
+		Offset:         new(int32(len(w.file))),
+		SizeInBytes:    int32(len(data)),
+		Cardinality:    int64(rows.GetCardinality()),
 	}
 	w.file = binary.BigEndian.AppendUint32(w.file, uint32(len(data)))
 	w.file = append(w.file, data...)

@@ -105,7 +105,7 @@ func filesOf(dataPath string, vector *txlog.DeletionVector) ([]string, error) {
 	if vector == nil {
 		return []string{dataPath}, nil
 	}
-	vectorPath, onDisk, err := dv.Descriptor{StorageType: vector.StorageType, PathOrInline: vector.PathOrInlineDv}.Path()
+	vectorPath, onDisk, err := dv.Descriptor(*vector).Path()
 	if err != nil || !onDisk {
 		return []string{dataPath}, err
 	}

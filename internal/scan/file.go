@@ -163,13 +163,7 @@ func Deleted(ctx context.Context, t *table.Table, snap *txlog.Snapshot, vector *
 	if vector == nil {
 		return roaring64.New(), nil
 	}
-	desc := dv.Descriptor{
-		StorageType: vector.StorageType, PathOrInline: vector.PathOrInlineDv,
-		Size: int64(vector.SizeInBytes), Cardinality: vector.Cardinality,
-	}
-	if vector.Offset != nil {
-		desc.Offset = int64(*vector.Offset)
-	}
+	desc := dv.Descriptor(*vector)
 	path, onDisk, err := desc.Path()
 	if err != nil {
 		return nil, err

@@ -102,9 +102,7 @@ func WriteVector(t testing.TB, dir string, rows *roaring64.Bitmap) *txlog.Deleti
 	w := dv.NewWriter()
 	d, err := w.Add(rows)
 	testkit.Must(t, errors.Join(err, os.WriteFile(filepath.Join(dir, w.Name()), w.Bytes(), 0o600)))
-	return &txlog.DeletionVector{
-		StorageType: d.StorageType, PathOrInlineDv: d.PathOrInline, Offset: new(int32(d.Offset)), SizeInBytes: int32(d.Size), Cardinality: d.Cardinality,
-	}
+	return (*txlog.DeletionVector)(&d)
 }
 
 // ReadAll reads a file from start to end in pieces of a size, without asking for its own.
