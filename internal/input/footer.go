@@ -159,7 +159,7 @@ func (l *region) isFooter(row sampleRow, data []sampleRow, afterGap bool) bool {
 		return false
 	}
 	if remarkStart.MatchString(label) {
-		return true
+		return !l.fitsAsData(row, data)
 	}
 	// A row that is a fault in any case need not stop a load that allows some.
 	isText := column >= 0 && l.table.fields[column].Type.Kind == schema.String
@@ -177,6 +177,19 @@ func (l *region) isFooter(row sampleRow, data []sampleRow, afterGap bool) bool {
 	isSentence := len(strings.Fields(label)) >= fewestWords &&
 		!slices.ContainsFunc(data, func(r sampleRow) bool { return at < len(r.cells) && 2*len(r.cells[at]) > len(label) })
 	return short || isSentence || summaryLabel.MatchString(label) || strings.IndexAny(label, "*†#") == 0 || afterGap && column < 0 || afterGap && l.emptyRowsUntil == nil
+}
+
+// fitsAsData reports whether a row has a value in each column that holds values, of which there are several.
+func (l *region) fitsAsData(row sampleRow, data []sampleRow) bool {
+	values := 0
+	for i, cell := range row.cells {
+		if holdsValues(data, i) {
+			if values++; !isValue(cell) {
+				return false
+			}
+		}
+	}
+	return values > 1 && row.filled >= l.needed && l.allows(len(row.cells))
 }
 
 // firstFilled returns the position of the first cell that is not empty, or -1.

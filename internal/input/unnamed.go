@@ -128,15 +128,19 @@ func (l *region) skipIndex(ctx context.Context) error {
 		return nil
 	}
 	if l.countedBelow != l.headerLine {
-		next, counts := int64(-1), true
+		next, counts, labelled := int64(-1), true, false
 		err := l.eachGrid(ctx, func(g *codec.Grid, rows []codec.Row) bool {
 			for _, row := range rows {
-				n, scale, negative, ok := scanNumber(trimPadding(g.Text(g.Cells[row.First])))
+				first := trimPadding(g.Text(g.Cells[row.First]))
+				n, scale, negative, ok := scanNumber(first)
 				switch {
 				case ok && scale == 0 && !negative && (n == next || next < 0 && n <= 1):
-					next = n + 1
-				case l.allows(int(row.Count)) && !l.couldBeFooter(g, row):
+					next, counts = n+1, counts && !labelled
+				case !l.allows(int(row.Count)):
+				case !l.couldBeFooter(g, row), len(first) > 0 && l.settings.FooterSet:
 					counts = false
+				case len(first) > 0: // which is refused as a footer, unless more rows follow
+					labelled = true
 				}
 			}
 			return counts
