@@ -6,6 +6,7 @@ import (
 	"compress/gzip"
 	"errors"
 	"fmt"
+	"os"
 	"path"
 	"path/filepath"
 	"slices"
@@ -129,5 +130,18 @@ func TestDirectoriesAndZips(t *testing.T) {
 	tree := fstest.MapFS{"c=3/f.csv": {Data: []byte(one)}, "c=4/f.zip": {Data: []byte(whole)}, "c=4/.f.crc": {Data: []byte("x")}}
 	if got := loadAndShow(t, "", engine.Input{Dir: "a=1", Name: "b=2", FS: tree}); !strings.HasSuffix(got, "[1 1 2 3][1 1 2 4]; notes []") {
 		t.Errorf("a directory gives %s", got)
+	}
+}
+
+func TestALinkInADirectoryDoublesNoRow(t *testing.T) {
+	for target, want := range map[string]string{"a/f.csv": "loaded twice", "a": "loaded twice", "../outside.csv": "4242"} {
+		dir := filepath.Join(t.TempDir(), "in")
+		testkit.Must(t, errors.Join(
+			os.MkdirAll(dir+"/a", 0o777), os.WriteFile(dir+"/a/f.csv", []byte("id\n1\n"), 0o666),
+			os.WriteFile(dir+"/../outside.csv", []byte("id\n4242\n"), 0o666), os.Symlink(target, dir+"/newest"),
+		))
+		if got := loadAndShow(t, "", engine.Input{Name: "in", FS: os.DirFS(dir)}); !strings.Contains(got, want) {
+			t.Errorf("with a link to %s: got %s, want %q", target, got, want)
+		}
 	}
 }

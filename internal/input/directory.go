@@ -8,6 +8,7 @@ import (
 	"os"
 	"path"
 	"slices"
+	"syscall"
 
 	"github.com/deltafs/deltafs/internal/refusal"
 )
@@ -53,6 +54,7 @@ type gathering struct {
 	ctx     context.Context
 	origin  *origin
 	skipped map[string]bool
+	reached map[reach]string // the name of each file and directory so far
 }
 
 // origin is the file or directory that a user gave.
@@ -88,7 +90,7 @@ func (src Source) hasContext() bool {
 }
 
 func (files *Files) gather(ctx context.Context, name string, search func(*gathering) error) error {
-	g := &gathering{Files: files, ctx: ctx, origin: &origin{name: name}, skipped: map[string]bool{}}
+	g := &gathering{Files: files, ctx: ctx, origin: &origin{name: name}, skipped: map[string]bool{}, reached: map[reach]string{}}
 	before := len(files.Sources)
 	if err := search(g); err != nil || len(g.skipped) == 0 {
 		return err
@@ -160,6 +162,9 @@ func (g *gathering) walk(top Source, tree fs.FS, dir string) error {
 		info, statErr := fs.Stat(tree, name)
 		src := top.inside(name)
 		skip, err := g.skips(top, name, statErr == nil && info.IsDir())
+		if !skip && err == nil && statErr == nil {
+			err = g.checkReachedOnce(src.Name, info, entry.Type() == fs.ModeSymlink)
+		}
 		switch {
 		case skip || err != nil:
 		case statErr != nil:
@@ -175,6 +180,29 @@ func (g *gathering) walk(top Source, tree fs.FS, dir string) error {
 		if err != nil {
 			return err
 		}
+	}
+	return nil
+}
+
+// reach is a file, and whether a symbolic link led to it.
+type reach struct {
+	device any // whose type depends on the system
+	inode  uint64
+	byLink bool
+}
+
+// checkReachedOnce refuses a link, such as latest.csv, to something that is loaded by its own name too.
+func (g *gathering) checkReachedOnce(name string, info fs.FileInfo, byLink bool) error {
+	stat, ok := info.Sys().(*syscall.Stat_t)
+	if !ok {
+		return nil
+	}
+	g.reached[reach{stat.Dev, stat.Ino, byLink}] = name
+	if other, ok := g.reached[reach{stat.Dev, stat.Ino, !byLink}]; ok {
+		return refusal.New(refusal.Fault{
+			File: name, Rule: "a symbolic link makes it the same as " + other + ", so its rows would be loaded twice",
+			Remedy: "remove the link, or give the files themselves",
+		})
 	}
 	return nil
 }
