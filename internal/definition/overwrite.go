@@ -16,7 +16,7 @@ import (
 // since delta-rs parses the partition values of removed files by the latest schema.
 func (d *Draft) ReplaceSchema(s schema.Schema) error {
 	old, partitionBy := d.Schema, d.PartitionBy
-	s = slices.Clone(s)
+	s = keepVariants(s, old)
 	for i, f := range s {
 		if d.IsPartition(f.Name) {
 			s[i].Type = old[old.Index(f.Name)].Type
@@ -40,6 +40,26 @@ func (d *Draft) ReplaceSchema(s schema.Schema) error {
 		return err
 	}
 	return d.checkColumnsInUse()
+}
+
+// keepVariants returns a copy of s in which the old variants stay variants. The Parquet
+// files of Spark 4.0 and of deltafs show one only as a struct of its two parts.
+func keepVariants(s, old schema.Schema) schema.Schema {
+	s = slices.Clone(s)
+	for i, f := range s {
+		at, parts := old.Index(f.Name), f.Type.Fields
+		isPart := func(name string) bool {
+			return parts.Index(name) >= 0 && parts[parts.Index(name)].Type.Kind == schema.Binary
+		}
+		switch {
+		case at < 0:
+		case old[at].Type.Kind == schema.Variant && len(parts) == 2 && isPart("metadata") && isPart("value"):
+			s[i].Type = old[at].Type
+		default:
+			s[i].Type.Fields = keepVariants(parts, old[at].Type.Fields)
+		}
+	}
+	return s
 }
 
 // checkColumnsInUse refuses a schema that lacks what constraints, statistics or clustering name.

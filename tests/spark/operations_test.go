@@ -14,6 +14,7 @@ import (
 
 	"github.com/deltafs/deltafs/internal/codec/jsonl"
 	"github.com/deltafs/deltafs/internal/parquetio"
+	"github.com/deltafs/deltafs/internal/partition"
 	"github.com/deltafs/deltafs/internal/scalar"
 	"github.com/deltafs/deltafs/internal/testkit"
 	"github.com/deltafs/deltafs/txlog/schema"
@@ -34,6 +35,8 @@ var operations = []operation{
 		m.rows = nil
 		m.deltafs("append", "--overwrite", m.inputFile(m.add()))
 	}},
+	{"deltafs", "overwrite the schema", (*model).overwriteSchema},
+	{"deltafs", "append Hive directories", (*model).appendDirectories},
 	{"deltafs", "upsert", func(m *model) {
 		replaced := m.edit(m.someRows(), func(r row) { copy(r[1:], m.drawRow()[1:]) })
 		m.deltafs("append", "--upsert", "id", m.inputFile(m.columns, append(replaced, m.addRows(2)...)))
@@ -117,10 +120,10 @@ func (op operation) String() string { return op.engine + " " + op.name }
 
 func (m *model) drawRow() row {
 	m.lastID++
-	r, partition := row{m.lastID}, int(m.lastID)%m.partitions
+	r, part := row{m.lastID}, int(m.lastID)%m.partitions
 	for _, f := range m.columns[1:] {
 		if m.isPartition(f) {
-			r = append(r, m.choices[f.Name][partition])
+			r = append(r, m.choices[f.Name][part])
 		} else {
 			r = append(r, m.drawValue(f))
 		}
@@ -194,6 +197,33 @@ func (m *model) dropFile() {
 		reason, _ := os.ReadFile(filepath.Join(mountpoint, "rejected", filepath.Base(path)+".error"))
 		m.t.Fatalf("%v\n%s", err, reason)
 	}
+}
+
+// overwriteSchema gives the table one more column, and takes from it those that writers compute, and its defaults.
+func (m *model) overwriteSchema() {
+	m.features = slices.DeleteFunc(slices.Clone(m.features), func(f feature) bool { return f.column != "" || f.name == "defaults" })
+	m.addColumn()
+	m.rows, m.history = nil, nil
+	m.deltafs("append", "--overwrite-schema", m.namedInput("rows.parquet", m.columns, m.addRows(max(9, m.partitions))))
+}
+
+// appendDirectories loads files whose directories give a column of text: a partition column, if there is one.
+func (m *model) appendDirectories() {
+	at := slices.IndexFunc(m.columns, func(f schema.Field) bool {
+		return f.Type.Kind == schema.String && (m.isPartition(f) || f.Name == "state")
+	})
+	top := m.t.TempDir()
+	for i, r := range m.addRows(m.partitions) {
+		value, _ := r[at].(string)
+		if value == "" { // which a directory cannot tell from null
+			r[at] = nil
+		}
+		file := m.inputFile(slices.Concat(m.columns[:at], m.columns[at+1:]), []row{slices.Concat(r[:at], r[at+1:])})
+		dir := filepath.Join(top, partition.Directory(m.columns[at].Name, value))
+		data, err := os.ReadFile(file)
+		testkit.Must(m.t, errors.Join(err, os.MkdirAll(dir, 0o755), os.WriteFile(filepath.Join(dir, fmt.Sprint(i, filepath.Ext(file))), data, 0o644)))
+	}
+	m.deltafs("append", top)
 }
 
 // replace reloads partitions or, without them, the rows of a state.
