@@ -316,13 +316,15 @@ func signChange(flips func(negative bool) bool) builder {
 	}
 }
 
+// decimal128Digits is the precision to which Spark rounds in some steps, although its decimals hold more.
+const decimal128Digits = 34
+
 // negateDecimal refuses a value that Spark's negation would round.
 func (r *row) negateDecimal() error {
-	const keptDigits = 34
 	c, i := r.at(0)
-	if c.Type.Precision > keptDigits && r.large(&r.x, 0, r.scale(0)).CmpAbs(powersOfTen[keptDigits]) > 0 &&
-		len(strings.Trim(r.x.String(), "-0")) > keptDigits {
-		return fmt.Errorf("a number of more than %d digits cannot be negated as in Spark: subtract it from 0", keptDigits)
+	if c.Type.Precision > decimal128Digits && r.large(&r.x, 0, r.scale(0)).CmpAbs(powersOfTen[decimal128Digits]) > 0 &&
+		len(strings.Trim(r.x.String(), "-0")) > decimal128Digits {
+		return fmt.Errorf("a number of more than %d digits cannot be negated as in Spark: subtract it from 0", decimal128Digits)
 	}
 	r.out.AppendDecimal(c.DecimalAt(i).Neg())
 	return nil

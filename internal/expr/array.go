@@ -257,11 +257,13 @@ func extendArray(atStart bool) builder {
 
 // arrayInsert fills with nulls up to a position beyond either end.
 func arrayInsert(args []*node) (*node, error) {
-	added, err := makeArray(args[2:])
+	pair := []*node{args[0], args[2]}
+	meetAsFloats(pair)
+	added, err := makeArray(pair[1:])
 	if err != nil {
 		return nil, err
 	}
-	arrays, err := unify([]*node{args[0], added})
+	arrays, err := unify([]*node{pair[0], added})
 	if err = cmp.Or(err, coerceEach(args[1:2], intType)); err != nil {
 		return nil, err
 	}

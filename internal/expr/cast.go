@@ -214,7 +214,12 @@ func castFromExact(from, to schema.Kind) rowFunc {
 			if to < schema.Long && r.args[0].Type.Precision > maxSmallPower { // Spark goes through a double
 				return r.putChecked(truncate(r.decimalFloat(0, 64)))
 			}
-			return r.putLarge(r.divide(r.large(&r.x, 0, r.scale(0)+kept), powersOfTen[r.scale(0)], towardZero), 0)
+			scaled := r.large(&r.x, 0, r.scale(0)+kept)
+			if to == schema.Timestamp && r.args[0].Type.Precision > decimal128Digits {
+				excess := powersOfTen[max(len(strings.TrimPrefix(scaled.String(), "-"))-decimal128Digits, 0)]
+				scaled.Mul(r.divide(scaled, excess, halfEven), excess)
+			}
+			return r.putLarge(r.divide(scaled, powersOfTen[r.scale(0)], towardZero), 0)
 		}
 	}
 	return nil

@@ -41,6 +41,10 @@ func comparison(accepted orders) function {
 }
 
 func compare(left, right *node, accepted orders) (*node, error) {
+	if accepted.has(-1) != accepted.has(1) {
+		raisesLeft := accepted.has(-1) == accepted.has(0)
+		left, right = wholeBound(left, right.typ, raisesLeft), wholeBound(right, left.typ, !raisesLeft)
+	}
 	args, err := makeComparable(left, right)
 	if err != nil {
 		return nil, err
@@ -50,6 +54,18 @@ func compare(left, right *node, accepted orders) (*node, error) {
 	return apply(n, func(args []*batch.Column) (*batch.Column, error) {
 		return compareColumns(args[0], args[1], accepted), nil
 	}), nil
+}
+
+// wholeBound rounds a decimal literal that bounds an integer, so that none of its digits is lost to a common type.
+func wholeBound(n *node, other schema.Type, up bool) *node {
+	if n.literal && n.typ.Kind == schema.Decimal && other.Kind.IsInteger() {
+		mode := downward
+		if up {
+			mode = upward
+		}
+		n, _ = rounded(mode)([]*node{n})
+	}
+	return n
 }
 
 // makeComparable converts two operands to one type.

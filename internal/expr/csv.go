@@ -139,7 +139,18 @@ func toCSV(args []*node) (*node, error) {
 	}, args[0]), err
 }
 
-var csvDate = regexp.MustCompile(`^\d{4}-\d\d-\d\d$`)
+var csvDate = regexp.MustCompile(`^(\d{4}|-\d{4,}|\+\d{5,})-\d\d-\d\d$`)
+
+// inferCSVNumber takes a number such as 1. or 1.5e1, whose last digit counts ones, for a decimal.
+func inferCSVNumber(text string) schema.Type {
+	t := inferNumber(text)
+	if d, ok := scanDecimal([]byte(text)); ok && t.Kind == schema.Double && len(d.fraction) == d.exponent {
+		if digits := len(strings.TrimLeft(string(d.whole)+string(d.fraction), "0")); digits <= schema.MaxPrecision {
+			return schema.DecimalOf(max(digits, 1), 0)
+		}
+	}
+	return t
+}
 
 func schemaOfCSV(args []*node) (*node, error) {
 	options, separator, err := csvOptions(args[1:], false)
@@ -156,7 +167,7 @@ func schemaOfCSV(args []*node) (*node, error) {
 		}
 		record := schema.StructOf()
 		for i, text := range fields {
-			candidates := []schema.Type{intType, inferNumber(text), dateType, timestampType, booleanType, stringType}
+			candidates := []schema.Type{intType, inferCSVNumber(text), dateType, timestampType, booleanType, stringType}
 			fits := slices.IndexFunc(candidates, func(t schema.Type) bool {
 				return (t.Kind != schema.Date || csvDate.MatchString(text)) && options.putCSVField(batch.NewColumn(t), text) == nil
 			})

@@ -2,6 +2,7 @@ package expr
 
 import (
 	"fmt"
+	"math"
 	"regexp"
 	"slices"
 	"strings"
@@ -25,15 +26,19 @@ func checkSparkTypes(tree *syntax, args []*node, _ *node) error {
 			return fmt.Errorf("the part %s is refused by Spark: write its full name", quote(part))
 		}
 	}
-	first, ok := firstConstant[tree.text]
-	if (tree.text == "to_char" || tree.text == "to_varchar") && !isTime(args[0].typ.Kind) {
-		first, ok = 1, true
+	for i, arg := range args {
+		if wantsConstant(tree.text, args, i) && (!arg.constant || !isPlainConstant(tree.args[i])) {
+			return fmt.Errorf("argument %d of %s must be a constant for Spark: write its value", i+1, tree.text)
+		}
 	}
-	if ok {
-		for i := first; i < len(args); i++ {
-			if !args[i].constant {
-				return fmt.Errorf("argument %d of %s must be a constant for Spark", i+1, tree.text)
-			}
+	if i, ok := optionsPosition[tree.text]; ok && i < len(args) {
+		if tree.args[i].form != formCall || tree.args[i].text != "map" || typeText(args[i].typ) != "map<string,string>" {
+			return fmt.Errorf("the options of %s must be written as map('name', 'value') for Spark", tree.text)
+		}
+	}
+	if r, ok := constantRanges[tree.text]; ok && r.arg < len(args) {
+		if n, err := coerce(args[r.arg], intType); err == nil && n.value != nil && !n.isNull() && (n.value.Ints[0] < r.least || n.value.Ints[0] > r.most) {
+			return fmt.Errorf("argument %d of %s must be from %d to %d for Spark", r.arg+1, tree.text, r.least, r.most)
 		}
 	}
 	types := make([]schema.Type, len(args))
@@ -103,7 +108,39 @@ const xpathNames = "xpath xpath_boolean xpath_short xpath_int xpath_long xpath_f
 // firstConstant holds, for some functions, the position from which Spark wants constant arguments.
 var firstConstant = byName(map[string]int{
 	"schema_of_json schema_of_csv": 0, xpathNames: 1, "mask sort_array to_number try_to_number to_binary try_to_binary": 1, "regexp_replace": 3,
+	"round bround floor ceil ceiling from_json from_csv": 1,
 })
+
+func wantsConstant(name string, args []*node, i int) bool {
+	switch name {
+	case "to_char", "to_varchar":
+		return i == 1 && !isTime(args[0].typ.Kind)
+	case "date_part", "datepart":
+		return i == 0
+	case "named_struct":
+		return i%2 == 0
+	}
+	first, ok := firstConstant[name]
+	return ok && i >= first
+}
+
+// foldable lists functions that Spark evaluates before it checks for a constant. Many, such as left and nvl, it does not.
+var foldable = strings.Fields("negative positive concat lower upper map schema_of_json schema_of_csv")
+
+func isPlainConstant(tree *syntax) bool {
+	if tree.form == formCall && isPlainName(tree.text) && !isCastFunction(tree.text) && !slices.Contains(foldable, tree.text) {
+		return false
+	}
+	return !slices.ContainsFunc(tree.args, func(arg *syntax) bool { return !isPlainConstant(arg) })
+}
+
+var optionsPosition = byName(map[string]int{"to_json to_csv schema_of_json schema_of_csv": 1, "from_json from_csv": 2})
+
+// constantRanges bounds an argument of some functions. To round, Spark computes 10 to the power of the digits.
+var constantRanges = byName(map[string]struct {
+	arg         int
+	least, most int64
+}{"regexp_replace": {3, 1, math.MaxInt32}, "round bround floor ceil ceiling": {1, -100_000, 100_000}})
 
 func numberOrText(k schema.Kind) bool { return k == schema.String || isNumber(k) }
 
@@ -145,13 +182,17 @@ func sparkTakes(name string, types []schema.Type) bool {
 		return false
 	case "is unknown":
 		return first.Kind == schema.Boolean || first.Kind == schema.Void
-	case "+", "-":
+	case "+", "-", "try_add", "try_subtract":
 		isPair := func(a, b schema.Kind) bool {
 			return first.Kind == a && last.Kind == b || first.Kind == b && last.Kind == a
 		}
 		return !isPair(schema.Date, schema.Long) && !isPair(schema.String, schema.YearMonthInterval)
 	case "&", "|", "^":
-		return first.Kind != schema.String || last.Kind != schema.String
+		t, _ := widerType(first, last)
+		return t.Kind != schema.String
+	case "div":
+		t, _ := widerType(first, last)
+		return !isFloat(t.Kind)
 	case "[]":
 		return first.Kind != schema.Array || last.Kind.IsInteger()
 	case "array_join":
@@ -163,10 +204,12 @@ func sparkTakes(name string, types []schema.Type) bool {
 		return last.Kind.IsInteger() && last.Kind != schema.Long
 	case "array_contains", "map_contains_key":
 		return !first.Kind.IsNested() || last.Kind != schema.Void && meet(first.Fields[0].Type, last, amongNumbers)
-	case "array_position", "array_remove", "array_append", "array_prepend", "array_insert":
+	case "array_position", "array_remove", "array_append", "array_prepend":
 		return !first.Kind.IsNested() || meet(first.Fields[0].Type, last, exactly)
+	case "array_insert":
+		return types[1].Kind.IsInteger() && types[1].Kind != schema.Long && meet(first.Fields[0].Type, last, exactly)
 	case "array_union", "array_except", "array_intersect", "arrays_overlap":
-		return meet(first, last, exactly)
+		return last.Kind == schema.Array && meet(first, last, exactly)
 	case "greatest", "least":
 		return allMeet(types, amongNumbers)
 	case "=", "==", "<>", "!=", "<", "<=", ">", ">=", "!<", "!>", "<=>", "equal_null", "nullif":
@@ -183,7 +226,10 @@ func sparkTakes(name string, types []schema.Type) bool {
 		return allMeet(results, throughText)
 	case "if", "nvl2":
 		return allMeet(types[1:], throughText)
-	case "coalesce", "nvl", "ifnull", "array", "concat", "||", "map_concat":
+	case "concat", "||", "map_concat":
+		isOtherKind := func(t schema.Type) bool { return t.Kind != first.Kind }
+		return (!first.Kind.IsNested() || !slices.ContainsFunc(types, isOtherKind)) && allMeet(types, throughText)
+	case "coalesce", "nvl", "ifnull", "array":
 		return allMeet(types, throughText)
 	}
 	return true

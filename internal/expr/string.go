@@ -264,7 +264,7 @@ func translate(r *row, from map[rune]int) error {
 	for _, c := range string(r.bytes(0)) {
 		if at, found := from[c]; !found {
 			out = utf8.AppendRune(out, c)
-		} else if at < len(to) {
+		} else if at < len(to) && to[at] != "\x00" { // Spark's mark for a character to drop
 			out = append(out, to[at]...)
 		}
 	}
@@ -335,6 +335,9 @@ func (r *row) first(text []byte, n int64) []byte {
 func pad(left bool) rowFunc {
 	return func(r *row) error {
 		text, filler := r.bytes(0), r.bytes(2)
+		if r.int(1) < 0 && r.out.Type.Kind == schema.Binary {
+			return errors.New("the length of a binary value cannot be negative")
+		}
 		lacking, each := r.int(1)-r.count(text), r.count(filler)
 		if lacking <= 0 || each == 0 {
 			return r.putBytes(r.first(text, r.int(1)))

@@ -2,6 +2,7 @@ package expr
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"math"
 	"strings"
@@ -39,13 +40,7 @@ var timeFunctions = catalog{
 	"date_from_unix_date": simple(dateType, func(r *row) error { return r.putInt(r.int(0)) }, intType),
 	"unix_seconds":        sinceEpoch(microsPerSecond), "unix_millis": sinceEpoch(1000), "unix_micros": sinceEpoch(1),
 	"timestamp_millis": fromEpoch(1000), "timestamp_micros": fromEpoch(1),
-	"timestamp_seconds": {1, 1, false, func(args []*node) (*node, error) {
-		seconds, err := numeric(args[0])
-		if err != nil {
-			return nil, err
-		}
-		return cast(seconds, timestampType, false)
-	}},
+	"timestamp_seconds":  {1, 1, false, fromSeconds},
 	"from_utc_timestamp": {2, 2, false, withPattern(timestampType, loadZone, fromUTC, timestampType, stringType)},
 	"to_utc_timestamp":   {2, 2, false, withPattern(timestampType, loadZone, toUTC, timestampType, stringType)},
 
@@ -282,6 +277,26 @@ func sinceEpoch(micros int64) function {
 
 func fromEpoch(micros int64) function {
 	return simple(timestampType, func(r *row) error { return r.putChecked(mulChecked(r.int(0), micros)) }, longType)
+}
+
+// fromSeconds, unlike a cast, fails on an integer that is too large and on a decimal that is too fine.
+func fromSeconds(args []*node) (*node, error) {
+	seconds, err := numeric(args[0])
+	if err != nil {
+		return nil, err
+	}
+	if seconds.typ.Kind.IsInteger() {
+		return fromEpoch(microsPerSecond).build(args)
+	}
+	if seconds.typ.Scale > secondsType.Scale {
+		seconds = rowwise(seconds.typ, func(r *row) error {
+			if places, _ := exactValue(r.at(0)).FloatPrec(); places > secondsType.Scale {
+				return errors.New("the seconds have a fraction of a microsecond")
+			}
+			return r.putCopy(r.at(0))
+		}, seconds)
+	}
+	return cast(seconds, timestampType, false)
 }
 
 func fromUTC(r *row, zone *time.Location) error {

@@ -19,7 +19,7 @@ var wordFunctions = catalog{
 	"overlay":     stringOrBinary(overlay(stringType), overlay(binaryType)),
 	"elt":         {2, many, false, pickArgument},
 	"find_in_set": simple(intType, findInSet, stringType, stringType),
-	"levenshtein": simple(intType, levenshtein, stringType, stringType, intType).optional(intOf(intType, math.MaxInt32)),
+	"levenshtein": seeingNulls(intType, levenshtein, stringType, stringType, intType).optional(intOf(intType, math.MaxInt32)),
 	"soundex":     simple(stringType, soundex, stringType),
 	"luhn_check":  simple(booleanType, luhnCheck, stringType),
 	"mask": function{5, 5, false, maskText}.
@@ -73,6 +73,11 @@ func findInSet(r *row) error {
 // levenshtein gives -1 for a distance beyond its third argument.
 func levenshtein(r *row) error {
 	const maxPairs = 1 << 30
+	if r.isNull(0) || r.isNull(1) {
+		return r.putNull()
+	} else if r.isNull(2) {
+		return fmt.Errorf("a null limit is at times 0 in Spark, and at times gives null: %w", errors.ErrUnsupported)
+	}
 	a, b := bytes.Runes(r.bytes(0)), bytes.Runes(r.bytes(1))
 	if len(a)*len(b) > maxPairs {
 		return errors.New("the strings are too long to compare")

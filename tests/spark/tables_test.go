@@ -15,7 +15,10 @@ import (
 	"github.com/deltafs/deltafs/txlog/schema"
 )
 
-var tableCount = flag.Int("tables", 12, "how many random tables to check, with seeds from 0")
+var (
+	tableCount = flag.Int("tables", 12, "how many random tables to check")
+	firstSeed  = flag.Int("tables.seed", 0, "the seed of the first random table")
+)
 
 // row has a value for each column. The first is an id that no other row has.
 type row = []any
@@ -107,7 +110,7 @@ func newModel(t *testing.T, seed int) *model {
 
 // TestTables has deltafs and Spark take turns on random tables. -run 'Tables/seed=5$' repeats one, and -artifacts keeps it.
 func TestTables(t *testing.T) {
-	for seed := range *tableCount {
+	for seed := *firstSeed; seed < *firstSeed+*tableCount; seed++ {
 		t.Run(fmt.Sprint("seed=", seed), func(t *testing.T) {
 			t.Parallel()
 			m := newModel(t, seed)
