@@ -198,6 +198,9 @@ func declaration(f schema.Field) string {
 	return quoteName(f.Name) + " " + typ
 }
 
+// csvField spells a name for a flag that takes a list.
+func csvField(name string) string { return `"` + strings.ReplaceAll(name, `"`, `""`) + `"` }
+
 func (m *model) create() {
 	columns := joined(m.columns, func(_ int, f schema.Field) string { return declaration(f) })
 	if m.has("defaults") {
@@ -213,8 +216,8 @@ func (m *model) create() {
 	if m.creator == "deltafs" {
 		args := []string{"--schema", columns}
 		if m.has("partitions") {
-			for _, name := range m.partitionBy { // the flag takes CSV
-				args = append(args, "--partition-by", `"`+strings.ReplaceAll(name, `"`, `""`)+`"`)
+			for _, name := range m.partitionBy {
+				args = append(args, "--partition-by", csvField(name))
 			}
 		}
 		for _, p := range properties {
