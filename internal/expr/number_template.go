@@ -100,7 +100,7 @@ func toNumber(args []*node) (*node, error) {
 	pattern := t.pattern()
 	return simple(schema.DecimalOf(t.wholeDigits()+len(t.places), len(t.places)), func(r *row) error {
 		if m := pattern.FindStringSubmatch(string(r.bytes(0))); m != nil && (m[1] == "<") == (m[4] == ">") {
-			if !strings.ContainsAny(m[0], "0123456789.") { // even try_to_number fails on this in Spark
+			if m[2] == "" && t.places == "" { // even try_to_number fails on this in Spark
 				return fmt.Errorf("the string %s has no digits: %w", quote(m[0]), errors.ErrUnsupported)
 			}
 			if d, ok := scanDecimal([]byte("0" + strings.ReplaceAll(m[2], ",", "") + "." + m[3])); ok {
