@@ -14,6 +14,10 @@ import (
 // Programs such as head and less step back a little.
 const streamHistory = 1 << 20
 
+// recordRead is the size below which a read is never short: its program may be reading
+// whole records. A larger one gets what there is, so that rare rows show at once.
+const recordRead = 4096
+
 var (
 	_ opener = streamFile{}
 	_ handle = (*streamHandle)(nil)
@@ -57,8 +61,11 @@ func (h *streamHandle) read(r request, buf []byte, off int64) (readResult, error
 		h.mu.Lock()
 		defer h.mu.Unlock()
 		result := readBuffers.Get().(*readBuffer)
-		// Programs take a short read of a regular file for its end.
-		for result.n = 0; result.n < size; {
+		least := 1
+		if size < recordRead {
+			least = size
+		}
+		for result.n = 0; result.n < least; {
 			data, err := h.from(off + int64(result.n))
 			if err != nil {
 				result.Done()

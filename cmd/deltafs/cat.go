@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"fmt"
 	"io"
 	"strconv"
 	"strings"
@@ -28,11 +29,17 @@ func catCommand() command {
 			flags.StringSliceVar(&scan.Columns, "columns", nil, "print only these `NAMES`, separated by commas")
 			flags.StringVar(&scan.Where, "where", "", "print only the rows for which `EXPR` is true")
 			flags.Int64Var(&scan.Limit, "limit", 0, "stop after `N` rows")
+			count := flags.Bool("count", false, "print the number of rows instead")
 			changes := flags.String("changes", "", "print what the versions `A-B`, or the one version A, inserted and deleted")
 			chosenView := defineViewFlags(flags)
 			return readTable(flags, func(ctx context.Context, s *streams, t *engine.Table, _ []string) error {
 				if err := exclusive(flags, "changes", "version", "timestamp"); err != nil {
 					return err
+				}
+				for _, other := range []string{"changes", "columns", "limit", "format", "view"} {
+					if err := exclusive(flags, "count", other); err != nil {
+						return err
+					}
 				}
 				view, err := chosenView()
 				if err != nil {
@@ -55,6 +62,9 @@ func catCommand() command {
 				if err != nil {
 					return err
 				}
+				if *count {
+					return catCount(ctx, s.out, snap, scan.Where)
+				}
 				if view != nil {
 					return snap.RenderNamedView(ctx, s.out, view, scan)
 				}
@@ -62,6 +72,14 @@ func catCommand() command {
 			})
 		},
 	}
+}
+
+func catCount(ctx context.Context, w io.Writer, snap *engine.Snapshot, where string) error {
+	n, err := snap.Count(ctx, where)
+	if err == nil {
+		_, err = fmt.Fprintln(w, n)
+	}
+	return err
 }
 
 func catChanges(ctx context.Context, w io.Writer, t *engine.Table, span string, format engine.Format, scan engine.ScanOptions) error {
