@@ -19,7 +19,8 @@ const sidecarGrace = day
 // Expired returns the files of the log that no version from cutoff on needs,
 // oldest first and relative to the table's root. They all precede the newest
 // checkpoint that is no later than cutoff and can be read. Deleting them in
-// order keeps the log sound at every step.
+// order keeps the log sound at every step. A version that a deltafs.tag.*
+// property names stays too, with all that follow it.
 //
 // With the feature checkpointProtection, the protected versions expire together
 // or not at all, and all commits come before the first checkpoint. Delete such
@@ -118,6 +119,18 @@ func (l *Log) oldestToKeep(ctx context.Context, ls *listing, cutoff time.Time) (
 			break
 		}
 		current = f.version
+	}
+	latest, err := l.Latest(ctx)
+	if err != nil {
+		return -1, err
+	}
+	if tags := deltakey.Tags(latest.Metadata().Configuration); len(tags) > 0 {
+		readable := ls.rebuildable()
+		for _, version := range tags {
+			if _, ok := find(readable, version); ok {
+				current = min(current, version)
+			}
+		}
 	}
 	for _, files := range slices.Backward(ls.checkpointsUpTo(current)) {
 		if files.version() <= ls.oldest() && files.version() == ls.checkpoints[0].version() {

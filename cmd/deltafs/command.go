@@ -28,7 +28,7 @@ func commands() []command {
 	return []command{
 		mountCommand(), unmountCommand(), demoCommand(),
 		createCommand(), appendCommand(), catCommand(), historyCommand(), describeCommand(),
-		deleteCommand(), updateCommand(), restoreCommand(), alterCommand(),
+		deleteCommand(), updateCommand(), restoreCommand(), tagCommand(), alterCommand(),
 		optimizeCommand(), vacuumCommand(), checkpointCommand(), verifyCommand(), convertCommand(), cloneCommand(),
 		versionCommand(), completionCommand(), helpCommand(),
 	}

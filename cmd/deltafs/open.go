@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"os"
 	"path"
+	"strconv"
 	"strings"
 	"time"
 
@@ -16,6 +17,7 @@ import (
 
 	"github.com/deltafs/deltafs/engine"
 	"github.com/deltafs/deltafs/fusefs"
+	"github.com/deltafs/deltafs/internal/deltakey"
 	"github.com/deltafs/deltafs/internal/scalar"
 )
 
@@ -143,25 +145,37 @@ func checkNotInTable(ctx context.Context, source *engine.Source, dir string) err
 	return nil
 }
 
-// versionFlags choose a version by number or by time.
+// versionFlags choose a version by number, tag or time.
 type versionFlags struct {
 	flags     *pflag.FlagSet
-	version   *int64
+	version   *string
 	timestamp *string
 }
 
 func defineVersionFlags(flags *pflag.FlagSet) versionFlags {
 	return versionFlags{
 		flags,
-		flags.Int64("version", 0, "use version `N`"),
+		flags.String("version", "", "use version `N`, or the one that a tag names"),
 		flags.String("timestamp", "", "use the newest version at or before `TIME`, such as 2019-05-01T12:00:00Z; UTC if it has no zone"),
 	}
 }
 
 // resolve returns the chosen version, and whether one was chosen.
 func (f versionFlags) resolve(ctx context.Context, t *engine.Table) (version int64, chosen bool, err error) {
-	if err := exclusive(f.flags, "version", "timestamp"); err != nil || !f.flags.Changed("timestamp") {
-		return *f.version, f.flags.Changed("version"), err
+	if err := exclusive(f.flags, "version", "timestamp"); err != nil {
+		return 0, false, err
+	}
+	switch {
+	case f.flags.Changed("version"):
+		if version, err = strconv.ParseInt(*f.version, 0, 64); err == nil {
+			return version, true, nil
+		} else if deltakey.CheckTag(*f.version) != nil {
+			return 0, false, usagef("--version %q is neither a number nor a tag", *f.version)
+		}
+		version, err = t.Tagged(ctx, *f.version)
+		return version, true, err
+	case !f.flags.Changed("timestamp"):
+		return 0, false, nil
 	}
 	micros, _, err := scalar.ParseTimestamp([]byte(*f.timestamp))
 	if err != nil && !errors.Is(err, scalar.ErrInexact) {

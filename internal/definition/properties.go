@@ -108,6 +108,9 @@ func lookUpProperty(key string) (canonical string, parse valueParser, err error)
 	if name, ok := rules.CutPrefixFold(key, deltakey.FeaturePrefix); ok {
 		return lookUpFeature(name)
 	}
+	if name, ok := rules.CutPrefixFold(key, deltakey.TagPrefix); ok {
+		return deltakey.TagPrefix + name, integer(0, math.MaxInt64), deltakey.CheckTag(name)
+	}
 	namespace, _, _ := strings.Cut(strings.ToLower(key), ".")
 	if namespace != "delta" && namespace != "deltafs" {
 		return key, anyText, nil

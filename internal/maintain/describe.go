@@ -3,6 +3,7 @@ package maintain
 import (
 	"context"
 	"fmt"
+	"maps"
 	"reflect"
 	"time"
 
@@ -111,16 +112,19 @@ func (s *Survey) measure(ctx context.Context, t *table.Table, snap *txlog.Snapsh
 	}
 	limits, err := VacuumOptions{}.cutoffs(snap, time.Now())
 	limits.created = created
+	maps.DeleteFunc(inv.files, func(_ string, f *storedFile) bool { return f.role == live })
+	if err == nil {
+		err = inv.markTagged(ctx, snap, map[int64]bool{}, func(string, error) {})
+	}
 	if err != nil {
 		s.Advice = append(s.Advice, "vacuum cannot run: "+err.Error())
 	}
 	for _, f := range inv.files {
 		switch {
-		case f.role == live:
 		case err == nil && f.reclaimable(limits):
 			s.Usage.Reclaimable += f.size
 			s.reclaimableFiles++
-		case f.role == retired:
+		case f.role != orphan:
 			s.Usage.History += f.size
 		default:
 			s.Usage.Unreferenced += f.size

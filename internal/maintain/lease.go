@@ -16,7 +16,7 @@ import (
 )
 
 // A vacuum deletes files without a commit, so the log alone cannot keep it from
-// deleting what a restore is bringing back. Each therefore leaves an empty file
+// deleting what a restore or a tag is about to need. Each leaves an empty file
 // in the log's directory, and only then looks for one of the other kind: of two
 // that overlap, at least one sees the other, and steps back.
 const (

@@ -20,7 +20,7 @@ import (
 )
 
 // Restore commits a new version with the files, schema and properties of an
-// earlier one. The protocol, txn records and watermarks never go back.
+// earlier one. The protocol, tags, txn records and watermarks never go back.
 // Rows count only where statistics give them.
 func Restore(ctx context.Context, t *table.Table, version int64) (result commit.Result, err error) {
 	err = commit.Retry(ctx, t, func(latest *txlog.Snapshot) (err error) {
@@ -109,11 +109,12 @@ func holds(snap *txlog.Snapshot, add *txlog.Add) bool {
 	return there != nil && there.DeletionVector.UniqueID() == add.DeletionVector.UniqueID()
 }
 
-// restoredMetadata is the target's, with the counters that keep column ids and
-// identity values from being given out twice.
+// restoredMetadata is the target's, with the latest tags, and the counters that keep
+// column ids and identity values from being given out twice.
 func restoredMetadata(latest, target *txlog.Snapshot) *txlog.Metadata {
 	metadata := target.Metadata().Clone()
 	metadata.ID, metadata.CreatedTime = latest.Metadata().ID, latest.Metadata().CreatedTime
+	metadata.Configuration = withTagsOf(latest, metadata.Configuration)
 	newest, _ := strconv.ParseInt(latest.Property(deltakey.MaxColumnID), 10, 64)
 	if old, err := strconv.ParseInt(target.Property(deltakey.MaxColumnID), 10, 64); err == nil && newest > old {
 		metadata.Configuration[deltakey.MaxColumnID] = strconv.FormatInt(newest, 10)

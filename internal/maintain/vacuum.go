@@ -63,8 +63,11 @@ func Vacuum(ctx context.Context, t *table.Table, opts VacuumOptions) (Vacuumed, 
 	if err != nil {
 		return Vacuumed{}, err
 	}
-	v := &vacuum{inventory: inv, opts: opts, cutoffs: limits, seen: snap, neededTags: map[string]bool{}}
+	v := &vacuum{inventory: inv, opts: opts, cutoffs: limits, seen: snap, neededTags: map[string]bool{}, tagged: map[int64]bool{}}
 	if err := inv.markLive(snap, func(name string, err error) error { return v.checkUnlisted(ctx, name, err) }); err != nil {
+		return Vacuumed{}, err
+	}
+	if err := v.spareTagged(ctx, snap); err != nil {
 		return Vacuumed{}, err
 	}
 	if err := inv.markHistory(ctx, snap); err != nil {
@@ -111,6 +114,7 @@ type vacuum struct {
 	cutoffs    cutoffs
 	seen       *txlog.Snapshot // the newest version whose files are marked
 	neededTags map[string]bool // of needed local files, which links may show under other names
+	tagged     map[int64]bool  // the tagged versions whose files are marked
 	result     Vacuumed
 }
 
@@ -130,6 +134,11 @@ func (v *vacuum) checkUnlisted(ctx context.Context, name string, err error) erro
 		return fmt.Errorf("nothing was deleted: a live file cannot be located: %w", err)
 	}
 	return nil
+}
+
+func (v *vacuum) spareTagged(ctx context.Context, snap *txlog.Snapshot) error {
+	// The check also finds a file that is listed under another name.
+	return v.markTagged(ctx, snap, v.tagged, func(name string, err error) { _ = v.checkUnlisted(ctx, name, err) })
 }
 
 // candidates returns the sorted names of the files that may go.
@@ -197,7 +206,7 @@ func (v *vacuum) deleteFiles(ctx context.Context, names []string) error {
 	})
 }
 
-// markNewCommits spares the files of commits made since the vacuum began, such as a restore.
+// markNewCommits spares the files of commits made since the vacuum began, such as a restore or a tag.
 func (v *vacuum) markNewCommits(ctx context.Context) error {
 	latest, err := v.table.Log.Latest(ctx)
 	if err != nil {
@@ -217,6 +226,9 @@ func (v *vacuum) markNewCommits(ctx context.Context) error {
 		for _, cdc := range commit.CDC {
 			v.mark(cdc.Path, nil, live, time.Time{})
 		}
+	}
+	if err := v.spareTagged(ctx, latest); err != nil {
+		return err
 	}
 	v.seen = latest
 	return latest.CheckWritable()
