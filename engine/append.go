@@ -98,6 +98,13 @@ type AppendOptions struct {
 	// deltafs.csv.* and deltafs.view.* then play no part, but for maxErrors.
 	As    string
 	Views Views
+	// Save makes the one input the new content of a working copy. Only the difference
+	// commits: the rows that the copy has lost are deleted, and those it has gained inserted.
+	// It is refused if it has no rows or other columns, or if a row to delete is gone.
+	Save *WorkingCopy
+	// Spreadsheet says that a spreadsheet wrote the CSV to save, so that
+	// whatever reads as a number counts as unchanged if 15 digits agree.
+	Spreadsheet bool
 	// CommitID identifies the commit to [Table.FindCommit]. It is random if
 	// empty.
 	CommitID string
@@ -114,6 +121,9 @@ type AppendOptions struct {
 // appends never make each other fail, and if the table's definition changes
 // the inputs are checked against the new one.
 func (t *Table) Append(ctx context.Context, inputs []Input, opts AppendOptions) (Result, error) {
+	if opts.Save != nil {
+		return t.save(ctx, inputs, opts)
+	}
 	settings, err := definition.ReadSettings(opts.Properties)
 	if err != nil {
 		return Result{}, err

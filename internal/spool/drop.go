@@ -34,6 +34,9 @@ type drop struct {
 	unfinished error
 	created    time.Time
 	noRows     bool // its last try at a commit found none
+	unchanged  bool // it is what a working copy last saved, and so needs no record or commit
+	truncated  bool // it replaced earlier content in place
+	unseen     bool // it was restored after such content was refused, and not opened since
 
 	writers map[*Handle]bool // the handles that may still write
 	author  *Handle          // the last of them that wrote
@@ -86,7 +89,7 @@ func (d *drop) record(stage stage) error {
 
 // recordWaiting records a closed file that is not committed now, so that it outlives the mount.
 func (d *drop) recordWaiting() {
-	if d.size == 0 || d.unfinished != nil {
+	if d.size == 0 || d.unfinished != nil || d.unchanged {
 		return
 	}
 	if err := d.record(stageWaiting); err != nil {
@@ -109,7 +112,10 @@ func (d *drop) writersGone() {
 	if !in.closed {
 		d.node.endSparkJob()
 	}
-	if d.state != pending || d.size == 0 || d.unfinished != nil || in.closed {
+	if d.size == 0 && d.node.copyFile() != nil {
+		d.refuseIfLeftEmpty()
+	}
+	if d.state != pending || d.size == 0 || d.unfinished != nil || d.unchanged || in.closed {
 		return
 	}
 	if d.recordWaiting(); d.node.hidden() {
@@ -141,8 +147,13 @@ func (d *drop) stopTimer() {
 	}
 }
 
-// linger keeps a finished name for a while.
+// linger keeps a finished name for a while. In a working copy, it stays.
 func (d *drop) linger() {
+	if d.node.copyFile() != nil {
+		d.state, d.unchanged, d.acknowledged = pending, true, false
+		d.attempts, d.author = nil, nil
+		return
+	}
 	d.state = committed
 	d.schedule(d.node.inbox.spool.opts.Linger, d.node.remove)
 }
@@ -150,7 +161,7 @@ func (d *drop) linger() {
 // abort ends a drop whose content may not be whole, and moves it to rejected/,
 // unlocking the inbox meanwhile.
 func (d *drop) abort(cause error) {
-	if d.state != pending || d.unfinished != nil {
+	if d.state != pending || d.unfinished != nil || d.unchanged {
 		return
 	}
 	in, code := d.node.inbox, failureErrno(cause)
@@ -158,7 +169,7 @@ func (d *drop) abort(cause error) {
 	// To keep what filled the disk would only make the next file fail.
 	if d.size == 0 || code == syscall.ENOSPC && !d.acknowledged {
 		in.logger.Warn("discarded an unfinished file", "file", d.node.shownPath(), "cause", printable.Line(cause.Error()))
-		d.node.remove()
+		d.node.removeRefused()
 		return
 	}
 	d.unfinished = refusal(code, "%s", cutShort(d.node.shownPath(), printable.Line(cause.Error())))

@@ -136,9 +136,10 @@ func (dir *Node) putUnchanged(name, content string) error {
 	return err
 }
 
-// restore brings back the saved content of a file whose new content was refused.
-func (dir *Node) restore(name string) {
-	if dir == nil || dir.copyFiles[name] == nil || dir.children[name] != nil {
+// removeRefused removes a file whose content was refused. That of a working copy gets its saved content back.
+func (n *Node) removeRefused() {
+	dir, name, truncated := n.parent, n.name, n.drop.truncated
+	if n.remove(); dir == nil || dir.copyFiles[name] == nil || dir.children[name] != nil {
 		return
 	}
 	// The inbox stays locked, so that no writer finds the name free and starts an empty file.
@@ -157,7 +158,7 @@ func (dir *Node) restore(name string) {
 		dir.inbox.logger.Error("cannot restore a working copy", "copy", dir.shownPath(), "error", printable.Line(err.Error()))
 		return
 	}
-	dir.children[name].drop.unseen = true
+	dir.children[name].drop.unseen = truncated
 }
 
 // checkUnseen refuses to add to restored content that nobody has read, as in
@@ -174,11 +175,19 @@ func (d *drop) checkUnseen(flags int) error {
 func (d *drop) refuseIfLeftEmpty() {
 	in := d.node.inbox
 	in.after(emptyGrace, func() {
-		if d.state == pending && d.size == 0 && len(d.writers) == 0 && d.node.copyFile() != nil && in.spool.enter() {
-			defer in.spool.commits.Done()
-			_ = d.node.newJob().refuse(refusal(syscall.EBADMSG, "%s is empty. To delete every row, use deltafs delete.", d.node.shownPath()))
+		if d.state == pending && d.size == 0 && len(d.writers) == 0 && d.node.copyFile() != nil {
+			_ = d.refuseEmpty() // nobody is left to tell; the job logs it
 		}
 	})
+}
+
+func (d *drop) refuseEmpty() error {
+	s := d.node.inbox.spool
+	if !s.enter() {
+		return errUnmounting
+	}
+	defer s.commits.Done()
+	return d.node.newJob().refuse(refusal(syscall.EBADMSG, "%s is empty. To delete every row, use deltafs delete.", d.node.shownPath()))
 }
 
 // copyFile returns the file of a working copy that n is, or nil.

@@ -66,7 +66,7 @@ func (h *Handle) change(pid int, end int64, resize bool, apply func() error) err
 	if isNew {
 		in.unlocked(func() { writer = identify(pid) })
 	}
-	if writer.undetermined {
+	if d.unchanged = false; writer.undetermined {
 		d.abort(errUndetermined)
 	}
 	if err := d.checkOpen(); err != nil {
@@ -119,7 +119,7 @@ func (d *drop) change(end int64, resize bool, apply func() error) error {
 	if d.recorded != stageOpen {
 		err = d.record(stageOpen)
 	}
-	d.durable = false
+	d.durable, d.unchanged = false, false
 	reserved := max(end-d.size, 0)
 	if err == nil {
 		d.writing++
@@ -190,7 +190,7 @@ func (h *Handle) Flush(pid int) error {
 		d.abort(errors.New("its writer exited with a failure while it had it open"))
 	case d.state == pending && in.closed:
 		return errUnmounting
-	case d.state != pending || d.size == 0 || d.unfinished != nil:
+	case d.state != pending || d.size == 0 || d.unfinished != nil || d.unchanged:
 	case !d.node.hidden() && !d.direct():
 		h.makeDurable()
 	default:

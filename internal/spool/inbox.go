@@ -24,6 +24,7 @@ type Inbox struct {
 	files    tableDir
 	logger   *slog.Logger
 	root     *Node
+	edit     *Node // edit/, in the inbox of working copies
 	slots    chan struct{}
 
 	mu      sync.Mutex // guards every node, drop and handle of the inbox

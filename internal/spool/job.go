@@ -259,7 +259,7 @@ func (j *job) record() record {
 	return r
 }
 
-func (j *job) shownPath() string { return "incoming/" + printable.Line(j.path) }
+func (j *job) shownPath() string { return shownPath(j.path) }
 
 // byproduct reports whether a file is one that Spark and Hadoop leave beside their data.
 func (m member) byproduct() bool {

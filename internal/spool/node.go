@@ -9,7 +9,6 @@ import (
 	"time"
 
 	"github.com/deltafs/deltafs/engine"
-	"github.com/deltafs/deltafs/internal/printable"
 	"github.com/deltafs/deltafs/internal/ways"
 )
 
@@ -38,6 +37,8 @@ type Node struct {
 	lingers bool  // a directory that was committed as a whole, and lingers
 
 	jobOutput bool // a directory that a Spark job has written to
+
+	copyFiles map[string]*copyFile // of a directory that is a working copy
 }
 
 // Entry is a name in a directory.
@@ -212,6 +213,7 @@ func (n *Node) remove() {
 	if n.drop != nil {
 		n.drop.discard()
 	}
+	n.endCopy()
 	n.detach()
 }
 
@@ -228,7 +230,7 @@ func (n *Node) prune() {
 // vacant reports whether dir holds nothing but what is about to go by itself.
 func (dir *Node) vacant() bool {
 	for _, child := range dir.children {
-		going := child.drop != nil && child.drop.state == committed
+		going := child.drop != nil && (child.drop.state == committed || child.drop.unchanged)
 		if child.IsDir() {
 			going = (dir.lingers || child.lingers) && child.vacant()
 		}
@@ -258,6 +260,9 @@ func (n *Node) walk(yield func(*drop) bool) bool {
 
 // hidden reports whether n, or a directory above it, has a temporary name.
 func (n *Node) hidden() bool {
+	if n.inbox.edit != nil { // any other name is an editor's scratch file
+		return n.copyFiles == nil && (n.IsDir() || n.copyFile() == nil)
+	}
 	for ; n != nil && !n.fixed; n = n.parent {
 		if temporary(n.name) {
 			return true
@@ -285,4 +290,4 @@ func (n *Node) pathFrom(top *Node) string {
 func (n *Node) path() string { return n.pathFrom(n.inbox.root) }
 
 // shownPath is n's path for messages.
-func (n *Node) shownPath() string { return "incoming/" + printable.Line(n.path()) }
+func (n *Node) shownPath() string { return shownPath(n.path()) }

@@ -90,7 +90,9 @@ func (n *Node) prepareRewrite(truncate bool, opener caller) error {
 	case d.state == pending && d.writers[d.author] && (truncate || d.direct()):
 		return d.busy()
 	case d.state == committed, truncate && d.size > 0:
-		return n.restart()
+		err := n.restart()
+		n.drop.truncated = true
+		return err
 	}
 	return nil
 }
@@ -110,6 +112,9 @@ func (n *Node) restart() error {
 }
 
 func (d *drop) open(opener caller, now procs.Epoch, flags int) (*Handle, error) {
+	if err := d.checkUnseen(flags); err != nil {
+		return nil, err
+	}
 	if writable(flags) && opener.undetermined {
 		return nil, errUndetermined
 	}

@@ -78,7 +78,7 @@ func (j *job) refuse(cause error) error {
 	for _, m := range j.members {
 		m.failure = errno(code)
 		in.spool.space.move(0, m.size)
-		m.node.remove()
+		m.node.removeRefused()
 	}
 	j.removeDirRecord()
 	j.top.prune()

@@ -125,4 +125,4 @@ func attemptsText(r record) string {
 	return text + "Move it back with mv, not cp: a retry looks for that commit first, so no row is doubled.\n"
 }
 
-func (r record) shownPath() string { return "incoming/" + printable.Line(string(r.Path)) }
+func (r record) shownPath() string { return shownPath(string(r.Path)) }

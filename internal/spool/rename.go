@@ -25,7 +25,7 @@ func (dir *Node) Rename(name string, to *Node, newName string, noReplace bool, p
 	switch {
 	case n == nil:
 		return errno(syscall.ENOENT)
-	case n.fixed:
+	case n.fixed || dir.IsEdit():
 		return errno(syscall.EPERM)
 	case n == to.children[newName]:
 		return nil
@@ -53,6 +53,8 @@ func (dir *Node) checkTarget(name string, isDir, noReplace bool) error {
 	switch old := dir.children[name]; {
 	case len(name) > maxName:
 		return errno(syscall.ENAMETOOLONG)
+	case dir.IsEdit():
+		return refusal(syscall.EPERM, "edit/ holds only working copies: make one with mkdir edit/NAME")
 	case isDir && dir.lingers && temporary(name):
 		// This is what a repeated "mv .d d" comes to, and it would wait for ever.
 		return refusal(syscall.EPERM, "%s has just been committed, and is about to go: use mv -T, or a new name", dir.shownPath())
@@ -72,7 +74,7 @@ func (dir *Node) checkTarget(name string, isDir, noReplace bool) error {
 		return errno(syscall.ENOTDIR)
 	case old.IsDir() && !old.vacant():
 		return errno(syscall.ENOTEMPTY)
-	case !old.IsDir() && len(old.drop.writers) > 0:
+	case !old.IsDir() && len(old.drop.writers) > 0 && !old.drop.unchanged:
 		return old.drop.busy()
 	case !old.IsDir() && old.drop.state == pending && old.drop.timer != nil:
 		return refusal(syscall.EBUSY, "%s is about to be committed", old.shownPath())
@@ -94,6 +96,11 @@ func (n *Node) checkFinished(dir *Node) error {
 
 // arrive acts on a node that a rename has just put in its place.
 func (n *Node) arrive(by renamer) error {
+	if !n.IsDir() && n.copyFile() != nil {
+		if n.drop.unchanged = false; n.drop.size == 0 && len(n.drop.writers) == 0 {
+			return n.drop.refuseEmpty()
+		}
+	}
 	if !n.hidden() && (n.IsDir() || len(n.drop.writers) == 0) {
 		return n.commit(&by)
 	}

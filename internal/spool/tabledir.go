@@ -63,7 +63,7 @@ func (s stateDir) reject(dir, id string, r record, reason string) (name string, 
 	name = table.freeName(path.Base(string(r.Path)))
 	err = errors.Join(
 		table.writeAttempts(name, r.Files),
-		s.writeSynced(table.rejected(name+reasonSuffix), []byte(printable.Text(reason+r.columnsHint()))),
+		s.writeSynced(table.rejected(name+reasonSuffix), []byte(printable.Text(reason+r.columnsHint()+r.editHint()))),
 		s.sync(table.attempts(""), table.rejected("")))
 	if err == nil {
 		err = s.moveFiles(dir, id, r, table.rejected(name))
@@ -81,7 +81,7 @@ func (r record) columnsHint() string {
 	if !r.isDir() {
 		dir = path.Dir(dir)
 	}
-	if _, _, isHive := partition.ParseDirectory(path.Base(dir)); !isHive {
+	if _, _, isHive := partition.ParseDirectory(path.Base(dir)); !isHive || r.editHint() != "" {
 		return ""
 	}
 	return "Its path gives it column values. To keep them, move it back to " + r.shownPath() + ".\n"
