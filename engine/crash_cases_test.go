@@ -75,6 +75,20 @@ func crashLoadUnlessFound(ctx context.Context, t *Table) error {
 	return crashLoad(AppendOptions{CommitID: id}, crashRows(21))(ctx, t)
 }
 
+// crashSave changes a row through a working copy.
+func crashSave(ctx context.Context, t *Table) error {
+	snap, err := t.Latest(ctx)
+	if err != nil {
+		return err
+	}
+	var text strings.Builder
+	held, err := snap.CheckOut(ctx, &text, CSV)
+	if err != nil {
+		return err
+	}
+	return crashLoad(AppendOptions{Save: held}, strings.Replace(text.String(), "\n2,", "\n102,", 1))(ctx, t)
+}
+
 func crashCheckpoint(ctx context.Context, t *Table) error {
 	time.Sleep(20 * time.Millisecond) // so that a retention of a millisecond has passed
 	_, err := t.Checkpoint(ctx)
@@ -118,6 +132,7 @@ func crashCases() []crashCase {
 		{name: "delete by keys", setup: filled(nil), op: crashLoad(AppendOptions{DeleteKeys: []string{"id"}}, "id\n2\n"), repeatable: true},
 		{name: "update by keys", setup: filled(nil), op: crashLoad(AppendOptions{UpdateKeys: []string{"id"}, MergeSchema: true}, "id,extra\n2,x\n")},
 		{name: "apply", setup: filled(nil, feed), op: crashLoad(AppendOptions{ApplyKeys: []string{"id"}}, "id,kind,zone,_change_type\n2,,,delete\n30,k0,z0,insert\n")},
+		{name: "save", setup: filled(byKind, vectors, feed), op: crashSave},
 		{name: "once", setup: filled(nil), op: crashLoad(AppendOptions{Once: true}, crashRows(21)), repeatable: true},
 		{name: "append that looks for its commit", setup: filled(nil), op: crashLoadUnlessFound, repeatable: true},
 		{name: "alter", setup: filled(nil), op: crashCall((*Table).Alter, Alteration{Set: feed, AddConstraints: map[string]string{"positive": "id > 0"}})},

@@ -22,9 +22,10 @@ type editedTable struct {
 }
 
 func newEditedTable(t *testing.T, columns string, def engine.Definition, rows string) *editedTable {
-	table, err := engine.OpenTable(t.Context(), t.TempDir(), engine.Options{CacheDir: t.TempDir()})
+	source, err := engine.OpenSource(t.Context(), t.TempDir(), engine.Options{CacheDir: t.TempDir()})
 	testkit.Must(t, err)
-	t.Cleanup(func() { table.Close() })
+	t.Cleanup(func() { source.Close() })
+	table := source.Table("")
 	def.Schema, err = schema.ParseDDL(columns)
 	testkit.Must(t, err)
 	e := &editedTable{Table: table, t: t}

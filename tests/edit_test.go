@@ -1,7 +1,6 @@
 package tests
 
 import (
-	"os/exec"
 	"slices"
 	"strings"
 	"testing"
@@ -25,19 +24,13 @@ func newEditEnv(t *testing.T) *env {
 	return e
 }
 
-func needProgram(t *testing.T, name string) {
-	if _, err := exec.LookPath(name); err != nil {
-		testkit.Skip(t, name+" is not installed")
-	}
-}
-
 func TestEditorsSaveOnlyTheDifference(t *testing.T) {
 	// The macro sets B2 and saves the open document, as a user would.
 	const macro = `<script:module xmlns:script="http://openoffice.org/2000/script" script:name="Module1" script:language="StarBasic">
-Sub Fix(file, filter)
+Sub Fix(file)
 Dim opts(2) As New com.sun.star.beans.PropertyValue
 opts(0).Name = "Hidden" : opts(0).Value = True
-opts(1).Name = "FilterName" : opts(1).Value = filter
+opts(1).Name = "FilterName" : opts(1).Value = IIf(Right(file, 3) = "csv", "Text - txt - csv (StarCalc)", "Calc MS Excel 2007 XML")
 opts(2).Name = "FilterOptions" : opts(2).Value = "44,34,76"
 On Error GoTo Done
 doc = StarDesktop.loadComponentFromURL(ConvertToURL(file), "_blank", 0, opts())
@@ -55,11 +48,12 @@ End Sub
 		{"python", "python3", `python3 -c 'import csv
 rows = [[v.replace("Ann", "Bea") for v in r] for r in csv.reader(open("rows.csv"))]
 with open("rows.csv", "w") as f: csv.writer(f).writerows(rows)'`},
-		{"LibreOffice", "soffice", office + `"macro:///Standard.Module1.Fix($PWD/rows.xlsx,Calc MS Excel 2007 XML)"`},
-		{"LibreOffice on CSV", "soffice", office + `"macro:///Standard.Module1.Fix($PWD/rows.csv,\"Text - txt - csv (StarCalc)\")"`},
+		{"LibreOffice", "soffice", office + `"macro:///Standard.Module1.Fix($PWD/rows.xlsx)"`},
+		{"LibreOffice on CSV", "soffice", office + `"macro:///Standard.Module1.Fix($PWD/rows.csv)"`},
 	} {
 		t.Run(editor.name, func(t *testing.T) {
-			needProgram(t, editor.program)
+			t.Parallel()
+			testkit.Tool(t, editor.program)
 			e := newEditEnv(t)
 			d := e.mount()
 			e.write("macro", macro)
@@ -91,7 +85,7 @@ func TestWorkingCopyRefusalsKeepTheFileAndRestoreTheCopy(t *testing.T) {
 		{`sed -i '2,$d' rows.csv`, "no rows"},
 		{`sed -i d rows.csv`, "edit/fix/rows.csv is empty"},
 		{`: > rows.csv`, "is empty"},
-		{`sed -i s/^5,/,/ rows.csv`, "null"},
+		{`sed -i s/^5,/,/ rows.csv`, "NOT NULL"},
 		{`bash -c 'exec > rows.csv; head -2 ~/held.csv; kill -9 $$'`, "cut short"},
 	} {
 		e.try(inCopy + refused.script)

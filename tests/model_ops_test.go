@@ -3,6 +3,7 @@ package tests
 import (
 	"bytes"
 	"context"
+	"encoding/csv"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -50,7 +51,7 @@ var modelLoads = []string{"replace", "overwrite-where", "overwrite-schema", "del
 type modelOp struct {
 	Kind    string            `json:"kind"`
 	Rows    []modelRow        `json:"rows,omitempty"`
-	Gone    []modelRow        `json:"gone,omitempty"` // the rows that an apply deletes
+	Gone    []modelRow        `json:"gone,omitempty"` // the rows that an apply or a save deletes
 	Where   string            `json:"where,omitempty"`
 	Set     map[string]string `json:"set,omitempty"` // by column, or by property for alter, or the types for retype
 	Version int64             `json:"version"`
@@ -92,6 +93,8 @@ func (op modelOp) apply(s modelState, history []modelState) modelState {
 				rows[i].Part, rows[i].V = op.Rows[at].Part, op.Rows[at].V
 			}
 		}
+	case "save":
+		rows = append(slices.DeleteFunc(rows, func(r modelRow) bool { return slices.ContainsFunc(op.Gone, r.sameID) }), op.Rows...)
 	case "upsert", "apply":
 		rows = slices.DeleteFunc(rows, func(r modelRow) bool { return slices.ContainsFunc(op.Gone, r.sameID) })
 		for _, in := range op.Rows {
@@ -139,6 +142,8 @@ func (op modelOp) run(ctx context.Context, table *engine.Table, progress func(do
 		_, err = table.Vacuum(ctx, engine.VacuumOptions{Retain: op.Retain, Force: true, Progress: progress})
 	case "checkpoint":
 		_, err = table.Checkpoint(ctx)
+	case "save":
+		return op.save(ctx, table)
 	case "follow":
 		in := op.input()
 		return table.Follow(ctx, io.NewSectionReader(in.Data, 0, in.Size), engine.FollowOptions{Name: in.Name, Flush: time.Hour})
@@ -163,6 +168,47 @@ func (op modelOp) run(ctx context.Context, table *engine.Table, progress func(do
 		return table.Append(ctx, []engine.Input{op.input()}, opts)
 	}
 	return result, err
+}
+
+// save edits a working copy.
+func (op modelOp) save(ctx context.Context, table *engine.Table) (engine.Result, error) {
+	snap, err := table.Latest(ctx)
+	if err != nil {
+		return engine.Result{}, err
+	}
+	var text bytes.Buffer
+	held, err := snap.CheckOut(ctx, &text, engine.CSV)
+	if err != nil {
+		return engine.Result{}, err
+	}
+	records, err := csv.NewReader(&text).ReadAll()
+	if err != nil {
+		return engine.Result{}, err
+	}
+	id := slices.Index(records[0], "id")
+	records = slices.DeleteFunc(records, func(record []string) bool {
+		return slices.ContainsFunc(op.Gone, func(r modelRow) bool { return fmt.Sprint(r.ID) == record[id] })
+	})
+	for _, r := range op.Rows {
+		fields := map[string]string{"id": fmt.Sprint(r.ID), "part": textOrEmpty(r.Part), "v": textOrEmpty(r.V), "note": textOrEmpty(r.Note)}
+		var record []string
+		for _, name := range records[0] {
+			record = append(record, fields[name])
+		}
+		records = append(records, record)
+	}
+	if err := csv.NewWriter(&text).WriteAll(records); err != nil {
+		return engine.Result{}, err
+	}
+	file := engine.Input{Name: "rows.csv", Data: bytes.NewReader(text.Bytes()), Size: int64(text.Len())}
+	return table.Append(ctx, []engine.Input{file}, engine.AppendOptions{Save: held})
+}
+
+func textOrEmpty[T any](value *T) string {
+	if value == nil {
+		return ""
+	}
+	return fmt.Sprint(*value)
 }
 
 func (op modelOp) input() engine.Input {
@@ -216,7 +262,7 @@ func (d modelDice) op(kind string, s modelState) modelOp {
 	case "update-keys":
 		op.withNote = false
 		op.Rows = slices.DeleteFunc(d.rows(25, false), func(r modelRow) bool { return !slices.ContainsFunc(s.rows, r.sameID) })
-	case "apply":
+	case "apply", "save":
 		op.Gone, op.Rows = d.rows(8, op.withNote), d.rows(8, op.withNote)
 	case "delete":
 		op.Where, op.matches = d.condition()

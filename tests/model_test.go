@@ -226,7 +226,7 @@ func (m *modelTable) verify() {
 // deck returns n kinds of operations. Each kind comes in every round.
 func (m *modelTable) deck(n int) (kinds []string) {
 	for len(kinds) < n {
-		round := append(slices.Concat(modelKinds, modelLoads), "merge-schema", "alter", "retype", "append", "append", "follow", "upsert", "delete", "update", "update")
+		round := append(slices.Concat(modelKinds, modelLoads), "merge-schema", "alter", "retype", "append", "append", "follow", "save", "upsert", "delete", "update", "update")
 		m.dice.Shuffle(len(round), func(i, j int) { round[i], round[j] = round[j], round[i] })
 		kinds = append(kinds, round...)
 	}
