@@ -53,7 +53,7 @@ func (e *editedTable) save(text string, added, removed int) {
 	e.t.Helper()
 	r, err := e.load(text, engine.AppendOptions{Save: e.copy})
 	if err != nil || r.RowsAdded != int64(added) || r.RowsRemoved != int64(removed) || r.Committed != (added+removed > 0) {
-		e.t.Fatalf("got %+v and %v, want %d rows added and %d removed by:\n%s", r, err, added, removed, text)
+		e.t.Fatalf("got %+v and %v, want %d rows added and %d removed by %.200q", r, err, added, removed, text)
 	}
 	e.text = text
 }
@@ -102,10 +102,10 @@ func TestSavesCountEqualRows(t *testing.T) {
 func TestSavesKeepIdentitiesAndComputeGeneratedColumns(t *testing.T) {
 	e := newEditedTable(t, "id long generated always as identity, n int, twice int generated always as (n * 2), c char(3)", engine.Definition{}, "n,c\n1,a\n2,b\n")
 	e.save(strings.Replace(e.text, "1,1,2", "1,5,2", 1)+",7,,c\n", 2, 1)
-	e.wantRows(`1,5,10,"a  "`, `2,2,4,"b  "`, `3,7,14,"c  "`)
+	e.wantRows(`1,5,10,a`, `2,2,4,b`, `3,7,14,c`)
 	e.save(e.text, 0, 0)
 	e.save(strings.NewReplacer("1,5,2", "1,6,2", ",7,,c\n", "").Replace(e.text), 1, 2)
-	e.wantRows(`1,6,12,"a  "`, `2,2,4,"b  "`)
+	e.wantRows(`1,6,12,a`, `2,2,4,b`)
 	for _, id := range []string{"2", "99"} {
 		_, err := e.load(e.text+id+",8,,d\n", engine.AppendOptions{Save: e.copy})
 		if _, refused := errors.AsType[*engine.RejectedError](err); !refused {

@@ -95,8 +95,8 @@ func TestWorkingCopyRefusalsKeepTheFileAndRestoreTheCopy(t *testing.T) {
 		wantPhrases(t, e.sh(`cat mnt/t/rejected/rows.csv.error; rm mnt/t/rejected/rows.csv`), refused.reason, "Do not move it to incoming/")
 	}
 	e.wantFailure(inCopy+`head -1 ~/held.csv > rows.csv || true; tail -n +2 ~/held.csv >> rows.csv`, "not permitted")
-	e.wantFailure(`cp held.csv mnt/t/edit/`, "not permitted")
-	e.wantFailure(`mv mnt/t/edit/fix mnt/t/edit/other`, "not permitted")
+	e.wantFailure(`cp held.csv mnt/t/edit/`, "Read-only")
+	e.wantFailure(`mv mnt/t/edit/fix mnt/t/edit/other`, "Read-only")
 	e.want(`rm mnt/t/rejected/rows.csv; mkdir mnt/t/edit/update; rmdir mnt/t/edit/update; ls src/t/_delta_log | grep -c json
 		`+inCopy+`cat rows.csv > draft; echo 7,Cy,,,, >> rows.csv; sed -i s/Cy/Di/ rows.csv; grep ^7 ../../latest.csv`, "3", "7,Di,,,,")
 	d.stop()

@@ -62,9 +62,6 @@ func (s *Spool) Edit(location string, table Table) *Node {
 	return in.edit
 }
 
-// IsEdit reports whether n is edit/, which has no permissions or owner of its own.
-func (n *Node) IsEdit() bool { return n == n.inbox.edit }
-
 // CheckOut makes a working copy of snap in edit/.
 func (dir *Node) CheckOut(ctx context.Context, name string, attr Attr, snap *engine.Snapshot) (*Node, error) {
 	in := dir.inbox

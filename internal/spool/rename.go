@@ -25,7 +25,7 @@ func (dir *Node) Rename(name string, to *Node, newName string, noReplace bool, p
 	switch {
 	case n == nil:
 		return errno(syscall.ENOENT)
-	case n.fixed || dir.IsEdit():
+	case n.fixed || dir == in.edit:
 		return errno(syscall.EPERM)
 	case n == to.children[newName]:
 		return nil
@@ -53,8 +53,6 @@ func (dir *Node) checkTarget(name string, isDir, noReplace bool) error {
 	switch old := dir.children[name]; {
 	case len(name) > maxName:
 		return errno(syscall.ENAMETOOLONG)
-	case dir.IsEdit():
-		return refusal(syscall.EPERM, "edit/ holds only working copies: make one with mkdir edit/NAME")
 	case isDir && dir.lingers && temporary(name):
 		// This is what a repeated "mv .d d" comes to, and it would wait for ever.
 		return refusal(syscall.EPERM, "%s has just been committed, and is about to go: use mv -T, or a new name", dir.shownPath())
