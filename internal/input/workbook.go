@@ -38,7 +38,7 @@ func openWorkbook(f *file) (format, error) {
 	}
 	s.View, s.Header = codec.DefaultDialect(), s.Header || !s.HeaderSet
 	if book.IsView {
-		*s = codec.Settings{View: s.View, Header: true, Zone: time.UTC, EmptyRows: codec.KeepEmptyRows, MaxErrors: s.MaxErrors}
+		*s = codec.Settings{View: s.View, Header: true, Zone: time.UTC, EmptyRows: codec.KeepEmptyRows, FooterSet: true, MaxErrors: s.MaxErrors}
 	}
 	w := &workbook{file: f, book: book}
 	w.candidates = sync.OnceValues(w.sampleSheets)
