@@ -200,7 +200,7 @@ func (s *save) storeInserts(ctx context.Context, r *rules.Enforcer, p *fileGroup
 		if number += uint64(chunk.Batch.Len); len(rows) == 0 {
 			return nil
 		}
-		written := pickRows(chunk, s.shape.Schema, rows).Batch
+		written := chunk.Pick(rows, len(s.shape.Schema)).Batch
 		b, err := old.complete(written, func(row int, fault refusal.Fault) {
 			if row >= 0 {
 				row = int(rows[row])
