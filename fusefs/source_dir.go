@@ -46,6 +46,8 @@ func (d sourceDir) lookup(_ request, name string) (entry, error) {
 			ttl = 0 // a mkdir beside it takes it away
 		}
 		return d.inboxEntry(name, ttl), nil
+	case kind == engine.TableDir && name == "edit":
+		return d.editEntry()
 	case kind == engine.TableDir:
 		return d.tableEntry(name)
 	case kind == engine.FolderDir && name == errorFile:

@@ -28,10 +28,8 @@ func TestEditorsSaveOnlyTheDifference(t *testing.T) {
 	// The macro sets B2 and saves the open document, as a user would.
 	const macro = `<script:module xmlns:script="http://openoffice.org/2000/script" script:name="Module1" script:language="StarBasic">
 Sub Fix(file)
-Dim opts(2) As New com.sun.star.beans.PropertyValue
+Dim opts(0) As New com.sun.star.beans.PropertyValue
 opts(0).Name = "Hidden" : opts(0).Value = True
-opts(1).Name = "FilterName" : opts(1).Value = IIf(Right(file, 3) = "csv", "Text - txt - csv (StarCalc)", "Calc MS Excel 2007 XML")
-opts(2).Name = "FilterOptions" : opts(2).Value = "44,34,76"
 On Error GoTo Done
 doc = StarDesktop.loadComponentFromURL(ConvertToURL(file), "_blank", 0, opts())
 doc.Sheets(0).getCellByPosition(1, 1).String = "Bea"
@@ -49,7 +47,9 @@ End Sub
 rows = [[v.replace("Ann", "Bea") for v in r] for r in csv.reader(open("rows.csv"))]
 with open("rows.csv", "w") as f: csv.writer(f).writerows(rows)'`},
 		{"LibreOffice", "soffice", office + `"macro:///Standard.Module1.Fix($PWD/rows.xlsx)"`},
-		{"LibreOffice on CSV", "soffice", office + `"macro:///Standard.Module1.Fix($PWD/rows.csv)"`},
+		// LibreOffice is too slow to run twice. This is its lock file, and how it rounds the numbers of a CSV.
+		{"a spreadsheet on CSV", "sed", `echo me > '.~lock.rows.csv#'
+			sed -i 's/Ann/Bea/; s/,007,/,7,/; s/0.30000000000000004/0.3/; s/1234567890123456789/1.23456789012346E+018/' rows.csv`},
 	} {
 		t.Run(editor.name, func(t *testing.T) {
 			t.Parallel()
