@@ -178,7 +178,9 @@ func (f versionFlags) resolve(ctx context.Context, t *engine.Table) (version int
 		return 0, false, nil
 	}
 	micros, _, err := scalar.ParseTimestamp([]byte(*f.timestamp))
-	if err != nil && !errors.Is(err, scalar.ErrInexact) {
+	if at, ok := scalar.ParseCompactTime(*f.timestamp); ok {
+		micros = at.UnixMicro()
+	} else if err != nil && !errors.Is(err, scalar.ErrInexact) {
 		return 0, false, usagef("--timestamp %q is not a time such as 2019-05-01 or 2019-05-01T12:00:00Z", *f.timestamp)
 	}
 	version, err = t.VersionAt(ctx, time.UnixMicro(micros))
