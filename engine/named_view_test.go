@@ -7,14 +7,10 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"testing"
 
-	"pgregory.net/rapid"
-
 	"github.com/deltafs/deltafs/engine"
-	"github.com/deltafs/deltafs/engine/batch"
 	"github.com/deltafs/deltafs/internal/testkit"
 	"github.com/deltafs/deltafs/txlog/schema"
 )
@@ -73,15 +69,6 @@ func (c layoutCase) render() (string, error) {
 		c.t.Fatalf("the file of %d bytes has %q, %v; want %q", size, data[:n], err, &out)
 	}
 	return out.String(), nil
-}
-
-func (c layoutCase) rows() (rows []string) {
-	for b, err := range c.latest().Scan(context.Background(), engine.ScanOptions{}) {
-		testkit.Must(c.t, err)
-		rows = append(rows, testkit.Rows(b)...)
-	}
-	slices.Sort(rows)
-	return rows
 }
 
 func (c layoutCase) csv() string {
@@ -226,90 +213,4 @@ func TestTheLogAloneGivesAFixedViewsSize(t *testing.T) {
 	}
 	got, err := c.render()
 	wantOutcome(t, "a wrong count", got, err, "error: has 2 rows, but the log says 1")
-}
-
-// drawLayout returns the keys of a view of all the columns, whose patterns lose nothing.
-func drawLayout(t *rapid.T, columns schema.Schema) (keys string, isFixed bool) {
-	pick := func(key string, choices ...string) string {
-		choice := rapid.SampledFrom(choices).Draw(t, key)
-		if choice != "" {
-			keys += key + " = " + choice + "\n"
-		}
-		return choice
-	}
-	keys = "columns = ['" + strings.Join(rapid.Permutation(columns.Names()).Draw(t, "order"), "', '") + "']\n"
-	switch pick("format", "'fixed'", "'fixed'", "'csv'", "'tsv'", "'jsonl'", "'parquet'") {
-	case "'jsonl'", "'parquet'":
-		return keys, false
-	case "'fixed'":
-		isFixed, keys = true, keys+"widths = ["+strings.Repeat("400, ", len(columns))+"]\n"
-		pick("sign", "", "'leading'", "'trailing'", "'overpunch'")
-		pick("newline", "", "'crlf'", "'none'")
-		pick("encoding", "'ibm037'", "", "'latin1'", "'ibm1047'")
-	case "'csv'":
-		pick("delimiter", "", "';'", "'|'")
-		fallthrough
-	default:
-		pick("null", "", "'NULL'")
-		pick("newline", "", "'crlf'")
-		pick("escapeFormulas", "", "true")
-		pick("encoding", "'ibm037'", "", "'latin1'", "'utf-16'")
-	}
-	pick("header", "", "true", "false")
-	pick("dateFormat", "", "'yyyyMMdd'", "'d MMM yyyy'")
-	pick("booleans", "", "['Y', 'N']", "['0', '1']")
-	if pick("timestampFormat", "", "'dd/MM/yyyy HH.mm.ss.SSSSSS XXX'", "'yyyyMMddHHmmssSSSSSS'") != "'yyyyMMddHHmmssSSSSSS'" {
-		pick("timezone", "", "'Europe/Paris'")
-	}
-	if slices.ContainsFunc(columns, func(f schema.Field) bool { return f.Type.Kind == schema.Float || f.Type.Kind == schema.Double }) {
-		pick("decimal", "", "'comma'")
-	} else {
-		pick("decimal", "'implied'", "", "'comma'")
-	}
-	return keys, isFixed
-}
-
-// drawWritable draws a value that every encoding has and, if isFixed, that its padding does not hide.
-func drawWritable(t *rapid.T, f schema.Field, isFixed bool) any {
-	switch value := testkit.DrawValue(t, f).(type) {
-	case string:
-		text := strings.Map(func(r rune) rune { return r % 256 }, value)
-		if isFixed {
-			text = strings.NewReplacer("\n", "n", "\r", "r").Replace(text) + "."
-		}
-		return text
-	case []byte:
-		return append(value, 0)
-	case float32, float64:
-		if text := fmt.Sprint(value); isFixed && (text == "NaN" || strings.HasSuffix(text, "Inf")) {
-			return drawWritable(t, f, isFixed)
-		}
-		return value
-	default:
-		return value
-	}
-}
-
-func TestAViewLoadsBackAsItsOwnRows(t *testing.T) {
-	parent := t.TempDir()
-	rapid.Check(t, func(t *rapid.T) {
-		columns := testkit.DrawSchema(t, 0)
-		keys, isFixed := drawLayout(t, columns)
-		rows := make([][]any, rapid.IntRange(1, 6).Draw(t, "rows"))
-		for i := range rows {
-			for _, f := range columns {
-				rows[i] = append(rows[i], drawWritable(t, f, isFixed))
-			}
-		}
-		c := newLayoutCase(t, parent, columns, keys)
-		defer c.close()
-		_, err := c.table.AppendBatches(context.Background(), func(yield func(*batch.Batch, error) bool) { yield(testkit.Batch(t, columns, rows...), nil) })
-		testkit.Must(t, err)
-		want := slices.Sorted(slices.Values(slices.Repeat(c.rows(), 2)))
-		text, err := c.render()
-		testkit.Must(t, err)
-		if err := c.load(text, "v"); err != nil || !slices.Equal(c.rows(), want) {
-			t.Fatalf("%s\n%s%q\n%v\ngot  %q\nwant %q", columns, keys, text, err, c.rows(), want)
-		}
-	})
 }

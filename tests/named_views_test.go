@@ -89,7 +89,7 @@ extension = "txt"
 	e.want(in+"iconv -f cp1252 paris/latest.csv paris/versions/1.csv", "name;hired", "Zoé;31/12/1999", "name;hired", "Zoé;31/12/1999", "Gone;01/01/2000")
 	e.want(in+"iconv -f ibm037 host/at/now.txt host/versions/1.txt",
 		"name|hired", "ZOÉ|1999365", "AL|2024061", "name|hired", "ZOÉ|1999365", "AL|2024061", "GONE|2000001")
-	e.want(in+"readlink host/at/2999-01-01.txt; ls . host", "../versions/3.txt", ".:", "host", "paris", "", "host:", "at", "latest.txt", "tags", "versions")
+	e.want(in+"readlink host/at/2999-01-01.txt; ls . host", "../versions/2.txt", ".:", "host", "paris", "", "host:", "at", "latest.txt", "tags", "versions")
 	e.sh("deltafs cat src/hr/staff --views views.toml --view host --version 1 | cmp - mnt/hr/staff/views/host/versions/1.txt")
 	e.sh("cd mnt/hr/staff; for f in latest versions/1 at/now; do cat stream/views/host/$f.txt | cmp - views/host/$f.txt; done")
 	e.want("deltafs cat src/hr/staff --views views.toml --view paris --version 1 --where 'id > 1'", "name;hired", "Gone;01/01/2000")

@@ -139,10 +139,12 @@ func TestStreamFetchesLittleFromS3(t *testing.T) {
 	e := newS3Env(t, proxy.S3)
 	// Its files have many columns, each of which could start a read-ahead of its own.
 	testkit.Python(t, `
-import sys, os, deltalake, pyarrow as pa
-for _ in range(2):
+import sys, os, pyarrow as pa, pyarrow.parquet as pq
+os.mkdir(sys.argv[1])
+for n in range(2):
     columns = {f"c{i}": pa.Array.from_buffers(pa.int64(), 500_000, [None, pa.py_buffer(os.urandom(4_000_000))]) for i in range(10)}
-    deltalake.write_deltalake(sys.argv[1], pa.table(columns), mode="append")`, e.src+"/t")
+    pq.write_table(pa.table(columns), f"{sys.argv[1]}/{n}.parquet", use_dictionary=False, compression="none")`, e.src+"/t")
+	e.sh("deltafs convert src/t")
 	server.Upload(t, e.src, "tables")
 	e.mountAt(server.URL("tables"), e.mnt)
 	e.want("set +o pipefail; cat mnt/t/stream/latest.csv | head | wc -l; deltafs unmount mnt", "10")
