@@ -37,54 +37,68 @@ var errLostRace = errors.New("another writer took the version")
 // An error means that nothing was committed, except for [ErrOutcomeUnknown].
 // Once the commit has been sent, the end of ctx no longer stops it.
 func (l *Log) Commit(ctx context.Context, base *Snapshot, tx *Transaction) (*Snapshot, error) {
-	readVersion := int64(-1)
 	if base != nil {
 		if err := base.CheckWritable(); err != nil {
 			return nil, err
 		}
-		readVersion = base.version
 	}
+	snapshot, sent, err := l.commitInTurn(ctx, base, tx)
+	if sent != nil {
+		return l.awaitListing(ctx, sent)
+	}
+	return snapshot, err
+}
+
+// commitInTurn waits for the commits ahead of tx, and makes it. It returns its
+// snapshot, or else a sentCommit that is yet to get one.
+func (l *Log) commitInTurn(ctx context.Context, base *Snapshot, tx *Transaction) (*Snapshot, *sentCommit, error) {
+	queued := time.Now()
+	l.queued.Add(1)
+	defer l.queued.Add(-1)
 	if err := l.committing.Acquire(ctx, 1); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	defer l.committing.Release(1)
 
-	id := cmp.Or(tx.ID, uuid.NewString())
+	id, readVersion := cmp.Or(tx.ID, uuid.NewString()), int64(-1)
+	if base != nil {
+		readVersion = base.version
+	}
 	for race := range maxRaces {
-		headReadAt := time.Now()
-		head, err := l.Latest(ctx)
-		if err != nil && !errors.Is(err, ErrNoTable) {
-			return nil, err
+		head, headReadAt := l.queuedHead(tx, base, queued)
+		if head == nil || race > 0 {
+			var err error
+			headReadAt = time.Now()
+			if head, err = l.Latest(ctx); err != nil && !errors.Is(err, ErrNoTable) {
+				return nil, nil, err
+			}
 		}
 		if err := l.checkConflicts(ctx, tx, base, head); err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 		if race > 0 && head == base {
-			return nil, corruptf("the name of the next commit is taken by something that is not a commit")
+			return nil, nil, corruptf("the name of the next commit is taken by something that is not a commit")
 		}
 		base = head
 		p, err := newPendingCommit(tx, id, readVersion, head, l.currentEpoch())
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 		p.headReadAt, p.snapshot.shareSchema = headReadAt, l.shareSchema
-		if err := l.send(ctx, p); err == nil {
-			l.publish(p.snapshot)
-			return p.snapshot, nil
-		} else if !errors.Is(err, errLostRace) {
-			return nil, err
+		if snapshot, sent, err := l.send(ctx, p); !errors.Is(err, errLostRace) {
+			return snapshot, sent, err
 		}
 		if race > 1 {
 			time.Sleep(rand.N(min(time.Duration(race)*time.Millisecond, maxRacePause)))
 		}
 	}
-	return nil, fmt.Errorf("%w: lost the race for a version %d times", ErrConflict, maxRaces)
+	return nil, nil, fmt.Errorf("%w: lost the race for a version %d times", ErrConflict, maxRaces)
 }
 
-// send writes a pending commit's commit file, and completes its snapshot.
-func (l *Log) send(ctx context.Context, p *pendingCommit) error {
+// send writes a pending commit's commit file. Its results are commitInTurn's.
+func (l *Log) send(ctx context.Context, p *pendingCommit) (*Snapshot, *sentCommit, error) {
 	if err := ctx.Err(); err != nil {
-		return err
+		return nil, nil, err
 	}
 	files := len(p.Adds) + len(p.Removes) + len(p.CDC)
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), settleTimeout+time.Duration(files)*settlePerFile)
@@ -94,22 +108,40 @@ func (l *Log) send(ctx context.Context, p *pendingCommit) error {
 		err = l.checkNotRecycled(ctx, p)
 	}
 	if err != nil {
-		return err
+		return nil, nil, err
 	}
-	s := p.snapshot
-	if f, ok, _ := l.stat(ctx, s.anchor.name); ok {
-		s.anchor = f
-		l.recent.add(f, &p.Actions)
+	p.snapshot.timestamp = timeOf(p.snapshot.anchor, p.Info)
+	if l.remote && p.version > 0 {
+		return nil, l.noteSent(p), nil
 	}
-	s.timestamp = timeOf(s.anchor, p.Info)
 	if !certain && !l.remote {
 		// The commit is visible, but its directory may not have reached the disk.
 		// Creating another file there durably settles that.
-		if err := l.writeChecksum(ctx, s, p.Info.ID); err != nil {
-			return p.unknown(err)
+		if err := l.writeChecksum(ctx, p.snapshot, p.Info.ID); err != nil {
+			return nil, nil, p.unknown(err)
 		}
 	}
-	return nil
+	return l.complete(p, l.storedFile(ctx, p)), nil, nil
+}
+
+// storedFile describes the file of a commit that was made: by its name alone, if the store does not answer.
+func (l *Log) storedFile(ctx context.Context, p *pendingCommit) logFile {
+	if f, ok, _ := l.stat(ctx, p.snapshot.anchor.name); ok {
+		return f
+	}
+	return p.snapshot.anchor
+}
+
+// complete publishes the snapshot of a commit that is stored as f. It is a copy,
+// since the next commit may be reading the pending one.
+func (l *Log) complete(p *pendingCommit, f logFile) *Snapshot {
+	s := &Snapshot{
+		state: p.snapshot.state, definition: p.snapshot.definition, version: p.version,
+		timestamp: timeOf(f, p.Info), anchor: f, epoch: p.snapshot.epoch, shareSchema: l.shareSchema,
+	}
+	l.recent.add(f, &p.Actions)
+	l.publish(s)
+	return s
 }
 
 // deliver creates the commit file. When the store does not plainly agree, it

@@ -37,6 +37,7 @@ type Log struct {
 
 	refreshing, committing, indexing *semaphore.Weighted
 
+	queued    atomic.Int32 // commits that have their turn, or wait for it
 	latest    atomic.Pointer[Snapshot]
 	index     atomic.Pointer[listing] // of the whole log
 	copied    atomic.Pointer[copiedTimes]
@@ -49,6 +50,7 @@ type Log struct {
 	refreshed    time.Time  // the start of the last refresh that succeeded
 	listed       time.Time  // when a refresh last listed the log
 	nextToExpire logFile
+	sent         []*sentCommit // oldest first
 }
 
 // New returns the log of the table in store, without I/O. If checkpoints is
@@ -65,7 +67,13 @@ func (l *Log) Cached() *Snapshot { return l.latest.Load() }
 
 // Latest returns the newest snapshot. After the first call it reads only new
 // commits, and returns the same pointer if there are none.
-func (l *Log) Latest(ctx context.Context) (*Snapshot, error) {
+func (l *Log) Latest(ctx context.Context) (*Snapshot, error) { return l.latestUnless(ctx, nil) }
+
+// latestUnless is Latest, but returns nil if needless is closed before the store is asked.
+func (l *Log) latestUnless(ctx context.Context, needless <-chan struct{}) (*Snapshot, error) {
+	if closed(needless) {
+		return nil, nil
+	}
 	asked := time.Now()
 	if err := l.refreshing.Acquire(ctx, 1); err != nil {
 		return nil, err
@@ -73,6 +81,8 @@ func (l *Log) Latest(ctx context.Context) (*Snapshot, error) {
 	defer l.refreshing.Release(1)
 	if cached := l.refreshedSince(asked); cached != nil {
 		return cached, nil
+	} else if closed(needless) {
+		return nil, nil
 	}
 	started := time.Now()
 	snapshot, err := l.refresh(ctx)
@@ -87,6 +97,15 @@ func (l *Log) Latest(ctx context.Context) (*Snapshot, error) {
 	l.refreshed = started
 	l.mu.Unlock()
 	return snapshot, nil
+}
+
+func closed(c <-chan struct{}) bool {
+	select {
+	case <-c:
+		return true
+	default:
+		return false
+	}
 }
 
 // outdated reports whether a fresh listing may cure an error.
@@ -107,7 +126,8 @@ func (l *Log) refreshedSince(t time.Time) *Snapshot {
 //	nothing cached                       open the log
 //	the cached version's file is gone    the table was replaced or cleaned: forget it, and open the log
 //	no newer version                     keep the cached snapshot
-//	newer versions                       replay them, or start from a much newer checkpoint
+//	versions that this Log sent          take their snapshots from memory
+//	other newer versions                 replay them, or start from a much newer checkpoint
 func (l *Log) refresh(ctx context.Context) (*Snapshot, error) {
 	cached := l.latest.Load()
 	if cached == nil {
@@ -124,9 +144,9 @@ func (l *Log) refresh(ctx context.Context) (*Snapshot, error) {
 		l.forget()
 		return l.open(ctx)
 	}
-	snapshot := cached
-	if newest := tail.newest(); newest > cached.version {
-		snapshot, err = l.load(ctx, tail, cached, newest, cached.epoch)
+	snapshot := l.adoptSent(cached, tail)
+	if newest := tail.newest(); newest > snapshot.version {
+		snapshot, err = l.load(ctx, tail, snapshot, newest, cached.epoch)
 	}
 	if errors.Is(err, ErrCorrupt) && tail.taken.IsZero() {
 		// Probing sees no checkpoints, and one may cover the fault.
