@@ -17,6 +17,7 @@ import (
 	"github.com/deltafs/deltafs/engine/batch"
 	"github.com/deltafs/deltafs/internal/scalar"
 	"github.com/deltafs/deltafs/internal/testkit"
+	"github.com/deltafs/deltafs/txlog/schema"
 )
 
 // scannedRows returns the rows of a table's latest version, in order.
@@ -67,19 +68,28 @@ func appendOwnView(t *testing.T, table *engine.Table, format engine.Format) erro
 	return err
 }
 
+// allowNestedNulls lifts NOT NULL from the fields of structs. As in Spark, such a field cannot
+// be in an array or a map, and forbids a null for the struct around it.
+func allowNestedNulls(t *schema.Type) {
+	for i := range t.Fields {
+		field := &t.Fields[i]
+		field.Nullable = field.Nullable || t.Kind == schema.Struct
+		allowNestedNulls(&field.Type)
+	}
+}
+
 func TestRowsGoThroughEachViewAndBackUnchanged(t *testing.T) {
 	opts := engine.Options{CacheDir: t.TempDir()}
 	rapid.Check(t, func(rt *rapid.T) {
 		s := testkit.DrawSchema(rt, 2)
+		for i := range s {
+			allowNestedNulls(&s[i].Type)
+		}
 		b := testkit.DrawBatch(rt, s, 1, 4)
 		mapping := rapid.SampledFrom([]string{"none", "name", "id"}).Draw(rt, "mapping")
 		def := engine.Definition{Schema: s, Properties: map[string]string{"delta.columnMapping.mode": mapping}}
 		table, err := engine.Create(t.Context(), t.TempDir(), def, opts)
-		if err != nil && strings.Contains(err.Error(), "inside an array or a map") {
-			rt.Skip("Spark has no NOT NULL there") // draws another schema
-		} else if err != nil {
-			rt.Fatal(err)
-		}
+		testkit.Must(rt, err)
 		testkit.Must(rt, testkit.ErrOf(table.AppendBatches(t.Context(), func(yield func(*batch.Batch, error) bool) { yield(b, nil) })))
 		want := testkit.Rows(b)
 		for _, format := range []engine.Format{engine.CSV, engine.TSV, engine.JSONL, engine.Parquet, engine.XLSX} {
