@@ -31,6 +31,7 @@ var operations = []operation{
 	{"deltafs", "append", func(m *model) { m.deltafs("append", m.inputFile(m.add())) }},
 	{"deltafs", "drop into a mount", (*model).dropFile},
 	{"deltafs", "follow a log", (*model).followLog},
+	{"deltafs", "skip a bad row", (*model).skipBadRow},
 	{"deltafs", "overwrite", func(m *model) {
 		m.rows = nil
 		m.deltafs("append", "--overwrite", m.inputFile(m.add()))
@@ -88,6 +89,7 @@ var operations = []operation{
 		m.deltafs("restore", "--version", fmt.Sprint(earlier.version))
 		m.state = earlier
 	}},
+	{"deltafs", "tag", func(m *model) { m.deltafs("tag", "q1") }},
 	{"deltafs", "checkpoint", func(m *model) {
 		m.deltafs("checkpoint")
 		m.keepOnlyCheckpoint()
@@ -185,6 +187,14 @@ func (m *model) followLog() {
 	m.deltafs("mount", "--daemon", "--flush", "1h", mountpoint)
 	defer deltafs(m.t, "unmount", mountpoint)
 	testkit.Must(m.t, os.WriteFile(filepath.Join(mountpoint, "incoming", "lines", "app.log"), log, 0o644))
+}
+
+func (m *model) skipBadRow() {
+	columns, rows := m.add()
+	path := m.namedInput("rows.jsonl", columns, rows)
+	good, err := os.ReadFile(path)
+	testkit.Must(m.t, errors.Join(err, os.WriteFile(path, append(good, `{"id": "no number"}`+"\n"...), 0o644)))
+	m.deltafs("append", "--max-errors", "1", "--rejected", filepath.Join(m.t.TempDir(), "bad.jsonl"), path)
 }
 
 func (m *model) dropFile() {
