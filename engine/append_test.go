@@ -68,13 +68,14 @@ func appendOwnView(t *testing.T, table *engine.Table, format engine.Format) erro
 	return err
 }
 
-// allowNestedNulls lifts NOT NULL from the fields of structs. As in Spark, such a field cannot
-// be in an array or a map, and forbids a null for the struct around it.
-func allowNestedNulls(t *schema.Type) {
+// allowNestedNulls leaves NOT NULL only to columns and to their own elements. As in Spark, it cannot
+// be deeper in an array or a map, and in a struct it forbids a null for the struct too.
+func allowNestedNulls(t *schema.Type, nested bool) {
 	for i := range t.Fields {
 		field := &t.Fields[i]
-		field.Nullable = field.Nullable || t.Kind == schema.Struct
-		allowNestedNulls(&field.Type)
+		isKey := t.Kind == schema.Map && i == 0
+		field.Nullable = field.Nullable || !isKey && (nested || t.Kind == schema.Struct)
+		allowNestedNulls(&field.Type, true)
 	}
 }
 
@@ -83,7 +84,7 @@ func TestRowsGoThroughEachViewAndBackUnchanged(t *testing.T) {
 	rapid.Check(t, func(rt *rapid.T) {
 		s := testkit.DrawSchema(rt, 2)
 		for i := range s {
-			allowNestedNulls(&s[i].Type)
+			allowNestedNulls(&s[i].Type, false)
 		}
 		b := testkit.DrawBatch(rt, s, 1, 4)
 		mapping := rapid.SampledFrom([]string{"none", "name", "id"}).Draw(rt, "mapping")
