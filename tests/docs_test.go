@@ -82,6 +82,11 @@ func TestREADMERunsAsWritten(t *testing.T) {
 	runPage(newUserEnv(t), "README.md")
 }
 
+func TestSelectionsPageRunsAsWritten(t *testing.T) {
+	t.Parallel()
+	runPage(newEnv(t), "docs/selections.md")
+}
+
 func TestRecipesRunAsWritten(t *testing.T) {
 	t.Parallel()
 	testkit.Tool(t, "sftp")

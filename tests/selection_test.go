@@ -35,6 +35,10 @@ func TestSelectionsByPath(t *testing.T) {
 		cmp want "mnt/t/select/id/where/total>100.$f"; cat "mnt/t/stream/select/id/where/total>100.$f" | cmp want -
 	done`)
 	e.want(`cp b.csv mnt/t/incoming/; cat mnt/t/select/id/where/id=3.csv`, "id", "3", "3")
+	e.sh(`for f in parquet xlsx; do
+		deltafs cat src/t --columns id --where 'total>100' --format $f | cmp - "mnt/t/select/id/where/total>100.$f"
+	done`)
+	e.want(`cat "mnt/t/select/id/where/try_divide(total, id)=75 and ascii('\u002F')=47.csv"`, "id", "2")
 
 	for name, cause := range map[string]string{
 		"where/totl>1.csv":           "totl",
@@ -173,6 +177,7 @@ func TestListedViewsThroughSamba(t *testing.T) {
 	e.wantFailure("deltafs mount --list-views pdf src mnt", `"pdf"`)
 	e.mount("--list-views", "csv,xlsx")
 	e.want("cd mnt/t; echo latest* changes/* versions/1*", "latest latest.csv latest.xlsx changes/0.csv changes/1.csv changes/2.csv versions/1 versions/1.csv versions/1.xlsx")
+	e.want("find mnt/t/versions -maxdepth 1 -name '*.csv' -printf '%f %s\\n' | sort", "0.csv 15", "1.csv 38", "2.csv 50")
 
 	probe, err := net.Listen("tcp", "127.0.0.1:0")
 	must(t, err)

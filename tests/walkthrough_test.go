@@ -117,7 +117,8 @@ func TestDemo(t *testing.T) {
 		}
 	}
 	o := e.try("set +e\n" + strings.Join(commands, ""))
-	wantPhrases(t, o.stdout, squadCSV(slices.Concat(firstFour, secondFour)...), "> 34,Xhaka", "6,Koscielny,France,\n8,Ramsey,Wales,Juventus\n")
+	wantPhrases(t, o.stdout, squadCSV(slices.Concat(firstFour, secondFour)...), "name\nWelbeck\nXhaka\n", "009LACAZETTE       France      \n",
+		`column "number"`, "10,Ozil,Germany,delete,3,", "10,Oezil,Germany,insert,3,", "signing.csv", "> 34,Xhaka")
 	if failures := strings.Count(o.stderr, "\n"); failures != strings.Count(d.log(), "# fails") {
 		t.Errorf("%d commands failed:\n%s", failures, o.stderr)
 	}

@@ -19,6 +19,7 @@ func catCommand() command {
 			"deltafs cat arsenal",
 			"deltafs cat arsenal --version 0 --format jsonl",
 			`deltafs cat arsenal --columns name --where "country = 'England'" --limit 10`,
+			"deltafs cat arsenal --count --where 'number < 12'",
 			"deltafs cat arsenal --changes 1-5",
 			"deltafs cat staff --views views.toml --view payroll",
 		},

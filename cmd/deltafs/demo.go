@@ -22,27 +22,29 @@ var demoCommits = []string{
 	"number,name,country\n10,Ozil,Germany\n11,Torreira,Uruguay\n15,Maitland-Niles,England\n34,Xhaka,Switzerland\n",
 }
 
-// demoSamples are files for the user to drop.
+// demoSamples are the files beside the mount: two for the user to drop, and its named views.
 var demoSamples = map[string]string{
-	"signing.csv":   "number,name,country\n6,Koscielny,France\n",
-	"ramsey.jsonl":  `{"number":"8","name":"Ramsey","country":"Wales"}` + "\n",
-	"next_club.csv": "number,name,country,next_club\n8,Ramsey,Wales,Juventus\n",
+	"signing.csv":  "number,name,country\n6,Koscielny,France\n",
+	"ramsey.jsonl": `{"number":"8","name":"Ramsey","country":"Wales"}` + "\n",
+	"views.toml":   "[cards]\nformat = \"fixed\"\ncolumns = [\"number\", \"upper(name) as name\", \"country\"]\nwidths = [3, 16, 12]\n",
 }
 
 const demoGuide = `The table "arsenal" is mounted. In another terminal, try:
 
   cd %s
 
-  cat latest.csv                           # 8 rows
-  diff versions/0.csv versions/1.csv       # the 4 that version 1 added
-  ls -l latest/ at/now                     # the same rows as plain Parquet
+  cat latest.csv                           # 8 rows; also .xlsx, .jsonl and .parquet
+  cat "select/name/where/number>20.csv"    # some columns of some rows
+  cat views/cards/latest.dat               # fixed-width, as ../../views.toml says
 
   cp ../../signing.csv incoming/           # an atomic append
   cp ../../ramsey.jsonl incoming/          # fails: "8" is not an integer
   cat rejected/ramsey.jsonl.error
-  cp ../../next_club.csv incoming/         # fails: a column is new
-  mv rejected/next_club.csv incoming/merge-schema/
-  cat latest.csv history.csv
+
+  mkdir edit/fix                           # a working copy
+  sed -i s/Ozil/Oezil/ edit/fix/rows.csv   # saving it commits the difference
+  cat changes/3.csv history.csv            # what changed, and when
+  diff versions/0.csv versions/1.csv       # every version stays
 
 Press Ctrl-C here to unmount and delete it all.
 `
@@ -66,6 +68,7 @@ func runDemo(ctx context.Context, s *streams, operands []string) error {
 	tables, mountpoint := filepath.Join(dir, "tables"), filepath.Join(dir, "mnt")
 	opts := fusefs.Options{
 		Engine: engine.Options{CacheDir: filepath.Join(dir, "cache")}, StateDir: filepath.Join(dir, "state"), NoSelfAccess: true,
+		Views: filepath.Join(dir, "views.toml"),
 	}
 	if err := makeDemoTable(ctx, filepath.Join(tables, "arsenal"), opts.Engine); err != nil {
 		return err

@@ -26,10 +26,12 @@ func mountCommand() command {
 	return command{
 		name: "mount", operands: "SOURCE MOUNTPOINT", summary: "Show a table, or a tree of tables, as directories",
 		details: `SOURCE is a path or an s3:// URL. The command stays in the foreground until the mount is unmounted
-or it gets SIGINT or SIGTERM. Each table's README file describes its tree.`,
+or it gets SIGINT or SIGTERM. Each table's README file describes its tree, with the names that
+are not listed, such as where/CONDITION.csv, select/COLUMNS.csv, stream/latest.csv, count and edit/.`,
 		examples: []string{
 			"deltafs mount /data/tables /mnt/delta",
 			"deltafs mount --daemon --read-only s3://bucket/tables /mnt/delta",
+			"deltafs mount --views views.toml --list-views csv,xlsx /data/tables /mnt/delta",
 		},
 		define: func(flags *pflag.FlagSet) action {
 			m := defineMountFlags(flags)
