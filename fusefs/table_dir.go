@@ -34,7 +34,7 @@ var readme = func() string {
 // tableEntries lists a table's directory, but for incoming/ and rejected/. It
 // leaves out the files whose size would make ls -l slow.
 func (d sourceDir) tableEntries() []namedEntry {
-	names := []string{"README", "at", "changes", "latest", "versions", "views"}
+	names := []string{"README", "at", "changes", "latest", "tags", "versions", "views"}
 	if v := d.Table().Head().Latest; v == nil {
 		names = append(names, "error.txt")
 	} else {
@@ -82,6 +82,8 @@ func (d sourceDir) tableEntry(name string) (entry, error) {
 		return entry{node: selectionDir{tableSubdir: tableSubdir{d}, number: latestVersion}.below(name), ttl: d.Table().Head().TTL()}, nil
 	case "stream":
 		return entry{node: streamDir{streamRoot{tableSubdir{d}}}, ttl: d.Table().Head().TTL()}, nil
+	case "tags":
+		return d.tagsEntry()
 	case "views":
 		return d.viewsEntry()
 	case "changes":

@@ -11,6 +11,15 @@ var _ directory = tagsDir{}
 // tagsDir is tags/, whose names are links into versions/.
 type tagsDir struct{ tableSubdir }
 
+// tagsEntry resolves tags/, which exists only while it holds something.
+func (d sourceDir) tagsEntry() (entry, error) {
+	v, err := d.Table().Head().Newest()
+	if err == nil && len(v.Snapshot.Tags()) == 0 {
+		err = errNotFound
+	}
+	return entry{node: tagsDir{tableSubdir{d}}}, err
+}
+
 // taggedVersion returns the version that a tag names now.
 func (d sourceDir) taggedVersion(name string) (int64, error) {
 	v, err := d.Table().Head().Newest()
