@@ -108,6 +108,8 @@ type AppendOptions struct {
 	// CommitID identifies the commit to [Table.FindCommit]. It is random if
 	// empty.
 	CommitID string
+	// UserName, if set, is recorded in the commit in place of [Options.UserName].
+	UserName string
 	// Progress, if set, is told how many bytes of the input have been read.
 	Progress func(done, total int64)
 }
@@ -121,6 +123,9 @@ type AppendOptions struct {
 // appends never make each other fail, and if the table's definition changes
 // the inputs are checked against the new one.
 func (t *Table) Append(ctx context.Context, inputs []Input, opts AppendOptions) (Result, error) {
+	if opts.UserName != "" {
+		t = &Table{table: t.table.As(opts.UserName)}
+	}
 	if opts.Save != nil {
 		return t.save(ctx, inputs, opts)
 	}

@@ -27,6 +27,8 @@ type Options struct {
 	// mount excludes its mount point: a request that led back there would wait for itself.
 	ExcludePaths []string
 	S3           S3Options
+	// UserName is recorded in each commit, and shown by [Table.History]. The default records none.
+	UserName string
 	// Logger gets warnings and records of work. The default discards them.
 	Logger *slog.Logger
 }

@@ -31,7 +31,7 @@ func OpenSource(ctx context.Context, location string, opts Options) (*Source, er
 	if err != nil {
 		return nil, err
 	}
-	source := &table.Source{Cache: diskcache.New(opts.CacheDir, opts.CacheSize), Logger: opts.Logger}
+	source := &table.Source{Cache: diskcache.New(opts.CacheDir, opts.CacheSize), Logger: opts.Logger, UserName: opts.UserName}
 	source.Cache.Logger = opts.Logger
 	for _, dir := range opts.ExcludePaths {
 		if dir, err = local.Canonical(dir); err != nil {

@@ -69,6 +69,8 @@ type HistoryEntry struct {
 	FilesRemoved *int64 `json:"files_removed"`
 	// Source names the files that deltafs loaded in this version, separated by ", ".
 	Source string `json:"source"`
+	// User is who made the commit, if its writer recorded that.
+	User string `json:"user"`
 }
 
 // History describes the newest versions, newest first. A limit of zero means all.
@@ -85,6 +87,7 @@ func (t *Table) History(ctx context.Context, limit int) ([]HistoryEntry, error) 
 }
 
 // History returns a file with a HistoryEntry for each version up to this one, oldest first.
+// Only JSONL has the User.
 func (s *Snapshot) History(format Format) (*File, error) {
 	return wrapView(rowview.HistoryRows(s.table, s.snap, string(format)))
 }

@@ -124,6 +124,9 @@ func (f incomingFile) attr() (attributes, error) {
 
 func (f incomingFile) open(r request, flags int) (handle, openMode, error) {
 	h, err := f.Open(r.pid(), flags)
+	if err == nil && flags&syscall.O_ACCMODE != syscall.O_RDONLY {
+		f.SetWriter(r.caller.Uid)
+	}
 	return incomingHandle{h}, incomingMode, err
 }
 

@@ -18,6 +18,7 @@ import (
 	"github.com/deltafs/deltafs/engine"
 	"github.com/deltafs/deltafs/internal/live"
 	"github.com/deltafs/deltafs/internal/printable"
+	"github.com/deltafs/deltafs/internal/procs"
 	"github.com/deltafs/deltafs/internal/spool"
 )
 
@@ -65,6 +66,7 @@ func Mount(ctx context.Context, source, mountpoint string, opts Options) (*Serve
 		return nil, err
 	}
 	opts.Engine.ExcludePaths = append(slices.Clip(opts.Engine.ExcludePaths), mountpoint)
+	opts.Engine.UserName = cmp.Or(opts.Engine.UserName, procs.OwnUserName())
 	src, err := engine.OpenSource(ctx, source, opts.Engine)
 	if err != nil {
 		return nil, err

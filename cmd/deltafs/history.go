@@ -12,7 +12,7 @@ import (
 
 func historyCommand() command {
 	return command{
-		name: "history", operands: "TABLE", summary: "List a table's versions",
+		name: "history", operands: "TABLE", summary: "List a table's versions, and who made them",
 		examples: []string{"deltafs history arsenal", "deltafs history arsenal --limit 1 --json"},
 		define: func(flags *pflag.FlagSet) action {
 			limit := flags.Uint32("limit", 0, "list only the newest `N` versions")
@@ -25,11 +25,11 @@ func historyCommand() command {
 				if *asJSON {
 					return s.writeJSON(entries)
 				}
-				rows := [][]string{{"VERSION", "TIME", "OPERATION", "+ROWS", "-ROWS", "+FILES", "-FILES", "SOURCE"}}
+				rows := [][]string{{"VERSION", "TIME", "OPERATION", "+ROWS", "-ROWS", "+FILES", "-FILES", "SOURCE", "USER"}}
 				for _, e := range entries {
 					rows = append(rows, []string{
 						strconv.FormatInt(e.Version, 10), formatTime(e.Timestamp), e.Operation,
-						ifKnown(e.RowsAdded), ifKnown(e.RowsRemoved), ifKnown(e.FilesAdded), ifKnown(e.FilesRemoved), e.Source,
+						ifKnown(e.RowsAdded), ifKnown(e.RowsRemoved), ifKnown(e.FilesAdded), ifKnown(e.FilesRemoved), e.Source, e.User,
 					})
 				}
 				return s.writeRows(rows)

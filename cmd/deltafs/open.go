@@ -18,6 +18,7 @@ import (
 	"github.com/deltafs/deltafs/engine"
 	"github.com/deltafs/deltafs/fusefs"
 	"github.com/deltafs/deltafs/internal/deltakey"
+	"github.com/deltafs/deltafs/internal/procs"
 	"github.com/deltafs/deltafs/internal/scalar"
 )
 
@@ -43,6 +44,7 @@ func (f *storeFlags) options(log io.Writer) engine.Options {
 	var level slog.Level
 	_ = level.UnmarshalText([]byte(*f.logLevel)) // the flag allows only slog's names
 	opts := f.opts
+	opts.UserName = procs.OwnUserName()
 	opts.Logger = slog.New(slog.NewTextHandler(log, &slog.HandlerOptions{Level: level}))
 	return opts
 }

@@ -29,6 +29,8 @@ var (
 		{Name: "files_removed", Type: longType, Nullable: true},
 		{Name: "source", Type: stringType, Nullable: true},
 	}
+	// JSONL has more, since its readers take fields by name.
+	historyFields = append(slices.Clip(historyColumns), schema.Field{Name: "user", Type: stringType, Nullable: true})
 )
 
 // HistoryRows describes a row for each version up to snap, oldest first.
@@ -36,12 +38,16 @@ func HistoryRows(t *table.Table, snap *txlog.Snapshot, formatName string) (Spec,
 	return newSpec(historyRows, t, snap, formatName)
 }
 
-func historyContent(ctx context.Context, t *table.Table, snap *txlog.Snapshot) (*content, error) {
+func historyContent(ctx context.Context, t *table.Table, snap *txlog.Snapshot, format string) (*content, error) {
+	columns := historyColumns
+	if format == "jsonl" {
+		columns = historyFields
+	}
 	versions, err := t.Log.Versions(ctx)
-	c := &content{key: digest("history", tableKey(t, snap)), columns: historyColumns}
+	c := &content{key: digest("history", tableKey(t, snap), columns.Names()), columns: columns}
 	for _, version := range versions {
 		if version.Number <= snap.Version() {
-			c.pieces = append(c.pieces, historyPiece{t.Log, version})
+			c.pieces = append(c.pieces, historyPiece{t.Log, version, columns})
 		}
 	}
 	return c, err
@@ -83,6 +89,7 @@ func readSummary(ctx context.Context, log *txlog.Log, version txlog.Version) (Su
 type historyPiece struct {
 	log     *txlog.Log
 	version txlog.Version
+	columns schema.Schema // the first of historyFields
 }
 
 func (p historyPiece) key() string   { return digest(p.version.Number, p.version.Timestamp.UnixMicro()) }
@@ -97,9 +104,12 @@ func (p historyPiece) open(ctx context.Context) (openPiece, error) {
 	for _, name := range slices.Sorted(maps.Keys(s.Parameters)) {
 		parameters = append(parameters, batch.MapEntry{Key: name, Value: s.Parameters[name]})
 	}
-	row := batch.New(historyColumns)
-	err = row.AppendRow(s.Version, s.Timestamp.Truncate(time.Microsecond), textOrNull(s.Operation), parameters, countOrNull(s.RowsAdded),
-		countOrNull(s.RowsRemoved), countOrNull(s.FilesAdded), countOrNull(s.FilesRemoved), textOrNull(s.Source))
+	values := []any{
+		s.Version, s.Timestamp.Truncate(time.Microsecond), textOrNull(s.Operation), parameters, countOrNull(s.RowsAdded),
+		countOrNull(s.RowsRemoved), countOrNull(s.FilesAdded), countOrNull(s.FilesRemoved), textOrNull(s.Source), textOrNull(s.User),
+	}
+	row := batch.New(p.columns)
+	err = row.AppendRow(values[:len(p.columns)]...)
 	return scanPiece(func(_ context.Context, emit emitFunc) error { return emit(row) }), err
 }
 

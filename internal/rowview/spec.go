@@ -74,7 +74,7 @@ func (s Spec) content(ctx context.Context) (c *content, err error) {
 	case changedRows:
 		c, err = changesContent(ctx, s.table, s.first, s.snap)
 	case historyRows:
-		c, err = historyContent(ctx, s.table, s.snap)
+		c, err = historyContent(ctx, s.table, s.snap, s.Layout.Format)
 	}
 	if err == nil && s.kind != liveRows { // a snapshot applies the query itself, to skip files and columns
 		err = c.apply(s.Query)

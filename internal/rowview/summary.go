@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/deltafs/deltafs/internal/deltakey"
 	"github.com/deltafs/deltafs/internal/scan"
 	"github.com/deltafs/deltafs/txlog"
 )
@@ -26,11 +27,13 @@ type Summary struct {
 	FilesAdded   *int64
 	FilesRemoved *int64
 	Source       string
+	User         string
 }
 
 func (s *Summary) describe(commit *txlog.Commit) {
 	info := cmp.Or(commit.Info, &txlog.CommitInfo{})
 	s.Operation, s.Parameters = info.Operation, maps.Clone(info.Parameters)
+	_ = json.Unmarshal(info.Extra[deltakey.UserName], &s.User) // it is optional, and of any form
 	var names []string
 	if json.Unmarshal([]byte(s.Parameters[sourceParameter]), &names) == nil {
 		s.Source = strings.Join(names, ", ")

@@ -4,10 +4,12 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"maps"
 	"os"
 	"path"
 	"runtime/debug"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/google/uuid"
@@ -16,6 +18,7 @@ import (
 	"github.com/deltafs/deltafs/internal/input"
 	"github.com/deltafs/deltafs/internal/metrics"
 	"github.com/deltafs/deltafs/internal/printable"
+	"github.com/deltafs/deltafs/internal/procs"
 )
 
 // maxOpenMembers bounds the descriptors that a job keeps.
@@ -40,8 +43,9 @@ type job struct {
 // member is a file of a job.
 type member struct {
 	*drop
-	path string // inside the directory, or empty
-	name string
+	path   string // inside the directory, or empty
+	name   string
+	writer uint32
 	// skipped marks a temporary name inside a directory, which is not loaded.
 	skipped bool
 }
@@ -54,7 +58,7 @@ func (n *Node) newJob() *job {
 			d.state, d.noRows = committing, false
 			d.stopTimer()
 			clear(d.writers)
-			j.members = append(j.members, member{d, d.node.pathFrom(n), d.node.name, d.node.hidden()})
+			j.members = append(j.members, member{d, d.node.pathFrom(n), d.node.name, d.node.writer, d.node.hidden()})
 		}
 	}
 	slices.SortFunc(j.members, func(a, b member) int { return cmp.Compare(a.path, b.path) })
@@ -224,7 +228,7 @@ func (j *job) append(load []member, inputs []engine.Input) error {
 	err := in.spool.writeRecord(j.id, j.record(), sync)
 	var result engine.Result
 	if err == nil {
-		j.opts.CommitID, j.opts.KeepBadRows = try.ID, j.keepBadRows
+		j.opts.CommitID, j.opts.KeepBadRows, j.opts.UserName = try.ID, j.keepBadRows, writerNames(load)
 		result, err = in.table.Append(ctx, inputs, j.opts)
 	}
 	_, refusedHere := errors.AsType[*Error](err)
@@ -246,6 +250,17 @@ func (j *job) append(load []member, inputs []engine.Input) error {
 		in.logger.Info("committed", "file", j.shownPath(), "version", result.Version, "rows", result.RowsAdded)
 	}
 	return nil
+}
+
+// writerNames lists the users who wrote the files.
+func writerNames(files []member) string {
+	names := map[uint32]string{}
+	for _, m := range files {
+		if names[m.writer] == "" {
+			names[m.writer] = procs.UserName(m.writer)
+		}
+	}
+	return strings.Join(slices.Sorted(maps.Values(names)), ", ")
 }
 
 func (j *job) record() record {

@@ -44,6 +44,8 @@ type logOrigin struct {
 	// Path is the name below incoming/ with which the file was made.
 	Path        rawText `json:"path"`
 	MergeSchema bool    `json:"mergeSchema,omitempty"`
+	// User made the file.
+	User rawText `json:"user,omitempty"`
 }
 
 func (in *Inbox) newLogFile(origin logOrigin) *logFile {

@@ -216,7 +216,7 @@ func (l *logFile) append(id string, file []byte, omit lines.Omit) ([]faults.Faul
 	in, name := l.inbox, string(l.origin.Path)
 	part := engine.Input{Name: path.Base(name), Dir: path.Dir(name), Data: input.LogLines{ReaderAt: bytes.NewReader(file)}, Size: int64(len(file))}
 	result, err := in.table.Append(in.spool.ctx, []engine.Input{part}, engine.AppendOptions{
-		MergeSchema: l.origin.MergeSchema, CommitID: id, MaxErrors: new(int64(-1)),
+		MergeSchema: l.origin.MergeSchema, CommitID: id, UserName: string(l.origin.User), MaxErrors: new(int64(-1)),
 		KeepBadRows: func(bad []engine.BadRows) (func(), error) {
 			return nil, omit(bad[0].Data, bad[0].Rows, faultsOf(bad[0].Reason))
 		},

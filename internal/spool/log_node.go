@@ -26,9 +26,10 @@ func (dir *Node) inLines() bool {
 // createLog is Create in lines/. It unlocks the inbox meanwhile.
 func (dir *Node) createLog(name string, attr Attr, flags int) (*Node, *Handle, error) {
 	in := dir.inbox
-	l := in.newLogFile(logOrigin{rawText(in.location), rawText(path.Join(dir.path(), name)), dir.options().MergeSchema})
+	l := in.newLogFile(logOrigin{Table: rawText(in.location), Path: rawText(path.Join(dir.path(), name)), MergeSchema: dir.options().MergeSchema})
 	var err error
 	in.unlocked(func() {
+		l.origin.User = rawText(procs.UserName(attr.UID))
 		table, _ := in.table.Describe(in.spool.ctx) // while the store is away, lines are still kept
 		var header []byte
 		if header, err = os.ReadFile(in.files.header(l.origin.Path)); errors.Is(err, fs.ErrNotExist) {

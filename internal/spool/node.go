@@ -33,8 +33,9 @@ type Node struct {
 	parent  *Node
 	name    string
 	attr    Attr
-	drop    *drop // a file's current content
-	lingers bool  // a directory that was committed as a whole, and lingers
+	writer  uint32 // the user who made it, or last opened it for writing; chown does not change that
+	drop    *drop  // a file's current content
+	lingers bool   // a directory that was committed as a whole, and lingers
 
 	jobOutput bool // a directory that a Spark job has written to
 
@@ -49,7 +50,7 @@ type Entry struct {
 
 func (in *Inbox) newNode(isDir bool, attr Attr) *Node {
 	attr.ModTime = time.Now()
-	n := &Node{inbox: in, inode: in.spool.serial.Add(1) + 1, attr: attr} // 1 is the mount's root
+	n := &Node{inbox: in, inode: in.spool.serial.Add(1) + 1, attr: attr, writer: attr.UID} // 1 is the mount's root
 	if isDir {
 		n.children = make(map[string]*Node)
 		n.attr.Mode |= (attr.Mode & 0o444) >> 2
@@ -61,6 +62,13 @@ func (in *Inbox) newFixedDir(opts engine.AppendOptions) *Node {
 	n := in.newNode(true, Attr{})
 	n.fixed, n.opts = true, &opts
 	return n
+}
+
+// SetWriter names the user whom the commit of a file is to record.
+func (n *Node) SetWriter(uid uint32) {
+	n.inbox.mu.Lock()
+	defer n.inbox.mu.Unlock()
+	n.writer = uid
 }
 
 // Inode returns the number that stat must report, which is small and never reused.

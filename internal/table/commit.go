@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"strconv"
 	"strings"
 	"time"
@@ -36,6 +37,13 @@ func (t *Table) With(options CommitOptions) *Table {
 	return &with
 }
 
+// As returns the same table, but with another user's name for its commits.
+func (t *Table) As(userName string) *Table {
+	as := *t
+	as.userName = userName
+	return &as
+}
+
 // CheckExpected fails with txlog.ErrConflict if a version is expected, and snap,
 // which is nil if there is no table, has another.
 func (t *Table) CheckExpected(snap *txlog.Snapshot) error {
@@ -61,6 +69,10 @@ func (t *Table) Commit(ctx context.Context, base *txlog.Snapshot, tx *txlog.Tran
 	}
 	start, full := time.Now(), *t.withSparkTombstones(tx)
 	full.ID, full.Exclusive = cmp.Or(tx.ID, t.options.ID), tx.Exclusive || t.options.ExpectedVersion != nil
+	if name := cmp.Or(t.userName, t.source.UserName); name != "" {
+		full.Extra = map[string]any{deltakey.UserName: name}
+		maps.Copy(full.Extra, tx.Extra)
+	}
 	snap, err := t.Log.Commit(ctx, base, &full)
 	if errors.Is(err, txlog.ErrConflict) {
 		metrics.Conflicts.Inc()

@@ -25,6 +25,8 @@ type Source struct {
 	Excluded []string
 	Cache    *diskcache.Cache
 	Logger   *slog.Logger
+	// UserName goes into each commit, unless it is empty.
+	UserName string
 
 	limitsOnce sync.Once
 	limits     *Limits
@@ -48,6 +50,7 @@ type Table struct {
 	source   *Source
 	uncached bool
 	options  CommitOptions
+	userName string // in place of the source's
 }
 
 // Table returns the table in dir, which need not exist, without I/O.

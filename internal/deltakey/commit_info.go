@@ -1,0 +1,4 @@
+package deltakey
+
+// UserName is the field of a commitInfo that says who made the commit, as on Databricks.
+const UserName = "userName"
