@@ -33,7 +33,7 @@ func (l *Log) Check(ctx context.Context) ([]Fault, error) {
 	if err := ls.emptyError(); ls.newest() < 0 && errors.Is(err, ErrNoTable) {
 		return nil, err
 	}
-	c := &checker{log: l, listing: ls, checkpoints: ls.checkpoints, state: &state{}, version: -1}
+	c := &checker{log: l, listing: ls, checkpoints: ls.checkpoints, state: new(l.emptyState()), version: -1}
 	for _, parts := range ls.incomplete {
 		c.report(parts[0], fmt.Errorf("the checkpoint has only %d of its %d parts", len(parts), parts[0].parts))
 	}

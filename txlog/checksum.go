@@ -37,8 +37,8 @@ func (c *checksum) check(s *state) error {
 	switch {
 	case c.NumFiles != nil && *c.NumFiles != s.files.len:
 		return fmt.Errorf("it counts %d live files, but the log gives %d", *c.NumFiles, s.files.len)
-	case c.TableSizeBytes != nil && *c.TableSizeBytes != s.size:
-		return fmt.Errorf("it counts %d live bytes, but the log gives %d", *c.TableSizeBytes, s.size)
+	case c.TableSizeBytes != nil && *c.TableSizeBytes != s.files.size:
+		return fmt.Errorf("it counts %d live bytes, but the log gives %d", *c.TableSizeBytes, s.files.size)
 	case c.Metadata != nil && s.metadata != nil && !c.Metadata.equivalent(s.metadata):
 		return errMetadataDiffers
 	case c.Protocol != nil && s.protocol != nil && !c.Protocol.Equal(s.protocol):
@@ -50,7 +50,7 @@ func (c *checksum) check(s *state) error {
 // writeChecksum writes the version checksum file of a snapshot that the commit with this id made.
 func (l *Log) writeChecksum(ctx context.Context, s *Snapshot, id string) error {
 	sum := checksum{
-		TxnID: id, TableSizeBytes: &s.size, NumFiles: &s.files.len,
+		TxnID: id, TableSizeBytes: &s.files.size, NumFiles: &s.files.len,
 		NumMetadata: 1, NumProtocol: 1, Metadata: s.metadata.Clone(), Protocol: s.protocol,
 	}
 	if s.hasCommitTimestamps() {

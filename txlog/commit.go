@@ -84,7 +84,7 @@ func (l *Log) commitInTurn(ctx context.Context, base *Snapshot, tx *Transaction)
 		if err != nil {
 			return nil, nil, err
 		}
-		p.headReadAt, p.snapshot.shareSchema = headReadAt, l.shareSchema
+		p.headReadAt, p.snapshot.shareSchema, p.snapshot.files.packAfter = headReadAt, l.shareSchema, l.packAfter
 		if snapshot, sent, err := l.send(ctx, p); !errors.Is(err, errLostRace) {
 			return snapshot, sent, err
 		}

@@ -136,7 +136,7 @@ func (l *Log) oldestToKeep(ctx context.Context, ls *listing, cutoff time.Time) (
 		if files.version() <= ls.oldest() && files.version() == ls.checkpoints[0].version() {
 			break
 		}
-		if _, err := l.readCheckpoint(ctx, files); !errors.Is(err, ErrCorrupt) {
+		if err := l.visitCheckpoint(ctx, files, func(*Actions) {}); !errors.Is(err, ErrCorrupt) {
 			return files.version(), err
 		}
 	}

@@ -26,6 +26,10 @@ type Options struct {
 	Remote bool
 	// ShareSchema spares [Snapshot.Schema] its copy. Callers must then change no part of the result.
 	ShareSchema bool
+	// PackFiles keeps the files of a large table in a fraction of the memory. A
+	// snapshot then makes an [Add] each time that it gives one, so two for the same
+	// file are equal in their fields, but not as pointers.
+	PackFiles bool
 }
 
 // Log is the transaction log of one table. It is safe for concurrent use.
@@ -34,6 +38,7 @@ type Log struct {
 	checkpoints CheckpointReader
 	remote      bool
 	shareSchema bool
+	packAfter   int
 
 	refreshing, committing, indexing *semaphore.Weighted
 
@@ -56,10 +61,14 @@ type Log struct {
 // New returns the log of the table in store, without I/O. If checkpoints is
 // nil, only versions that JSON files can rebuild are readable.
 func New(store Store, checkpoints CheckpointReader, opts Options) *Log {
-	return &Log{
+	l := &Log{
 		store: store, checkpoints: checkpoints, remote: opts.Remote, shareSchema: opts.ShareSchema,
 		refreshing: semaphore.NewWeighted(1), committing: semaphore.NewWeighted(1), indexing: semaphore.NewWeighted(1),
 	}
+	if opts.PackFiles {
+		l.packAfter = packAfter
+	}
+	return l
 }
 
 // Cached returns the newest snapshot seen so far, or nil, without I/O.

@@ -34,29 +34,36 @@ func (l *Log) readHint(ctx context.Context) (int64, error) {
 // readCheckpoint returns the state that a checkpoint and its sidecars hold. A
 // fault in them, as opposed to one of the store, is a *fileError.
 func (l *Log) readCheckpoint(ctx context.Context, files checkpointFiles) (state, error) {
+	b := newBuilder(l.emptyState())
+	err := l.visitCheckpoint(ctx, files, b.apply)
+	return b.state, err
+}
+
+// visitCheckpoint hands the actions of a checkpoint and its sidecars to apply, one batch at a time.
+func (l *Log) visitCheckpoint(ctx context.Context, files checkpointFiles, apply func(*Actions)) error {
 	var mu sync.Mutex
 	var sidecars []logFile
-	b := newBuilder(state{})
+	var hasMetadata, hasProtocol bool
 	err := l.readCheckpointFiles(ctx, files, func(actions *Actions) {
 		mu.Lock()
 		defer mu.Unlock()
-		b.apply(actions)
+		apply(actions)
+		hasMetadata, hasProtocol = hasMetadata || actions.Metadata != nil, hasProtocol || actions.Protocol != nil
 		for _, sidecar := range actions.Sidecars {
 			sidecars = append(sidecars, sidecar.file(files.version()))
 		}
 	})
 	if err != nil {
-		return state{}, err
+		return err
 	}
-	if b.metadata == nil || b.protocol == nil {
-		return state{}, &fileError{files[0], errors.New("the checkpoint lacks its metaData or protocol action")}
+	if !hasMetadata || !hasProtocol {
+		return &fileError{files[0], errors.New("the checkpoint lacks its metaData or protocol action")}
 	}
-	err = l.readCheckpointFiles(ctx, sidecars, func(actions *Actions) {
+	return l.readCheckpointFiles(ctx, sidecars, func(actions *Actions) {
 		mu.Lock()
 		defer mu.Unlock()
-		b.apply(&Actions{Adds: actions.Adds, Removes: actions.Removes})
+		apply(&Actions{Adds: actions.Adds, Removes: actions.Removes})
 	})
-	return b.state, err
 }
 
 // name is the sidecar's name in the sidecar directory, which it may not leave.

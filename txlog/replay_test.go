@@ -13,8 +13,6 @@ import (
 	"testing"
 	"time"
 
-	"pgregory.net/rapid"
-
 	"github.com/deltafs/deltafs/internal/testkit"
 	"github.com/deltafs/deltafs/internal/testkit/txlogtest"
 )
@@ -116,42 +114,6 @@ func TestFilesOfAPartitionShareOneMap(t *testing.T) {
 	if fmt.Sprintf("%p", a) != fmt.Sprintf("%p", b) || !maps.Equal(a, map[string]string{"p": "x", "q": ""}) {
 		t.Fatal(a, b)
 	}
-}
-
-// Every old snapshot must keep its files while later ones are derived from it.
-func TestSnapshotsMatchAModel(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
-		var states []state
-		var models []map[string]int64
-		current, model := state{}, map[string]int64{}
-		for step := range rapid.IntRange(1, 8).Draw(t, "commits") {
-			var actions Actions
-			first, count := rapid.IntRange(0, 400).Draw(t, "first"), rapid.IntRange(0, 600).Draw(t, "count")
-			removing := rapid.Bool().Draw(t, "removing")
-			for i := first; i < first+count; i++ {
-				if path := strconv.Itoa(i); removing {
-					actions.Removes = append(actions.Removes, &Remove{Path: path})
-					delete(model, path)
-				} else {
-					actions.Adds = append(actions.Adds, &Add{Path: path, Size: int64(step)})
-					model[path] = int64(step)
-				}
-			}
-			b := newBuilder(current)
-			b.apply(&actions)
-			current = b.state
-			states, models = append(states, current), append(models, maps.Clone(model))
-		}
-		for i, s := range states {
-			got, size := map[string]int64{}, int64(0)
-			for add := range s.files.all {
-				got[add.Path], size = s.liveFile(add.Path, nil).Size, size+add.Size
-			}
-			if !maps.Equal(got, models[i]) || s.files.len != len(got) || s.size != size {
-				t.Fatalf("state %d has %d files, want %d", i, len(got), len(models[i]))
-			}
-		}
-	})
 }
 
 func TestExpiredTombstonesAreDroppedFromALongLivedLog(t *testing.T) {

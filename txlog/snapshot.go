@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"iter"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -25,7 +24,7 @@ type Snapshot struct {
 	shareSchema bool
 
 	sortOnce sync.Once
-	sorted   []*Add
+	sorted   []*Add // the loose files
 }
 
 // Version returns the snapshot's version number.
@@ -96,25 +95,30 @@ func (s *Snapshot) Fingerprint() string {
 func (s *Snapshot) NumFiles() int { return s.files.len }
 
 // Size returns the total bytes of the live data files.
-func (s *Snapshot) Size() int64 { return s.size }
+func (s *Snapshot) Size() int64 { return s.files.size }
 
 // File returns the live file with the given log path, or nil.
-func (s *Snapshot) File(path string) *Add {
-	add, _ := s.files.get(pathKey(path))
-	return add
-}
+func (s *Snapshot) File(path string) *Add { return s.files.get(pathKey(path)) }
 
 // Files yields the live data files by modification time, then path. The first
 // use sorts them.
 func (s *Snapshot) Files() iter.Seq[*Add] {
 	return func(yield func(*Add) bool) {
-		s.sortOnce.Do(s.sortFiles)
-		slices.Values(s.sorted)(yield)
+		s.sortOnce.Do(func() { s.sorted = s.files.sortedLoose() })
+		s.files.inOrder(s.sorted, yield)
 	}
 }
 
 // UnorderedFiles yields the live data files without the cost of sorting them.
 func (s *Snapshot) UnorderedFiles() iter.Seq[*Add] { return s.files.all }
+
+// FileChanges returns the files to take from those of old, and then the files to
+// add, to get the snapshot's. Either may be the earlier version. For two that one
+// Log derived from each other, the cost is that of their difference. It reports
+// false if there is no cheaper way to tell than to read all their files.
+func (s *Snapshot) FileChanges(old *Snapshot) (removed, added []*Add, ok bool) {
+	return s.files.changesSince(&old.files)
+}
 
 // Tombstones yields the removed files that the log remembers, in no particular
 // order and without statistics or tags.
@@ -137,25 +141,3 @@ func (s *Snapshot) Domain(name string) *DomainMetadata {
 
 // Domains yields the metadata of the live domains, in no particular order.
 func (s *Snapshot) Domains() iter.Seq[*DomainMetadata] { return s.domains.all }
-
-func (s *Snapshot) sortFiles() {
-	// Keeping the time beside the pointer spares most comparisons a cache miss.
-	type dated struct {
-		time int64
-		add  *Add
-	}
-	files := make([]dated, 0, s.files.len)
-	for add := range s.files.all {
-		files = append(files, dated{add.ModificationTime, add})
-	}
-	slices.SortFunc(files, func(a, b dated) int {
-		if a.time != b.time {
-			return cmp.Compare(a.time, b.time)
-		}
-		return strings.Compare(a.add.Path, b.add.Path)
-	})
-	s.sorted = make([]*Add, len(files))
-	for i, file := range files {
-		s.sorted[i] = file.add
-	}
-}

@@ -7,13 +7,14 @@ import "slices"
 type state struct {
 	metadata   *Metadata
 	protocol   *Protocol
-	files      trie[*Add]
+	files      fileSet
 	tombstones trie[*Remove]
 	txns       trie[*Txn]
 	domains    trie[*DomainMetadata]
-	size       int64 // of the live files
 	newestFile int64 // no live file was modified later
 }
+
+func (l *Log) emptyState() state { return state{files: fileSet{packAfter: l.packAfter}} }
 
 // A builder derives a state from another, which it leaves as it was. It must
 // not be used once its state has been copied.
@@ -34,9 +35,7 @@ func (b *builder) apply(actions *Actions) {
 	for _, remove := range actions.Removes {
 		b.remove(remove)
 	}
-	for _, add := range actions.Adds {
-		b.add(add)
-	}
+	b.add(actions.Adds)
 	for _, txn := range actions.Txns {
 		b.txns.put(b.owner, txn)
 	}
@@ -60,14 +59,13 @@ func (b *builder) applyCompacted(actions *Actions) {
 	b.apply(actions)
 }
 
-func (b *builder) add(add *Add) {
-	if old, replaced := b.files.put(b.owner, add); replaced {
-		b.size -= old.Size
-	}
-	b.size += add.Size
-	b.newestFile = max(b.newestFile, add.ModificationTime)
-	if b.tombstones.len > 0 {
-		b.tombstones.delete(b.owner, logicalKey(add.Path, add.DeletionVector))
+func (b *builder) add(adds []*Add) {
+	b.files.put(b.owner, adds)
+	for _, add := range adds {
+		b.newestFile = max(b.newestFile, add.ModificationTime)
+		if b.tombstones.len > 0 {
+			b.tombstones.delete(b.owner, logicalKey(add.Path, add.DeletionVector))
+		}
 	}
 }
 
@@ -76,7 +74,6 @@ func (b *builder) remove(remove *Remove) {
 	tombstone.Stats, tombstone.Tags = "", nil
 	if live := b.liveFile(remove.Path, remove.DeletionVector); live != nil {
 		b.files.delete(b.owner, live.key())
-		b.size -= live.Size
 		// Old writers leave these out, and readers of a file that has left need them.
 		tombstone.ExtendedFileMetadata = true
 		tombstone.PartitionValues, tombstone.Size = live.PartitionValues, live.Size
@@ -86,7 +83,7 @@ func (b *builder) remove(remove *Remove) {
 
 // liveFile returns the live file with this path and deletion vector, or nil.
 func (s *state) liveFile(path string, vector *DeletionVector) *Add {
-	if add, ok := s.files.get(pathKey(path)); ok && add.DeletionVector.UniqueID() == vector.UniqueID() {
+	if add := s.files.get(pathKey(path)); add != nil && add.DeletionVector.UniqueID() == vector.UniqueID() {
 		return add
 	}
 	return nil

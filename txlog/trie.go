@@ -15,7 +15,10 @@ const (
 var trieSeed = maphash.MakeSeed()
 
 // keyed is an action that replaces any earlier one with the same key.
-type keyed interface{ key() string }
+type keyed interface {
+	comparable
+	key() string
+}
 
 // A trie is a persistent hash set of actions. Copying one is free, and a change
 // copies only the nodes on its path, so successive snapshots share nearly all
@@ -84,6 +87,35 @@ func (t *trie[V]) delete(o *owner, key string) {
 
 // all yields the values in no particular order.
 func (t *trie[V]) all(yield func(V) bool) { t.root.walk(yield) }
+
+// diff returns the values that only t has, and those that only other has. It skips the nodes that they share.
+func (t *trie[V]) diff(other *trie[V]) (ours, theirs []V) {
+	var compare func(a, b *trieNode[V])
+	compare = func(a, b *trieNode[V]) {
+		switch {
+		case a == b:
+		case a != nil && b != nil && a.children != nil && b.children != nil:
+			for i := range trieFanout {
+				compare(a.children[i], b.children[i])
+			}
+		default:
+			ours, theirs = a.appendMissing(ours, b), b.appendMissing(theirs, a)
+		}
+	}
+	compare(t.root, other.root)
+	return ours, theirs
+}
+
+// appendMissing appends the values below n that are not below other.
+func (n *trieNode[V]) appendMissing(dst []V, other *trieNode[V]) []V {
+	n.walk(func(value V) bool {
+		if other.walk(func(v V) bool { return v != value }) {
+			dst = append(dst, value)
+		}
+		return true
+	})
+	return dst
+}
 
 // ownLeaf returns the leaf for hash, having copied the nodes on the way that o does not own.
 func (t *trie[V]) ownLeaf(o *owner, hash uint32) (leaf *trieNode[V], shift int) {
