@@ -53,10 +53,10 @@ type Dataset struct {
 
 // New lays out a snapshot, without I/O. The datasets of one table should share a Memory.
 func New(t *table.Table, snap *txlog.Snapshot, memory *Memory, options Options) (*Dataset, error) {
-	live, err := newTree(newShape(snap, options, options.PartitionsAsColumns), snap.UnorderedFiles(), false)
+	live, err := memory.layOut(newShape(snap, options, options.PartitionsAsColumns), snap)
 	if errors.Is(err, errNameTooLong) {
 		t.Logger.Info("serving partition values as columns", "version", snap.Version(), "reason", err)
-		live, err = newTree(newShape(snap, options, true), snap.UnorderedFiles(), false)
+		live, err = memory.layOut(newShape(snap, options, true), snap)
 	}
 	if err != nil {
 		return nil, err
@@ -71,11 +71,12 @@ func New(t *table.Table, snap *txlog.Snapshot, memory *Memory, options Options) 
 func (d *Dataset) findDeparted() []*tree {
 	var trees []*tree
 	for _, s := range d.memory.relatedShapes(d.live.shape) {
-		adds := d.removedFiles()
+		var partitions []txlog.Partition
 		if s.digest != d.live.shape.digest {
-			adds = slices.AppendSeq(adds, d.snap.UnorderedFiles())
+			partitions = d.snap.Partitions()
 		}
-		t, _ := newTree(s, slices.Values(adds), true) // lenient, so it cannot fail
+		t, _ := newTree(s, partitions, true) // lenient, so neither can fail
+		t, _ = t.with(nil, d.removedFiles(), true)
 		trees = append(trees, t)
 	}
 	return trees

@@ -3,6 +3,8 @@ package dataset
 import (
 	"slices"
 	"sync"
+
+	"github.com/deltafs/deltafs/txlog"
 )
 
 const (
@@ -17,6 +19,44 @@ type Memory struct {
 	mu         sync.Mutex
 	infos, old map[fileKey]fileInfo
 	shapes     []*shape // served lately, oldest first
+	newest     laidOut  // from which the next version's tree is derived
+}
+
+// laidOut is the tree of a snapshot.
+type laidOut struct {
+	tree *tree
+	snap *txlog.Snapshot
+}
+
+// layOut returns the tree of a snapshot, if it can by changing that of the newest one so far.
+func (m *Memory) layOut(s *shape, snap *txlog.Snapshot) (*tree, error) {
+	m.mu.Lock()
+	last := m.newest
+	m.mu.Unlock()
+	t, err := last.derive(s, snap)
+	if err != nil {
+		return nil, err
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if old := m.newest.snap; old == nil || old.Version() <= snap.Version() || old.Identity() != s.identity {
+		m.newest = laidOut{t, snap}
+	}
+	return t, nil
+}
+
+func (l laidOut) derive(s *shape, snap *txlog.Snapshot) (*tree, error) {
+	if l.tree != nil && l.tree.shape.digest == s.digest && l.tree.shape.sameSource(s) {
+		if removed, added, ok := snap.FileChanges(l.snap); ok {
+			return l.tree.with(removed, added, false)
+		}
+	}
+	return newTree(s, snap.Partitions(), false)
+}
+
+// sameSource reports whether two shapes are for one table, with the same options.
+func (s *shape) sameSource(other *shape) bool {
+	return other.identity == s.identity && other.options == s.options
 }
 
 // fileKey is equal for two files only if their served bytes are.
@@ -63,7 +103,7 @@ func (m *Memory) relatedShapes(s *shape) []*shape {
 	defer m.mu.Unlock()
 	related := []*shape{s}
 	for _, other := range m.shapes {
-		if other.digest != s.digest && other.identity == s.identity && other.options == s.options {
+		if other.digest != s.digest && other.sameSource(s) {
 			related = append(related, other)
 		}
 	}

@@ -1,185 +1,146 @@
 package dataset
 
 import (
-	"cmp"
-	"crypto/sha256"
-	"encoding/binary"
-	"encoding/hex"
-	"errors"
-	"fmt"
 	"iter"
+	"maps"
 	"slices"
-	"strconv"
 	"strings"
 
-	"github.com/deltafs/deltafs/internal/partition"
 	"github.com/deltafs/deltafs/txlog"
 )
 
-const (
-	fileSuffix = ".parquet"
-	tagDigits  = 16
-	// maxStem is how much of a data file's own name its served name repeats.
-	maxStem = 100
-	// maxDirectoryName is what filesystems allow, and maxDirectoryPath leaves
-	// room for the mountpoint and the file's name within PATH_MAX.
-	maxDirectoryName = 255
-	maxDirectoryPath = 3072
-)
-
-var errNameTooLong = errors.New("too long for the name of a directory")
-
-// tree places data files in directories. It spends 16 bytes on a file, and
-// spells names only when asked.
+// tree places data files in directories. It never changes. Making one costs a
+// step for each partition, and deriving the next a step for each file that differs.
 type tree struct {
 	shape *shape
-	dirs  []treeDir // those that hold files, by path
+	// Both are by path. A directory in changed stands for any with its path in
+	// first, which derived trees share.
+	first, changed []*treeDir
 }
 
-type treeDir struct {
-	path  string     // ends with a slash, unless it is the root
-	files []treeFile // by tag
-}
-
-type treeFile struct {
-	tag uint64 // a hash of the file's identity under the shape
-	add *txlog.Add
-}
-
-// newTree places files by their partition values. If lenient, it leaves out
-// those whose directory cannot be named.
-func newTree(s *shape, adds iter.Seq[*txlog.Add], lenient bool) (*tree, error) {
-	t := &tree{shape: s}
-	positions := map[string]int{}
-	namer := directoryNamer{shape: s, names: map[partitionSpelling]string{}}
-	var path, identity []byte
-	for add := range adds {
+// newTree places partitions by their values. If lenient, it leaves out those
+// whose directory cannot be named.
+func newTree(s *shape, partitions []txlog.Partition, lenient bool) (*tree, error) {
+	dirs, namer := map[string]*treeDir{}, newDirectoryNamer(s)
+	var path []byte
+	for _, p := range partitions {
 		var err error
-		if path, err = namer.appendPath(path[:0], add); err != nil && lenient {
+		if path, err = namer.appendPath(path[:0], p.File(0)); err != nil && lenient {
 			continue
 		} else if err != nil {
 			return nil, err
 		}
-		at, ok := positions[string(path)]
-		if !ok {
-			at = len(t.dirs)
-			t.dirs = append(t.dirs, treeDir{path: string(path)})
-			positions[t.dirs[at].path] = at
+		dir := dirs[string(path)]
+		if dir == nil {
+			dir = &treeDir{path: string(path), first: &firstFiles{shape: s}}
+			dirs[dir.path] = dir
 		}
-		identity = s.appendIdentity(identity[:0], add)
-		sum := sha256.Sum256(identity)
-		t.dirs[at].files = append(t.dirs[at].files, treeFile{binary.BigEndian.Uint64(sum[:]), add})
+		dir.first.partitions, dir.len = append(dir.first.partitions, p), dir.len+p.Len()
 	}
-	slices.SortFunc(t.dirs, func(a, b treeDir) int { return strings.Compare(a.path, b.path) })
-	for _, dir := range t.dirs {
-		slices.SortFunc(dir.files, func(a, b treeFile) int { return cmp.Compare(a.tag, b.tag) })
-	}
-	return t, nil
+	return &tree{shape: s, first: slices.SortedFunc(maps.Values(dirs), comparePaths)}, nil
 }
 
-// directoryNamer gives all spellings of a partition value one directory.
-type directoryNamer struct {
-	shape *shape
-	names map[partitionSpelling]string
-}
-
-type partitionSpelling struct {
-	column int
-	text   string
-}
-
-func (n directoryNamer) appendPath(dst []byte, add *txlog.Add) ([]byte, error) {
-	if n.shape.flat {
-		return dst, nil
+// with returns the tree less some of its files, and then with others.
+func (t *tree) with(removed, added []*txlog.Add, lenient bool) (*tree, error) {
+	gone, err := t.place(removed, lenient)
+	if err != nil {
+		return nil, err
 	}
-	for i, f := range n.shape.partitions {
-		spelling := partitionSpelling{i, n.shape.partitionText(add, f)}
-		name, ok := n.names[spelling]
-		if !ok {
-			value, err := n.shape.partitionValue(add, f)
-			if err != nil {
-				return dst, err
+	come, err := t.place(added, lenient)
+	if err != nil {
+		return nil, err
+	}
+	paths := slices.AppendSeq(slices.Collect(maps.Keys(gone)), maps.Keys(come))
+	slices.Sort(paths)
+	changed, rest := make([]*treeDir, 0, len(t.changed)+len(paths)), t.changed
+	for _, path := range slices.Compact(paths) {
+		i, found := search(rest, path)
+		if changed, rest = append(changed, rest[:i]...), rest[i:]; found {
+			rest = rest[1:]
+		}
+		if dir := t.at(path).with(gone[path], come[path]); dir.len > 0 || dir.first != nil {
+			changed = append(changed, dir)
+		}
+	}
+	return &tree{shape: t.shape, first: t.first, changed: append(changed, rest...)}, nil
+}
+
+// place groups files by the paths of their directories.
+func (t *tree) place(adds []*txlog.Add, lenient bool) (map[string][]treeFile, error) {
+	files, namer := map[string][]treeFile{}, newDirectoryNamer(t.shape)
+	var path []byte
+	for _, add := range adds {
+		var err error
+		if path, err = namer.appendPath(path[:0], add); err == nil {
+			files[string(path)] = append(files[string(path)], t.shape.tagged(add))
+		} else if !lenient {
+			return nil, err
+		}
+	}
+	return files, nil
+}
+
+func comparePaths(a, b *treeDir) int { return strings.Compare(a.path, b.path) }
+
+func search(dirs []*treeDir, path string) (int, bool) {
+	return slices.BinarySearchFunc(dirs, path, func(d *treeDir, path string) int { return strings.Compare(d.path, path) })
+}
+
+// at returns the directory with a path, which may hold no files.
+func (t *tree) at(path string) *treeDir {
+	for _, dirs := range [][]*treeDir{t.changed, t.first} {
+		if i, found := search(dirs, path); found {
+			return dirs[i]
+		}
+	}
+	return &treeDir{path: path}
+}
+
+func pathOf(dir string) string {
+	if dir == "" {
+		return ""
+	}
+	return dir + "/"
+}
+
+// under yields in order the directories that hold files and whose paths have a prefix.
+func (t *tree) under(prefix string) iter.Seq[*treeDir] {
+	return func(yield func(*treeDir) bool) {
+		i, _ := search(t.first, prefix)
+		j, _ := search(t.changed, prefix)
+		for first, changed := t.first[i:], t.changed[j:]; len(first)+len(changed) > 0; {
+			var dir *treeDir
+			if len(changed) == 0 || len(first) > 0 && first[0].path < changed[0].path {
+				dir, first = first[0], first[1:]
+			} else if dir, changed = changed[0], changed[1:]; dir.first != nil {
+				first = first[1:]
 			}
-			name = partition.Directory(f.Name, partition.Format(value, 0))
-			n.names[spelling] = name
-		}
-		if dst = append(append(dst, name...), '/'); len(name) > maxDirectoryName || len(dst) > maxDirectoryPath {
-			return dst, fmt.Errorf("a value of %q is %w", f.Name, errNameTooLong)
+			if !strings.HasPrefix(dir.path, prefix) || dir.len > 0 && !yield(dir) {
+				return
+			}
 		}
 	}
-	return dst, nil
-}
-
-// under returns the directories from dir on, and the prefix of those below it.
-func (t *tree) under(dir string) (dirs []treeDir, prefix string) {
-	if dir != "" {
-		prefix = dir + "/"
-	}
-	i, _ := slices.BinarySearchFunc(t.dirs, prefix, func(d treeDir, prefix string) int { return strings.Compare(d.path, prefix) })
-	return t.dirs[i:], prefix
 }
 
 func (t *tree) hasDirectory(dir string) bool {
-	dirs, prefix := t.under(dir)
-	return len(dirs) > 0 && strings.HasPrefix(dirs[0].path, prefix)
+	for range t.under(pathOf(dir)) {
+		return true
+	}
+	return false
 }
 
 func (t *tree) subdirectories(dir string) (names []string) {
-	dirs, prefix := t.under(dir)
-	for _, d := range dirs {
-		rest, ok := strings.CutPrefix(d.path, prefix)
-		if !ok || rest == "" {
-			break
-		}
-		if name, _, _ := strings.Cut(rest, "/"); len(names) == 0 || names[len(names)-1] != name {
+	prefix := pathOf(dir)
+	for d := range t.under(prefix) {
+		name, _, _ := strings.Cut(d.path[len(prefix):], "/")
+		if name != "" && (len(names) == 0 || names[len(names)-1] != name) {
 			names = append(names, name)
 		}
 	}
 	return names
 }
 
-func (t *tree) filesIn(dir string) []treeFile {
-	if dirs, prefix := t.under(dir); len(dirs) > 0 && dirs[0].path == prefix {
-		return dirs[0].files
-	}
-	return nil
-}
+// filesIn returns the files of a directory in no particular order.
+func (t *tree) filesIn(dir string) []treeFile { return t.at(pathOf(dir)).files() }
 
-func (t *tree) find(dir, name string) (treeFile, bool) {
-	tag, ok := tagOf(name)
-	files := t.filesIn(dir)
-	i, _ := slices.BinarySearchFunc(files, tag, func(f treeFile, tag uint64) int { return cmp.Compare(f.tag, tag) })
-	for ; ok && i < len(files) && files[i].tag == tag; i++ {
-		if files[i].name() == name {
-			return files[i], true
-		}
-	}
-	return treeFile{}, false
-}
-
-// name returns the stem of the data file's name, made harmless, then the tag.
-// It has no "=", which readers take for a partition, and cannot look hidden.
-func (f treeFile) name() string {
-	stem := f.add.Path[strings.LastIndexByte(f.add.Path, '/')+1:]
-	stem, _, _ = strings.Cut(strings.TrimLeft(stem, "._-"), ".")
-	var buf [maxStem + 1 + tagDigits + len(fileSuffix)]byte
-	name := append(buf[:0], cmp.Or(stem[:min(len(stem), maxStem)], "part")...)
-	for i, b := range name {
-		if alphanumeric := b >= '0' && b <= '9' || b|0x20 >= 'a' && b|0x20 <= 'z'; !alphanumeric && b != '-' && b != '_' {
-			name[i] = 'x'
-		}
-	}
-	var tag [8]byte
-	binary.BigEndian.PutUint64(tag[:], f.tag)
-	return string(append(hex.AppendEncode(append(name, '.'), tag[:]), fileSuffix...))
-}
-
-// tagOf reads the tag out of a served name.
-func tagOf(name string) (uint64, bool) {
-	name, ok := strings.CutSuffix(name, fileSuffix)
-	if !ok || len(name) < tagDigits {
-		return 0, false
-	}
-	tag, err := strconv.ParseUint(name[len(name)-tagDigits:], 16, 64)
-	return tag, err == nil
-}
+func (t *tree) find(dir, name string) (treeFile, bool) { return t.at(pathOf(dir)).find(name) }
