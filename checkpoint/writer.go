@@ -26,6 +26,8 @@ const (
 	// batchBytes ends a batch early when its statistics are long.
 	batchBytes    = 4 << 20
 	rowGroupBytes = 8 << 20
+	// maxSortedFiles is the most files that are sorted. No reader needs that, but it makes the bytes repeatable.
+	maxSortedFiles = 100_000
 )
 
 // Name returns the name, from the table's root, of the file that [Write] makes for a version.
@@ -103,7 +105,7 @@ func writeFile(ctx context.Context, store Store, snapshot *txlog.Snapshot) (hint
 	writeAll(w, metadataColumn, one(snapshot.Metadata().Clone()), encodeMetadata)
 	writeAll(w, txnColumn, liveTxns(snapshot), encodeTxn)
 	writeAll(w, domainColumn, sortedDomains(snapshot), encodeDomain)
-	writeAll(w, addColumn, snapshot.Files(), encodeAdd)
+	writeAll(w, addColumn, liveFiles(snapshot), encodeAdd)
 	writeAll(w, removeColumn, liveTombstones(snapshot), encodeRemove)
 	if w.flush(); w.err != nil {
 		return hint{}, w.err
@@ -165,6 +167,13 @@ func expiry(retention time.Duration, err error) int64 {
 		return math.MinInt64
 	}
 	return time.Now().Add(-retention).UnixMilli()
+}
+
+func liveFiles(snapshot *txlog.Snapshot) iter.Seq[*txlog.Add] {
+	if snapshot.NumFiles() > maxSortedFiles {
+		return snapshot.UnorderedFiles()
+	}
+	return snapshot.Files()
 }
 
 func liveTombstones(snapshot *txlog.Snapshot) iter.Seq[*txlog.Remove] {

@@ -29,6 +29,9 @@ type Options struct {
 	S3           S3Options
 	// UserName is recorded in each commit, and shown by [Table.History]. The default records none.
 	UserName string
+	// BackgroundCheckpoints lets a commit to a table of over 10,000 files return
+	// before its checkpoint is written. Close finishes those that are left. A mount sets it.
+	BackgroundCheckpoints bool
 	// Logger gets warnings and records of work. The default discards them.
 	Logger *slog.Logger
 }

@@ -50,11 +50,16 @@ func OpenSource(ctx context.Context, location string, opts Options) (*Source, er
 		}
 		source.Allowed = append(source.Allowed, store)
 	}
+	if opts.BackgroundCheckpoints {
+		source.Checkpointer = table.NewCheckpointer()
+	}
 	return &Source{source, opts.CacheDir}, nil
 }
 
-// Close stops the background work of the source's cache.
+// Close stops the background work of the source's cache. It first waits, for at
+// most a minute, for the checkpoints of [Options.BackgroundCheckpoints].
 func (s *Source) Close() error {
+	s.source.Checkpointer.Close()
 	s.source.Close()
 	return nil
 }

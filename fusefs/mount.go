@@ -67,6 +67,7 @@ func Mount(ctx context.Context, source, mountpoint string, opts Options) (*Serve
 	}
 	opts.Engine.ExcludePaths = append(slices.Clip(opts.Engine.ExcludePaths), mountpoint)
 	opts.Engine.UserName = cmp.Or(opts.Engine.UserName, procs.OwnUserName())
+	opts.Engine.BackgroundCheckpoints = true
 	src, err := engine.OpenSource(ctx, source, opts.Engine)
 	if err != nil {
 		return nil, err

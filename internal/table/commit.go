@@ -6,22 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"strconv"
 	"strings"
 	"time"
 
-	"github.com/deltafs/deltafs/checkpoint"
 	"github.com/deltafs/deltafs/internal/deltakey"
 	"github.com/deltafs/deltafs/internal/metrics"
 	"github.com/deltafs/deltafs/internal/storage"
 	"github.com/deltafs/deltafs/txlog"
-)
-
-const (
-	defaultCheckpointInterval = 10
-	// maxCleanupAfterCommit bounds the deletions that one commit waits for.
-	// Later checkpoints carry on where it stops.
-	maxCleanupAfterCommit = 1000
 )
 
 // CommitOptions is engine.CommitOptions.
@@ -83,15 +74,7 @@ func (t *Table) Commit(ctx context.Context, base *txlog.Snapshot, tx *txlog.Tran
 	metrics.Commits.WithLabelValues(tx.Operation).Inc()
 	metrics.CommitSeconds.Observe(time.Since(start).Seconds())
 	t.Logger.Debug("committed", "version", snap.Version(), "operation", tx.Operation)
-
-	if !checkpointDue(snap) {
-		return snap, nil
-	}
-	if err := checkpoint.Write(ctx, t.Store, snap); err != nil {
-		t.Logger.Warn("checkpoint failed", "version", snap.Version(), "error", err)
-	} else if _, err := t.CleanLog(ctx, snap, maxCleanupAfterCommit); err != nil {
-		t.Logger.Warn("log cleanup failed", "error", err)
-	}
+	t.checkpointIfDue(ctx, snap)
 	return snap, nil
 }
 
@@ -99,14 +82,6 @@ func (t *Table) Commit(ctx context.Context, base *txlog.Snapshot, tx *txlog.Tran
 // or failed may have left a commit that is visible but would not survive a power
 // cut, so this comes before any promise that rests on another's commit.
 func (t *Table) SyncLog() error { return storage.SyncDir(t.Store, deltakey.LogDir) }
-
-func checkpointDue(snap *txlog.Snapshot) bool {
-	interval, err := strconv.ParseInt(snap.Property(deltakey.CheckpointInterval), 10, 64)
-	if err != nil || interval < 1 {
-		interval = defaultCheckpointInterval
-	}
-	return snap.Version() > 0 && snap.Version()%interval == 0
-}
 
 // CleanLog deletes up to limit files of the log that have passed the table's
 // retention, oldest first, and returns their number. A table with protected

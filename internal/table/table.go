@@ -27,6 +27,8 @@ type Source struct {
 	Logger   *slog.Logger
 	// UserName goes into each commit, unless it is empty.
 	UserName string
+	// Checkpointer, unless it is nil, writes the checkpoints of large tables.
+	Checkpointer *Checkpointer
 
 	limitsOnce sync.Once
 	limits     *Limits
@@ -59,7 +61,7 @@ func (s *Source) Table(dir string) *Table {
 	return &Table{
 		URL:    store.URL(),
 		Store:  store,
-		Log:    txlog.New(logStore{store, s}, checkpoint.Reader{}, txlog.Options{Remote: store.Remote(), ShareSchema: true}),
+		Log:    txlog.New(logStore{store, s}, checkpoint.Reader{}, txlog.Options{Remote: store.Remote(), ShareSchema: true, PackFiles: true}),
 		Cache:  s.Cache,
 		Logger: s.Logger.With("table", store.URL()),
 		source: s,
