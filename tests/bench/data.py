@@ -156,18 +156,21 @@ def many_tables(rig: Rig, tables: int) -> Path:
     return cached(rig, f"tables-{tables}", make)
 
 
-def many_files(rig: Rig, files: int, checkpoint: bool = False) -> Path:
-    """Return the log, without data, of a table with 100 columns and 100 partitions, and 100,000 files to a commit."""
+WIDE_COLUMNS = {"partition_col": "string"} | {f"col_{n}": "long" for n in range(99)}
+
+
+def many_files(rig: Rig, files: int, checkpoint: bool = False, partitions: int = 100) -> Path:
+    """Return the log, without data or statistics, of a table with 100 columns, and 100,000 files to a commit."""
 
     def make(path: Path) -> None:
-        commit(path, 0, definition({"partition_col": "string"} | {f"col_{n}": "long" for n in range(99)}, ["partition_col"]))
+        commit(path, 0, definition(WIDE_COLUMNS, ["partition_col"]))
         for version, first in enumerate(range(0, files, 100_000), 1):
-            parts = ((n, f"part_{n % 100}") for n in range(first, first + 100_000))
+            parts = ((n, f"part_{n % partitions}") for n in range(first, min(first + 100_000, files)))
             commit(path, version, (add(f"{part}/file_{n}.parquet", 1 << 20, partition_col=part) for n, part in parts))
         if checkpoint:
             rig.peer("timed", "on_table", "create_checkpoint", path)
 
-    return cached(rig, f"files-{files}{'-checkpoint' * checkpoint}", make)
+    return cached(rig, f"files-{files}-in-{partitions}{'-checkpoint' * checkpoint}", make)
 
 
 def many_versions(rig: Rig, versions: int) -> Path:

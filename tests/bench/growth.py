@@ -1,12 +1,14 @@
 """Benchmarks of growth: deltafs against itself on a tenth of the work."""
 
+import json
+import os
 import statistics
 import time
 from collections.abc import Callable, Iterator
 
 import data
 from reads import cold_read
-from rig import Rig, Row, Sample
+from rig import Rig, Row, Sample, require_equal
 from writes import drop
 
 # The allowances cover the spread between two timings of the same work.
@@ -28,9 +30,37 @@ def rows(rig: Rig) -> Iterator[Row]:
         yield Row("Its peak memory", "1 million", large.megabytes, small.megabytes, FLAT, unit="MB")
 
 
-def files(rig: Rig) -> Iterator[Row]:
-    large, small = tenfold(rig, 3_000_000, lambda n: rig.time_deltafs("describe", data.many_files(rig, n)))
-    yield Row("Open 3,000,000 files", "300,000", large.seconds, small.seconds, LINEAR)
+def files(rig: Rig, count: int = 10_000_000) -> Iterator[Row]:
+    large, small = tenfold(rig, count, lambda n: rig.time_deltafs("describe", data.many_files(rig, n)))
+    yield Row(f"Open {count:,} files", f"{count // 10:,}", large.seconds, small.seconds, LINEAR)
+    yield Row("Its peak memory", "the limit", large.megabytes, 1200, 1, unit="MB")
+    mounted = cold_read(rig, data.many_files(rig, count), "ls latest latest/partition_col=part_0")
+    yield Row("Peak memory of a mount that lists one of their 100 partitions", "the limit", mounted.megabytes, 1200, 1, unit="MB")
+
+
+def drop_and_list(rig: Rig, count: int = 1_000_000, drops: int = 500) -> Iterator[Row]:
+    """Drop a row into one of ten partitions and list it. Every partition starts with 100 files."""
+
+    def milliseconds(files: int) -> list[float]:
+        table = rig.scratch("ours", data.many_files(rig, files, partitions=files // 100))
+        times = []
+        with rig.mount(table) as m:
+            m.shell("ls latest")
+            for n in range(drops):
+                rows = ",".join(data.WIDE_COLUMNS) + f"\npart_{n % 10}" + f",{n}" * 99 + "\n"
+                start = time.perf_counter()
+                (m.path / "incoming" / f"{n}.csv").write_text(rows)
+                listed = os.listdir(m.path / "latest" / f"partition_col=part_{n % 10}")
+                times.append(1000 * (time.perf_counter() - start))
+                require_equal(len(listed), 101 + n // 10)
+        version = max(int(path.stem) for path in (table / "_delta_log").glob("*.json"))
+        require_equal(json.loads((table / "_delta_log" / "_last_checkpoint").read_text())["version"], version - version % 10)
+        return times
+
+    rounds = [[statistics.quantiles(milliseconds(files), n=100) for files in (count, 1000)] for _ in range(rig.runs)]
+    for name, index, target in (("99th percentile", 98, 3.0), ("median", 49, None)):
+        large, small = (statistics.median(cuts[index] for cuts in side) for side in zip(*rounds, strict=True))
+        yield Row(f"A drop, then `ls` of its partition, {count:,} files: {name}", "1,000", large, small, target, unit="ms")
 
 
 def versions(rig: Rig) -> Iterator[Row]:
