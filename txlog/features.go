@@ -15,7 +15,7 @@ type Feature struct {
 	Name string
 	// ForReaders is true for a feature that readers, too, must understand.
 	ForReaders bool
-	// Read and Write say whether such a table can be read and written.
+	// Read and Write say whether such a table can be read and written by its path.
 	Read, Write bool
 
 	// legacyWriter is the writer version, before feature lists, that implies the feature.
@@ -26,14 +26,12 @@ type Feature struct {
 	alias string
 	// usedBy reports whether a table's definition needs the feature.
 	usedBy usage
-	// refusal explains why the table cannot be read.
-	refusal string
+	// needsCatalog says that the table can be read, but only from a log that its catalog has ratified.
+	needsCatalog bool
 }
 
 // Features returns the table features that this package knows.
 func Features() []Feature { return slices.Clone(features) }
-
-const catalogRefusal = "a catalog holds this table's state, so its files alone do not give it"
 
 var features = []Feature{
 	{Name: "appendOnly", Read: true, Write: true, legacyWriter: 2, usedBy: flag(deltakey.AppendOnly)},
@@ -73,9 +71,9 @@ var features = []Feature{
 	{Name: "icebergCompatV1", Read: true, usedBy: flag(deltakey.IcebergCompatV1)},
 	{Name: "icebergCompatV2", Read: true, usedBy: flag(deltakey.IcebergCompatV2)},
 
-	{Name: "catalogManaged", ForReaders: true, refusal: catalogRefusal},
-	{Name: "catalogOwned", ForReaders: true, refusal: catalogRefusal},
-	{Name: "catalogOwned-preview", ForReaders: true, refusal: catalogRefusal},
+	{Name: "catalogManaged", ForReaders: true, needsCatalog: true},
+	{Name: "catalogOwned", ForReaders: true, needsCatalog: true},
+	{Name: "catalogOwned-preview", ForReaders: true, needsCatalog: true},
 }
 
 // findFeature returns the record of a feature. That of an unknown one allows nothing.

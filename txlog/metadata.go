@@ -61,11 +61,11 @@ type definition struct {
 }
 
 // define checks that a table can be read, and parses its metadata.
-func define(protocol *Protocol, metadata *Metadata) (*definition, error) {
+func define(protocol *Protocol, metadata *Metadata, ratified bool) (*definition, error) {
 	if protocol == nil {
 		return nil, corruptf("it has no protocol action")
 	}
-	if err := protocol.checkReadable(); err != nil {
+	if err := protocol.checkReadable(ratified); err != nil {
 		return nil, err
 	}
 	if metadata == nil {

@@ -153,15 +153,17 @@ func (p *Protocol) withVersions(metadata *Metadata) (*Protocol, error) {
 	return newProtocol(reader, writer, names), nil
 }
 
-func (p *Protocol) checkReadable() error {
+// checkReadable is told whether the log is the one that the table's catalog has ratified.
+func (p *Protocol) checkReadable(ratified bool) error {
 	if p.MinReaderVersion > featureReader {
 		return unsupportedf("reader version %d is not supported", p.MinReaderVersion)
 	}
 	for _, name := range p.ReaderFeatures {
 		switch f := findFeature(name); {
-		case f.refusal != "":
-			return unsupportedf("reader feature %q is not supported: %s", name, f.refusal)
-		case !f.Read:
+		case f.needsCatalog && !ratified:
+			return unsupportedf("reader feature %q is not supported: a catalog holds this table's state, "+
+				"so its files alone do not give it; read it as uc://CATALOG.SCHEMA.TABLE", name)
+		case !f.needsCatalog && !f.Read:
 			return unsupportedf("reader feature %q is not supported", name)
 		}
 	}
@@ -169,14 +171,16 @@ func (p *Protocol) checkReadable() error {
 }
 
 func (p *Protocol) checkWritable() error {
-	if err := p.checkReadable(); err != nil {
+	if err := p.checkReadable(true); err != nil {
 		return err
 	}
 	if p.MinWriterVersion > featureWriter {
 		return unsupportedf("writer version %d is not supported", p.MinWriterVersion)
 	}
 	for _, name := range slices.Concat(p.WriterFeatures, p.ReaderFeatures) {
-		if !findFeature(name).Write {
+		if f := findFeature(name); f.needsCatalog {
+			return unsupportedf("writer feature %q is not supported: only its catalog can commit to such a table", name)
+		} else if !f.Write {
 			return unsupportedf("writer feature %q is not supported", name)
 		}
 	}

@@ -69,7 +69,7 @@ func TestRequiredProtocolIsTheLowest(t *testing.T) {
 func TestMappingModeCountsOnlyWithItsFeature(t *testing.T) {
 	metadata := &Metadata{SchemaString: testSchema, Configuration: map[string]string{deltakey.MappingMode: "name"}}
 	for reader, want := range map[int]schema.Mapping{1: schema.MapNone, 2: schema.MapByName} {
-		if got := must(define(&Protocol{MinReaderVersion: reader, MinWriterVersion: 5}, metadata))(t).mapping; got != want {
+		if got := must(define(&Protocol{MinReaderVersion: reader, MinWriterVersion: 5}, metadata, false))(t).mapping; got != want {
 			t.Errorf("reader version %d: mapping %v", reader, got)
 		}
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"iter"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/deltafs/deltafs/internal/deltakey"
@@ -183,7 +184,7 @@ func newSnapshot(s state, base *Snapshot, anchor logFile, epoch string) (*Snapsh
 		return snapshot, nil
 	}
 	var err error
-	snapshot.definition, err = define(s.protocol, s.metadata)
+	snapshot.definition, err = define(s.protocol, s.metadata, strings.HasPrefix(anchor.tag, deltakey.RatifiedTag))
 	return snapshot, err
 }
 

@@ -16,3 +16,7 @@ type CommitTime struct {
 	Size    int64 `json:"size"`
 	Millis  int64 `json:"timestamp"`
 }
+
+// RatifiedTag starts the Tag of each file in a listing of a log that shows the commits which
+// the table's catalog has ratified, and no others. Only such a log gives a catalog-managed table.
+const RatifiedTag = "ratified:"
