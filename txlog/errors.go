@@ -3,6 +3,8 @@ package txlog
 import (
 	"errors"
 	"fmt"
+
+	"github.com/deltafs/deltafs/internal/storage"
 )
 
 // Errors to match with [errors.Is]. A table that needs a feature which this
@@ -24,6 +26,14 @@ var (
 	// files must be kept, and [Log.FindCommit] can settle the question later.
 	ErrOutcomeUnknown = errors.New("the outcome of the commit is unknown")
 )
+
+// storeError says what was being done to which path, unless the fault is the whole table's.
+func storeError(operation, path string, err error) error {
+	if _, whole := errors.AsType[storage.TableError](err); whole {
+		return err
+	}
+	return fmt.Errorf("%s %s: %w", operation, path, err)
+}
 
 func corruptf(format string, args ...any) error {
 	return fmt.Errorf("%w: %w", ErrCorrupt, fmt.Errorf(format, args...))

@@ -132,7 +132,7 @@ func (l *Log) list(ctx context.Context, from int64) (*listing, error) {
 	var timesFile ObjectInfo
 	for info, err := range l.store.List(ctx, logDir, after) {
 		if err != nil {
-			return nil, fmt.Errorf("list %s: %w", logDir, err)
+			return nil, storeError("list", logDir, err)
 		}
 		f, ok := parseLogFile(info)
 		switch {

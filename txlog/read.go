@@ -162,7 +162,7 @@ func (l *Log) readSmall(ctx context.Context, path string, size int64) ([]byte, e
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	} else if err != nil {
-		return nil, fmt.Errorf("read %s: %w", path, err)
+		return nil, storeError("read", path, err)
 	}
 	return data, nil
 }

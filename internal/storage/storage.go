@@ -108,6 +108,12 @@ var (
 	ErrChanged = errors.New("the object has changed")
 )
 
+// TableError is why no file of a table can be reached, whichever was asked for.
+type TableError struct{ Err error }
+
+func (e TableError) Error() string { return e.Err.Error() }
+func (e TableError) Unwrap() error { return e.Err }
+
 // LocalFile returns the file on disk that holds all of r's bytes, or nil. It
 // stays open until r is closed.
 func LocalFile(r Reader) *os.File {
