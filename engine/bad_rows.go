@@ -26,6 +26,8 @@ type BadRows struct {
 
 // loadGoodRows is load, less the bad rows that opts and the table allow.
 func (t *Table) loadGoodRows(ctx context.Context, sources []input.Source, opts AppendOptions) (commit.Result, error) {
+	ctx, end := t.startLoad(ctx, sources)
+	defer end()
 	load := func(sources []input.Source) (commit.Result, error) { return t.load(ctx, sources, opts) }
 	// Loaded later, a corrected change could undo a newer one, and a corrected row could join those that it was to replace.
 	whole := len(opts.ApplyKeys)+len(opts.ReplaceColumns) > 0

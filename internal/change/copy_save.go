@@ -10,6 +10,7 @@ import (
 	"github.com/deltafs/deltafs/engine/batch"
 	"github.com/deltafs/deltafs/internal/commit"
 	"github.com/deltafs/deltafs/internal/input"
+	"github.com/deltafs/deltafs/internal/parallel"
 	"github.com/deltafs/deltafs/internal/refusal"
 	"github.com/deltafs/deltafs/internal/rules"
 	"github.com/deltafs/deltafs/internal/scalar"
@@ -36,6 +37,9 @@ type SaveOptions struct {
 func (c *Copy) Save(ctx context.Context, t *table.Table, src input.Source, opts SaveOptions) (commit.Result, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	ctx, end := t.Limits().Memory.Start(ctx)
+	defer end()
+	src.Memory = parallel.NewHold(ctx)
 	if c.unsure {
 		return commit.Result{}, refusal.New(refusal.Fault{Rule: "the outcome of this copy's last save is unknown", Remedy: copyAgain})
 	}

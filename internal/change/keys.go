@@ -1,6 +1,7 @@
 package change
 
 import (
+	"context"
 	"fmt"
 	"hash/maphash"
 	"slices"
@@ -8,6 +9,7 @@ import (
 
 	"github.com/deltafs/deltafs/engine/batch"
 	"github.com/deltafs/deltafs/internal/expr"
+	"github.com/deltafs/deltafs/internal/parallel"
 	"github.com/deltafs/deltafs/internal/refusal"
 	"github.com/deltafs/deltafs/internal/scalar"
 	"github.com/deltafs/deltafs/txlog/schema"
@@ -29,10 +31,11 @@ type keySet struct {
 	hashes  []uint32
 	slots   []int32 // an open hash table of key numbers plus one
 	seed    maphash.Seed
+	hold    *parallel.Hold // kept until the load ends
 }
 
-func newKeySet(s schema.Schema, names []string) (*keySet, error) {
-	k := &keySet{slots: make([]int32, 1024), seed: maphash.MakeSeed()}
+func newKeySet(ctx context.Context, s schema.Schema, names []string) (*keySet, error) {
+	k := &keySet{slots: make([]int32, 1024), seed: maphash.MakeSeed(), hold: parallel.NewHold(ctx)}
 	var fields schema.Schema
 	for _, name := range names {
 		fault := refusal.Fault{Column: name, Remedy: "choose the keys from " + strings.Join(s.Names(), ", ")}
@@ -145,8 +148,8 @@ func (k *keySet) grow() {
 
 // checkSize counts more bytes, which are kept with the keys, too.
 func (k *keySet) checkSize(more int) error {
-	if more+k.values.MemorySize()+keyOverhead*k.values.Len <= maxKeyBytes {
-		return nil
+	if size := more + k.values.MemorySize() + keyOverhead*k.values.Len; size <= maxKeyBytes {
+		return k.hold.Raise(int64(size))
 	}
 	return refusal.New(refusal.Fault{
 		Rule:   fmt.Sprintf("the keys of one load, with any values to set, may take %d MiB of memory, which key %d passes", maxKeyBytes>>20, k.values.Len),

@@ -70,7 +70,7 @@ func newLoadInput(ctx context.Context, t *table.Table, snap *txlog.Snapshot, pen
 	if opts.Mode == ReplaceWhere {
 		in.condition, err = expr.CompileCondition(opts.Where, d.Schema)
 	} else {
-		in.keys, err = newKeySet(d.Schema, opts.Keys)
+		in.keys, err = newKeySet(ctx, d.Schema, opts.Keys)
 	}
 	if err != nil {
 		return nil, err

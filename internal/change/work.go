@@ -84,6 +84,8 @@ func run(ctx context.Context, t *table.Table, report func(done, total int64), pr
 		op     operation
 		result commit.Result
 	)
+	ctx, end := t.Limits().Memory.Start(ctx)
+	defer end()
 	err := commit.Retry(ctx, t, func(snap *txlog.Snapshot) (err error) {
 		if w != nil && sameDefinition(w.snap, snap) {
 			w.advance(ctx, snap)

@@ -9,6 +9,9 @@ import (
 
 // Text reads a text file as UTF-8, in blocks of whole records.
 type Text struct {
+	// Growing, if set, is told by how many bytes a buffer is about to grow. An error ends the read.
+	Growing func(bytes int) error
+
 	r     io.Reader
 	hint  int    // the likely size, which spares a small file a large buffer
 	rest  []byte // read, but not yet in a block
@@ -75,7 +78,13 @@ func (t *Text) Next(b *Block, size int, cut func(data []byte) int) error {
 func (t *Text) fill(data []byte, size int) ([]byte, error) {
 	for len(data) < size && !t.eof {
 		if len(data) == cap(data) {
-			data = slices.Grow(data, min(size, max(t.hint, 2*len(data)))-len(data))
+			more := min(size, max(t.hint, 2*len(data))) - len(data)
+			if t.Growing != nil {
+				if err := t.Growing(more); err != nil {
+					return data, err
+				}
+			}
+			data = slices.Grow(data, more)
 		}
 		n, err := t.r.Read(data[len(data):min(size, cap(data))])
 		data = data[:len(data)+n]

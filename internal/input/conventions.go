@@ -34,7 +34,7 @@ func (c *conventions) scanFile() {
 				wanted[column.cell] = &c.cells[column.cell]
 			}
 		}
-		_ = profileCells(c.ctx, c.region, wanted, true)
+		_ = profileCells(c.ctx, c.region, wanted, nil)
 		for _, column := range c.columns {
 			if isNumeric(column.Type.Kind) {
 				c.numbers |= c.cells[column.cell].seen

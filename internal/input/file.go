@@ -25,6 +25,9 @@ type file struct {
 	view       *viewdef.View // whose layout it has, if any
 	format     format
 
+	hold     *parallel.Hold
+	reserved atomic.Int64 // the most that it has needed
+
 	assumed1252 atomic.Bool // a read of its text fell back on Windows-1252
 }
 
@@ -80,12 +83,15 @@ func withFile(src Source, properties map[string]string, use func(*file) error) (
 	defer func() { f.close() }()
 	if f == nil || !f.holdsFor(properties) || f.counter.failure.Load() != nil {
 		f.close()
-		f = &file{name: src.Name, properties: properties, settings: settings}
+		f = &file{name: src.Name, properties: properties, settings: settings, hold: src.Memory}
 		if cached != nil {
 			f.view = cached.cache.View
 		}
 		f.content = content{counter: &counter{data: src.Data}, size: src.Size, memory: fileBytes}
 		f.format, err = f.detect()
+	} else {
+		f.hold = src.Memory
+		err = f.reserve(f.reserved.Load())
 	}
 	if _, isParquet := f.format.(*parquetFile); isParquet { // which stays open under any properties
 		f.settings = settings
@@ -220,6 +226,7 @@ func (f *file) openText() (text *codec.Text, done func(), err error) {
 		r.Close()
 		return nil, nil, err
 	}
+	text.Growing = f.growing()
 	return text, func() {
 		if r.Close(); text.Assumed1252() {
 			f.assumed1252.Store(true)

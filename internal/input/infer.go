@@ -24,6 +24,10 @@ func Infer(ctx context.Context, sources []Source, existing schema.Schema, proper
 		}
 	}
 	found, fault := in.result()
+	if fault == nil {
+		declared := slotsOf(union(existing, in.declared, false)) - slotsOf(existing)
+		fault = in.checkSparse(in.root.newValues(in.rows) + in.rows*int64(declared))
+	}
 	merged := union(union(existing, found, false), inferDirs(sources, zoned), false)
 	if fault == nil && len(merged) == 0 {
 		fault = &refusal.Fault{Rule: "there are no columns to make a table of"}
@@ -63,6 +67,8 @@ type inference struct {
 	settled  schema.Schema // the types that a named view gives to fields of root
 	fields   int           // in root, at any depth
 	objects  int           // rows of JSON
+	rows     int64         // of all files
+	given    int64         // values that those rows spell out
 	zoned    bool
 }
 
@@ -160,5 +166,5 @@ func (c cellFile) infer(ctx context.Context, in *inference) error {
 	if !slices.ContainsFunc(wanted, func(g *profile) bool { return g != nil }) {
 		return nil
 	}
-	return profileCells(ctx, l, wanted, false)
+	return profileCells(ctx, l, wanted, in)
 }

@@ -18,6 +18,7 @@ import (
 
 	"github.com/deltafs/deltafs/engine/batch"
 	"github.com/deltafs/deltafs/internal/codec"
+	"github.com/deltafs/deltafs/internal/parallel"
 	"github.com/deltafs/deltafs/internal/refusal"
 	"github.com/deltafs/deltafs/txlog/schema"
 )
@@ -28,6 +29,8 @@ type Source struct {
 	Dir  string // that it came in, if known
 	Data io.ReaderAt
 	Size int64
+	// Memory, if set, reserves what the file takes while it is open. The sources of a load share one.
+	Memory *parallel.Hold
 
 	// Set by Files:
 	origin *origin
@@ -80,7 +83,8 @@ type Report struct {
 // It goes on after a bad value so as to count them all, and then returns a
 // *refusal.Error that also holds the faults that visit added.
 func Read(ctx context.Context, src Source, opts Options, visit func(*Chunk) error) (Report, error) {
-	l := &load{ctx: ctx, Options: opts, visit: visit}
+	l := &load{ctx: ctx, Options: opts, visit: visit, batches: parallel.NewHold(ctx)}
+	defer l.batches.Release()
 	if l.Faults == nil {
 		l.Faults = new(refusal.Faults)
 	}
@@ -150,6 +154,7 @@ type load struct {
 	file     *file
 	visit    func(*Chunk) error
 	visitErr error
+	batches  *parallel.Hold
 	report   Report
 	bad      *BadRows    // nil unless rows may be left out
 	unknown  atomic.Bool // a fault is about a column that the table lacks
@@ -177,6 +182,9 @@ func (l *load) fault(line int64, fault *refusal.Fault) {
 func (l *load) emit(chunk *Chunk) error {
 	if l.Progress != nil {
 		l.Progress(min(l.file.counter.count.Load(), l.file.size), l.file.size)
+	}
+	if l.visitErr = l.reserveBatches(chunk.Batch); l.visitErr != nil {
+		return l.visitErr
 	}
 	if all := chunk; l.bad.Count() > 0 {
 		chunk = all.Without(func(row int) bool { return l.bad.omits(all.Line(row)) })

@@ -2,6 +2,7 @@ package input
 
 import (
 	"context"
+	"slices"
 
 	"github.com/deltafs/deltafs/engine/batch"
 	"github.com/deltafs/deltafs/internal/codec"
@@ -90,11 +91,17 @@ func (w *jsonLoader) reset() {
 func (w *jsonLoader) take(g *codec.Grid) {
 	for _, row := range g.Rows {
 		if w.members(row.Line, g.Text(g.Cells[row.First])) {
-			w.endRow(row.Line)
+			w.rows.Len++
+			w.lines = append(w.lines, row.Line)
 			continue
 		}
 		for _, column := range w.rows.Columns {
-			column.Truncate(w.rows.Len)
+			column.Truncate(min(column.Len, w.rows.Len))
+		}
+	}
+	for i := range w.missing {
+		if w.pad(i); len(w.missing[i]) > 0 {
+			w.missing[i] = extendTo(w.missing[i], w.rows.Len, false)
 		}
 	}
 }
@@ -144,6 +151,7 @@ func (w *jsonLoader) member(name []byte, expected int) (int, *refusal.Fault) {
 		fault = repeatedName(w.root.children[i].path)
 	}
 	if fault == nil {
+		w.pad(i)
 		return i, w.value(w.rows.Columns[i], w.root.children[i])
 	}
 	if err := w.scanner.SkipValue(); err != nil {
@@ -152,18 +160,22 @@ func (w *jsonLoader) member(name []byte, expected int) (int, *refusal.Fault) {
 	return i, fault
 }
 
-func (w *jsonLoader) endRow(line int64) {
-	row := w.rows.Len
-	for i, column := range w.rows.Columns {
-		if absent := column.Len == row; absent {
-			column.AppendNull()
-			w.missing[i] = append(append(w.missing[i], make([]bool, row-len(w.missing[i]))...), true)
-		} else if len(w.missing[i]) > 0 {
-			w.missing[i] = append(w.missing[i], false)
-		}
+// pad gives a column a null for each row since its last value. Doing so only when
+// the column is next needed spares a row the cost of the keys that it lacks.
+func (w *jsonLoader) pad(i int) {
+	if column := w.rows.Columns[i]; column.Len < w.rows.Len {
+		w.missing[i] = extendTo(extendTo(w.missing[i], column.Len, false), w.rows.Len, true)
+		column.AppendNulls(w.rows.Len - column.Len)
 	}
-	w.rows.Len++
-	w.lines = append(w.lines, line)
+}
+
+func extendTo(flags []bool, length int, value bool) []bool {
+	from := len(flags)
+	flags = slices.Grow(flags, length-from)[:length]
+	for i := from; i < length; i++ {
+		flags[i] = value
+	}
+	return flags
 }
 
 func (w *jsonLoader) deliver() error {

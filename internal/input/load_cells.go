@@ -76,7 +76,9 @@ func (c cellFile) read(l *load) error {
 	}
 	conventions.columns = columns
 	if region.delimiter == 0 { // a sheet's row takes no window for its empty cells
-		widest *= len(columns)
+		widest = max(widest*len(columns), slotsOf(l.Schema))
+	} else { // a cell also stands for its share of the columns that the file lacks
+		widest = max(widest, slotsOf(l.Schema)/max(len(columns), 1))
 	}
 	var end tableEnd
 	err = region.process(l.ctx, blockSizeFor(widest), func() worker {

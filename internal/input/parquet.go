@@ -59,7 +59,7 @@ func openParquet(f *file) (format, error) {
 	if fault := findRepeat(p.stored, ""); fault != nil {
 		return nil, refusal.New(*fault)
 	}
-	return p, nil
+	return p, f.reserve(p.Memory())
 }
 
 // findRepeat looks at every depth for names that differ only by case.
@@ -81,6 +81,7 @@ func (p *parquetFile) hasRows(fieldIndex) (bool, error) { return p.NumRows() > 0
 
 func (p *parquetFile) infer(_ context.Context, in *inference) error {
 	in.declared = union(in.declared, Nullable(p.without(p.UnnamedIndex())), true)
+	in.rows, in.given = in.rows+p.NumRows(), in.given+p.NumRows()*int64(slotsOf(p.stored))
 	return p.checkDurations(in.existing)
 }
 
@@ -205,6 +206,10 @@ func (r *parquetReader) readRows(from, to int64) error {
 
 func (r *parquetReader) readUntilFault(from, to int64) (reached int64, err error) {
 	fields, opts := r.load.Schema, parquetio.ReadOptions{Schema: r.wanted, SkipRows: from, MaxRows: to - from, Exact: true, TruncateTimes: r.truncate}
+	opts.Budgeted = true
+	if slots := slotsOf(fields); slots > slotsOf(r.wanted) { // the columns that the file lacks take memory too
+		opts.BatchRows = min(max(batchValues/slots, 1), parquetio.DefaultBatchRows)
+	}
 	err = r.Each(r.load.ctx, opts, func(b *batch.Batch, _ int64) error {
 		r.out = batch.Batch{Schema: fields, Columns: append(r.out.Columns[:0], make([]*batch.Column, len(fields))...), Len: b.Len}
 		for i, column := range r.columns {

@@ -46,6 +46,9 @@ func freeBlock(b *codec.Block) {
 	}
 }
 
+// maxSlots has one for each worker, one being read and one being delivered.
+func maxSlots() int { return min(runtime.GOMAXPROCS(0), maxWorkers) + 2 }
+
 // process runs every block of a stream through workers. A file of one block starts no goroutine.
 func process(ctx context.Context, stream codec.Stream, blockSize int, newWorker func() worker) error {
 	var slots []*slot
@@ -59,8 +62,13 @@ func process(ctx context.Context, stream codec.Stream, blockSize int, newWorker 
 	}()
 	addSlot()
 	slots[0].fill(stream, blockSize)
-	for !slots[0].isLast() && len(slots) < min(runtime.GOMAXPROCS(0), maxWorkers)+2 {
+	for !slots[0].isLast() && len(slots) < maxSlots() {
 		addSlot()
+	}
+	hold := parallel.NewHold(ctx)
+	defer hold.Release()
+	if err := hold.Raise(int64((len(slots) - 1) * 2 * blockSize)); err != nil {
+		return err
 	}
 	return parallel.Pipeline{Ahead: len(slots) - 1}.Run(ctx, func(ctx context.Context, start parallel.Start) error {
 		filled := make(chan struct{}, 1)

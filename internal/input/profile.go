@@ -62,6 +62,7 @@ type profile struct {
 	whole, scale int              // the most digits before and after the decimal mark
 	misfits      codec.DateOrders // that some date rules out
 	unit         string           // the first currency sign
+	count        int64            // of values in JSON
 
 	fields  []*profile // of objects, in order of first appearance
 	byName  map[string]*profile
@@ -97,9 +98,10 @@ func (g *profile) elements() *profile {
 	return g.element
 }
 
-// merge adds what other has seen, and returns how many fields are new to g.
+// merge adds what other has seen, moves its count over, and returns how many fields are new to g.
 func (g *profile) merge(other *profile) (added int) {
 	g.seen, g.misfits = g.seen|other.seen, g.misfits|other.misfits
+	g.count, other.count = g.count+other.count, 0
 	g.addUnit(other.unit)
 	g.whole, g.scale = max(g.whole, other.whole), max(g.scale, other.scale)
 	for _, f := range other.fields {

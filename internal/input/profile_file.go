@@ -7,13 +7,18 @@ import (
 	"github.com/deltafs/deltafs/internal/refusal"
 )
 
-// profileCells adds each cell of every row to its profile, if it has one. Unless skipNothing
-// is set, it leaves a column alone once that is known to be text.
-func profileCells(ctx context.Context, l *region, wanted []*profile, skipNothing bool) error {
-	return l.process(ctx, blockSizeFor(len(wanted)/8), func() worker {
+// profileCells adds each cell of every row to its profile, if it has one. For an
+// inference, it leaves a column alone once that is known to be text. Otherwise in is nil.
+func profileCells(ctx context.Context, l *region, wanted []*profile, in *inference) error {
+	skipNothing := in == nil
+	slots := len(wanted)
+	if l.delimiter != 0 { // unlike a sheet's, its empty cells take room in the block
+		slots /= 8
+	}
+	return l.process(ctx, blockSizeFor(slots), func() worker {
 		w := &cellProfiler{
 			profiler: profiler{settings: *l.settings, typed: skipNothing}, rowFilter: rowFilter{region: l, fault: ignoreFault},
-			wanted: wanted, profiles: make([]profile, len(wanted)), skipNothing: skipNothing,
+			wanted: wanted, profiles: make([]profile, len(wanted)), skipNothing: skipNothing, inference: in,
 		}
 		for i, g := range wanted {
 			if g != nil {
@@ -31,6 +36,7 @@ type cellProfiler struct {
 	wanted      []*profile
 	profiles    []profile
 	skipNothing bool
+	inference   *inference
 }
 
 func (w *cellProfiler) take(grid *codec.Grid) {
@@ -38,6 +44,7 @@ func (w *cellProfiler) take(grid *codec.Grid) {
 		return
 	}
 	for row, start := range w.starts {
+		w.given += w.givenCells(grid.Cells[start:][:len(w.wanted)])
 		if w.refusal == nil && !w.skipNothing && w.repeatsHeader(grid, grid.Cells[start:]) {
 			w.refusal = &refusal.Fault{
 				Line:   w.lines[len(w.lines)-len(w.starts)+row],
@@ -67,6 +74,19 @@ func (w *cellProfiler) take(grid *codec.Grid) {
 	}
 }
 
+// givenCells counts the cells that take room in the file. The empty ones of a sheet take none.
+func (w *cellProfiler) givenCells(cells []codec.Cell) (given int64) {
+	if w.delimiter != 0 {
+		return int64(len(cells))
+	}
+	for _, cell := range cells {
+		if cell.End > cell.Start {
+			given++
+		}
+	}
+	return given
+}
+
 func (w *cellProfiler) deliver() error {
 	if w.refusal != nil {
 		return refusal.New(*w.refusal)
@@ -74,6 +94,12 @@ func (w *cellProfiler) deliver() error {
 	for i, g := range w.wanted {
 		if g != nil {
 			g.merge(&w.profiles[i])
+		}
+	}
+	if in := w.inference; in != nil { // empty cells take time here too, so the check does not wait for the end
+		in.rows, in.given, w.given = in.rows+int64(len(w.lines)), in.given+w.given, 0
+		if fault := in.checkSparse(in.root.newValues(in.rows)); fault != nil {
+			return refusal.New(*fault)
 		}
 	}
 	return nil
@@ -116,6 +142,7 @@ func (w *jsonProfiler) take(g *codec.Grid) {
 func (w *jsonProfiler) deliver() error {
 	in := w.inference
 	in.objects += w.objects
+	in.rows, in.given, w.given = in.rows+int64(w.objects), in.given+w.given-int64(w.objects), 0 // a row is no value
 	switch in.fields += in.root.merge(&w.own); {
 	case w.refusal != nil:
 		return refusal.New(*w.refusal)

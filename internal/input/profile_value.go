@@ -25,6 +25,7 @@ type profiler struct {
 	floats  floatChecker
 	scanner jsonScanner
 	added   int            // fields met in JSON
+	given   int64          // values met since the last delivery
 	refusal *refusal.Fault // why no schema can be inferred
 }
 
@@ -195,6 +196,7 @@ func (p *profiler) document(g *profile, text []byte) {
 func (p *profiler) value(g *profile, depth int) bool {
 	s := &p.scanner
 	found := s.PeekKind()
+	g.count, p.given = g.count+1, p.given+1
 	if g.known != nil && !opens(byte(found), g.known.Type) {
 		return s.SkipValue() == nil
 	}

@@ -27,6 +27,9 @@ func openWorkbook(f *file) (format, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := f.reserve(min(workbookExpansion*data.Size(), maxWorkbookMemory)); err != nil {
+		return nil, err
+	}
 	book, err := xlsx.Open(data, data.Size())
 	if err != nil {
 		return nil, err

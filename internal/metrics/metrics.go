@@ -21,6 +21,10 @@ var (
 	Rejections    = counters("rejections_total", "Dropped files that were refused.").WithLabelValues()
 	DropSeconds   = latencies("drop_seconds", "Time from a dropped file's last close to its answer.").WithLabelValues()
 	Inodes        = gauge("inodes", "Files and directories of mounts that the kernel remembers.")
+
+	MemoryReserved    = gauge("memory_reserved_bytes", "Memory that loads, renders and corrections have reserved.")
+	MemoryWaiting     = gauge("memory_waiting_requests", "Requests for memory that wait their turn.")
+	MemoryWaitSeconds = latencies("memory_wait_seconds", "Time that a request for memory waited, if it had to.").WithLabelValues()
 )
 
 func gauge(name, help string) prometheus.Gauge {

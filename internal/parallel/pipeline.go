@@ -3,6 +3,7 @@ package parallel
 import (
 	"cmp"
 	"context"
+	"sync/atomic"
 
 	"golang.org/x/sync/semaphore"
 )
@@ -22,6 +23,8 @@ type Pipeline struct {
 	// SlowStart begins with one task, and allows one more for each that is
 	// delivered. It suits a caller who may want only the first results.
 	SlowStart bool
+	// Budgeted reserves the waiting results in the job of the context; see [Budget].
+	Budgeted bool
 }
 
 // Start runs a task on a goroutine of its own, once the pipeline has space for it.
@@ -98,6 +101,11 @@ func runInline(ctx context.Context, plan func(context.Context, Start) error) (er
 func (p Pipeline) start(ctx context.Context, task func(*Output) error) *Output {
 	limit := max(p.Bytes, 1)
 	out := &Output{ctx: ctx, results: make(chan result, min(limit, maxQueued)), limit: limit, budget: semaphore.NewWeighted(int64(limit))}
+	if p.Budgeted {
+		out.hold = NewHold(ctx)
+	}
+	// The caller may be stuck in a delivery, and must not keep the other results in memory.
+	out.keep = context.AfterFunc(ctx, out.drop)
 	go func() {
 		defer close(out.results)
 		defer Contain(&out.err)
@@ -112,6 +120,9 @@ type Output struct {
 	results chan result // nil if the task runs on the caller's goroutine
 	limit   int
 	budget  *semaphore.Weighted
+	queued  atomic.Int64 // bytes
+	hold    *Hold
+	keep    func() bool // stops the end of ctx from dropping the results
 	// These are valid once results is closed.
 	err     error
 	cleanup func()
@@ -135,6 +146,9 @@ func (o *Output) Send(size int, deliver func() error) error {
 	if err := o.budget.Acquire(o.ctx, r.size); err != nil {
 		return err
 	}
+	if err := o.hold.Raise(o.queued.Add(r.size) - r.size + int64(size)); err != nil {
+		return err
+	}
 	select {
 	case o.results <- r:
 		return nil
@@ -151,6 +165,7 @@ func (o *Output) deliver() error {
 		if err := o.ctx.Err(); err != nil {
 			return err
 		}
+		o.queued.Add(-r.size)
 		o.budget.Release(r.size)
 		if err := r.deliver(); err != nil {
 			return err
@@ -159,10 +174,19 @@ func (o *Output) deliver() error {
 	return cmp.Or(o.ctx.Err(), o.err)
 }
 
-// finish waits for the task to end, dropping its remaining results.
-func (o *Output) finish() {
-	for open := o.results != nil; open; {
+// drop waits for the task to end, dropping its remaining results.
+func (o *Output) drop() {
+	for open := true; open; {
 		_, open = <-o.results
+	}
+}
+
+// finish is drop, and then gives back what the task held.
+func (o *Output) finish() {
+	if o.results != nil {
+		o.keep()
+		o.drop()
+		o.hold.Release()
 	}
 	if release := o.cleanup; release != nil {
 		o.cleanup = nil

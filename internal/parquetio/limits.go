@@ -60,6 +60,9 @@ func (r *Reader) countExpansion(rows int) error {
 type budget struct {
 	used, limit int
 	subject     string
+	// grown, if set, is called when reserved has been raised to cover used.
+	grown    func() error
+	reserved int
 }
 
 func (b *budget) charge(n int) error {
@@ -69,8 +72,11 @@ func (b *budget) charge(n int) error {
 	if n > b.limit-b.used {
 		return tooLarge("its %s need more than %d MiB of memory at once", b.subject, b.limit>>20)
 	}
-	b.used += n
-	return nil
+	if b.used += n; b.used <= b.reserved || b.grown == nil {
+		return nil
+	}
+	b.reserved = b.used + b.used/16
+	return b.grown()
 }
 
 func (b *budget) refund(n int) {

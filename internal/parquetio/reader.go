@@ -8,11 +8,13 @@ import (
 	"math"
 
 	"github.com/deltafs/deltafs/engine/batch"
+	"github.com/deltafs/deltafs/internal/parallel"
 	"github.com/deltafs/deltafs/txlog/schema"
 )
 
 const (
-	defaultBatchRows = 4096
+	// DefaultBatchRows is what a ReadOptions.BatchRows of zero means.
+	DefaultBatchRows = 4096
 	// targetBatchBytes ends a batch of wide or long rows early.
 	targetBatchBytes = 8 << 20
 	// minColumnBytes is the least that one column may add to a batch in a step.
@@ -40,6 +42,8 @@ type ReadOptions struct {
 	Exact bool
 	// TruncateTimes tolerates digits below a microsecond, even with Exact.
 	TruncateTimes bool
+	// Budgeted makes [File.Each] reserve its memory in the job of its context.
+	Budgeted bool
 }
 
 // Reader yields a file's rows in batches. It holds about one page of each column.
@@ -89,6 +93,13 @@ func (f *File) Each(ctx context.Context, opts ReadOptions, visit func(b *batch.B
 		return err
 	}
 	defer r.Close()
+	if opts.Budgeted {
+		hold := parallel.NewHold(ctx)
+		defer hold.Release()
+		if err := r.reserve(hold); err != nil {
+			return err
+		}
+	}
 	for ctx.Err() == nil {
 		b, err := r.Next()
 		if errors.Is(err, io.EOF) {
@@ -135,7 +146,7 @@ func (r *Reader) prepare(opts ReadOptions) error {
 		r.limit = math.MaxInt64
 	}
 	if r.batchRows <= 0 {
-		r.batchRows = defaultBatchRows
+		r.batchRows = DefaultBatchRows
 	}
 	width := 8 * max(len(r.leaves), len(r.columns), 1)
 	r.batchRows = min(r.batchRows, max(targetBatchBytes/width, 1))

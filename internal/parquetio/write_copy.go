@@ -81,7 +81,7 @@ func mayBeStoredForm(meta *format.ColumnMetaData) bool {
 // and computes the statistics afresh. Check, which may be nil, gets each batch,
 // one at a time and in no particular order. Then the chunks that are already in
 // stored form are copied, and only the others are encoded.
-func (w *Writer) CopyRowGroups(f *File, first int, size int64, check func(*batch.Batch) error) (next int, err error) {
+func (w *Writer) CopyRowGroups(ctx context.Context, f *File, first int, size int64, check func(*batch.Batch) error) (next int, err error) {
 	if w.Flush() != nil {
 		return first, w.err
 	}
@@ -94,10 +94,13 @@ func (w *Writer) CopyRowGroups(f *File, first int, size int64, check func(*batch
 	}
 	c := &copier{writer: w, file: f, check: check}
 	ahead := min(runtime.GOMAXPROCS(0), maxGroupsAhead, next-first-1)
-	w.err = parallel.InOrder(context.Background(), next-first, ahead, func(ctx context.Context, i int) (*decodedGroup, error) {
-		g := &decodedGroup{index: first + i}
+	w.err = parallel.InOrder(ctx, next-first, ahead, func(ctx context.Context, i int) (*decodedGroup, error) {
+		g := &decodedGroup{index: first + i, hold: parallel.NewHold(ctx)}
 		return g, c.decode(ctx, g)
-	}, func(_ int, g *decodedGroup) error { return c.store(g) })
+	}, func(_ int, g *decodedGroup) error {
+		defer g.hold.Release()
+		return c.store(g)
+	})
 	return next, w.err
 }
 
@@ -116,6 +119,7 @@ type decodedGroup struct {
 	chunks  []*chunkWriter // measureOnly where the stored chunk serves
 	columns []*node
 	stored  []outChunk
+	hold    *parallel.Hold
 }
 
 func (c *copier) decode(ctx context.Context, g *decodedGroup) (err error) {
@@ -132,7 +136,7 @@ func (c *copier) decode(ctx context.Context, g *decodedGroup) (err error) {
 			return err
 		}
 	}
-	opts := ReadOptions{Schema: c.writer.schema, RowGroups: []int{g.index}, Exact: true}
+	opts := ReadOptions{Schema: c.writer.schema, RowGroups: []int{g.index}, Exact: true, Budgeted: true}
 	if err := c.file.Each(ctx, opts, func(b *batch.Batch, _ int64) error { return c.take(g, b) }); err != nil {
 		return err
 	}
@@ -147,6 +151,9 @@ func (c *copier) take(g *decodedGroup, b *batch.Batch) error {
 		if err != nil {
 			return err
 		}
+	}
+	if err := g.hold.Raise(int64(len(g.chunks))*columnMemory + WriterMemory(bufferedIn(g.chunks), int64(b.MemorySize()))); err != nil {
+		return err
 	}
 	return encodeRows(g.chunks, b, 0, b.Len, 0)
 }

@@ -56,12 +56,11 @@ func (p *outPage) shredFlat(leaf *outLeaf, c *batch.Column, from, to int) error 
 			p.defs = appendRepeated(p.defs, 1, end-from)
 		}
 		for from = end; from < to && isOutNull(c, from); from++ {
-			if !leaf.optional {
-				return errNullInRequired
-			}
-			p.defs = append(p.defs, 0)
-			p.nulls++
 		}
+		if from > end && !leaf.optional {
+			return errNullInRequired
+		}
+		p.defs, p.nulls = appendRepeated(p.defs, 0, from-end), p.nulls+from-end
 	}
 	return nil
 }

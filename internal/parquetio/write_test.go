@@ -298,8 +298,8 @@ func TestCopyRowGroupsReusesChunksAndRecomputesStatistics(t *testing.T) {
 	}
 	checked := 0
 	count := func(b *batch.Batch) error { checked += b.Len; return nil }
-	next, _ := w.CopyRowGroups(f, 0, 0, count) // an error comes back from Close
-	last, _ := w.CopyRowGroups(f, next, math.MaxInt64, count)
+	next, _ := w.CopyRowGroups(t.Context(), f, 0, 0, count) // an error comes back from Close
+	last, _ := w.CopyRowGroups(t.Context(), f, next, math.MaxInt64, count)
 	if err := w.Close(); err != nil || next != 1 || last != f.NumRowGroups() {
 		t.Fatalf("copied up to row groups %d and %d: %v", next, last, err)
 	}
@@ -321,7 +321,7 @@ func TestCopyRowGroupsReusesChunksAndRecomputesStatistics(t *testing.T) {
 	if w.CanCopy(f, 0) {
 		t.Error("can copy chunks of another codec")
 	}
-	testkit.WantError(t, testkit.ErrOf(w.CopyRowGroups(f, 0, math.MaxInt64, func(*batch.Batch) error { return refusal })), refusal)
+	testkit.WantError(t, testkit.ErrOf(w.CopyRowGroups(t.Context(), f, 0, math.MaxInt64, func(*batch.Batch) error { return refusal })), refusal)
 }
 
 // Whatever wrote a file, its copy holds the same rows in version 1 pages.
@@ -329,7 +329,7 @@ func TestCopyRowGroupsOfEveryWriter(t *testing.T) {
 	forSampleFiles(t, func(t *testing.T, _ []byte, f *File, want *batch.Batch) {
 		var out bytes.Buffer
 		w, _ := NewWriter(&out, want.Schema, WriteOptions{KeepVoid: true})
-		if _, err := w.CopyRowGroups(f, 0, math.MaxInt64, nil); errors.As(err, new(*ValueError)) {
+		if _, err := w.CopyRowGroups(t.Context(), f, 0, math.MaxInt64, nil); errors.As(err, new(*ValueError)) {
 			return
 		}
 		testkit.Must(t, w.Close())
@@ -388,6 +388,6 @@ func BenchmarkCopyRowGroups(b *testing.B) {
 	b.ReportAllocs()
 	for b.Loop() {
 		w, _ := NewWriter(io.Discard, rows.Schema, WriteOptions{})
-		testkit.Must(b, testkit.ErrOf(w.CopyRowGroups(f, 0, math.MaxInt64, nil)))
+		testkit.Must(b, testkit.ErrOf(w.CopyRowGroups(b.Context(), f, 0, math.MaxInt64, nil)))
 	}
 }

@@ -34,7 +34,8 @@ type content struct {
 	key      string // with a piece's key, decides the piece's rows
 	columns  schema.Schema
 	pieces   []piece
-	filtered bool // by a condition
+	filtered bool             // by a condition
+	memory   *parallel.Budget // for work on the rows; may be nil
 }
 
 // piece is some consecutive rows.

@@ -1,6 +1,7 @@
 package rowview
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"io"
@@ -11,6 +12,7 @@ import (
 	"github.com/deltafs/deltafs/internal/codec/fixed"
 	"github.com/deltafs/deltafs/internal/codec/jsonl"
 	"github.com/deltafs/deltafs/internal/codec/xlsx"
+	"github.com/deltafs/deltafs/internal/parallel"
 	"github.com/deltafs/deltafs/internal/parquetio"
 	"github.com/deltafs/deltafs/internal/viewdef"
 	"github.com/deltafs/deltafs/txlog"
@@ -80,11 +82,13 @@ func (l Layout) encode(ctx context.Context, w io.Writer, columns schema.Schema, 
 	if err != nil {
 		return err
 	}
+	hold, need := parallel.NewHold(ctx), encoderMemory(e)
+	defer hold.Release()
 	if l.named != nil {
 		e = namedEncoder{e, l.named.Name, l.named.Converter()}
 	}
 	err = produce(func(b *batch.Batch) error {
-		if err := ctx.Err(); err != nil {
+		if err := cmp.Or(ctx.Err(), hold.Raise(need(int64(b.MemorySize())))); err != nil {
 			return err
 		}
 		return e.Write(b)
@@ -93,6 +97,19 @@ func (l Layout) encode(ctx context.Context, w io.Writer, columns schema.Schema, 
 		return err
 	}
 	return e.Close()
+}
+
+// encoderMemory returns a function that tells how much memory e takes with one more batch of some size.
+func encoderMemory(e encoder) func(batchBytes int64) int64 {
+	p, ok := e.(parquetEncoder)
+	if !ok { // text holds a row at a time, which may be all of a batch
+		return func(batchBytes int64) int64 { return 2*codec.BlockSize + 2*batchBytes }
+	}
+	columns, total := parquetio.SchemaMemory(p.columns), int64(0)
+	return func(batchBytes int64) int64 {
+		total += batchBytes
+		return columns + p.FooterMemory() + parquetio.WriterMemory(min(total, rowGroupBytes), batchBytes)
+	}
 }
 
 func (l Layout) newEncoder(w io.Writer, columns schema.Schema) (encoder, error) {

@@ -79,6 +79,8 @@ func (m *segmentMap) planMore(ctx context.Context, have int) error {
 		groups, rest = append(groups, rest[:n]), rest[n:]
 	}
 	m.planAhead = min(2*m.planAhead, openAhead)
+	ctx, end := m.memory.Start(ctx)
+	defer end()
 	progressed := false
 	err := parallel.InOrder(ctx, len(groups), len(groups), func(ctx context.Context, i int) ([]*segment, error) {
 		return m.plan(ctx, groups[i])

@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 
 	"github.com/deltafs/deltafs/internal/parallel"
+	"github.com/deltafs/deltafs/internal/parquetio"
 	"github.com/deltafs/deltafs/internal/storage"
 )
 
@@ -32,31 +33,36 @@ func stream(ctx context.Context, w io.Writer, c *content, layout Layout) error {
 		glance := &glanceWriter{w: w}
 		ctx, w = storage.LimitReadAhead(ctx, func() bool { return glance.n.Load() < glanceBytes }), glance
 	}
-	r := newRenderer(c, layout, sizeIndex{})
-	if !layout.isText() {
-		return r.renderSerially(ctx, w)
-	}
-	m, err := newSegmentMap("", r)
+	m, err := newSegmentMap("", newRenderer(c, layout, sizeIndex{}))
 	if err != nil {
 		return err
 	}
-	if _, err := w.Write(m.header); err != nil {
-		return err
-	}
-	pipeline := parallel.Pipeline{Ahead: runtime.GOMAXPROCS(0), Bytes: segmentBytesAhead, SlowStart: !c.filtered}
-	return pipeline.Run(ctx, func(ctx context.Context, start parallel.Start) error {
-		for i := 0; ; i++ {
-			s, _, err := m.segment(ctx, i)
-			if s == nil {
-				return err
-			}
-			err = start(func(out *parallel.Output) error {
-				return out.Stream(w, func(w io.Writer) error { return s.render(ctx, w) })
-			})
-			if err != nil {
-				return err
-			}
+	if len(m.header) > 0 {
+		if _, err := w.Write(m.header); err != nil {
+			return err
 		}
+	}
+	ahead := c.memory.Workers(runtime.GOMAXPROCS(0), 2*segmentBytesAhead+16*parquetio.SchemaMemory(c.columns))
+	pipeline := parallel.Pipeline{Ahead: ahead, Bytes: segmentBytesAhead, SlowStart: !c.filtered, Budgeted: true}
+	turns := &turnWriter{w: w}
+	return turns.inTurns(ctx, c.memory, func(ctx context.Context, first int) error {
+		return pipeline.Run(ctx, func(ctx context.Context, start parallel.Start) error {
+			for i := first; ; i++ {
+				s, _, err := m.segment(ctx, i)
+				if s == nil {
+					return err
+				}
+				err = start(func(out *parallel.Output) error {
+					if err := out.Send(0, func() error { turns.begin(i); return nil }); err != nil {
+						return err
+					}
+					return out.Stream(turns, func(w io.Writer) error { return s.render(ctx, w) })
+				})
+				if err != nil {
+					return err
+				}
+			}
+		})
 	})
 }
 

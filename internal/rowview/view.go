@@ -198,12 +198,16 @@ func (v *view) render(ctx context.Context, s *segment, w io.Writer) error {
 	release := sync.OnceFunc(v.limits.Renders.Release)
 	defer release()
 	defer time.AfterFunc(slowRender, release).Stop()
+	ctx, end := v.limits.Memory.Start(ctx)
+	defer end()
 	return s.render(ctx, w)
 }
 
 // loadHead opens the first limit bytes of the view, or all of a shorter one, and renders no more than that.
 func (v *view) loadHead(ctx context.Context, m *segmentMap, limit int64) (*os.File, int64, error) {
 	file, size, err := v.fill(ctx, v.key+"/head/"+strconv.FormatInt(limit, 10), func(ctx context.Context, w io.Writer) error {
+		ctx, end := v.limits.Memory.Start(ctx)
+		defer end()
 		head := &headWriter{w: w, remaining: limit}
 		if err := m.renderSerially(ctx, head); !head.full {
 			return err

@@ -14,6 +14,7 @@ import (
 	"github.com/deltafs/deltafs/engine/batch"
 	"github.com/deltafs/deltafs/internal/deltakey"
 	"github.com/deltafs/deltafs/internal/dv"
+	"github.com/deltafs/deltafs/internal/parallel"
 	"github.com/deltafs/deltafs/internal/parquetio"
 	"github.com/deltafs/deltafs/internal/partition"
 	"github.com/deltafs/deltafs/internal/storage"
@@ -50,6 +51,7 @@ type Options struct {
 // File is an open data or change file. Its parts may be read concurrently.
 type File struct {
 	ctx     context.Context
+	hold    *parallel.Hold // for the footer
 	add     *txlog.Add
 	object  storage.Reader
 	parquet *parquetio.File
@@ -73,7 +75,7 @@ type part struct {
 // OpenFile reads the footer and deletion vector of a file, which need not be
 // live in the snapshot. Reading works until ctx ends or the file is closed.
 func OpenFile(ctx context.Context, t *table.Table, snap *txlog.Snapshot, add *txlog.Add, opts Options) (*File, error) {
-	f := &File{ctx: ctx, add: add, mapping: snap.Mapping(), rowIDs: opts.RowIDs}
+	f := &File{ctx: ctx, hold: parallel.NewHold(ctx), add: add, mapping: snap.Mapping(), rowIDs: opts.RowIDs}
 	if err := f.planColumns(snap, opts); err != nil {
 		return nil, f.annotate(err)
 	}
@@ -81,7 +83,7 @@ func OpenFile(ctx context.Context, t *table.Table, snap *txlog.Snapshot, add *tx
 	if f.object, err = t.OpenFile(ctx, snap, add.Path, add.Size); err != nil {
 		return nil, f.annotate(err)
 	}
-	if f.parquet, err = parquetio.Open(f.object, f.object.Size()); err == nil && !opts.KeepDeleted {
+	if err = f.readFooter(snap); err == nil && !opts.KeepDeleted {
 		err = f.loadDeleted(t, snap)
 	}
 	if err != nil {
@@ -91,6 +93,16 @@ func OpenFile(ctx context.Context, t *table.Table, snap *txlog.Snapshot, add *tx
 	f.cutParts()
 	f.groups = opts.Filter.rowGroups(add, f.parquet)
 	return f, nil
+}
+
+func (f *File) readFooter(snap *txlog.Snapshot) (err error) {
+	if err := f.hold.Raise(parquetio.SchemaMemory(snap.Schema())); err != nil {
+		return err
+	}
+	if f.parquet, err = parquetio.Open(f.object, f.object.Size()); err != nil {
+		return err
+	}
+	return f.hold.Raise(f.parquet.Memory())
 }
 
 func (f *File) annotate(err error) error { return fmt.Errorf("data file %s: %w", f.add.Path, err) }
@@ -212,4 +224,7 @@ func (f *File) PartRows(part int) (first, rows int64) {
 }
 
 // Close closes the file. Its readers fail from then on.
-func (f *File) Close() error { return f.object.Close() }
+func (f *File) Close() error {
+	f.hold.Release()
+	return f.object.Close()
+}

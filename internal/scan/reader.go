@@ -38,7 +38,7 @@ func (f *File) Read(part int) *Reader {
 func (f *File) ReadAll() *Reader { return f.read(parquetio.ReadOptions{RowGroups: f.groups}) }
 
 func (f *File) read(opts parquetio.ReadOptions) *Reader {
-	opts.Schema, opts.Mapping = f.stored, f.mapping
+	opts.Schema, opts.Mapping, opts.Budgeted = f.stored, f.mapping, true
 	r := &Reader{file: f, options: opts, owned: make([]*batch.Column, len(f.schema))}
 	r.out = batch.Batch{Schema: f.schema, Columns: make([]*batch.Column, len(f.schema))}
 	if f.deleted != nil {

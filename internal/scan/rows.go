@@ -32,8 +32,8 @@ func Rows(ctx context.Context, t *table.Table, snap *txlog.Snapshot, q Query, yi
 	return Limit(q.Limit, yield, func(yield func(*batch.Batch) error) error {
 		s := &scanner{table: t, snap: snap, selection: selection, limit: q.Limit, yield: yield}
 		s.spare.New = func() any { return batch.New(selection.Output) }
-		ahead := min(max(runtime.GOMAXPROCS(0)-1, 1), maxPartsAhead)
-		return parallel.Pipeline{Ahead: ahead, Bytes: partBytes}.Run(ctx, s.openFiles)
+		ahead := t.Limits().Memory.Workers(min(max(runtime.GOMAXPROCS(0)-1, 1), maxPartsAhead), 2*partBytes)
+		return parallel.Pipeline{Ahead: ahead, Bytes: partBytes, Budgeted: true}.Run(ctx, s.openFiles)
 	})
 }
 

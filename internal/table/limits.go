@@ -9,6 +9,8 @@ import (
 
 // Limits bounds the work that the tables of one source do at once, and so its memory.
 type Limits struct {
+	// Memory is nil if there is no limit. Work takes its slot below before it reserves any.
+	Memory *parallel.Budget
 	// Renders has a slot for each core, since more renders of row views would only take more memory.
 	Renders parallel.Semaphore
 	// Corrections has few slots, since the correction of a large data file uses every core by itself.
@@ -25,7 +27,10 @@ func NewLimits() *Limits {
 }
 
 // Limits returns the limits that the table shares with the others of its source.
-func (t *Table) Limits() *Limits {
-	t.source.limitsOnce.Do(func() { t.source.limits = NewLimits() })
-	return t.source.limits
+func (t *Table) Limits() *Limits { return t.source.Limits() }
+
+// Limits returns the limits that the source's tables share.
+func (s *Source) Limits() *Limits {
+	s.limitsOnce.Do(func() { s.limits = NewLimits() })
+	return s.limits
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/deltafs/deltafs/internal/commit"
 	"github.com/deltafs/deltafs/internal/definition"
 	"github.com/deltafs/deltafs/internal/input"
+	"github.com/deltafs/deltafs/internal/parallel"
 	"github.com/deltafs/deltafs/internal/rules"
 	"github.com/deltafs/deltafs/internal/scan"
 	"github.com/deltafs/deltafs/internal/storage"
@@ -99,7 +100,7 @@ func (a *appender) attempt(ctx context.Context, snap *txlog.Snapshot) (result co
 		return commit.Result{Version: snap.Version()}, nil
 	}
 	if snap != nil && !a.locked && rules.HasIdentity(snap.Schema()) {
-		if err := a.table.IdentityLock.Acquire(ctx, 1); err != nil {
+		if err := parallel.Await(ctx, func() error { return a.table.IdentityLock.Acquire(ctx, 1) }); err != nil {
 			return result, err
 		}
 		a.locked = true

@@ -56,7 +56,7 @@ func (l *loader) copyRowGroups(ctx context.Context, file *parquetio.File, progre
 	}
 	for group := 0; group < file.NumRowGroups(); {
 		err := l.files.unpartitioned().extend(func(w *parquetio.Writer) (err error) {
-			group, err = w.CopyRowGroups(file, group, l.files.spec.TargetSize, check)
+			group, err = w.CopyRowGroups(ctx, file, group, l.files.spec.TargetSize, check)
 			return err
 		})
 		if err != nil {

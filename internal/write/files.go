@@ -10,6 +10,7 @@ import (
 	"github.com/deltafs/deltafs/engine/batch"
 	"github.com/deltafs/deltafs/internal/commit"
 	"github.com/deltafs/deltafs/internal/parallel"
+	"github.com/deltafs/deltafs/internal/parquetio"
 	"github.com/deltafs/deltafs/internal/rules"
 	"github.com/deltafs/deltafs/internal/spill"
 	"github.com/deltafs/deltafs/internal/table"
@@ -22,6 +23,8 @@ const (
 	parallelSyncs = 16
 	// parallelEncoders bounds the partitions that Close encodes at once. Each holds a row group.
 	parallelEncoders = 4
+	// partitionMemory is about what a partition takes apart from its rows, with the action of its file.
+	partitionMemory = 2 << 10
 )
 
 // FilesOptions say what kind of files to write.
@@ -54,6 +57,9 @@ type Files struct {
 	waiting    *spill.Store
 	syncs      parallel.Group
 	abort      sync.Once
+
+	hold                     *parallel.Hold
+	expected, given, largest int64 // bytes of rows: likely in all, so far, and in one batch
 }
 
 // NewFiles returns a writer of files for a version, which may be yet to be committed.
@@ -61,6 +67,7 @@ type Files struct {
 func NewFiles(ctx context.Context, t *table.Table, s rules.Shape, opts FilesOptions) *Files {
 	f := &Files{table: t, spec: newFileSpec(s, opts), waiting: spill.New(t.Cache, spill.DefaultLimit)}
 	f.ctx, f.cancel = context.WithCancelCause(ctx)
+	f.hold = parallel.NewHold(f.ctx)
 	f.syncs.SetLimit(parallelSyncs)
 	return f
 }
@@ -71,6 +78,13 @@ func (f *Files) Write(b *batch.Batch) error {
 		return err
 	}
 	data := f.spec.project(b)
+	if f.hold != nil {
+		size := int64(data.MemorySize())
+		f.given, f.largest = f.given+size, max(f.largest, size)
+		if err := f.reserve(1); err != nil {
+			return err
+		}
+	}
 	if len(f.spec.partitionColumns) == 0 {
 		return f.unpartitioned().write(data)
 	}
@@ -94,6 +108,20 @@ func (f *Files) Write(b *batch.Batch) error {
 	return nil
 }
 
+// reserve waits for the memory that the rows take, with some partitions being encoded at once.
+func (f *Files) reserve(encoders int) error {
+	rows, writers := max(f.expected, f.given), int64(min(encoders, max(len(f.partitions), 1)))
+	need := writers*parquetio.SchemaMemory(f.spec.stored) +
+		parquetio.WriterMemory(min(rows, writers*parquetio.DefaultRowGroupBytes), min(rows, writers*f.largest))
+	if len(f.spec.partitionColumns) > 0 { // which may have rows waiting
+		need += min(rows, spill.DefaultLimit) + 2*f.largest + int64(len(f.partitions))*partitionMemory
+	}
+	if len(f.partitions) > 0 && f.partitions[0].open != nil && f.partitions[0].open.encoder != nil {
+		need += f.partitions[0].open.encoder.FooterMemory()
+	}
+	return f.hold.Raise(need)
+}
+
 // unpartitioned returns the one writer of a table without partitions.
 func (f *Files) unpartitioned() *partitionWriter {
 	if len(f.partitions) == 0 {
@@ -105,12 +133,14 @@ func (f *Files) unpartitioned() *partitionWriter {
 // Close makes the files durable and returns their actions.
 func (f *Files) Close() ([]*txlog.Add, error) {
 	defer f.cancel(errors.New("the data files are closed"))
+	defer f.hold.Release()
 	defer f.waiting.Close()
-	if err := f.waiting.Shrink(); err != nil {
+	width := f.table.Limits().Memory.Workers(min(runtime.GOMAXPROCS(0), parallelEncoders), parquetio.WriterMemory(parquetio.DefaultRowGroupBytes, f.largest))
+	if err := cmp.Or(f.reserve(width), f.waiting.Shrink()); err != nil {
 		return nil, err
 	}
 	var encoders parallel.Group
-	encoders.SetLimit(min(runtime.GOMAXPROCS(0), parallelEncoders))
+	encoders.SetLimit(width)
 	for _, s := range f.partitions {
 		encoders.Go(func() error { return f.failOn(s.drain(f.waiting)) })
 	}
@@ -142,6 +172,7 @@ func (f *Files) Abort() {
 		f.cancel(errors.New("the data files are discarded"))
 		_ = f.syncs.Wait() // whatever became of the files, they are deleted
 		f.waiting.Close()
+		f.hold.Release()
 		var names []string
 		for _, s := range f.partitions {
 			if s.open != nil {

@@ -56,6 +56,7 @@ func (l *loader) loadFile(ctx context.Context, src input.Source, progress func(d
 		return err
 	}
 	if file == nil {
+		l.files.expected += src.Size
 		return l.read(ctx, src, progress, l.files.Write)
 	}
 	err = l.copyRowGroups(ctx, file, func(fraction float64) { progress(int64(fraction*float64(src.Size)), src.Size) })
