@@ -104,7 +104,7 @@ func checkChanges(t *testing.T, tbl *table.Table, newest int64) {
 func rowsUnder(t *testing.T, tbl *table.Table, snap, later *txlog.Snapshot) rowBag {
 	c := &content{columns: later.Schema()}
 	for add := range snap.Files() {
-		c.pieces = append(c.pieces, filePiece{&source{tbl, later, c.columns}, add})
+		c.pieces = append(c.pieces, filePiece{&source{table: tbl, snap: later, columns: c.columns}, add})
 	}
 	var lines bytes.Buffer
 	must(0, stream(t.Context(), &lines, c, Layout{Format: "jsonl"}))

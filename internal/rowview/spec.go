@@ -82,7 +82,7 @@ func (s Spec) content(ctx context.Context) (c *content, err error) {
 	if err != nil {
 		return nil, err
 	}
-	c.filtered = s.Query.Where != ""
+	c.filtered, c.memory = s.Query.Where != "", s.table.Limits().Memory
 	if c.key = digest(c.key, s.Query); s.Query.Limit != 0 {
 		c.key = s.key() // other versions share none of its segments
 	}
