@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"runtime"
 	"runtime/debug"
@@ -18,7 +19,7 @@ import (
 
 const (
 	// revision must grow whenever the same input gets other corrected bytes.
-	revision = 1
+	revision = 2
 	// smallFile is the size up to which a corrected file is cached whole, so
 	// that opening it takes one file and not two.
 	smallFile = 64 << 10
@@ -77,6 +78,51 @@ func (f *file) saveInfo(key string, known fileInfo) {
 	f.dataset.table.Cache.SetMetadata(key, saved)
 }
 
+// correctedSize corrects the file to learn its size, and keeps the bytes if a read is likely.
+func (f *file) correctedSize(ctx context.Context) (int64, error) {
+	newest := f.dataset.table.Log.Cached()
+	keep, done := f.dataset.memory.unread.admit(f, newest == nil || f.dataset.snap.Version() >= newest.Version())
+	var entrySize int64
+	defer func() { done(entrySize) }()
+	if !keep {
+		return f.measure(ctx)
+	}
+	h, err := f.openCorrected(ctx)
+	if err != nil {
+		return 0, err
+	}
+	entrySize = h.entrySize
+	return h.size, h.Close()
+}
+
+// measure corrects the file, and keeps only its size.
+func (f *file) measure(ctx context.Context) (int64, error) {
+	key, err := f.currentKey(ctx)
+	if err != nil {
+		return 0, err
+	}
+	// Through an entry, callers share the work.
+	cache, sizeKey := f.dataset.table.Cache, key+" size"
+	defer cache.Remove(sizeKey)
+	entry, err := cache.Fill(ctx, sizeKey, func(ctx context.Context, entry *os.File) error {
+		size, err := f.correct(ctx, key, io.Discard)
+		if err != nil {
+			return err
+		}
+		return binary.Write(entry, binary.LittleEndian, size)
+	})
+	if err != nil {
+		return 0, err
+	}
+	defer entry.Close()
+	var size int64
+	if binary.Read(io.NewSectionReader(entry, 0, 8), binary.LittleEndian, &size) != nil {
+		return 0, errBadEntry
+	}
+	f.dataset.memory.setInfo(f.key(), fileInfo{size: size, corrected: true})
+	return size, nil
+}
+
 // openCorrected opens the cached correction, making it first if need be.
 func (f *file) openCorrected(ctx context.Context) (*spliced, error) {
 	key, err := f.currentKey(ctx)
@@ -92,10 +138,12 @@ func (f *file) openCorrected(ctx context.Context) (*spliced, error) {
 		return nil, err
 	}
 	if h.needsOriginal() {
-		if h.original, err = f.openOriginal(ctx, f.add.Size); err != nil {
+		o, err := f.openOriginal(ctx, f.add.Size)
+		if err != nil {
 			_ = h.Close()
 			return nil, err
 		}
+		h.attach(o, f.add.Path)
 	}
 	f.dataset.memory.setInfo(f.key(), fileInfo{size: h.size, corrected: true})
 	return h, nil
@@ -103,10 +151,7 @@ func (f *file) openCorrected(ctx context.Context) (*spliced, error) {
 
 func (f *file) openEntry(ctx context.Context, key string) (*spliced, error) {
 	entry, err := f.dataset.table.Cache.Fill(ctx, key, func(ctx context.Context, entry *os.File) error {
-		size, err := f.correct(ctx, entry)
-		if err == nil {
-			f.saveInfo(key, fileInfo{size: size, corrected: true})
-		}
+		_, err := f.correct(ctx, key, entry)
 		return err
 	})
 	if err != nil {
@@ -119,8 +164,8 @@ func (f *file) openEntry(ctx context.Context, key string) (*spliced, error) {
 	return h, err
 }
 
-// correct writes the cache's entry, and returns the size of the file that it stands for.
-func (f *file) correct(ctx context.Context, entry *os.File) (int64, error) {
+// correct writes the cache's entry, and saves and returns the size of the file that it stands for.
+func (f *file) correct(ctx context.Context, key string, entry io.Writer) (int64, error) {
 	if f.add.Size >= largeFile {
 		slots := f.dataset.table.Limits().Corrections
 		if err := slots.Acquire(ctx); err != nil {
@@ -146,5 +191,9 @@ func (f *file) correct(ctx context.Context, entry *os.File) (int64, error) {
 	if err := parquetio.Correct(ctx, stored, target, deleted, w); err != nil {
 		return 0, err
 	}
-	return w.size, w.finish()
+	if err := w.finish(); err != nil {
+		return 0, err
+	}
+	f.saveInfo(key, fileInfo{size: w.size, corrected: true})
+	return w.size, nil
 }

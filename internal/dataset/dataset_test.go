@@ -265,13 +265,13 @@ func FuzzReadExtents(f *testing.F) {
 	var entry bytes.Buffer
 	w := newSpliceWriter(&entry)
 	fmt.Fprint(w, "new")
-	testkit.Must(f, errors.Join(w.Reuse(4, 100), w.finish()))
+	testkit.Must(f, errors.Join(w.Reuse(4, 100), w.Defer(104, 50), w.finish()))
 	f.Add(entry.Bytes())
 	f.Fuzz(func(t *testing.T, entry []byte) {
 		extents, _ := readExtents(bytes.NewReader(entry), int64(len(entry)))
 		var start int64
 		for _, e := range extents {
-			if e.end <= start || !e.original && e.end+e.shift > int64(len(entry)) {
+			if e.end <= start || e.source == fromEntry && e.end+e.shift > int64(len(entry)) {
 				t.Fatalf("accepted %+v", extents)
 			}
 			start = e.end

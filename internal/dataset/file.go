@@ -50,11 +50,8 @@ func (f *file) Size(ctx context.Context) (int64, error) {
 	if err != nil || ok {
 		return known.size, f.explain(err)
 	}
-	h, err := f.openCorrected(ctx)
-	if err != nil {
-		return 0, f.explain(err)
-	}
-	return h.size, h.Close()
+	size, err := f.correctedSize(ctx)
+	return size, f.explain(err)
 }
 
 func (f *file) Open(ctx context.Context) (served.Handle, error) {
@@ -75,6 +72,7 @@ func (f *file) Open(ctx context.Context) (served.Handle, error) {
 		}
 		return h, nil
 	}
+	f.dataset.memory.unread.opened(f)
 	h, err := f.openCorrected(ctx)
 	if err != nil {
 		return nil, f.explain(err)

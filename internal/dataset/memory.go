@@ -19,7 +19,8 @@ type Memory struct {
 	mu         sync.Mutex
 	infos, old map[fileKey]fileInfo
 	shapes     []*shape // served lately, oldest first
-	newest     laidOut  // from which the next version's tree is derived
+	unread     unreadCorrections
+	newest     laidOut // from which the next version's tree is derived
 }
 
 // laidOut is the tree of a snapshot.

@@ -9,6 +9,8 @@ import (
 	"io"
 	"os"
 	"sort"
+
+	"github.com/deltafs/deltafs/internal/parquetio"
 )
 
 // A cache entry holds the bytes of a corrected file that its original lacks.
@@ -23,11 +25,20 @@ const (
 
 var errBadEntry = errors.New("a damaged entry in the cache")
 
+// source is where the bytes of an extent come from.
+type source uint8
+
+const (
+	fromEntry source = iota
+	fromOriginal
+	fromPage // one page of the original, converted when it is read
+)
+
 // extent is a range of a corrected file.
 type extent struct {
-	end      int64 // in the corrected file
-	shift    int64 // from there to the same byte in the source
-	original bool  // the source is the original, and not the entry
+	end    int64 // in the corrected file
+	shift  int64 // from its start there to its start in the source
+	source source
 }
 
 // spliceWriter writes an entry. It is a parquetio.Sink.
@@ -44,7 +55,7 @@ func newSpliceWriter(entry io.Writer) *spliceWriter {
 }
 
 func (w *spliceWriter) Write(p []byte) (int, error) {
-	w.add(false, w.written, int64(len(p)))
+	w.add(fromEntry, w.written, int64(len(p)))
 	w.written += int64(len(p))
 	return w.entry.Write(p)
 }
@@ -54,14 +65,19 @@ func (w *spliceWriter) Reuse(offset, size int64) error {
 		_, err := io.CopyN(w, io.NewSectionReader(w.copyFrom, offset, size), size)
 		return err
 	}
-	w.add(true, offset, size)
+	w.add(fromOriginal, offset, size)
 	return nil
 }
 
-func (w *spliceWriter) add(original bool, offset, size int64) {
-	e := extent{end: w.size + size, shift: offset - w.size, original: original}
+func (w *spliceWriter) Defer(offset, size int64) error {
+	w.add(fromPage, offset, size)
+	return nil
+}
+
+func (w *spliceWriter) add(from source, offset, size int64) {
+	e := extent{end: w.size + size, shift: offset - w.size, source: from}
 	w.size = e.end
-	if last := len(w.extents) - 1; last >= 0 && w.extents[last].original == original && w.extents[last].shift == e.shift {
+	if last := len(w.extents) - 1; last >= 0 && from != fromPage && w.extents[last].source == from && w.extents[last].shift == e.shift {
 		w.extents = w.extents[:last]
 	}
 	w.extents = append(w.extents, e)
@@ -72,9 +88,7 @@ func (w *spliceWriter) finish() error {
 		var list []byte
 		for _, e := range w.extents {
 			list = binary.LittleEndian.AppendUint64(binary.LittleEndian.AppendUint64(list, uint64(e.end)), uint64(e.shift))
-			if list = append(list, 0); e.original {
-				list[len(list)-1] = 1
-			}
+			list = append(list, byte(e.source))
 		}
 		list = append(binary.LittleEndian.AppendUint32(list, uint32(len(w.extents))), spliceMagic...)
 		_, _ = w.entry.Write(list) // an error comes back from Flush
@@ -84,10 +98,13 @@ func (w *spliceWriter) finish() error {
 
 // spliced reads a corrected file.
 type spliced struct {
-	entry    *os.File
-	original *original // set by the caller, if needed
-	extents  []extent
-	size     int64
+	entry     *os.File
+	entrySize int64
+	original  *original // set by attach, if needed
+	pages     deferredPages
+	extents   []extent
+	size      int64
+	path      string // of the data file
 }
 
 func openSpliced(entry *os.File) (*spliced, error) {
@@ -99,7 +116,7 @@ func openSpliced(entry *os.File) (*spliced, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &spliced{entry: entry, extents: extents, size: extents[len(extents)-1].end}, nil
+	return &spliced{entry: entry, entrySize: info.Size(), extents: extents, size: extents[len(extents)-1].end}, nil
 }
 
 // readExtents returns at least one extent.
@@ -122,8 +139,9 @@ func readExtents(entry io.ReaderAt, size int64) ([]extent, error) {
 	}
 	extents := make([]extent, 0, count)
 	for start := int64(0); len(list) > 0; list = list[extentBytes:] {
-		e := extent{end: int64(binary.LittleEndian.Uint64(list)), shift: int64(binary.LittleEndian.Uint64(list[8:])), original: list[16] == 1}
-		if e.end <= start || e.shift < -start || !e.original && e.shift > listAt-e.end {
+		e := extent{end: int64(binary.LittleEndian.Uint64(list)), shift: int64(binary.LittleEndian.Uint64(list[8:])), source: source(list[16])}
+		if e.end <= start || e.shift < -start || e.source > fromPage ||
+			e.source == fromEntry && e.shift > listAt-e.end || e.source == fromPage && e.end-start > parquetio.MaxDeferredPage {
 			return nil, errBadEntry
 		}
 		extents, start = append(extents, e), e.end
@@ -131,7 +149,11 @@ func readExtents(entry io.ReaderAt, size int64) ([]extent, error) {
 	return extents, nil
 }
 
-func (s *spliced) needsOriginal() bool { return len(s.extents) > 1 || s.extents[0].original }
+func (s *spliced) needsOriginal() bool { return len(s.extents) > 1 || s.extents[0].source != fromEntry }
+
+func (s *spliced) attach(o *original, path string) {
+	s.original, s.pages.original, s.path = o, o.reader, path
+}
 
 func (s *spliced) ReadAt(_ context.Context, p []byte, off int64) (n int, err error) {
 	i := sort.Search(len(s.extents), func(i int) bool { return s.extents[i].end > off })
@@ -139,21 +161,35 @@ func (s *spliced) ReadAt(_ context.Context, p []byte, off int64) (n int, err err
 		if i == len(s.extents) {
 			return n, io.EOF
 		}
-		e := s.extents[i]
-		var source io.ReaderAt = s.entry
-		if e.original {
-			source = s.original.reader
-		}
-		part := p[n:][:min(int64(len(p)-n), e.end-off)]
-		if got, err := source.ReadAt(part, off+e.shift); got < len(part) {
-			if errors.Is(err, io.EOF) {
-				err = fmt.Errorf("the source of a corrected file is cut short: %w", io.ErrUnexpectedEOF)
-			}
-			return n, err
+		part := p[n:][:min(int64(len(p)-n), s.extents[i].end-off)]
+		if err := s.readExtent(i, part, off); errors.Is(err, io.EOF) {
+			return n, fmt.Errorf("the source of a corrected file is cut short: %w", io.ErrUnexpectedEOF)
+		} else if err != nil {
+			return n, fmt.Errorf("data file %q: %w", s.path, err)
 		}
 		n, off = n+len(part), off+int64(len(part))
 	}
 	return n, nil
+}
+
+// readExtent fills p from off, which lie within extent i.
+func (s *spliced) readExtent(i int, p []byte, off int64) error {
+	e := s.extents[i]
+	var from io.ReaderAt = s.entry
+	switch e.source {
+	case fromOriginal:
+		from = s.original.reader
+	case fromPage:
+		var start int64
+		if i > 0 {
+			start = s.extents[i-1].end
+		}
+		return s.pages.read(p, start+e.shift, e.end-start, off-start)
+	}
+	if got, err := from.ReadAt(p, off+e.shift); got < len(p) {
+		return err
+	}
+	return nil
 }
 
 func (s *spliced) Backing() *os.File {

@@ -49,6 +49,8 @@ type Sink interface {
 	io.Writer
 	// Reuse adds a range of the original's bytes.
 	Reuse(offset, size int64) error
+	// Defer adds the size bytes that File.ConvertPage makes of the original's page at offset.
+	Defer(offset, size int64) error
 }
 
 // Conforms reports whether the file, as it is, shows plain readers the target.
@@ -58,9 +60,9 @@ func (f *File) Conforms(target Target) (bool, error) {
 }
 
 // Correct makes a file that shows the target and lacks the deleted rows, which
-// may be nil. It reuses each column chunk that is right, filters the pages of
-// those that only lose rows, and rewrites the others, on all cores and in
-// bounded memory. The same input gives the same bytes.
+// may be nil. It reuses each column chunk that is right, defers the pages of
+// INT96, filters the pages of chunks that only lose rows, and rewrites the others,
+// on all cores and in bounded memory. The same input gives the same bytes.
 func Correct(ctx context.Context, f *File, target Target, deleted *roaring64.Bitmap, sink Sink) error {
 	plan, err := newCorrectPlan(f, target)
 	if err != nil {
@@ -130,12 +132,17 @@ func (c *correction) deletedIn(group int) int64 {
 
 // send passes a chunk to the sink: the original's if that serves, or else a new one.
 func (c *correction) send(ctx context.Context, job correctJob, out *parallel.Output) error {
-	in := c.stored[job.leaf]
-	if in != nil && job.rows == c.file.RowGroupRows(job.group) && widelyRead(c.file.meta.RowGroups[job.group].Columns[in.column].MetaData.Codec) {
+	in, whole := c.stored[job.leaf], job.rows == c.file.RowGroupRows(job.group)
+	if in != nil && whole && widelyRead(c.file.meta.RowGroups[job.group].Columns[in.column].MetaData.Codec) {
 		return out.Send(0, func() error {
 			c.addToFooter(job, c.file.reusedChunk(job.group, in.column, c.leaves[job.leaf]))
 			return c.sink.Reuse(c.file.chunkRange(job.group, in.column))
 		})
+	}
+	if in == nil && whole && c.file.size > maxEagerFile {
+		if sent, err := c.sendDeferred(ctx, job, out); sent || err != nil {
+			return err
+		}
 	}
 	var chunk outChunk
 	err := out.Stream(c.sink, func(w io.Writer) (err error) {
@@ -147,6 +154,31 @@ func (c *correction) send(ctx context.Context, job correctJob, out *parallel.Out
 	}
 	return out.Send(0, func() error {
 		c.addToFooter(job, chunk)
+		return nil
+	})
+}
+
+// sendDeferred passes a chunk to the sink unconverted, if only its INT96 is wrong.
+func (c *correction) sendDeferred(ctx context.Context, job correctJob, out *parallel.Output) (sent bool, err error) {
+	leaf := c.leaves[job.leaf]
+	in := c.source.storedLeaf(leaf, true)
+	if in == nil {
+		return false, nil
+	}
+	chunk, pages, err := deferChunk(ctx, c.file, job.group, in, leaf)
+	if err != nil {
+		return false, fmt.Errorf("column %s: %w", strings.Join(leaf.logicalPath(), "."), err)
+	}
+	if pages == nil {
+		return false, nil
+	}
+	return true, out.Send(0, func() error {
+		c.addToFooter(job, chunk)
+		for _, p := range pages {
+			if err := c.sink.Defer(p.offset, p.size); err != nil {
+				return err
+			}
+		}
 		return nil
 	})
 }

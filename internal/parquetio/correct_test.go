@@ -24,6 +24,19 @@ type memorySink struct {
 	bytes.Buffer
 	original []byte
 	reused   int64
+	deferred int64
+}
+
+func (s *memorySink) Defer(offset, size int64) error {
+	f, err := Open(bytes.NewReader(s.original), int64(len(s.original)))
+	if err != nil {
+		return err
+	}
+	page := make([]byte, size)
+	err = f.ConvertPage(page, offset)
+	s.deferred += size
+	s.Write(page)
+	return err
 }
 
 func (s *memorySink) Reuse(offset, size int64) error {
@@ -193,6 +206,8 @@ func TestCorrectMakesOnlyWhatDiffers(t *testing.T) {
 type failingSink struct{ error }
 
 func (s failingSink) Reuse(_, _ int64) error { return s.error }
+
+func (s failingSink) Defer(_, _ int64) error { return s.error }
 
 func (s failingSink) Write(p []byte) (int, error) {
 	if len(p) > len(fileMagic) {

@@ -133,12 +133,17 @@ func (o *outPages) data(e *pageEncoder, body []byte, count int, encoding format.
 
 // compressed is like data, for a body that is compressed already.
 func (o *outPages) compressed(e *pageEncoder, body []byte, plainSize, count int, encoding format.Encoding) (header, data []byte, err error) {
+	header, err = o.dataHeader(e, plainSize, len(body), count, encoding)
+	return header, body, err
+}
+
+// dataHeader adds a data page of these sizes to the chunk, and returns its header.
+func (o *outPages) dataHeader(e *pageEncoder, plainSize, size, count int, encoding format.Encoding) ([]byte, error) {
 	o.chunk.NumValues += int64(count)
-	header, err = o.header(e, encoding, outPageHeader{
-		Type: format.DataPage, PlainSize: int32(plainSize), CompressedSize: int32(len(body)),
+	return o.header(e, encoding, outPageHeader{
+		Type: format.DataPage, PlainSize: int32(plainSize), CompressedSize: int32(size),
 		Data: thrift.New(outDataHeader{NumValues: int32(count), Encoding: encoding, DefEncoding: format.RLE, RepEncoding: format.RLE}),
 	})
-	return header, body, err
 }
 
 // dictionary is like data, for the page that goes first in the chunk.
@@ -147,12 +152,19 @@ func (o *outPages) dictionary(e *pageEncoder, body []byte, entries int) (header,
 	if e.page, err = o.compress(e.page, body); err != nil {
 		return nil, nil, err
 	}
-	header, err = o.header(e, v1Dictionary, outPageHeader{
-		Type: format.DictionaryPage, PlainSize: int32(len(body)), CompressedSize: int32(len(e.page)),
+	header, err = o.dictionaryHeader(e, len(body), len(e.page), entries)
+	o.literal = 0
+	return header, e.page, err
+}
+
+// dictionaryHeader is like dataHeader, for the dictionary page.
+func (o *outPages) dictionaryHeader(e *pageEncoder, plainSize, size, entries int) ([]byte, error) {
+	header, err := o.header(e, v1Dictionary, outPageHeader{
+		Type: format.DictionaryPage, PlainSize: int32(plainSize), CompressedSize: int32(size),
 		Dictionary: thrift.New(format.DictionaryPageHeader{NumValues: int32(entries), Encoding: v1Dictionary}),
 	})
-	o.chunk.DataOffset, o.literal = int64(len(header)+len(e.page)), 0
-	return header, e.page, err
+	o.chunk.DataOffset = int64(len(header) + size)
+	return header, err
 }
 
 func (o *outPages) header(e *pageEncoder, encoding format.Encoding, h outPageHeader) ([]byte, error) {
