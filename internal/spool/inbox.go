@@ -1,20 +1,28 @@
 package spool
 
 import (
+	"context"
 	"log/slog"
 	"sync"
 	"sync/atomic"
 	"time"
 
 	"github.com/google/uuid"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/deltafs/deltafs/engine"
 	"github.com/deltafs/deltafs/internal/printable"
 	"github.com/deltafs/deltafs/internal/ways"
 )
 
-// concurrentCommits bounds the drops that load into one table at a time, and so their memory.
-const concurrentCommits = 4
+const (
+	// concurrentCommits bounds the drops that load into one table at a time, and so their memory.
+	concurrentCommits = 4
+	// smallAppends of up to smallAppendBytes take the place of one drop. They
+	// mostly wait for the store, and share their listings of the log meanwhile.
+	smallAppends     = 16
+	smallAppendBytes = 64 << 10
+)
 
 // Inbox is the incoming/ and rejected/ of one table.
 type Inbox struct {
@@ -25,7 +33,7 @@ type Inbox struct {
 	logger   *slog.Logger
 	root     *Node
 	edit     *Node // edit/, in the inbox of working copies
-	slots    chan struct{}
+	slots    *semaphore.Weighted
 
 	mu      sync.Mutex // guards every node, drop and handle of the inbox
 	changed sync.Cond  // signals the end of a commit, or of a writer
@@ -40,7 +48,7 @@ func newInbox(s *Spool, location string, table Table) *Inbox {
 	in := &Inbox{
 		spool: s, location: location, table: table, files: s.state.tableDir(location),
 		logger: s.opts.Logger.With("table", printable.Line(location)),
-		slots:  make(chan struct{}, concurrentCommits),
+		slots:  semaphore.NewWeighted(concurrentCommits * smallAppends),
 	}
 	in.changed.L = &in.mu
 	in.root = in.newFixedDir(engine.AppendOptions{})
@@ -50,6 +58,16 @@ func newInbox(s *Spool, location string, table Table) *Inbox {
 		}
 	}
 	return in
+}
+
+// takeTurn waits until one more load may run, and returns what ends it.
+func (in *Inbox) takeTurn(smallAppend bool) (end func()) {
+	weight := int64(smallAppends)
+	if smallAppend {
+		weight = 1
+	}
+	_ = in.slots.Acquire(context.Background(), weight) // only a context's end fails it
+	return func() { in.slots.Release(weight) }
 }
 
 // plan returns a commit for a new file, or nil if that would take asking the table.

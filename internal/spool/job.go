@@ -133,8 +133,7 @@ func (j *job) run(renamed bool) (err error) {
 			err = fmt.Errorf("%w: internal error: %v", engine.ErrOutcomeUnknown, cause)
 		}
 	}()
-	in.slots <- struct{}{}
-	defer func() { <-in.slots }()
+	defer in.takeTurn(j.isSmallAppend())()
 
 	load, err := j.unloaded()
 	if err != nil || len(load) == 0 {
@@ -169,6 +168,13 @@ func (j *job) run(renamed bool) (err error) {
 		return err
 	}
 	return j.append(load, inputs)
+}
+
+// isSmallAppend reports whether the job loads one small file, and reads none of the table's rows.
+func (j *job) isSmallAppend() bool {
+	o := j.opts
+	keys := len(o.UpsertKeys) + len(o.DeleteKeys) + len(o.UpdateKeys) + len(o.ApplyKeys)
+	return len(j.members) == 1 && j.members[0].size <= smallAppendBytes && keys == 0 && o.Save == nil && !replacesRows(o)
 }
 
 // unopened is the path of a file that takes a descriptor only while it is read.

@@ -167,8 +167,7 @@ func (l *logFile) commit(seg *segment) (err error) {
 			err = fmt.Errorf("internal error: %v", cause)
 		}
 	}()
-	in.slots <- struct{}{}
-	defer func() { <-in.slots }()
+	defer in.takeTurn(false)()
 	done, err := seg.readProgress()
 	if err == nil && done.Rejected == "" {
 		done.Bad, err = l.load(seg, done)
