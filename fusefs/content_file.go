@@ -25,6 +25,8 @@ type contentFile struct {
 	find func() (*engine.File, error)
 	// selected says that its path chose its cost, so the work ends with a killed caller.
 	selected bool
+	// remote marks a data file whose bytes are fetched as they are read.
+	remote bool
 
 	mu      sync.Mutex
 	file    *engine.File // while it is open
@@ -143,6 +145,8 @@ func (f *contentFile) open(r request, _ int) (handle, openMode, error) {
 	case f.backing != 0:
 		return h, openMode{flags: fuse.FOPEN_PASSTHROUGH | fuse.FOPEN_NOFLUSH, backing: f.backing}, nil
 	case h.size == unknownSize, r.fs.mapsDirectFiles() && reader.Backing() != nil && f.habits.suitStreaming(h.size):
+		return h, directMode, nil
+	case f.remote && r.fs.mapsDirectFiles() && reader.Backing() == nil && f.habits.suitFetching(h.size):
 		return h, directMode, nil
 	}
 	return h, cachedMode, nil

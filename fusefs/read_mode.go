@@ -12,6 +12,8 @@ const (
 	// streamSize is the least size of a file on disk that is not cached a second
 	// time. Filling the page cache takes longer than the reads themselves.
 	streamSize = 256 << 20
+	// fetchedWhole is the size up to which any read of a remote file fetches all of it.
+	fetchedWhole = 1 << 20
 
 	// manyStats and manySmallReads are the counts that show a reader's habit.
 	manyStats      = 8
@@ -55,6 +57,12 @@ func (h *readHabits) suitPassthrough(size int64) bool {
 
 func (h *readHabits) suitStreaming(size int64) bool {
 	return size >= streamSize && h.smallReads.Load() < manySmallReads
+}
+
+// suitFetching reports whether a file that has yet to be fetched should bypass the page
+// cache, whose read-ahead would fetch the columns beside those that a query reads.
+func (h *readHabits) suitFetching(size int64) bool {
+	return size > fetchedWhole && h.smallReads.Load() < manySmallReads
 }
 
 // mapDirectCapability came with Linux 6.6. A test clears it to stand for an older kernel.

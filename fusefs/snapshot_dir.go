@@ -120,6 +120,7 @@ func (d snapshotDir) entry(s shown, name string, found engine.DatasetEntry) entr
 		}
 		return pinned.file()
 	})
+	e.node.(*contentFile).remote = d.table.fs.source.Remote()
 	e.ttl = forever // a name's bytes never change, and it still opens after it has left
 	return e
 }

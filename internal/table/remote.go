@@ -4,13 +4,14 @@ import (
 	"context"
 	"strings"
 
+	"github.com/deltafs/deltafs/internal/parquetio"
 	"github.com/deltafs/deltafs/internal/storage"
 	"github.com/deltafs/deltafs/internal/storage/readcache"
 	"github.com/deltafs/deltafs/txlog"
 )
 
 func (s *Source) readCache() *readcache.Cache {
-	s.readsOnce.Do(func() { s.reads = readcache.New(s.Cache) })
+	s.readsOnce.Do(func() { s.reads = readcache.New(s.Cache, parquetio.Layout) })
 	return s.reads
 }
 

@@ -28,8 +28,9 @@ const (
 
 // Cache is safe for concurrent use.
 type Cache struct {
-	disk  *diskcache.Cache
-	ahead chan struct{} // one item for each request that reads ahead
+	disk   *diskcache.Cache
+	layout Layout
+	ahead  chan struct{} // one item for each request that reads ahead
 
 	ctx        context.Context // of the prefetches
 	cancel     context.CancelFunc
@@ -48,9 +49,10 @@ type sharedObject struct {
 	object  *object
 }
 
-// New returns a cache that keeps its data in disk.
-func New(disk *diskcache.Cache) *Cache {
-	c := &Cache{disk: disk, ahead: make(chan struct{}, aheadRequests), shares: map[string]*sharedObject{}}
+// New returns a cache that keeps its data in disk. Read-ahead follows the columns
+// that layout finds in an object; it may be nil.
+func New(disk *diskcache.Cache, layout Layout) *Cache {
+	c := &Cache{disk: disk, layout: layout, ahead: make(chan struct{}, aheadRequests), shares: map[string]*sharedObject{}}
 	c.ctx, c.cancel = context.WithCancel(context.Background())
 	c.prefetches.SetLimit(maxPrefetches)
 	return c
@@ -90,7 +92,7 @@ func (c *Cache) join(ctx context.Context, s *sharedObject, store storage.Store, 
 		}
 	}
 	s.readers++
-	return &reader{ctx, s.object, sync.OnceFunc(func() { c.leave(key, s) })}, nil
+	return &reader{ctx: ctx, object: s.object, leave: sync.OnceFunc(func() { c.leave(key, s) })}, nil
 }
 
 func (c *Cache) leave(key string, s *sharedObject) {
@@ -155,5 +157,5 @@ func (c *Cache) OpenFresh(ctx context.Context, store storage.Store, name string,
 	if eager {
 		o.prefetch()
 	}
-	return &reader{ctx, o, sync.OnceFunc(o.close)}, nil
+	return &reader{ctx: ctx, object: o, leave: sync.OnceFunc(o.close)}, nil
 }

@@ -19,11 +19,12 @@ import (
 // fixture is one object behind a proxy.
 type fixture struct {
 	*testing.T
-	proxy *testkit.Proxy
-	store storage.Store
-	cache *Cache
-	dir   string
-	data  []byte
+	proxy  *testkit.Proxy
+	store  storage.Store
+	cache  *Cache
+	dir    string
+	data   []byte
+	layout [][][2]int64
 }
 
 func newFixture(t *testing.T, size int, limit int64) *fixture {
@@ -44,7 +45,7 @@ func newFixture(t *testing.T, size int, limit int64) *fixture {
 func (f *fixture) restart(limit int64) {
 	disk := diskcache.New(f.dir, limit)
 	f.Cleanup(disk.Close)
-	f.cache = New(disk)
+	f.cache = New(disk, func(io.ReaderAt, int64) [][][2]int64 { return f.layout })
 }
 
 func (f *fixture) open(owner string) storage.Reader {
@@ -114,7 +115,7 @@ func TestTheFirstByteStartsSeveralRequestsAtOnce(t *testing.T) {
 	f.proxy.SetFaults(func(testkit.Request) testkit.Fault { return testkit.StallBody })
 	r := f.open("a")
 	defer r.Close()
-	f.read(r, 0, 1)
+	f.read(r, 0, 512)
 	var ranges []string
 	for start := time.Now(); len(ranges) < 4 && time.Since(start) < 30*time.Second; time.Sleep(time.Millisecond) {
 		for _, request := range f.proxy.Take() {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"sync"
 	"sync/atomic"
@@ -12,8 +13,8 @@ import (
 	"github.com/deltafs/deltafs/internal/storage/diskcache"
 )
 
-// blockBytes is the unit of fetching. It is part of the format of partial entries.
-const blockBytes = 256 << 10
+// blockBytes is the unit of fetching.
+const blockBytes = 32 << 10
 
 // errDisk sends readers past a file that cannot be written.
 var errDisk = errors.New("the cache cannot be written")
@@ -27,6 +28,9 @@ type object struct {
 	file   *diskcache.Pending
 	whole  atomic.Bool
 
+	findColumns sync.Once
+	columns     atomic.Pointer[columns] // what it points to is guarded by mu
+
 	ctx      context.Context // of the fetches, which no single reader may end
 	cancel   context.CancelFunc
 	fetching sync.WaitGroup
@@ -35,7 +39,8 @@ type object struct {
 	changed  chan struct{} // closed when a block arrives or a fetch fails
 	present  []byte        // 1 for each block on disk
 	missing  int
-	inFlight map[int]*fetch // by block
+	inFlight []*fetch // by block
+	fetches  int      // under way
 	pattern  pattern
 	broken   bool // the file cannot be written
 }
@@ -49,7 +54,7 @@ func (c *Cache) newObject(remote storage.Reader, key string) *object {
 	blocks := int((remote.Size() + blockBytes - 1) / blockBytes)
 	o := &object{
 		cache: c, key: key, remote: ranged, size: remote.Size(), changed: make(chan struct{}),
-		present: make([]byte, blocks), inFlight: map[int]*fetch{}, pattern: pattern{read: make([]bool, blocks)},
+		present: make([]byte, blocks), inFlight: make([]*fetch, blocks), pattern: pattern{read: make([]bool, blocks)},
 	}
 	var err error
 	if o.file, err = c.disk.Take(o.partialKey()); err != nil {
@@ -64,7 +69,7 @@ func (c *Cache) newObject(remote storage.Reader, key string) *object {
 	return o
 }
 
-func (o *object) partialKey() string { return "part of " + o.key }
+func (o *object) partialKey() string { return fmt.Sprintf("blocks of %d of %s", blockBytes, o.key) }
 
 func (o *object) close() {
 	o.mu.Lock()
@@ -80,17 +85,17 @@ func (o *object) close() {
 }
 
 // await returns once a range is on disk.
-func (o *object) await(ctx context.Context, off, length int64) error {
-	if length == 0 || o.whole.Load() {
+func (o *object) await(ctx context.Context, read span, copying bool) error {
+	if read.start == read.end || o.whole.Load() {
 		return nil
 	}
-	first, end := int(off/blockBytes), int((off+length-1)/blockBytes)+1
+	first, end := blocksOf(read)
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	o.plan(first, end, off == 0, storage.MayReadAhead(ctx))
+	o.plan(read, copying, storage.MayReadAhead(ctx))
 	var awaited []*fetch
 	for block := first; block < end; block++ {
-		if o.present[block] == 0 {
+		if o.present[block] == 0 && (len(awaited) == 0 || awaited[len(awaited)-1] != o.inFlight[block]) {
 			awaited = append(awaited, o.inFlight[block])
 		}
 	}
@@ -148,14 +153,16 @@ func (o *object) start(first, end int, done func()) {
 	for block := first; block < end; block++ {
 		o.inFlight[block] = f
 	}
+	o.fetches++
 	o.fetching.Go(func() {
 		defer done()
 		err := o.remote.ReadRange(o.ctx, f, f.offset, min(int64(end)*blockBytes, o.size)-f.offset)
 		o.mu.Lock()
 		defer o.mu.Unlock()
 		for block := f.next; block < end; block++ {
-			delete(o.inFlight, block)
+			o.inFlight[block] = nil
 		}
+		o.fetches--
 		f.err, o.broken = err, o.broken || errors.Is(err, errDisk)
 		o.broadcast()
 	})
@@ -171,7 +178,7 @@ func (f *fetch) Write(p []byte) (int, error) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	for ; f.next < f.end && f.offset >= min(int64(f.next+1)*blockBytes, o.size); f.next++ {
-		delete(o.inFlight, f.next)
+		o.inFlight[f.next] = nil
 		o.present[f.next] = 1
 		if o.missing--; o.missing == 0 && o.file.Truncate(o.size) == nil {
 			if o.whole.Store(true); o.key != "" {

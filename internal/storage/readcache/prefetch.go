@@ -47,15 +47,15 @@ func (o *object) prefetch() {
 	o.mu.Lock()
 	defer o.mu.Unlock()
 	if blocks := len(o.present); blocks > requestBlocks {
-		o.request(blocks-mebibyte, blocks, 0)
+		o.request(blocks-mebibyte, blocks, blocks, 0)
 	}
-	o.request(0, 0, maxWindow)
+	o.request(0, 0, maxWindow, requestBlocks)
 }
 
 // awaitIdle waits until no fetch is under way.
 func (o *object) awaitIdle(ctx context.Context) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	for len(o.inFlight) > 0 && o.awaitChange(ctx) == nil {
+	for o.fetches > 0 && o.awaitChange(ctx) == nil {
 	}
 }
