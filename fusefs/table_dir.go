@@ -10,13 +10,6 @@ import (
 	"github.com/deltafs/deltafs/internal/ways"
 )
 
-const (
-	// listedViewSize is the size of snapshot from which latest.csv is no longer listed.
-	listedViewSize = 16 << 20
-	// listedHistory is the version from which history.csv is no longer listed.
-	listedHistory = 1000
-)
-
 //go:embed readme.txt
 var readmeTemplate string
 
@@ -39,10 +32,10 @@ func (d sourceDir) tableEntries() []namedEntry {
 		names = append(names, "error.txt")
 	} else {
 		names = append(names, schemaExtension)
-		if v.Number < listedHistory {
+		if d.Table().HasCheapHistory(v) {
 			names = append(names, "history.csv", "history.jsonl")
 		}
-		if v.Snapshot.Size() < listedViewSize {
+		if d.Table().HasCheapRows(v) {
 			names = append(names, "latest.csv")
 		}
 		for _, extension := range d.fs.opts.ListViews {

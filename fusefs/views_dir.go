@@ -98,7 +98,7 @@ func (d namedViewDir) list() (listing, error) {
 	if v := d.table.Table().Head().Latest; v != nil {
 		e, err := d.fileEntry(v, view) // a failure shows when it is asked for by name
 		file, ok := e.node.(*contentFile)
-		if err == nil && (v.Snapshot.Size() < listedViewSize || ok && file.measured() || len(d.table.fs.opts.ListViews) > 0) {
+		if err == nil && (ok && file.measured() || len(d.table.fs.opts.ListViews) > 0 || d.table.Table().HasCheapRows(v)) {
 			entries = append(entries, namedEntry{"latest." + view.Extension(), e})
 		}
 	}

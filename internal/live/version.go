@@ -21,6 +21,7 @@ type Version struct {
 	idle  int          // sweeps since it was used, guarded by the table's lock
 	views fileCache
 	count atomic.Pointer[int64]
+	cheap atomic.Pointer[bool] // see Table.HasCheapRows
 }
 
 // newVersion returns a version that loads its snapshot, unless that is given.
