@@ -173,13 +173,20 @@ func TestSnapshotsAgreeWithAPlainReplay(t *testing.T) {
 }
 
 func TestPackedTableIsSmallAndItsCommitsShowAsChanges(t *testing.T) {
+	t.Run("commit", func(t *testing.T) { testPackedTable(t, putCommit) })
+	t.Run("checkpoint", func(t *testing.T) {
+		testPackedTable(t, func(store *txlogtest.Store, version int64, lines ...string) { putCheckpoint(store, version, lines...) })
+	})
+}
+
+func testPackedTable(t *testing.T, put func(*txlogtest.Store, int64, ...string)) {
 	const files, bytesForEach = 50_000, 70
 	store := txlogtest.NewStore()
 	var text strings.Builder
 	for i := range files {
 		fmt.Fprintf(&text, "\n"+`{"add":{"path":"p=%d/file-%07d.parquet","partitionValues":{"p":"%[1]d"},"size":1000000}}`, i%10, i)
 	}
-	putCheckpoint(store, 0, startLines+text.String())
+	put(store, 0, startLines+text.String())
 	text.Reset()
 	heap := func() int {
 		var stats runtime.MemStats

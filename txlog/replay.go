@@ -119,7 +119,7 @@ func (e *gapError) Error() string {
 }
 
 func (r *rebuild) replay(ctx context.Context, s start, files []logFile) (*Snapshot, error) {
-	var initial state
+	initial := r.log.emptyState()
 	var err error
 	if s.snapshot != nil {
 		initial = s.snapshot.state
