@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"github.com/deltafs/deltafs/internal/rowview"
 	"github.com/deltafs/deltafs/internal/served"
 	"github.com/deltafs/deltafs/txlog"
 )
@@ -19,6 +20,8 @@ var (
 	ErrConflict = txlog.ErrConflict
 	// ErrOutcomeUnknown means that a commit may or may not have landed.
 	ErrOutcomeUnknown = txlog.ErrOutcomeUnknown
+	// ErrReplaced means that another table, or another history, is where a followed table was.
+	ErrReplaced = rowview.ErrReplaced
 	// ErrTooLarge means that the rows do not fit the format asked for.
 	ErrTooLarge = served.ErrTooLarge
 )

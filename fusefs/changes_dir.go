@@ -1,6 +1,11 @@
 package fusefs
 
-import "github.com/deltafs/deltafs/engine"
+import (
+	"strconv"
+	"strings"
+
+	"github.com/deltafs/deltafs/engine"
+)
 
 var _ directory = changesDir{}
 
@@ -19,8 +24,17 @@ func (d changesDir) list() (listing, error) {
 
 func (d changesDir) lookup(_ request, name string) (entry, error) {
 	stem, extension := cutExtension(name, logExtensions)
+	if extension == "" {
+		return entry{}, errNotFound
+	}
+	if stem == "follow" {
+		return d.followEntry(extension)
+	}
+	if first, ok := strings.CutSuffix(stem, "-"); ok {
+		return d.growingEntry(first, extension)
+	}
 	from, to, ok := parseRange(stem)
-	if !ok || extension == "" {
+	if !ok {
 		return entry{}, errNotFound
 	}
 	t := d.table.Table()
@@ -40,4 +54,32 @@ func (d changesDir) lookup(_ request, name string) (entry, error) {
 	e := contentEntry(file, committed, find)
 	e.ttl = head.TTL()
 	return e, nil
+}
+
+// followEntry links to the changes that are yet to come.
+func (d changesDir) followEntry(extension string) (entry, error) {
+	v, err := d.table.Table().Head().Newest()
+	if err != nil {
+		return entry{}, err
+	}
+	target := strconv.FormatInt(v.Number+1, 10) + "-." + extension
+	return entry{node: symlink{target, d.table.fs.born}, stamp: target}, nil
+}
+
+// growingEntry makes an empty file. If the name has an inode, that keeps the one that has grown.
+// The table's identity is no stamp for it, since delta-rs changes that with the columns.
+func (d changesDir) growingEntry(version, extension string) (entry, error) {
+	first, ok := parseVersion(version)
+	if !ok {
+		return entry{}, errNotFound
+	}
+	head := d.table.Table().Head()
+	v, err := head.Newest()
+	if err != nil {
+		return entry{}, err
+	}
+	f := &growingFile{table: d.table}
+	f.modTime.Store(new(v.Snapshot.Timestamp()))
+	f.file, err = v.Snapshot.ChangesFrom(d.table.fs.ctx, first, engine.Format(extension))
+	return entry{node: f, ttl: head.TTL()}, err
 }

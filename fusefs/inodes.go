@@ -121,6 +121,9 @@ func reusable(old, equal node) bool {
 	if file, ok := old.(*contentFile); ok {
 		return file.sharesSizeWith(equal.(*contentFile))
 	}
+	if file, ok := old.(*growingFile); ok {
+		return !file.stale.Load()
+	}
 	if file, ok := old.(streamFile); ok {
 		return file.content.id == equal.(streamFile).content.id
 	}

@@ -45,7 +45,7 @@ func (fs *filesystem) answerEntry(parent *inode, name string, e entry, out *fuse
 		return err
 	}
 	in := fs.inodes.add(parent, name, e)
-	if a.size == unknownSize {
+	if _, grows := in.node.(*growingFile); grows || a.size == unknownSize {
 		a, _ = in.node.attr() // an inode that is reused knows the size
 	}
 	out.NodeId = in.id
@@ -79,9 +79,12 @@ func (fs *filesystem) Forget(id, lookups uint64) {
 	}
 }
 
+// measurer is a file whose true size takes work, which only a stat waits for.
+type measurer interface{ measure(request) error }
+
 func (fs *filesystem) GetAttr(cancel <-chan struct{}, in *fuse.GetAttrIn, out *fuse.AttrOut) fuse.Status {
 	target := fs.inodes.get(in.NodeId)
-	if file, ok := target.node.(*contentFile); ok {
+	if file, ok := target.node.(measurer); ok {
 		if err := file.measure(fs.request(cancel, &in.InHeader)); err != nil {
 			return fs.status(err, in.NodeId, "")
 		}

@@ -26,10 +26,19 @@ func Changes(ctx context.Context, t *table.Table, first, last int64, formatName 
 }
 
 func changesContent(ctx context.Context, t *table.Table, first int64, last *txlog.Snapshot) (*content, error) {
-	commits, err := readChanges(ctx, t, first, last)
+	var commits []commitChanges
+	err := eachChange(ctx, t, nil, first, last.Version(), func(commit commitChanges, _ *txlog.Snapshot, _ bool) error {
+		commits = append(commits, commit)
+		return nil
+	})
 	if err != nil {
 		return nil, err
 	}
+	return contentOfChanges(t, last, commits), nil
+}
+
+// contentOfChanges takes a snapshot that has the metadata of the last commit.
+func contentOfChanges(t *table.Table, last *txlog.Snapshot, commits []commitChanges) *content {
 	columns := newChangeColumns(t, last, commits)
 	c := &content{key: digest("changes", tableKey(t, last), columns.all.JSON()), columns: columns.all}
 	for _, commit := range commits {
@@ -45,5 +54,5 @@ func changesContent(ctx context.Context, t *table.Table, first int64, last *txlo
 			c.pieces = append(c.pieces, p)
 		}
 	}
-	return c, nil
+	return c
 }

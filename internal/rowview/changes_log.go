@@ -49,25 +49,30 @@ type fileTracker struct {
 	changed map[string]*txlog.Add // since base, by decoded path; nil for a file that has left
 }
 
-// readChanges lists what each commit changed, from first up to the snapshot.
-func readChanges(ctx context.Context, t *table.Table, first int64, last *txlog.Snapshot) (changes []commitChanges, err error) {
+// changeVisitor takes what a commit changed, and a snapshot with the metadata that it left.
+// redefined says that this may differ from that of the version before.
+type changeVisitor func(commit commitChanges, snap *txlog.Snapshot, redefined bool) error
+
+// eachChange visits the commits from first to last. known, which may be nil, saves loading the version before them if it is that.
+func eachChange(ctx context.Context, t *table.Table, known *txlog.Snapshot, first, last int64, visit changeVisitor) (err error) {
 	tracker := &fileTracker{log: t.Log, changed: map[string]*txlog.Add{}}
-	if first > 0 {
+	if known != nil && known.Version() == first-1 {
+		tracker.base = known
+	} else if first > 0 {
 		if tracker.base, err = t.Log.Snapshot(ctx, first-1); err != nil && !errors.Is(err, txlog.ErrNoVersion) {
-			return nil, err
+			return err
 		}
 	}
-	err = parallel.InOrder(ctx, int(last.Version()-first+1), openAhead, func(ctx context.Context, i int) (*txlog.Commit, error) {
+	return parallel.InOrder(ctx, int(last-first+1), openAhead, func(ctx context.Context, i int) (*txlog.Commit, error) {
 		return t.Log.ReadCommit(ctx, first+int64(i))
 	}, func(_ int, commit *txlog.Commit) error {
+		before := tracker.base
 		files, err := tracker.step(ctx, commit)
 		if err != nil {
 			return fmt.Errorf("changes of version %d: %w", commit.Version, err)
 		}
-		changes = append(changes, commitChanges{stamp{commit.Version, commit.Timestamp.UnixMicro()}, files})
-		return nil
+		return visit(commitChanges{stamp{commit.Version, commit.Timestamp.UnixMicro()}, files}, tracker.base, tracker.base != before)
 	})
-	return changes, err
 }
 
 // step moves past a commit, and returns the files that hold its changes.
