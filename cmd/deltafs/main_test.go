@@ -60,7 +60,7 @@ func TestExitStatusAndMessage(t *testing.T) {
 		{"vacuum t --retain 7", exitUsage, "give a duration"},
 		{"mount --cache-size lots a b", exitUsage, "give a positive size"},
 		{"cat t", exitFailure, "not a Delta table"},
-		{"cat gs://bucket/t", exitFailure, "gs:// is not supported"},
+		{"cat hdfs://node/t", exitFailure, "hdfs:// is not supported"},
 		{"append t \x1b[2J", exitFailure, `\x1b[2J`},
 	} {
 		status, stdout, stderr := runLine(t, strings.Fields(c.line)...)

@@ -34,7 +34,9 @@ func TestLocate(t *testing.T) {
 		"file://" + root + "/allowed/../f":    "leaves the source",
 		"s3a://bucket/f":                      "leaves the source",
 		"file://elsewhere" + root + "/source": "another host",
-		"abfss://container/f":                 "abfss: locations are not supported",
+		"hdfs://node/f":                       "hdfs: locations are not supported",
+		"gs://bucket/f":                       "leaves the source",
+		"wasbs://c@a.blob.core.windows.net/f": "leaves the source",
 		"100%":                                "invalid URL escape",
 	} {
 		store, name, err := tbl.Locate(logPath)

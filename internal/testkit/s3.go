@@ -148,6 +148,13 @@ func (s S3) OpenUploads(t testing.TB) int {
 // Upload copies the files under dir to prefix.
 func (s S3) Upload(t testing.TB, dir, prefix string) {
 	t.Helper()
+	uploadDir(t, dir, func(name string, data []byte) error {
+		return ErrOf(s.request(http.MethodPut, path.Join(prefix, name), nil, data))
+	})
+}
+
+func uploadDir(t testing.TB, dir string, put func(name string, data []byte) error) {
+	t.Helper()
 	var group errgroup.Group
 	group.SetLimit(8)
 	files := os.DirFS(dir)
@@ -156,7 +163,7 @@ func (s S3) Upload(t testing.TB, dir, prefix string) {
 			group.Go(func() error {
 				data, err := fs.ReadFile(files, name)
 				if err == nil {
-					_, err = s.request(http.MethodPut, path.Join(prefix, name), nil, data)
+					err = put(name, data)
 				}
 				return err
 			})

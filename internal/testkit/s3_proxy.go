@@ -22,12 +22,12 @@ const (
 	NoFault         Fault = iota
 	Drop                  // closes the connection
 	LoseReply             // passes the request on, then closes the connection
-	Conflict              // answers 409
+	Conflict              // answers 409 on S3, and elsewhere another error that passes
 	Unavailable           // answers 503
 	CutBody               // closes the connection halfway through the answer
 	Stall                 // never answers
 	StallBody             // falls silent halfway through the answer
-	IgnoreCondition       // passes the request on without If-None-Match
+	IgnoreCondition       // passes the request on without its condition
 )
 
 // A Request is what a Proxy saw.
@@ -46,8 +46,9 @@ func (r Request) String() string {
 
 // Proxy stands before a server on loopback, records requests and injects faults.
 type Proxy struct {
-	// S3 is the bucket as reached through the proxy.
+	// S3 is the bucket as reached through the proxy, if it is one of S3.
 	S3
+	api       api
 	upstream  string
 	transport *http.Transport
 	closing   chan struct{}
@@ -58,10 +59,42 @@ type Proxy struct {
 	pageSize int
 }
 
+// api is what a Proxy must know of one kind of store.
+type api struct {
+	describe              func(*http.Request) Request
+	pageSize              string // the parameter of a listing
+	dropCondition, sign   func(*http.Request)
+	conflict, unavailable func(http.ResponseWriter)
+}
+
+var s3API = api{
+	describe: func(r *http.Request) Request {
+		_, key, _ := strings.Cut(strings.TrimPrefix(r.URL.Path, "/"), "/")
+		switch query := r.URL.Query(); {
+		case query.Has("list-type"):
+			return Request{Operation: "LIST", Key: query.Get("prefix")}
+		case query.Has("uploads") || query.Has("uploadId"):
+			return Request{r.Method, key, r.URL.RawQuery}
+		}
+		return Request{r.Method, key, r.Header.Get("Range")}
+	},
+	pageSize:      "max-keys",
+	dropCondition: func(r *http.Request) { r.Header.Del("If-None-Match") },
+	sign:          sign,
+	conflict:      func(w http.ResponseWriter) { RefuseS3(w, http.StatusConflict, "ConditionalRequestConflict") },
+	unavailable:   func(w http.ResponseWriter) { RefuseS3(w, http.StatusServiceUnavailable, "SlowDown") },
+}
+
 // Proxy starts a proxy for the server.
 func (s S3) Proxy(t testing.TB) *Proxy {
-	p := &Proxy{
-		upstream: s.Endpoint, closing: make(chan struct{}),
+	p, endpoint := startProxy(t, s.Endpoint, s3API)
+	p.S3 = S3{Endpoint: endpoint, Bucket: s.Bucket}
+	return p
+}
+
+func startProxy(t testing.TB, upstream string, api api) (p *Proxy, endpoint string) {
+	p = &Proxy{
+		api: api, upstream: upstream, closing: make(chan struct{}),
 		transport: &http.Transport{MaxIdleConnsPerHost: 64, DisableCompression: true},
 	}
 	server := httptest.NewServer(p)
@@ -70,8 +103,7 @@ func (s S3) Proxy(t testing.TB) *Proxy {
 		server.Close()
 		p.transport.CloseIdleConnections()
 	})
-	p.S3 = S3{Endpoint: server.URL, Bucket: s.Bucket}
-	return p
+	return p, server.URL
 }
 
 // SetFaults has choose pick the fault of each request, one at a time. Nil means none.
@@ -109,17 +141,11 @@ func (p *Proxy) Take() []Request {
 }
 
 func (p *Proxy) record(r *http.Request) (fault Fault, pageSize int) {
-	_, key, _ := strings.Cut(strings.TrimPrefix(r.URL.Path, "/"), "/")
-	seen := Request{Operation: r.Method, Key: key, Detail: r.Header.Get("Range")}
+	seen := p.api.describe(r)
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if query := r.URL.Query(); query.Has("list-type") {
-		seen.Operation, seen.Key = "LIST", query.Get("prefix")
-		if !query.Has("max-keys") {
-			pageSize = p.pageSize
-		}
-	} else if query.Has("uploads") || query.Has("uploadId") {
-		seen.Detail = r.URL.RawQuery
+	if seen.Operation == "LIST" && !r.URL.Query().Has(p.api.pageSize) {
+		pageSize = p.pageSize
 	}
 	if p.requests = append(p.requests, seen); p.faults != nil {
 		fault = p.faults(seen)
@@ -136,10 +162,10 @@ func (p *Proxy) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	case fault == Stall:
 		p.stall(r)
 	case fault == Conflict:
-		RefuseS3(w, http.StatusConflict, "ConditionalRequestConflict")
+		p.api.conflict(w)
 		return
 	case fault == Unavailable:
-		RefuseS3(w, http.StatusServiceUnavailable, "SlowDown")
+		p.api.unavailable(w)
 		return
 	}
 	response, err := p.forward(r, body, fault, pageSize)
@@ -173,13 +199,13 @@ func (p *Proxy) forward(r *http.Request, body []byte, fault Fault, pageSize int)
 	}
 	request.Host, request.Header = r.Host, r.Header.Clone()
 	if pageSize > 0 {
-		request.URL.RawQuery += "&max-keys=" + strconv.Itoa(pageSize)
+		request.URL.RawQuery += "&" + p.api.pageSize + "=" + strconv.Itoa(pageSize)
 	}
 	if fault == IgnoreCondition {
-		request.Header.Del("If-None-Match")
+		p.api.dropCondition(request)
 	}
 	if pageSize > 0 || fault == IgnoreCondition {
-		sign(request)
+		p.api.sign(request)
 	}
 	return p.transport.RoundTrip(request)
 }

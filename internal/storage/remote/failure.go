@@ -8,6 +8,7 @@ import (
 	"net/url"
 
 	"github.com/deltafs/deltafs/internal/storage"
+	"github.com/deltafs/deltafs/internal/storage/keys"
 )
 
 // Permanent marks an error that no further attempt can cure.
@@ -33,6 +34,9 @@ func (f Failure) Unwrap() error { return f.Kind }
 // earlier attempt may have taken effect.
 func (b *bucket) explain(err error, retried bool) Failure {
 	f := b.service.Explain(err)
+	if missing, ok := errors.AsType[*keys.Error](err); ok {
+		f = Failure{Reason: missing.Error(), Kind: missing.Unwrap()}
+	}
 	if network, ok := errors.AsType[*url.Error](err); ok {
 		f.Reason = "the store cannot be reached: " + network.Err.Error()
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
 	"iter"
 	"path"
 	"strings"
@@ -19,7 +20,8 @@ func (s *Store) List(ctx context.Context, dir, after string) iter.Seq2[storage.I
 		if after != "" {
 			request.After = prefix + after
 		}
-		var lastObject, lastDir string
+		var lastObject string
+		dirs := map[string]bool{} // a directory may come both as a marker and as a prefix
 		for {
 			p, err := s.bucket.listPage(ctx, request)
 			if err != nil {
@@ -28,18 +30,21 @@ func (s *Store) List(ctx context.Context, dir, after string) iter.Seq2[storage.I
 			}
 			for _, info := range append(p.Objects, p.Prefixes...) {
 				name, inside := strings.CutPrefix(info.Name, prefix)
-				last := &lastObject
-				if info.IsDir = strings.HasSuffix(name, "/"); info.IsDir {
-					name, last = strings.TrimSuffix(name, "/"), &lastDir
-				}
-				if !inside || name <= after || name == *last || name == "." || name == ".." || strings.Contains(name, "/") {
+				name, info.IsDir = strings.CutSuffix(name, "/")
+				repeated := info.IsDir && dirs[name] || !info.IsDir && name == lastObject
+				if !inside || name <= after || repeated || name == "." || name == ".." || strings.Contains(name, "/") {
 					continue
 				}
-				if !info.IsDir && name < lastObject {
+				switch {
+				case info.IsDir:
+					dirs[name] = true
+				case name < lastObject:
 					yield(storage.Info{}, s.pathError("list", dir, errUnordered))
 					return
+				default:
+					lastObject = name
 				}
-				if info.Name, *last = name, name; !yield(info, nil) {
+				if info.Name = name; !yield(info, nil) {
 					return
 				}
 			}
@@ -53,6 +58,17 @@ func (s *Store) List(ctx context.Context, dir, after string) iter.Seq2[storage.I
 var errUnordered = fmt.Errorf("the store does not list in order, as directory buckets do not: %w", errors.ErrUnsupported)
 
 func (b *bucket) stat(ctx context.Context, key string) (info storage.Info, found bool, err error) {
+	if stater, ok := b.service.(Stater); ok {
+		err = b.call(ctx, "stat", key, func(ctx context.Context) error {
+			info, err = stater.Stat(ctx, key)
+			return err
+		})
+		if errors.Is(err, fs.ErrNotExist) {
+			return storage.Info{}, false, nil
+		}
+		info.Name = path.Base(key)
+		return info, err == nil, err
+	}
 	p, err := b.listPage(ctx, ListRequest{Prefix: key, Limit: 1})
 	if err != nil || len(p.Objects) == 0 || p.Objects[0].Name != key {
 		return info, false, err

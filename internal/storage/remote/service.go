@@ -34,6 +34,15 @@ type Service interface {
 	Repair(ctx context.Context, err error) bool
 }
 
+// Stater is a Service that has a better way to describe an object than to list it.
+type Stater interface {
+	// Stat may find a directory, and need not set Name.
+	Stat(ctx context.Context, key string) (storage.Info, error)
+}
+
+// Sequential is a Service that takes the parts of an upload one at a time, in order.
+type Sequential interface{ PartsInOrder() }
+
 // ListRequest asks for one page of the keys that start with Prefix. Its other fields may be zero.
 type ListRequest struct {
 	Prefix, Delimiter string

@@ -14,7 +14,7 @@ const (
 	partBytes = 8 << 20
 	// partsInFlight bounds the memory of all the uploads to a bucket.
 	partsInFlight = 6
-	// maxParts is S3's limit.
+	// maxParts is S3's limit, and the lowest.
 	maxParts = 10_000
 )
 
@@ -51,6 +51,11 @@ func (u *upload) send(data []byte) error {
 	b := u.bucket
 	if len(u.tags) == maxParts {
 		return fmt.Errorf("%s is larger than %d GiB", b.url(u.key), maxParts*partBytes>>30)
+	}
+	if _, sequential := b.service.(Sequential); sequential {
+		if u.sending.Wait(); u.ctx.Err() != nil {
+			return context.Cause(u.ctx)
+		}
 	}
 	if b.uploads.Acquire(u.ctx) != nil {
 		return context.Cause(u.ctx)

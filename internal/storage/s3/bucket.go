@@ -16,29 +16,28 @@ import (
 	awshttp "github.com/aws/aws-sdk-go-v2/aws/transport/http"
 	sdk "github.com/aws/aws-sdk-go-v2/service/s3"
 	"github.com/aws/smithy-go/logging"
+	smithyhttp "github.com/aws/smithy-go/transport/http"
 
+	"github.com/deltafs/deltafs/internal/storage/keys"
 	"github.com/deltafs/deltafs/internal/storage/remote"
 	"github.com/deltafs/deltafs/internal/storage/stall"
 )
 
-const (
-	defaultRegion = "us-east-1"
-	// idleConnections covers the parallel reads of a log and of several files.
-	idleConnections = 128
-)
+const defaultRegion = "us-east-1"
 
 // Options has the fields of engine.S3Options, and is an alias so that one can be assigned to the other.
 type Options = struct {
-	Endpoint  string
-	PathStyle bool
-	Anonymous bool
+	Endpoint      string
+	PathStyle     bool
+	Anonymous     bool
+	RequesterPays bool
 }
 
 // Query spells the options as the query of a URL, with the endpoint of the environment if they have none.
 func Query(opts Options) string {
 	var query []string
 	if endpoint := cmp.Or(opts.Endpoint, os.Getenv("AWS_ENDPOINT_URL_S3"), os.Getenv("AWS_ENDPOINT_URL")); endpoint != "" {
-		query = append(query, "endpoint="+strings.NewReplacer("%3A", ":", "%2F", "/").Replace(url.QueryEscape(endpoint)))
+		query = append(query, remote.EndpointQuery(endpoint))
 	}
 	if opts.PathStyle {
 		query = append(query, "path-style")
@@ -46,24 +45,35 @@ func Query(opts Options) string {
 	if opts.Anonymous {
 		query = append(query, "anonymous")
 	}
+	if opts.RequesterPays {
+		query = append(query, "requester-pays")
+	}
 	return strings.Join(query, "&")
 }
 
 // ParseQuery undoes Query.
 func ParseQuery(query url.Values) Options {
-	return Options{Endpoint: query.Get("endpoint"), PathStyle: query.Has("path-style"), Anonymous: query.Has("anonymous")}
+	return Options{
+		Endpoint: query.Get("endpoint"), PathStyle: query.Has("path-style"),
+		Anonymous: query.Has("anonymous"), RequesterPays: query.Has("requester-pays"),
+	}
 }
 
 // bucket implements remote.Service.
 type bucket struct {
 	name        string
 	api         *sdk.Client
-	credentials *credentials // nil if anonymous
+	credentials provider // nil if anonymous
 	region      atomic.Pointer[string]
 }
 
 // New returns the store at bucket/prefix. It finds credentials, and asks the store nothing.
 func New(ctx context.Context, location string, opts Options) (*remote.Store, error) {
+	return NewWithKeys(ctx, location, opts, nil)
+}
+
+// NewWithKeys is New with the credentials of source, unless that is nil.
+func NewWithKeys(ctx context.Context, location string, opts Options, source keys.Source) (*remote.Store, error) {
 	name, prefix, _ := strings.Cut(location, "/")
 	switch {
 	case name == "":
@@ -71,25 +81,35 @@ func New(ctx context.Context, location string, opts Options) (*remote.Store, err
 	case strings.ContainsAny(name, `@:\`):
 		return nil, errors.New("an s3:// URL holds only a bucket and a prefix: " +
 			"give credentials in the environment or a profile, and a host with --s3-endpoint")
+	case opts.Anonymous && opts.RequesterPays:
+		return nil, errors.New("an anonymous request has no requester to pay for it")
 	}
 	b := &bucket{name: name}
 	store, err := remote.New(b, "s3://"+name, prefix)
 	if err != nil {
 		return nil, err
 	}
-	cfg, err := loadConfig(ctx, opts.Anonymous)
+	cfg, err := loadConfig(ctx, opts.Anonymous || source != nil)
 	if err != nil {
 		return nil, err
+	}
+	switch {
+	case opts.Anonymous:
+	case source != nil:
+		b.credentials = supplied{keys.NewCache(source)}
+	default:
+		b.credentials = newCredentials(cfg)
 	}
 	b.region.Store(new(cmp.Or(cfg.Region, defaultRegion)))
 	b.api = sdk.NewFromConfig(cfg, func(o *sdk.Options) {
 		if opts.Endpoint != "" {
 			o.BaseEndpoint = &opts.Endpoint
 		}
-		if !opts.Anonymous {
-			b.credentials = new(credentials)
-			b.credentials.chain.Store(&cfg.Credentials)
+		if b.credentials != nil {
 			o.Credentials = b.credentials
+		}
+		if opts.RequesterPays {
+			o.APIOptions = append(o.APIOptions, smithyhttp.SetHeaderValue("X-Amz-Request-Payer", "requester"))
 		}
 		o.UsePathStyle = opts.PathStyle
 		o.HTTPClient = &stall.Client{Next: withMoreConnections(o.HTTPClient)}
@@ -102,8 +122,8 @@ func New(ctx context.Context, location string, opts Options) (*remote.Store, err
 	if err := checkEndpoint(b.api.Options().BaseEndpoint); err != nil {
 		return nil, err
 	}
-	if b.credentials != nil {
-		if err := b.credentials.check(ctx); err != nil {
+	if chain, ok := b.credentials.(*credentials); ok {
+		if err := chain.check(ctx); err != nil {
 			return nil, err
 		}
 	}
@@ -112,11 +132,7 @@ func New(ctx context.Context, location string, opts Options) (*remote.Store, err
 
 // checkEndpoint does not repeat the endpoint, which may hold a password.
 func checkEndpoint(endpoint *string) error {
-	if endpoint == nil {
-		return nil
-	}
-	u, err := url.Parse(*endpoint)
-	if err != nil || u.Scheme != "http" && u.Scheme != "https" || u.Host == "" || u.User != nil || u.RawQuery != "" {
+	if endpoint != nil && !remote.IsEndpoint(*endpoint) {
 		return errors.New("the S3 endpoint must have the form https://HOST[:PORT] or http://HOST[:PORT]")
 	}
 	return nil
@@ -128,7 +144,7 @@ func withMoreConnections(client sdk.HTTPClient) sdk.HTTPClient {
 		return client
 	}
 	return buildable.WithTransportOptions(func(t *http.Transport) {
-		t.MaxIdleConns, t.MaxIdleConnsPerHost = idleConnections, idleConnections
+		t.MaxIdleConns, t.MaxIdleConnsPerHost = remote.IdleConnections, remote.IdleConnections
 	})
 }
 

@@ -2,6 +2,7 @@ package s3
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"sync"
 	"sync/atomic"
@@ -10,6 +11,9 @@ import (
 	"github.com/aws/aws-sdk-go-v2/aws"
 	"github.com/aws/aws-sdk-go-v2/config"
 	"github.com/aws/smithy-go/logging"
+
+	"github.com/deltafs/deltafs/internal/storage/keys"
+	"github.com/deltafs/deltafs/internal/storage/remote"
 )
 
 const (
@@ -37,6 +41,27 @@ func loadConfig(ctx context.Context, anonymous bool) (aws.Config, error) {
 	return cfg, nil
 }
 
+// provider gives the SDK its credentials.
+type provider interface {
+	aws.CredentialsProvider
+	// reload follows a refusal.
+	reload(context.Context)
+}
+
+// supplied is a caller's own credentials.
+type supplied struct{ cache *keys.Cache }
+
+// Retrieve implements aws.CredentialsProvider.
+func (s supplied) Retrieve(ctx context.Context) (aws.Credentials, error) {
+	k, err := s.cache.Get(ctx)
+	if err == nil && (k.AccessKeyID == "" || k.SecretAccessKey == "") {
+		err = remote.Permanent{Err: errors.New("the credentials have no AccessKeyID and SecretAccessKey")}
+	}
+	return aws.Credentials{AccessKeyID: k.AccessKeyID, SecretAccessKey: k.SecretAccessKey, SessionToken: k.SessionToken}, err
+}
+
+func (s supplied) reload(context.Context) { s.cache.Refuse() }
+
 // credentials is the standard chain, which renews what it knows will expire.
 // Keys in a file carry no expiry, so the chain is built anew when they are refused.
 type credentials struct {
@@ -44,6 +69,12 @@ type credentials struct {
 
 	mu       sync.Mutex
 	reloaded time.Time
+}
+
+func newCredentials(cfg aws.Config) *credentials {
+	c := new(credentials)
+	c.chain.Store(&cfg.Credentials)
+	return c
 }
 
 // Retrieve implements aws.CredentialsProvider.

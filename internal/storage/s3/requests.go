@@ -60,18 +60,11 @@ func (b *bucket) Get(ctx context.Context, key string, off, end int64) (remote.Ra
 	if err != nil {
 		return remote.Range{}, err
 	}
-	var first, last, size int64
-	if out.ContentRange == nil && out.ContentLength != nil {
-		size = *out.ContentLength
-	} else if _, err := fmt.Sscanf(aws.ToString(out.ContentRange), "bytes %d-%d/%d", &first, &last, &size); err != nil {
-		first = -1
+	length := int64(-1)
+	if out.ContentLength != nil {
+		length = *out.ContentLength
 	}
-	if first != off || size < 0 {
-		_ = out.Body.Close()
-		err := fmt.Errorf("asked for the bytes from %d, and got the range %q", off, aws.ToString(out.ContentRange))
-		return remote.Range{}, remote.Permanent{Err: err}
-	}
-	return remote.Range{Body: out.Body, Size: size, Tag: tagOf(out.ETag)}, nil
+	return remote.NewRange(out.Body, off, aws.ToString(out.ContentRange), length, tagOf(out.ETag))
 }
 
 func (b *bucket) Put(ctx context.Context, key string, data []byte, ifAbsent bool) error {

@@ -12,6 +12,9 @@ import (
 	"strings"
 
 	"github.com/deltafs/deltafs/internal/storage"
+	"github.com/deltafs/deltafs/internal/storage/azure"
+	"github.com/deltafs/deltafs/internal/storage/gcs"
+	"github.com/deltafs/deltafs/internal/storage/keys"
 	"github.com/deltafs/deltafs/internal/storage/local"
 	"github.com/deltafs/deltafs/internal/storage/s3"
 )
@@ -20,24 +23,47 @@ import (
 type Options struct {
 	Local local.Options
 	S3    s3.Options
+	Azure azure.Options
+	GCS   gcs.Options
+	// Credentials, unless nil, replaces those of the environment. It is given the
+	// location that Open was, and is first called by the store's first request.
+	Credentials func(ctx context.Context, location string) (keys.Keys, error)
 }
 
 // A driver is one kind of object store.
 type driver struct {
 	schemes []string // the first is the one in Store.URL
-	open    func(ctx context.Context, afterScheme string, opts Options) (storage.Store, error)
+	// open is given a nil source for the credentials of the environment.
+	open func(ctx context.Context, afterScheme string, opts Options, source keys.Source) (storage.Store, error)
+	// objectURL is for a store whose URLs differ in more than their schemes.
+	objectURL func(afterScheme string) (string, error)
 	// query and parseQuery carry the options that say where the store is, and never a secret.
-	query      func(Options) string
+	query      func(afterScheme string, opts Options) string
 	parseQuery func(url.Values) Options
 }
 
 var registry = []driver{{
 	schemes: []string{"s3", "s3a", "s3n"},
-	open: func(ctx context.Context, rest string, o Options) (storage.Store, error) {
-		return s3.New(ctx, rest, o.S3)
+	open: func(ctx context.Context, rest string, o Options, source keys.Source) (storage.Store, error) {
+		return s3.NewWithKeys(ctx, rest, o.S3, source)
 	},
-	query:      func(o Options) string { return s3.Query(o.S3) },
+	query:      func(_ string, o Options) string { return s3.Query(o.S3) },
 	parseQuery: func(query url.Values) Options { return Options{S3: s3.ParseQuery(query)} },
+}, {
+	schemes: []string{"abfss", "abfs", "wasbs", "wasb", "az"},
+	open: func(_ context.Context, rest string, o Options, source keys.Source) (storage.Store, error) {
+		return azure.New(rest, o.Azure, source)
+	},
+	objectURL:  azure.ObjectURL,
+	query:      func(rest string, o Options) string { return azure.Query(rest, o.Azure) },
+	parseQuery: func(query url.Values) Options { return Options{Azure: azure.Options{Endpoint: query.Get("endpoint")}} },
+}, {
+	schemes: []string{"gs"},
+	open: func(_ context.Context, rest string, o Options, source keys.Source) (storage.Store, error) {
+		return gcs.New(rest, o.GCS, source)
+	},
+	query:      func(_ string, o Options) string { return gcs.Query(o.GCS) },
+	parseQuery: func(query url.Values) Options { return Options{GCS: gcs.Options{Emulator: query.Get("endpoint")}} },
 }}
 
 func find(scheme string) *driver {
@@ -68,9 +94,13 @@ func Open(ctx context.Context, location string, opts Options) (storage.Store, er
 		opts.Local.AllowPaths = slices.DeleteFunc(slices.Clone(opts.Local.AllowPaths), func(p string) bool { return strings.Contains(p, "://") })
 		return local.New(rest, opts.Local)
 	case d != nil:
-		return d.open(ctx, rest, opts)
+		var source keys.Source
+		if opts.Credentials != nil {
+			source = func(ctx context.Context) (keys.Keys, error) { return opts.Credentials(ctx, location) }
+		}
+		return d.open(ctx, rest, opts, source)
 	}
-	return nil, fmt.Errorf("%s:// is not supported: give a path or an s3:// URL", scheme)
+	return nil, fmt.Errorf("%s:// is not supported: give a path, or an s3://, abfss://, az:// or gs:// URL", scheme)
 }
 
 // ObjectURL spells the location of a remote object, bucket/key, as Store.URL does.
@@ -78,6 +108,8 @@ func ObjectURL(scheme, name string) (string, error) {
 	d := find(scheme)
 	if d == nil {
 		return "", fmt.Errorf("%s: locations are not supported", scheme)
+	} else if d.objectURL != nil {
+		return d.objectURL(path.Clean("/" + name)[1:])
 	}
 	return d.schemes[0] + ":/" + path.Clean("/"+name), nil
 }
@@ -85,9 +117,9 @@ func ObjectURL(scheme, name string) (string, error) {
 // JoinOptions adds to a URL the options that another process needs to reach the
 // same store: a bucket of the same name may exist at another endpoint.
 func JoinOptions(location string, opts Options) string {
-	scheme, _ := Split(location)
-	if d := find(scheme); d != nil && (d.query(opts) != "" || strings.Contains(location, "?")) {
-		return location + "?" + d.query(opts)
+	scheme, rest := Split(location)
+	if d := find(scheme); d != nil && (d.query(rest, opts) != "" || strings.Contains(location, "?")) {
+		return location + "?" + d.query(rest, opts)
 	}
 	return location
 }
