@@ -104,7 +104,7 @@ func (c *container) api(ctx context.Context) (*sdk.Client, error) {
 
 func (c *container) newClient(k keys.Keys) (*sdk.Client, error) {
 	opts := new(sdk.ClientOptions)
-	opts.Retry.MaxRetries = -1
+	opts.Retry.MaxRetries, opts.PerCallPolicies = -1, []policy.Policy{startFrom{}}
 	switch {
 	case k.AccountKey != "":
 		key, err := sdk.NewSharedKeyCredential(c.account, k.AccountKey)

@@ -3,10 +3,13 @@ package azure
 import (
 	"context"
 	"errors"
+	"net/http"
+	"net/url"
 	"slices"
 	"strings"
 
 	"github.com/Azure/azure-sdk-for-go/sdk/azcore"
+	"github.com/Azure/azure-sdk-for-go/sdk/azcore/policy"
 	sdk "github.com/Azure/azure-sdk-for-go/sdk/storage/azblob/container"
 
 	"github.com/deltafs/deltafs/internal/storage"
@@ -59,21 +62,33 @@ func (c *container) list(ctx context.Context, r remote.ListRequest) (listing, er
 		return listing{}, err
 	}
 	// OneLake may answer a listing that has a start with nothing at all.
-	if r.Token != "" || c.suffix == fabricSuffix {
-		r.After = ""
+	if r.After != "" && r.Token == "" && c.suffix != fabricSuffix {
+		ctx = context.WithValue(ctx, startFrom{}, r.After)
 	}
 	include := sdk.ListBlobsInclude{Metadata: true}
 	if r.Delimiter == "" {
 		out, err := api.NewListBlobsFlatPager(&sdk.ListBlobsFlatOptions{
-			Include: include, Prefix: optional(r.Prefix), StartFrom: optional(r.After), Marker: optional(r.Token), MaxResults: optional(r.Limit),
+			Include: include, Prefix: optional(r.Prefix), Marker: optional(r.Token), MaxResults: optional(r.Limit),
 		}).NextPage(ctx)
 		return listing{value(out.Segment).BlobItems, nil, out.ContainerName, out.NextMarker}, err
 	}
 	out, err := api.NewListBlobsHierarchyPager(r.Delimiter, &sdk.ListBlobsHierarchyOptions{
-		Include: include, Prefix: optional(r.Prefix), StartFrom: optional(r.After), Marker: optional(r.Token), MaxResults: optional(r.Limit),
+		Include: include, Prefix: optional(r.Prefix), Marker: optional(r.Token), MaxResults: optional(r.Limit),
 	}).NextPage(ctx)
 	segment := value(out.Segment)
 	return listing{segment.BlobItems, segment.BlobPrefixes, out.ContainerName, out.NextMarker}, err
+}
+
+// startFrom is a context's key for where a listing starts, and the policy that says
+// so before the request is signed. This release of the SDK drops its own StartFrom.
+type startFrom struct{}
+
+func (key startFrom) Do(request *policy.Request) (*http.Response, error) {
+	raw := request.Raw()
+	if name, ok := raw.Context().Value(key).(string); ok {
+		raw.URL.RawQuery += "&startFrom=" + strings.ReplaceAll(url.QueryEscape(name), "+", "%20")
+	}
+	return request.Next()
 }
 
 // Stat implements remote.Stater. Unlike a listing, it costs only a read, and needs no right to the parent directory.

@@ -76,11 +76,16 @@ func (c *container) deleteFolder(ctx context.Context, dir string) error {
 	} else if !answerOf(err).isMissing() {
 		return err
 	}
-	p, err := c.List(ctx, remote.ListRequest{Prefix: dir + "/", Limit: 1})
-	if err != nil || len(p.Objects) == 0 || p.Objects[0].Name != dir+"/" {
-		return err
+	for request := (remote.ListRequest{Prefix: dir + "/", Limit: 1}); ; {
+		switch p, err := c.List(ctx, request); {
+		case len(p.Objects) > 0 && p.Objects[0].Name == request.Prefix:
+			return c.delete(ctx, request.Prefix)
+		case err != nil || len(p.Objects)+len(p.Prefixes) > 0 || p.Next == "":
+			return err
+		default:
+			request.Token = p.Next
+		}
 	}
-	return c.delete(ctx, dir+"/")
 }
 
 func (c *container) delete(ctx context.Context, key string) error {
