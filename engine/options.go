@@ -20,13 +20,17 @@ type Options struct {
 	CacheDir string
 	// CacheSize limits CacheDir, in bytes.
 	CacheSize int64
-	// AllowPaths are directories and s3:// prefixes, outside the source, in
+	// AllowPaths are directories and URL prefixes, outside the source, in
 	// which a log may name files and into which symbolic links may lead.
 	AllowPaths []string
 	// ExcludePaths are directories that count as missing, even through a link. A
 	// mount excludes its mount point: a request that led back there would wait for itself.
 	ExcludePaths []string
 	S3           S3Options
+	Azure        AzureOptions
+	GCS          GCSOptions
+	// Credentials, unless nil, replaces the credentials that a store would find in the environment.
+	Credentials CredentialsFunc
 	// UserName is recorded in each commit, and shown by [Table.History]. The default records none.
 	UserName string
 	// BackgroundCheckpoints lets a commit to a table of over 10,000 files return
@@ -44,6 +48,21 @@ type S3Options struct {
 	PathStyle bool
 	// Anonymous sends requests unsigned.
 	Anonymous bool
+	// RequesterPays accepts the charges of a requester-pays bucket.
+	RequesterPays bool
+}
+
+// AzureOptions adds to the AZURE_STORAGE_ variables.
+type AzureOptions struct {
+	// Endpoint is the URL of the account's Blob service, as BlobEndpoint is in a connection string.
+	Endpoint string
+}
+
+// GCSOptions says how Google Cloud Storage is reached.
+type GCSOptions struct {
+	// Emulator is the address of an emulator, in place of STORAGE_EMULATOR_HOST.
+	// It is sent no credentials but those of Options.Credentials.
+	Emulator string
 }
 
 func (o Options) withDefaults() (Options, error) {

@@ -17,7 +17,7 @@ import (
 
 const logDir = "_delta_log"
 
-// Source is a table, or a directory or S3 prefix that holds tables at any
+// Source is a table, or a directory or prefix that holds tables at any
 // depth. Its methods take directories relative to it, separated by slashes,
 // with "" for the root. It is safe for concurrent use.
 type Source struct {
@@ -25,7 +25,7 @@ type Source struct {
 	cacheDir string
 }
 
-// OpenSource opens a path or an s3:// URL. It reads no table.
+// OpenSource opens a path, or an s3://, abfss://, az:// or gs:// URL. It reads no table.
 func OpenSource(ctx context.Context, location string, opts Options) (*Source, error) {
 	opts, err := opts.withDefaults()
 	if err != nil {
@@ -39,7 +39,10 @@ func OpenSource(ctx context.Context, location string, opts Options) (*Source, er
 		}
 		source.Excluded = append(source.Excluded, dir)
 	}
-	storeOpts := stores.Options{Local: local.Options{AllowPaths: opts.AllowPaths, ExcludePaths: source.Excluded}, S3: opts.S3}
+	storeOpts := stores.Options{
+		Local: local.Options{AllowPaths: opts.AllowPaths, ExcludePaths: source.Excluded},
+		S3:    opts.S3, Azure: opts.Azure, GCS: opts.GCS, Credentials: opts.Credentials.keys(),
+	}
 	if source.Store, err = stores.Open(ctx, location, storeOpts); err != nil {
 		return nil, err
 	}

@@ -10,13 +10,15 @@ import (
 
 // Location says what a path inside a mount shows.
 type Location struct {
-	// Source is the mount's path or s3:// URL.
+	// Source is the mount's path or URL.
 	Source string
 	// Dir is the path below the mount's root, and "" for the root itself. For a
 	// table's directory, Source and Dir joined are the table's location.
 	Dir string
-	// S3 is how the mount reaches Source. It is zero if another user, not root, made the mount.
-	S3 engine.S3Options
+	// S3, Azure and GCS are how the mount reaches Source. They are zero if another user, not root, made the mount.
+	S3    engine.S3Options
+	Azure engine.AzureOptions
+	GCS   engine.GCSOptions
 }
 
 // Locate reports whether a path lies in a deltafs mount, and if so where.
@@ -36,10 +38,10 @@ func Locate(name string) (Location, bool) {
 	if !nearest.trusted {
 		opts = stores.Options{}
 	}
-	return Location{Source: source, Dir: strings.TrimPrefix(path.Join(nearest.root, dir), "/"), S3: opts.S3}, true
+	return Location{Source: source, Dir: strings.TrimPrefix(path.Join(nearest.root, dir), "/"), S3: opts.S3, Azure: opts.Azure, GCS: opts.GCS}, true
 }
 
 // deviceName is the source in the system's list of mounts.
 func deviceName(location string, opts engine.Options) string {
-	return stores.JoinOptions(location, stores.Options{S3: opts.S3})
+	return stores.JoinOptions(location, stores.Options{S3: opts.S3, Azure: opts.Azure, GCS: opts.GCS})
 }

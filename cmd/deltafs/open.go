@@ -122,6 +122,7 @@ func (f *storeFlags) open(ctx context.Context, s *streams, operand string) (*eng
 	if opts.S3 == (engine.S3Options{}) {
 		opts.S3 = at.S3
 	}
+	opts.Azure, opts.GCS = at.Azure, at.GCS
 	source, err := engine.OpenSource(ctx, at.Source, opts)
 	if err != nil {
 		return nil, "", err
