@@ -10,7 +10,6 @@ import (
 
 	"github.com/andybalholm/brotli"
 	"github.com/klauspost/compress/gzip"
-	"github.com/klauspost/compress/s2"
 	"github.com/klauspost/compress/zstd"
 	"github.com/parquet-go/parquet-go/format"
 	"github.com/pierrec/lz4/v4"
@@ -42,11 +41,7 @@ var gzipReaders = sync.Pool{New: func() any { return new(gzip.Reader) }}
 func decompressPage(codec format.CompressionCodec, dst, src []byte) error {
 	switch codec {
 	case format.Snappy:
-		if n, err := s2.DecodedLen(src); err != nil || n != len(dst) {
-			return errPageSize
-		}
-		_, err := s2.Decode(dst, src)
-		return err
+		return decompressSnappy(dst, src)
 	case format.Zstd:
 		return decompressZstd(dst, src)
 	case format.Gzip:
