@@ -12,6 +12,7 @@ import growth
 import logs
 import reads
 import remote
+import selections
 import writes
 from rig import Rig, Row
 
@@ -22,6 +23,7 @@ SECTIONS = {
         copies.clone,
         remote.s3_read,
     ],
+    "Selections": [selections.select, selections.stream, selections.s3_stream, selections.sizes],
     "Growth": [growth.rows, growth.files, growth.versions, growth.tables, growth.commits, growth.idle, logs.log],
 }
 

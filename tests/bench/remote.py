@@ -15,6 +15,7 @@ from rig import TIMEOUT, Rig, Row, Sample, output, require_equal
 
 BUCKET = "orders"
 KEY, SECRET = "deltafs-bench", "deltafs-bench-secret"
+DIRECT = urllib.request.build_opener(urllib.request.ProxyHandler({}))
 
 
 @contextmanager
@@ -27,10 +28,10 @@ def running(*command: str | Path) -> Iterator[subprocess.Popen[str]]:
 
 
 def await_minio(server: subprocess.Popen[str], endpoint: str) -> None:
-    direct, deadline = urllib.request.build_opener(urllib.request.ProxyHandler({})), time.monotonic() + TIMEOUT
+    deadline = time.monotonic() + TIMEOUT
     while server.poll() is None and time.monotonic() < deadline:
         try:
-            with direct.open(f"{endpoint}/minio/health/cluster"):
+            with DIRECT.open(f"{endpoint}/minio/health/cluster"):
                 return
         except OSError:
             time.sleep(0.1)
@@ -65,6 +66,12 @@ def delayed_bucket(rig: Rig, table: Path) -> Iterator[None]:
                 raise RuntimeError("the proxy did not start")
             os.environ["AWS_ENDPOINT_URL"] = endpoint
             yield
+
+
+def fetched_bytes() -> int:
+    """Return how much was asked of the delayed bucket since the last call."""
+    with DIRECT.open(os.environ["AWS_ENDPOINT_URL"] + "/_fetched") as answer:
+        return int(answer.read())
 
 
 def checksums(directory: Path) -> list[str]:

@@ -1,7 +1,8 @@
 // Command s3tool holds what the S3 benchmark needs beside deltafs. The server
 // and its keys come from the standard AWS variables.
 //
-//	s3tool proxy DELAY            serve on loopback, print the URL, and delay each request
+//	s3tool proxy DELAY            serve on loopback, print the URL, and delay each request;
+//	                              /_fetched gives the bytes of the answers since it was last asked
 //	s3tool upload BUCKET DIR      make the bucket, and copy the directory into it
 //	s3tool download BUCKET DIR    fetch the Parquet files in turn with the SDK's
 //	                              parallel downloader, and print the seconds
@@ -21,6 +22,7 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/aws/aws-sdk-go-v2/aws"
@@ -69,7 +71,8 @@ func proxy(endpoint, delayText string) error {
 		return err
 	}
 	fmt.Println("http://" + listener.Addr().String())
-	return http.Serve(listener, &httputil.ReverseProxy{
+	var fetched atomic.Int64
+	forward := &httputil.ReverseProxy{
 		Transport:  &http.Transport{MaxIdleConnsPerHost: 128, DisableCompression: true},
 		BufferPool: &buffers{sync.Pool{New: func() any { return new([bufferBytes]byte) }}},
 		Rewrite: func(r *httputil.ProxyRequest) {
@@ -77,7 +80,20 @@ func proxy(endpoint, delayText string) error {
 			r.SetURL(upstream)
 			r.Out.Host = r.In.Host // which is signed
 		},
-	})
+		ModifyResponse: func(r *http.Response) error {
+			if r.Request.Method == http.MethodGet {
+				fetched.Add(max(r.ContentLength, 0)) // all of it, even if the client hangs up
+			}
+			return nil
+		},
+	}
+	return http.Serve(listener, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/_fetched" { // no bucket can have that name
+			fmt.Fprintln(w, fetched.Swap(0))
+		} else {
+			forward.ServeHTTP(w, r)
+		}
+	}))
 }
 
 // bufferBytes is large, so that the proxy takes little of the processors.
