@@ -56,5 +56,11 @@ func (r *FileReader) ReadAt(ctx context.Context, p []byte, off int64) (int, erro
 // open until Close, and must not be written to or closed.
 func (r *FileReader) Backing() *os.File { return r.handle.Backing() }
 
+// BackingRange is like Backing, for the n bytes from off alone. It also returns
+// where they start in that file.
+func (r *FileReader) BackingRange(off int64, n int) (*os.File, int64) {
+	return served.BackingRange(r.handle, off, n)
+}
+
 // Close releases the reader.
 func (r *FileReader) Close() error { return r.handle.Close() }

@@ -32,8 +32,8 @@ func (h *contentHandle) read(r request, buf []byte, off int64) (readResult, erro
 	}
 	h.file.habits.noteRead(len(buf))
 	buf = buf[:max(min(int64(len(buf)), h.size-off), 0)]
-	if disk := h.reader.Backing(); disk != nil && len(buf) >= spliceSize {
-		return fuse.ReadResultFd(disk.Fd(), off, len(buf)), nil
+	if disk, at := h.reader.BackingRange(off, len(buf)); disk != nil && len(buf) >= spliceSize {
+		return fuse.ReadResultFd(disk.Fd(), at, len(buf)), nil
 	}
 	n, err := h.readAt(h.fs.ctx, buf, off)
 	if err == nil && n < len(buf) {

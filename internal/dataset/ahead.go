@@ -1,11 +1,12 @@
 package dataset
 
 import (
+	"context"
 	"slices"
 	"strings"
 	"sync/atomic"
 
-	"github.com/deltafs/deltafs/txlog"
+	"github.com/deltafs/deltafs/internal/parallel"
 )
 
 // filesAhead is how many remote files are fetched ahead of a reader that copies
@@ -39,7 +40,7 @@ type copyOrder struct {
 
 type namedAdd struct {
 	name string
-	add  *txlog.Add
+	treeFile
 }
 
 func compareNames(a, b namedAdd) int { return strings.Compare(a.name, b.name) }
@@ -49,7 +50,7 @@ func (d *Dataset) inCopyOrder(dir string) []namedAdd {
 	if order == nil || order.dir != dir {
 		order = &copyOrder{dir: dir}
 		for _, f := range d.live.filesIn(dir) {
-			order.files = append(order.files, namedAdd{f.name(), f.add})
+			order.files = append(order.files, namedAdd{f.name(), f})
 		}
 		slices.SortFunc(order.files, compareNames)
 		d.copying.Store(order)
@@ -57,17 +58,50 @@ func (d *Dataset) inCopyOrder(dir string) []namedAdd {
 	return order.files
 }
 
+// following returns the files after this one in its directory.
+func (f *file) following() []namedAdd {
+	files := f.dataset.inCopyOrder(f.dir)
+	i, found := slices.BinarySearchFunc(files, namedAdd{name: f.name()}, compareNames)
+	if !found {
+		return nil
+	}
+	return files[i+1:]
+}
+
+// correctFollowing starts on the next file if a reader came to this one from the
+// one before. One correction leaves cores idle while its largest column ends.
+func (f *file) correctFollowing() {
+	d := f.dataset
+	if f.add.Size < largeFile {
+		return
+	}
+	last := d.corrected.Swap(f)
+	if last == nil || last.dir != f.dir || last.name() >= f.name() {
+		return
+	}
+	files := last.following()
+	if len(files) < 2 || files[0].add != f.add {
+		return
+	}
+	next := &file{dataset: d, shape: d.live.shape, dir: f.dir, treeFile: files[1].treeFile}
+	d.table.Cache.Ahead(func(ctx context.Context) {
+		var err error // whoever reads the file will meet it again
+		defer parallel.Contain(&err)
+		if _, known, err := next.examine(ctx); err == nil && !known {
+			_, _ = next.correctedSize(ctx)
+		}
+	})
+}
+
 // fetchFollowing starts on the files after this one. If the next is then
 // opened, the guess was right, and that open carries it on.
 func (f *file) fetchFollowing() {
-	d := f.dataset
-	files := d.inCopyOrder(f.dir)
-	i, found := slices.BinarySearchFunc(files, namedAdd{name: f.name()}, compareNames)
-	if !found || i+1 == len(files) {
+	d, files := f.dataset, f.following()
+	if len(files) == 0 {
 		return
 	}
-	d.expected.Store(files[i+1].add)
-	for _, next := range files[i+1 : min(i+1+filesAhead, len(files))] {
+	d.expected.Store(files[0].add)
+	for _, next := range files[:min(filesAhead, len(files))] {
 		d.table.Prefetch(d.snap, next.add)
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -82,6 +83,30 @@ func TestStatAndThenReadCorrectsOnce(t *testing.T) {
 	wantOnce("after a walk", files[11])
 }
 
+func TestReadingFilesInOrderCorrectsTheNext(t *testing.T) {
+	f := newFixture(t, "b binary")
+	value := make([]byte, largeFile)
+	_, _ = rand.NewChaCha8([32]byte{}).Read(value)
+	for range 5 {
+		f.deleteRows(f.add("b binary", nil, []any{value}, []any{nil}), 1)
+	}
+	files := allFiles(t, f.dataset(Options{}))
+	for _, i := range []int{4, 0, 1} {
+		must(files[i].Size(t.Context()))(t)
+	}
+	for deadline := time.Now().Add(time.Minute); ; time.Sleep(time.Millisecond) {
+		if _, known := files[2].KnownSize(); known {
+			break
+		} else if time.Now().After(deadline) {
+			t.Fatal("the next file was not corrected")
+		}
+	}
+	f.Table.Cache.Close()
+	if entries := cacheEntries(t, f); len(entries) != 4 {
+		t.Errorf("want the three files and the next, got %q", entries)
+	}
+}
+
 const writeSparkFile = `
 import random, sys
 import pyarrow as pa, pyarrow.parquet as pq
@@ -113,6 +138,7 @@ func TestInt96IsConvertedOnlyWhereItIsRead(t *testing.T) {
 	h := must(file.Open(t.Context()))(t)
 	defer h.Close()
 	var readers sync.WaitGroup
+	var onDisk atomic.Int64
 	for seed := range uint64(4) {
 		readers.Go(func() {
 			random := rand.New(rand.NewPCG(seed, 0))
@@ -122,10 +148,19 @@ func TestInt96IsConvertedOnlyWhereItIsRead(t *testing.T) {
 				if _, err := h.ReadAt(t.Context(), got, int64(off)); err != nil || !bytes.HasPrefix(want[off:], got) {
 					t.Errorf("%d bytes at %d differ: %v", len(got), off, err)
 				}
+				if disk, at := served.BackingRange(h, int64(off), len(got)); disk != nil {
+					onDisk.Add(1)
+					if _, err := disk.ReadAt(got, at); err != nil || !bytes.HasPrefix(want[off:], got) {
+						t.Errorf("%d bytes at %d differ in their backing file: %v", len(got), off, err)
+					}
+				}
 			}
 		})
 	}
 	readers.Wait()
+	if onDisk.Load() == 0 {
+		t.Error("no range has a backing file")
+	}
 
 	// Only a read of the damaged page can notice it.
 	stored[len(stored)-50_000] ^= 1

@@ -49,6 +49,8 @@ type Dataset struct {
 	// expected is the file that a reader who copies a directory will open next.
 	expected atomic.Pointer[txlog.Add]
 	copying  atomic.Pointer[copyOrder]
+	// corrected is the large file whose correction a reader asked for last.
+	corrected atomic.Pointer[file]
 }
 
 // New lays out a snapshot, without I/O. The datasets of one table should share a Memory.

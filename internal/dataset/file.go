@@ -50,6 +50,7 @@ func (f *file) Size(ctx context.Context) (int64, error) {
 	if err != nil || ok {
 		return known.size, f.explain(err)
 	}
+	f.correctFollowing()
 	size, err := f.correctedSize(ctx)
 	return size, f.explain(err)
 }
@@ -73,6 +74,7 @@ func (f *file) Open(ctx context.Context) (served.Handle, error) {
 		return h, nil
 	}
 	f.dataset.memory.unread.opened(f)
+	f.correctFollowing()
 	h, err := f.openCorrected(ctx)
 	if err != nil {
 		return nil, f.explain(err)

@@ -155,9 +155,26 @@ func (s *spliced) attach(o *original, path string) {
 	s.original, s.pages.original, s.path = o, o.reader, path
 }
 
+func (s *spliced) extentAt(off int64) int {
+	return sort.Search(len(s.extents), func(i int) bool { return s.extents[i].end > off })
+}
+
+func (s *spliced) BackingRange(off int64, n int) (*os.File, int64) {
+	i := s.extentAt(off)
+	if i == len(s.extents) || off+int64(n) > s.extents[i].end {
+		return nil, 0
+	}
+	switch e := s.extents[i]; e.source {
+	case fromEntry:
+		return s.entry, off + e.shift
+	case fromOriginal:
+		return s.original.Backing(), off + e.shift
+	}
+	return nil, 0
+}
+
 func (s *spliced) ReadAt(_ context.Context, p []byte, off int64) (n int, err error) {
-	i := sort.Search(len(s.extents), func(i int) bool { return s.extents[i].end > off })
-	for ; n < len(p); i++ {
+	for i := s.extentAt(off); n < len(p); i++ {
 		if i == len(s.extents) {
 			return n, io.EOF
 		}

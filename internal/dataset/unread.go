@@ -1,7 +1,6 @@
 package dataset
 
 import (
-	"slices"
 	"sync"
 	"time"
 )
@@ -26,9 +25,9 @@ type unreadCorrections struct {
 }
 
 type unreadFile struct {
-	forms []fileKey // all that were sized
-	kept  int64     // their bytes in the cache
-	last  int64     // the bytes of the latest entry, as a guess at the next
+	forms map[fileKey]bool // all that were sized, and whether each was kept
+	kept  int64            // their bytes in the cache
+	last  int64            // the bytes of the latest entry, as a guess at the next
 }
 
 // admit reports whether to keep the correction that a stat of f needs. The caller
@@ -42,14 +41,17 @@ func (u *unreadCorrections) admit(f *file, newest bool) (keep bool, done func(en
 	u.active = time.Now()
 	record, key := u.files[f.add.Path], f.key()
 	if record == nil {
-		record = &unreadFile{last: f.add.Size}
+		record = &unreadFile{forms: map[fileKey]bool{}, last: f.add.Size}
 		u.files[f.add.Path] = record
+	}
+	if keep, again := record.forms[key]; again {
+		return keep, func(int64) {}
 	}
 	guess := record.last
 	if keep = newest || record.kept == 0 || record.kept+guess <= unreadShare*f.add.Size; keep {
 		record.kept += guess
 	}
-	record.forms = append(record.forms, key)
+	record.forms[key] = keep
 	return keep, func(entrySize int64) {
 		u.mu.Lock()
 		defer u.mu.Unlock()
@@ -63,7 +65,9 @@ func (u *unreadCorrections) admit(f *file, newest bool) (keep bool, done func(en
 func (u *unreadCorrections) opened(f *file) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
-	if record := u.files[f.add.Path]; record != nil && slices.Contains(record.forms, f.key()) {
-		delete(u.files, f.add.Path)
+	if record := u.files[f.add.Path]; record != nil {
+		if _, sized := record.forms[f.key()]; sized {
+			delete(u.files, f.add.Path)
+		}
 	}
 }

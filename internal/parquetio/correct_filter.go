@@ -104,18 +104,30 @@ func (c *chunkFilter) copyDictionary(pages *pageReader) error {
 	c.hasDictionary, c.dictionary = true, append(c.dictionary[:0], p.values[:size]...)
 	c.used = slices.Grow(c.used, p.count)[:p.count]
 	clear(c.used)
-	return c.emit(c.pages.dictionary(c.encoder, c.dictionary, p.count))
+	if pages.codec != format.Snappy || size == 0 || size < len(p.values) {
+		return c.emit(c.pages.dictionary(c.encoder, c.dictionary, p.count))
+	}
+	data, err := pages.raw()
+	if err != nil {
+		return err
+	}
+	header, err := c.pages.dictionaryHeader(c.encoder, size, len(data), p.count)
+	return c.emit(header, data, err)
 }
 
 // observeDictionary takes the entries that kept rows use into the statistics.
 func (c *chunkFilter) observeDictionary() {
 	rest, kept := c.dictionary, c.dictionary[:0]
-	for _, used := range c.used {
-		size, _ := c.measure(rest, 1) // copyDictionary has checked it
-		if used {
+	for used := c.used; len(used) > 0; {
+		run := slices.Index(used, !used[0])
+		if run < 0 {
+			run = len(used)
+		}
+		size, _ := c.measure(rest, run) // copyDictionary has checked it
+		if used[0] {
 			kept = append(kept, rest[:size]...)
 		}
-		rest = rest[size:]
+		rest, used = rest[size:], used[run:]
 	}
 	c.stats.observe(kept)
 }
@@ -298,10 +310,15 @@ func (c *chunkFilter) keepLevels(reps, defs []int32, from, to, values int) {
 		out.reps = appendNarrowed(out.reps, reps[from:to])
 	}
 	if defs != nil {
+		c.fillDefs(out.count - (to - from))
 		out.defs = appendNarrowed(out.defs, defs[from:to])
-	} else if c.leaf.maxDef > 0 {
-		out.defs = appendRepeated(out.defs, c.leaf.maxDef, to-from)
 	}
+}
+
+// fillDefs spells out the definition levels up to count. Those of values are
+// left out until a null needs them, since most pages have none.
+func (c *chunkFilter) fillDefs(count int) {
+	c.out.defs = appendRepeated(c.out.defs, c.leaf.maxDef, count-len(c.out.defs))
 }
 
 func appendNarrowed(dst []uint8, src []int32) []uint8 {
@@ -359,6 +376,16 @@ func (c *chunkFilter) endPage(pages *pageReader) (err error) {
 		}
 		return c.emit(c.pages.compressed(c.encoder, data, int(in.UncompressedPageSize), out.count, encoding))
 	}
+	if out.nulls > 0 {
+		c.fillDefs(out.count)
+	}
+	// Readers wait for this, and only a cache keeps it: compress only what shrank well before.
+	if c.pages.literal = 0; in.CompressedPageSize > in.UncompressedPageSize/3*2 {
+		c.pages.literal = 1
+	}
+	if c.pages.literal > 0 && c.leaf.physical != format.Boolean && len(out.values) > 0 && out.size() < maxPageBytes/2 {
+		return c.emitLiteral()
+	}
 	var body []byte
 	if c.indexed {
 		body, err = c.encoder.indexedBody(c.leaf, out, c.indexes, len(c.used))
@@ -368,11 +395,22 @@ func (c *chunkFilter) endPage(pages *pageReader) (err error) {
 	if err != nil {
 		return err
 	}
-	// Readers wait for this, and only a cache keeps it: compress only what shrank well before.
-	if c.pages.literal = 0; in.CompressedPageSize > in.UncompressedPageSize/3*2 {
-		c.pages.literal = 1
-	}
 	return c.emit(c.pages.data(c.encoder, body, out.count, encoding))
+}
+
+// emitLiteral writes the kept plain values uncompressed, from where they lie.
+func (c *chunkFilter) emitLiteral() error {
+	e, out := c.encoder, &c.out
+	if err := e.levels(c.leaf, out); err != nil {
+		return err
+	}
+	size := len(e.body) + len(out.values)
+	e.page = append(appendLiteralStart(e.page[:0], size), e.body...)
+	header, err := c.pages.dataHeader(e, size, len(e.page)+len(out.values), out.count, format.Plain)
+	if err = c.emit(header, e.page, err); err == nil {
+		_, err = c.w.Write(out.values)
+	}
+	return err
 }
 
 // isStoredForm reports whether a page is a version 1 data page with encodings

@@ -198,6 +198,13 @@ const (
 	snappyRest  = 7
 )
 
+// appendLiteralStart starts a Snappy block whose size bytes, at least one, follow uncompressed.
+func appendLiteralStart(dst []byte, size int) []byte {
+	const literalWithLongLength = 63 << 2
+	dst = append(binary.AppendUvarint(dst, uint64(size)), literalWithLongLength)
+	return binary.LittleEndian.AppendUint32(dst, uint32(size-1))
+}
+
 func (o *outPages) compress(dst, body []byte) ([]byte, error) {
 	if len(body) > maxPageBytes {
 		return nil, fmt.Errorf("a row holds more than %d MiB in one column", maxPageBytes>>20)
@@ -207,9 +214,7 @@ func (o *outPages) compress(dst, body []byte) ([]byte, error) {
 	}
 	if o.literal > 0 && len(body) > 0 {
 		o.literal--
-		const literalWithLongLength = 63 << 2
-		dst = append(binary.AppendUvarint(dst[:0], uint64(len(body))), literalWithLongLength)
-		return append(binary.LittleEndian.AppendUint32(dst, uint32(len(body)-1)), body...), nil
+		return append(appendLiteralStart(dst[:0], len(body)), body...), nil
 	}
 	dst = s2.EncodeSnappy(dst[:cap(dst)], body)
 	if len(body) >= 4096 && len(dst) > len(body)-len(body)/snappyWorth {

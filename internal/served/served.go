@@ -35,6 +35,20 @@ type Handle interface {
 	Close() error
 }
 
+// patchwork is a Handle whose bytes lie in ranges of several files.
+type patchwork interface {
+	BackingRange(off int64, n int) (*os.File, int64)
+}
+
+// BackingRange returns a file on disk that holds n bytes of h from off, and where
+// they start in it, or nil. The file stays open until h is closed.
+func BackingRange(h Handle, off int64, n int) (*os.File, int64) {
+	if p, ok := h.(patchwork); ok {
+		return p.BackingRange(off, n)
+	}
+	return h.Backing(), off
+}
+
 // Bytes returns a File that holds data.
 func Bytes(id string, data []byte) File { return memory{id, bytes.NewReader(data)} }
 

@@ -10,6 +10,7 @@
 package diskcache
 
 import (
+	"context"
 	"crypto/sha256"
 	"encoding/hex"
 	"log/slog"
@@ -46,6 +47,9 @@ type Cache struct {
 	mu      sync.Mutex
 	flights map[string]*flight
 	fills   sync.WaitGroup
+	// open ends when the cache is closed.
+	open  context.Context
+	close context.CancelFunc
 
 	usage usage
 }
@@ -53,6 +57,7 @@ type Cache struct {
 // New returns the cache in dir, which is made when first written to.
 func New(dir string, limit int64) *Cache {
 	c := &Cache{Logger: slog.New(slog.DiscardHandler), dir: filepath.Join(dir, formatDir), limit: limit, flights: map[string]*flight{}}
+	c.open, c.close = context.WithCancel(context.Background())
 	if id, err := os.ReadFile("/proc/sys/kernel/random/boot_id"); err == nil {
 		c.unsynced = "." + strings.TrimSpace(string(id))
 	}
@@ -62,9 +67,20 @@ func New(dir string, limit int64) *Cache {
 // Limit returns how many bytes the cache may hold.
 func (c *Cache) Limit() int64 { return c.limit }
 
+// Ahead runs work, which fills entries that are likely to be needed, in the
+// background. Close ends its context and waits for it.
+func (c *Cache) Ahead(work func(context.Context)) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.open.Err() == nil {
+		c.fills.Go(func() { work(c.open) })
+	}
+}
+
 // Close stops the cache's background work. Open files stay readable.
 func (c *Cache) Close() {
 	c.mu.Lock()
+	c.close()
 	for _, f := range c.flights {
 		f.cancel()
 	}
