@@ -70,13 +70,14 @@ func TestAGrowingFileHasTheSameBytesHoweverItGrew(t *testing.T) {
 		}})
 		first, format := rapid.Int64Range(0, 1).Draw(t, "first"), rapid.SampledFrom([]engine.Format{engine.CSV, engine.JSONL}).Draw(t, "format")
 		file, text := v.growing(first, format), ""
-		for step := range 7 {
+		steps := testkit.Scale(3, 12)
+		for step := range steps {
 			if step > 0 && rapid.IntRange(0, 4).Draw(t, "widens") == 0 {
 				v.load("more.jsonl", fmt.Sprintf(`{"a":1,"c%d":true}`, step), engine.AppendOptions{MergeSchema: true})
 			} else {
 				changeViewedAtRandom(t, v, step)
 			}
-			if step == 6 || rapid.Bool().Draw(t, "looks") {
+			if step == steps-1 || rapid.Bool().Draw(t, "looks") {
 				before := text
 				if text = v.mustGrow(file); !strings.HasPrefix(text, before) {
 					t.Fatalf("the bytes changed from\n%sto\n%s", before, text)
