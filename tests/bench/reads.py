@@ -116,4 +116,4 @@ def vectors(rig: Rig) -> Iterator[Row]:
     )
     with rig.mount(table) as m:
         require_equal(data.checksum((m.path / "latest").iterdir()), data.checksum((rig.root / "scratch" / "out").iterdir()))
-    yield Row("Cold read with deletion vectors in every file", "Polars", ours.seconds, theirs.seconds, 1, 0.5)
+    yield Row("Cold read with deletion vectors in every file", "Polars", ours.seconds, theirs.seconds, 0.5, 0.33)
