@@ -35,22 +35,22 @@ func (w *copyWatch) note(off int64, n int, arrived bool) {
 // A copyOrder is the files of one directory, by name.
 type copyOrder struct {
 	dir   string
-	files []namedAdd
+	files []namedFile
 }
 
-type namedAdd struct {
+type namedFile struct {
 	name string
 	treeFile
 }
 
-func compareNames(a, b namedAdd) int { return strings.Compare(a.name, b.name) }
+func compareNames(a, b namedFile) int { return strings.Compare(a.name, b.name) }
 
-func (d *Dataset) inCopyOrder(dir string) []namedAdd {
+func (d *Dataset) inCopyOrder(dir string) []namedFile {
 	order := d.copying.Load()
 	if order == nil || order.dir != dir {
 		order = &copyOrder{dir: dir}
 		for _, f := range d.live.filesIn(dir) {
-			order.files = append(order.files, namedAdd{f.name(), f})
+			order.files = append(order.files, namedFile{f.name(), f})
 		}
 		slices.SortFunc(order.files, compareNames)
 		d.copying.Store(order)
@@ -59,9 +59,9 @@ func (d *Dataset) inCopyOrder(dir string) []namedAdd {
 }
 
 // following returns the files after this one in its directory.
-func (f *file) following() []namedAdd {
+func (f *file) following() []namedFile {
 	files := f.dataset.inCopyOrder(f.dir)
-	i, found := slices.BinarySearchFunc(files, namedAdd{name: f.name()}, compareNames)
+	i, found := slices.BinarySearchFunc(files, namedFile{name: f.name()}, compareNames)
 	if !found {
 		return nil
 	}
@@ -80,7 +80,7 @@ func (f *file) correctFollowing() {
 		return
 	}
 	files := last.following()
-	if len(files) < 2 || files[0].add != f.add {
+	if len(files) < 2 || files[0].tag != f.tag {
 		return
 	}
 	next := &file{dataset: d, shape: d.live.shape, dir: f.dir, treeFile: files[1].treeFile}
@@ -100,7 +100,7 @@ func (f *file) fetchFollowing() {
 	if len(files) == 0 {
 		return
 	}
-	d.expected.Store(files[0].add)
+	d.expected.Store(files[0].tag)
 	for _, next := range files[:min(filesAhead, len(files))] {
 		d.table.Prefetch(d.snap, next.add)
 	}

@@ -46,8 +46,8 @@ type Dataset struct {
 	live   *tree
 	// departed holds the names that earlier versions may have listed.
 	departed func() []*tree
-	// expected is the file that a reader who copies a directory will open next.
-	expected atomic.Pointer[txlog.Add]
+	// expected is the tag of the file that a reader who copies a directory will open next.
+	expected atomic.Uint64
 	copying  atomic.Pointer[copyOrder]
 	// corrected is the large file whose correction a reader asked for last.
 	corrected atomic.Pointer[file]

@@ -56,7 +56,7 @@ func (f *file) Size(ctx context.Context) (int64, error) {
 }
 
 func (f *file) Open(ctx context.Context) (served.Handle, error) {
-	if f.dataset.expected.CompareAndSwap(f.add, nil) {
+	if f.dataset.expected.CompareAndSwap(f.tag, 0) {
 		f.fetchFollowing()
 	}
 	known, ok, err := f.examine(ctx)
