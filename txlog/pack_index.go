@@ -56,7 +56,7 @@ func (x *packIndex) put(hash uint32, r row, matches func(row) bool) (old row, re
 func (x *packIndex) prepare(hashes []uint32) {
 	if need := x.used + len(hashes); 4*need > 3*len(x.slots) {
 		old := x.slots
-		x.slots = make([]indexSlot, 5*need/2)
+		x.slots = make([]indexSlot, 2*need)
 		for _, slot := range old {
 			if slot.next != 0 {
 				*x.probe(slot.hash, func(row) bool { return false }) = slot
