@@ -30,7 +30,7 @@ var errLostRace = errors.New("another writer took the version")
 
 // Commit adds a version with the changes of tx, which were worked out on the
 // snapshot base. A nil base creates the table. The data files must already be
-// durable, and the commit is when Commit returns.
+// durable, unless tx has AwaitFiles, and the commit is when Commit returns.
 //
 // If other commits have followed base, tx goes after them unless they conflict:
 // see [Transaction]. Commits through one Log queue, and do not race.
@@ -149,9 +149,7 @@ func (l *Log) complete(p *pendingCommit, f logFile) *Snapshot {
 func (l *Log) deliver(ctx context.Context, p *pendingCommit) (certain bool, err error) {
 	inFlight := false // whether an earlier request may still take effect
 	for sends := 1; ; sends++ {
-		sent, err := l.create(ctx, commitName(p.version), func(w io.Writer) error {
-			return encodeCommit(w, p.infoJSON, &p.Actions)
-		})
+		sent, err := l.create(ctx, commitName(p.version), p.write)
 		if err == nil {
 			return true, nil
 		}
@@ -173,6 +171,19 @@ func (l *Log) deliver(ctx context.Context, p *pendingCommit) (certain bool, err 
 		}
 		inFlight = true
 	}
+}
+
+// write fills the commit file, which may appear once this has returned.
+func (p *pendingCommit) write(w io.Writer) error {
+	if err := encodeCommit(w, p.infoJSON, &p.Actions); err != nil || p.tx.AwaitFiles == nil {
+		return err
+	}
+	if file, ok := w.(interface{ Sync() error }); ok {
+		if err := file.Sync(); err != nil {
+			return err
+		}
+	}
+	return p.tx.AwaitFiles()
 }
 
 // create writes a new file of the log. It reports whether it got as far as asking the store to keep it.

@@ -26,6 +26,11 @@ type Transaction struct {
 	Txns          []*Txn
 	Domains       []*DomainMetadata
 
+	// AwaitFiles, if set, returns once the files that the transaction adds are durable, and
+	// may be called more than once. Its error ends the commit before anyone can see it.
+	// On a disk, the commit's own file is written and synced meanwhile.
+	AwaitFiles func() error
+
 	// ReadFiles conflict with a commit that removes one of them. So do Removes.
 	ReadFiles []*Add
 	// ReadsMatch reports whether the transaction would have read a file that

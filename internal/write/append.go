@@ -155,7 +155,7 @@ func (a *appender) stage(ctx context.Context, d *definition.Draft, sources []inp
 	if err := s.load(ctx, sources, a.opts.Progress); err != nil {
 		return err
 	}
-	s.adds, err = s.files.Close()
+	s.adds, err = s.files.end(true)
 	return err
 }
 
@@ -168,6 +168,7 @@ func (a *appender) transaction(ctx context.Context, d *definition.Draft, pending
 		Parameters: map[string]string{"mode": "Append", "partitionBy": commit.Parameter(append([]string{}, d.PartitionBy...))},
 		Extra:      commit.TrackingTags(d.Properties),
 		Adds:       s.adds,
+		AwaitFiles: s.files.syncs.Wait,
 	}
 	Describe(tx, pending.Sources, &s.notes)
 	result.Notes = s.notes.List()

@@ -21,6 +21,8 @@ import (
 const (
 	// parallelSyncs is how many finished files may be on their way to durable storage at once.
 	parallelSyncs = 16
+	// earlyCommitBytes is the largest file whose commit is written while it is synced.
+	earlyCommitBytes = 1 << 20
 	// parallelEncoders bounds the partitions that Close encodes at once. Each holds a row group.
 	parallelEncoders = 4
 	// partitionMemory is about what a partition takes apart from its rows, with the action of its file.
@@ -131,7 +133,11 @@ func (f *Files) unpartitioned() *partitionWriter {
 }
 
 // Close makes the files durable and returns their actions.
-func (f *Files) Close() ([]*txlog.Add, error) {
+func (f *Files) Close() ([]*txlog.Add, error) { return f.end(false) }
+
+// end is Close. With early, one small file on a disk may still be on its way, until
+// f.syncs.Wait returns. Any other could keep the commits queued behind its own waiting.
+func (f *Files) end(early bool) ([]*txlog.Add, error) {
 	defer f.cancel(errors.New("the data files are closed"))
 	defer f.hold.Release()
 	defer f.waiting.Close()
@@ -144,15 +150,18 @@ func (f *Files) Close() ([]*txlog.Add, error) {
 	for _, s := range f.partitions {
 		encoders.Go(func() error { return f.failOn(s.drain(f.waiting)) })
 	}
-	err := errors.Join(encoders.Wait(), f.syncs.Wait())
-	if cause := context.Cause(f.ctx); cause != nil || err != nil {
-		return nil, cmp.Or(cause, err)
-	}
+	err := encoders.Wait()
 	var adds []*txlog.Add
 	for _, s := range f.partitions {
 		for _, file := range s.written {
 			adds = append(adds, &file.add)
 		}
+	}
+	if !early || err != nil || f.table.Store.Remote() || len(adds) != 1 || adds[0].Size > earlyCommitBytes {
+		err = errors.Join(err, f.syncs.Wait())
+	}
+	if cause := context.Cause(f.ctx); cause != nil || err != nil {
+		return nil, cmp.Or(cause, err)
 	}
 	return adds, nil
 }

@@ -54,7 +54,7 @@ def small_drops(rig: Rig) -> Iterator[Row]:
 
     ours, theirs = rig.alternate(drop_each, lambda: rig.peer("timed", "append_rows", rig.scratch("theirs", start), "200")[0])
     results(rig)
-    yield Row("200 small drops by `cp`, each durable", "delta-rs, unsynced", ours.seconds, theirs.seconds, 1, 0.33)
+    yield Row("200 small drops by `cp`, each durable", "delta-rs, unsynced", ours.seconds, theirs.seconds, 0.4, 0.33)
 
 
 def delete(rig: Rig) -> Iterator[Row]:

@@ -32,7 +32,7 @@ type writer struct {
 	path             string
 	written, flushed int64
 	err              error // sticky, so that an object with a hole never commits
-	done             bool
+	synced, done     bool
 }
 
 // Create implements storage.Store.
@@ -71,6 +71,7 @@ func (w *writer) Write(p []byte) (n int, err error) {
 	if w.err != nil {
 		return 0, w.err
 	}
+	w.synced = false
 	w.err = w.disk.do(Step{Op: OpWrite, Path: w.file.Name()}, func() error {
 		n, err = w.file.Write(p)
 		return err
@@ -81,6 +82,15 @@ func (w *writer) Write(p []byte) (n int, err error) {
 		w.flushed = whole
 	}
 	return n, w.err
+}
+
+// Sync makes the bytes so far durable, which spares Commit that step. The object stays invisible.
+func (w *writer) Sync() error {
+	if w.err == nil && !w.synced {
+		w.err = w.disk.do(Step{Op: OpSync, Path: w.file.Name()}, w.file.Sync)
+		w.synced = true
+	}
+	return w.err
 }
 
 func (w *writer) Commit() error {
@@ -101,13 +111,10 @@ func (w *writer) Commit() error {
 
 func (w *writer) publish(rename func(dir int, from, to string) error) error {
 	defer w.Abort()
-	if w.err != nil {
-		return w.err
-	}
-	temp, parent := w.file.Name(), filepath.Dir(w.path)
-	if err := w.disk.do(Step{Op: OpSync, Path: temp}, w.file.Sync); err != nil {
+	if err := w.Sync(); err != nil {
 		return err
 	}
+	temp, parent := w.file.Name(), filepath.Dir(w.path)
 	// An interrupted close has closed the file, and the sync has left it nothing to report.
 	if err := w.file.Close(); err != nil && !errors.Is(err, unix.EINTR) {
 		return err
