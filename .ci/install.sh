@@ -2,6 +2,12 @@
 
 as_root() { if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi; }
 
+prefix=${DELTAFS_CI_PEERS:-/var/tmp/deltafs-ci-peers}
+# fake-gcs-server is slow to compile, so that goes on while the downloads wait for the network.
+gcstool=$(mktemp -d)/gcstool
+CGO_ENABLED=0 nice go -C tests/gcstool build -trimpath -tags disable_grpc_modules -ldflags='-s -w' -o "$gcstool" . &
+gcstool_build=$!
+
 packages=(fuse3 bindfs rsync zsh fish man-db gcc libc6-dev openssh-client openssh-sftp-server
 	jq vim-tiny gnucobol3 samba smbclient libreoffice-calc-nogui)
 if ! dpkg -s "${packages[@]}" >/dev/null 2>&1; then
@@ -14,9 +20,12 @@ fi
 [ "$(stat -c %a /dev/fuse)" = 666 ] || as_root chmod 666 /dev/fuse
 
 peers=(python=3.12 deltalake pyarrow python-duckdb polars pandas openpyxl minio-server golangci-lint ruff mypy)
-prefix=${DELTAFS_CI_PEERS:-/var/tmp/deltafs-ci-peers}
+command -v npm >/dev/null || peers+=(nodejs=20)
 if [ "$(cat "$prefix/.installed" 2>/dev/null)" != "${peers[*]}" ]; then
 	micromamba create -y -q -p "$prefix" -c conda-forge "${peers[@]}"
 	echo "${peers[*]}" >"$prefix/.installed"
 fi
 export PATH=$PATH:$prefix/bin DELTAFS_TEST_PYTHON=$prefix/bin/python
+
+[ -x "$prefix/azurite/node_modules/.bin/azurite-blob" ] ||
+	npm install --prefix "$prefix/azurite" --loglevel error --no-audit --no-fund --ignore-scripts azurite@3.35.0

@@ -6,6 +6,8 @@ import (
 	"io/fs"
 	"net/http"
 	"net/http/httptest"
+	"net/http/httputil"
+	"net/url"
 	"os"
 	"path/filepath"
 	"strings"
@@ -165,4 +167,31 @@ func TestAConflictOnCompletingAnUploadEndsIt(t *testing.T) {
 	if uploads := server.OpenUploads(t); uploads > 0 {
 		t.Errorf("left %d uploads", uploads)
 	}
+}
+
+func TestEveryRequestAcceptsTheChargesOfARequesterPaysBucket(t *testing.T) {
+	server := testkit.FakeS3(t)
+	upstream, err := url.Parse(server.Endpoint)
+	testkit.Must(t, err)
+	forward := httputil.NewSingleHostReverseProxy(upstream)
+	serve(t, func(w http.ResponseWriter, r *http.Request) {
+		if r.Header.Get("X-Amz-Request-Payer") != "requester" || !strings.Contains(r.Header.Get("Authorization"), "x-amz-request-payer") {
+			testkit.RefuseS3(w, http.StatusForbidden, "AccessDenied")
+			return
+		}
+		forward.ServeHTTP(w, r)
+	}).Setenv(t)
+	for opts, want := range map[s3.Options]error{{}: fs.ErrPermission, {RequesterPays: true}: nil} {
+		store, err := s3.New(t.Context(), server.Bucket, s3.ParseQuery(mustParseQuery(t, s3.Query(opts))))
+		testkit.Must(t, err)
+		testkit.WantError(t, storage.Put(t.Context(), store, "big", make([]byte, 9<<20)), want)
+		testkit.WantError(t, testkit.ErrOf(store.Open(t.Context(), "big", -1)), want)
+		testkit.WantError(t, store.Delete(t.Context(), "big"), want)
+	}
+}
+
+func mustParseQuery(t *testing.T, text string) url.Values {
+	query, err := url.ParseQuery(text)
+	testkit.Must(t, err)
+	return query
 }
