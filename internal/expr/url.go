@@ -35,12 +35,12 @@ const (
 )
 
 var (
-	opaqueURL       = regexp.MustCompile(`^` + urlScheme + `(?:` + urlCharacter + `|[@?\[\]])` + urlTail + urlFragment)
-	hierarchicalURL = regexp.MustCompile(`^(?:` + urlScheme + `)?(?://(?P<AUTHORITY>(?:` + urlCharacter + `|[@\[\]])+)?)?` +
+	opaqueURL       = lazyRegexp(`^` + urlScheme + `(?:` + urlCharacter + `|[@?\[\]])` + urlTail + urlFragment)
+	hierarchicalURL = lazyRegexp(`^(?:` + urlScheme + `)?(?://(?P<AUTHORITY>(?:` + urlCharacter + `|[@\[\]])+)?)?` +
 		`(?P<FILE>(?P<PATH>(?:` + urlCharacter + `|[@/])*)(?:\?(?P<QUERY>` + urlTail + `))?)` + urlFragment)
-	serverAuthority = regexp.MustCompile(`^(?:(?P<USERINFO>[^@\[\]]*)@)?(?P<HOST>\[[[:xdigit:]:.]+\]|(?:` + hostLabel + `\.)*` + hostLabel + `\.?)(?::\d{0,9})?$`)
-	numericDomain   = regexp.MustCompile(`\.\d[^.]*\.?$`)
-	badScheme       = regexp.MustCompile(`^[^/?#]*:`)
+	serverAuthority = lazyRegexp(`^(?:(?P<USERINFO>[^@\[\]]*)@)?(?P<HOST>\[[[:xdigit:]:.]+\]|(?:` + hostLabel + `\.)*` + hostLabel + `\.?)(?::\d{0,9})?$`)
+	numericDomain   = lazyRegexp(`\.\d[^.]*\.?$`)
+	badScheme       = lazyRegexp(`^[^/?#]*:`)
 )
 
 // namedGroups adds to parts the groups that took part in a match, and reports whether there is one.
@@ -57,19 +57,19 @@ func namedGroups(parts map[string]string, pattern *regexp.Regexp, text string) b
 // urlParts returns nil for an invalid URL. An authority that is no host name has no HOST.
 func urlParts(text string) map[string]string {
 	parts := map[string]string{}
-	if namedGroups(parts, opaqueURL, text) {
+	if namedGroups(parts, opaqueURL(), text) {
 		return parts
 	}
-	if !namedGroups(parts, hierarchicalURL, text) || parts["PROTOCOL"] == "" && badScheme.MatchString(text) ||
+	if !namedGroups(parts, hierarchicalURL(), text) || parts["PROTOCOL"] == "" && badScheme().MatchString(text) ||
 		parts["AUTHORITY"]+parts["FILE"] == "" && text != "" && !strings.Contains(text, "#") {
 		return nil
 	}
-	namedGroups(parts, serverAuthority, parts["AUTHORITY"])
+	namedGroups(parts, serverAuthority(), parts["AUTHORITY"])
 	address, err := netip.ParseAddr(strings.Trim(parts["HOST"], "[]"))
 	if strings.ContainsAny(parts["AUTHORITY"], "[]") && !address.Is6() {
 		return nil
 	}
-	if err != nil && numericDomain.MatchString(parts["HOST"]) {
+	if err != nil && numericDomain().MatchString(parts["HOST"]) {
 		delete(parts, "HOST")
 		delete(parts, "USERINFO")
 	}

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode"
@@ -166,12 +165,12 @@ const (
 )
 
 var (
-	wordPattern = regexp.MustCompile(`(?:` + letterRun + `|[\p{Sc}#.]?` + numberRun + `)(?:` + letterRun + `|` + numberRun + `)*`)
+	wordPattern = lazyRegexp(`(?:` + letterRun + `|[\p{Sc}#.]?` + numberRun + `)(?:` + letterRun + `|` + numberRun + `)*`)
 	// A sentence ends where one of the groups does.
-	sentenceEnd = regexp.MustCompile(`([!?][!?.` + closing + `]*[` + sentenceGap + `]*)` +
+	sentenceEnd = lazyRegexp(`([!?][!?.` + closing + `]*[` + sentenceGap + `]*)` +
 		`|(\.[.` + closing + `]*[` + sentenceGap + `]+)[\p{Lu}\p{Lt}\p{Lm}\p{Lo}]` +
 		`|(\.[.` + closing + `]*[` + sentenceGap + `]*)(?:[^\pL\pN!?.,` + sentenceGap + closing + `]|["'])+\pL`)
-	unbreakable = regexp.MustCompile(otherLetters)
+	unbreakable = lazyRegexp(otherLetters)
 )
 
 // sentences gives the words of each sentence. The language makes no difference to the scripts that it takes.
@@ -180,12 +179,12 @@ func sentences(args []*node) (*node, error) {
 		return nil, err
 	}
 	return rowwise(schema.ArrayOf(schema.ArrayOf(stringType, false), false), func(r *row) error {
-		if found := unbreakable.Find(r.bytes(0)); found != nil {
+		if found := unbreakable().Find(r.bytes(0)); found != nil {
 			return fmt.Errorf("sentences cannot tell where words end around %q", found)
 		}
 		for text := r.bytes(0); len(text) > 0; {
 			end := len(text)
-			if m := sentenceEnd.FindSubmatchIndex(text); m != nil {
+			if m := sentenceEnd().FindSubmatchIndex(text); m != nil {
 				end = max(m[3], m[5], m[7])
 			}
 			appendWords(r, text[:end])
@@ -198,7 +197,7 @@ func sentences(args []*node) (*node, error) {
 // appendWords keeps a sign such as % after a number, and drops an amount that starts with one such as $.
 func appendWords(r *row, sentence []byte) {
 	words := r.out.Children[0]
-	for _, m := range wordPattern.FindAllIndex(sentence, -1) {
+	for _, m := range wordPattern().FindAllIndex(sentence, -1) {
 		first, _ := utf8.DecodeRune(sentence[m[0]:])
 		last, _ := utf8.DecodeLastRune(sentence[:m[1]])
 		if next, size := utf8.DecodeRune(sentence[m[1]:]); unicode.IsNumber(last) && strings.ContainsRune("%&¢‰‱", next) {

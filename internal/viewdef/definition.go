@@ -8,6 +8,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/deltafs/deltafs/internal/codec"
 	"github.com/deltafs/deltafs/internal/codec/fixed"
@@ -32,9 +33,12 @@ var keyFormats = func() map[string]string {
 }()
 
 var (
-	validName = regexp.MustCompile(`^[\pL\pN_][\pL\pN_.-]{0,59}$`)
-	aliased   = regexp.MustCompile("(?is)^(.*\\S)\\s+as\\s+(`(?:[^`]|``)+`|[\\pL\\pN_]+)$")
-	quoted    = regexp.MustCompile("^`(?:[^`]|``)+`$")
+	// These two are slow to compile, and most commands need neither.
+	validName = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^[\pL\pN_][\pL\pN_.-]{0,59}$`) })
+	aliased   = sync.OnceValue(func() *regexp.Regexp {
+		return regexp.MustCompile("(?is)^(.*\\S)\\s+as\\s+(`(?:[^`]|``)+`|[\\pL\\pN_]+)$")
+	})
+	quoted = regexp.MustCompile("^`(?:[^`]|``)+`$")
 	// looseName matches what is no expression, but may be a column's name without its backticks.
 	looseName = regexp.MustCompile("^[^(`'\"]+$")
 
@@ -53,7 +57,7 @@ func (d *definition) build(keys []string) (blamed string, err error) {
 	switch {
 	case d.keys == nil:
 		return "", errors.New("want a view, which starts with a line such as [payroll]")
-	case !validName.MatchString(d.Name):
+	case !validName().MatchString(d.Name):
 		return "", errName
 	}
 	d.Key, d.Format, d.Properties = fmt.Sprintf("%#v", d.keys), "csv", map[string]string{}
@@ -112,7 +116,7 @@ func (d *definition) setText(key, text string) (err error) {
 	case "format":
 		d.Format, err = oneOf(text, "csv", "tsv", "fixed", "jsonl", "parquet", "xlsx")
 	case "extension":
-		if d.Extension = strings.TrimPrefix(text, "."); !validName.MatchString(d.Extension) {
+		if d.Extension = strings.TrimPrefix(text, "."); !validName().MatchString(d.Extension) {
 			err = errName
 		}
 	case "where":
@@ -229,7 +233,7 @@ func (d *definition) setColumns(value any) error {
 	for _, text := range texts {
 		c := Column{Source: strings.TrimSpace(text)}
 		c.Name = c.Source
-		if parts := aliased.FindStringSubmatch(c.Source); parts != nil {
+		if parts := aliased().FindStringSubmatch(c.Source); parts != nil {
 			c.Source, c.Name = parts[1], parts[2]
 		}
 		c.Name = unquote(c.Name)
