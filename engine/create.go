@@ -17,7 +17,7 @@ type Definition struct {
 	Properties map[string]string
 }
 
-// Create makes an empty table at a path or an s3:// URL, with the lowest
+// Create makes an empty table at a path or a store's URL, with the lowest
 // protocol that its definition needs. If a table is there, the error is
 // fs.ErrExist.
 func Create(ctx context.Context, location string, def Definition, opts Options) (*Table, error) {

@@ -1,5 +1,5 @@
-// Package engine reads, writes and maintains Delta Lake tables, on disk or on
-// S3, in pure Go.
+// Package engine reads, writes and maintains Delta Lake tables, on disk, S3,
+// Azure or Google Cloud, in pure Go.
 //
 // Open or Create gives a Table. A Table gives a frozen Snapshot of any version,
 // which can be scanned in column batches, rendered as CSV and other formats, or

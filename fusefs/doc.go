@@ -1,6 +1,6 @@
 // Package fusefs mounts Delta Lake tables as ordinary directories.
 //
-// [Mount] serves one table, or a directory or S3 prefix that holds tables at any
+// [Mount] serves one table, or a directory or prefix that holds tables at any
 // depth. Each table shows its snapshots as plain Parquet, its rows as CSV and
 // other formats, and an incoming/ directory in which each file written is one
 // commit. docs/tree.md describes the tree, and docs/semantics.md what each

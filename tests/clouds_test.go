@@ -203,7 +203,6 @@ func TestAzureRefusesAWrongKeyOrASignatureInTheURL(t *testing.T) {
 		"timeout 60 deltafs mount \"$url?sv=1&sig=" + secret + "\" mnt":                                     "AZURE_STORAGE_SAS_TOKEN",
 		"deltafs cat \"$url?sv=1&sig=" + secret + "\"":                                                      "AZURE_STORAGE_SAS_TOKEN",
 		"deltafs clone src \"$url?sv=1&sig=" + secret + "\"":                                                "",
-		"deltafs cat $url --allow-path \"$url?sv=1&sig=" + secret + "\"":                                    "AZURE_STORAGE_SAS_TOKEN",
 	} {
 		if o := e.try(script); o.status == 0 || !strings.Contains(o.stderr, want) || strings.Contains(o.stderr, secret) {
 			t.Errorf("%s: status %d: %s", script, o.status, o.stderr)

@@ -13,6 +13,7 @@ import (
 	"github.com/deltafs/deltafs/fusefs"
 	"github.com/deltafs/deltafs/internal/eintr"
 	"github.com/deltafs/deltafs/internal/storage/local"
+	"github.com/deltafs/deltafs/internal/storage/stores"
 )
 
 // The exit statuses that mount(8) expects of a helper.
@@ -96,8 +97,11 @@ func (c helperCall) isMounted() bool {
 	if !ok || at.Dir != "" || eintr.Retry(func() error { return syscall.Statfs(c.mountpoint, new(syscall.Statfs_t)) }) != nil {
 		return false
 	}
-	if _, path, isURL := strings.Cut(c.source, "://"); isURL && !filepath.IsAbs(at.Source) {
-		return strings.HasSuffix(strings.TrimRight(at.Source, "/"), "://"+strings.TrimRight(path, "/"))
+	if scheme, rest := stores.Split(c.source); scheme != "file" && !filepath.IsAbs(at.Source) {
+		if url, err := stores.ObjectURL(scheme, rest); err == nil {
+			return url == strings.TrimRight(at.Source, "/")
+		}
+		return strings.HasSuffix(strings.TrimRight(at.Source, "/"), "://"+strings.TrimRight(rest, "/"))
 	}
 	source, _ := local.Canonical(strings.TrimPrefix(c.source, "file://"))
 	return source == at.Source
