@@ -100,9 +100,9 @@ func (f *File) timeConversion(leaf *node, to schema.Kind, exact bool) (steps con
 	case storedMillis:
 		steps = append(steps, scaleTimes(1000, "milliseconds"))
 	case storedNanos:
-		steps = append(steps, nanosToMicros(exact))
+		steps = append(steps, func(v *denseValues) *badValue { return nanosToMicros(v, exact) })
 	case storedInt96:
-		steps = append(steps, int96ToMicros(exact))
+		steps = append(steps, func(v *denseValues) *badValue { return int96ToMicros(v, exact) })
 	}
 	if leaf.legacy {
 		steps = append(steps, f.rebaseStep(leaf))
@@ -137,17 +137,15 @@ func lostNanos(index int, micros, rest int64) *badValue {
 	return &badValue{index, string(text) + strconv.FormatInt(1000+rest, 10)[1:], RuleNanoseconds}
 }
 
-func nanosToMicros(exact bool) conversionStep {
-	return func(v *denseValues) *badValue {
-		for i, nanos := range v.Ints {
-			micros, rest := scalar.DivMod(nanos, 1000)
-			if exact && rest != 0 {
-				return lostNanos(i, micros, rest)
-			}
-			v.Ints[i] = micros
+func nanosToMicros(v *denseValues, exact bool) *badValue {
+	for i, nanos := range v.Ints {
+		micros, rest := scalar.DivMod(nanos, 1000)
+		if exact && rest != 0 {
+			return lostNanos(i, micros, rest)
 		}
-		return nil
+		v.Ints[i] = micros
 	}
+	return nil
 }
 
 // julianDayOf1970 is the day number that INT96 gives to 1970-01-01.
@@ -155,23 +153,21 @@ const julianDayOf1970 = 2_440_588
 
 // int96ToMicros lets its arithmetic wrap, which undoes the same wrap in Spark's
 // writer near the end of the range. Days past that range are refused.
-func int96ToMicros(exact bool) conversionStep {
+func int96ToMicros(v *denseValues, exact bool) *badValue {
 	const limit = math.MaxInt64/scalar.MicrosPerDay + 1
-	return func(v *denseValues) *badValue {
-		out := extendBy(&v.Ints, v.Len)
-		for i, t := range v.Wides {
-			if t.Hi < -limit || t.Hi > limit+julianDayOf1970 {
-				return &badValue{i, "Julian day " + strconv.FormatInt(t.Hi, 10), "is out of range for a timestamp"}
-			}
-			micros, rest := scalar.DivMod(int64(t.Lo), 1000)
-			out[i] = (t.Hi-julianDayOf1970)*scalar.MicrosPerDay + micros
-			if exact && rest != 0 {
-				return lostNanos(i, out[i], rest)
-			}
+	out := extendBy(&v.Ints, v.Len)
+	for i, t := range v.Wides {
+		if t.Hi < -limit || t.Hi > limit+julianDayOf1970 {
+			return &badValue{i, "Julian day " + strconv.FormatInt(t.Hi, 10), "is out of range for a timestamp"}
 		}
-		v.form, v.Wides = batch.LayoutInts, v.Wides[:0]
-		return nil
+		micros, rest := scalar.DivMod(int64(t.Lo), 1000)
+		out[i] = (t.Hi-julianDayOf1970)*scalar.MicrosPerDay + micros
+		if exact && rest != 0 {
+			return lostNanos(i, out[i], rest)
+		}
 	}
+	v.form, v.Wides = batch.LayoutInts, v.Wides[:0]
+	return nil
 }
 
 func timestampsToDates(v *denseValues) *badValue {
