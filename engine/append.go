@@ -209,8 +209,11 @@ func (t *Table) HasRows(in Input) bool {
 	if in.FS != nil {
 		return true
 	}
+	sources := []input.Source{in.source()}
+	_, end := t.startLoad(context.Background(), sources)
+	defer end()
 	if snap := t.table.Log.Cached(); snap != nil {
-		return input.HasRows(in.source(), snap.Schema(), snap.Metadata().Configuration)
+		return input.HasRows(sources[0], snap.Schema(), snap.Metadata().Configuration)
 	}
-	return input.HasRows(in.source(), nil, nil)
+	return input.HasRows(sources[0], nil, nil)
 }

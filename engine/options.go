@@ -20,6 +20,11 @@ type Options struct {
 	CacheDir string
 	// CacheSize limits CacheDir, in bytes.
 	CacheSize int64
+	// Memory, if positive, is about how many bytes the loads, changes, renders and
+	// corrections of all the source's tables take together. Those that do not fit wait
+	// their turn, and one that needs more runs alone. So a load's Data and callbacks
+	// must not wait for other work of the same source. Snapshots are not counted.
+	Memory int64
 	// AllowPaths are directories and URL prefixes, outside the source, in
 	// which a log may name files and into which symbolic links may lead.
 	AllowPaths []string

@@ -33,6 +33,7 @@ func OpenSource(ctx context.Context, location string, opts Options) (*Source, er
 	}
 	source := &table.Source{Cache: diskcache.New(opts.CacheDir, opts.CacheSize), Logger: opts.Logger, UserName: opts.UserName}
 	source.Cache.Logger = opts.Logger
+	source.Limits().Memory = newBudget(opts.Memory)
 	for _, dir := range opts.ExcludePaths {
 		if dir, err = local.Canonical(dir); err != nil {
 			return nil, err

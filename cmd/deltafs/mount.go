@@ -54,13 +54,14 @@ type mountFlags struct {
 	opts                 fusefs.Options
 	store                *storeFlags
 	partitions           *string
+	memory               byteSize
 	daemon               bool
 	metricsAddr, logFile string
 	fstab, listViews     []string
 }
 
 func defineMountFlags(flags *pflag.FlagSet) *mountFlags {
-	m := &mountFlags{opts: fusefs.Options{NoSelfAccess: true}}
+	m := &mountFlags{opts: fusefs.Options{NoSelfAccess: true}, memory: fusefs.DefaultMemory}
 	flags.BoolVar(&m.daemon, "daemon", false, "return once the mount is ready, and serve it in the background")
 	flags.BoolVar(&m.opts.ReadOnly, "read-only", false, "leave out incoming/")
 	flags.BoolVar(&m.opts.AllowOther, "allow-other", false, "let other users in, as far as permissions allow")
@@ -75,6 +76,7 @@ func defineMountFlags(flags *pflag.FlagSet) *mountFlags {
 	flags.DurationVar(&m.opts.Flush, "flush", lines.DefaultFlush, "commit the lines in incoming/lines/ every `DURATION`")
 	flags.StringVar(&m.opts.StateDir, "state-dir", "", "keep waiting and rejected files in `DIR` (default $XDG_STATE_HOME/deltafs)")
 	flags.Var((*byteSize)(&m.opts.SpoolSize), "spool-size", "limit waiting and rejected files to `SIZE` (default 64 GiB)")
+	flags.Var(&m.memory, "memory", "share `SIZE` of memory among drops and reads, which wait their turn beyond it")
 	flags.StringVar(&m.metricsAddr, "metrics", "", "serve Prometheus metrics at http://`ADDR`/metrics")
 	flags.StringVar(&m.logFile, "log-file", "", "append the log to `FILE` (default standard error; with --daemon, mount.log in the state directory)")
 	flags.StringArrayVarP(&m.fstab, "options", "o", nil, "set flags from a `LIST` as in fstab, such as ro,cache_size=1G")
@@ -94,6 +96,9 @@ func (m *mountFlags) serve(ctx context.Context, s *streams, source, mountpoint s
 	}
 	opts := m.opts
 	opts.Engine = m.store.options(log)
+	opts.Engine.Memory = int64(m.memory)
+	limitHeap(opts.Engine.Memory)
+	go collectSlowGarbage(ctx)
 	opts.PartitionsAsColumns = *m.partitions == "columns"
 	for _, format := range m.listViews {
 		opts.ListViews = append(opts.ListViews, engine.Format(format))

@@ -74,7 +74,14 @@ func (f *File) readFooter(tailBytes int64) ([]byte, error) {
 	if f.size < int64(len(fileMagic)+trailerBytes) {
 		return nil, damaged("it has only %d bytes", f.size)
 	}
-	tail := make([]byte, min(f.size, tailBytes))
+	var tail []byte
+	if tailBytes >= f.size { // the file keeps it
+		tail = make([]byte, f.size)
+	} else {
+		var scratch buffer
+		defer scratch.release(nil)
+		tail, _ = scratch.take(int(tailBytes), nil) // it is far below the limit of a page
+	}
 	if err := readFullAt(f.r, tail, f.size-int64(len(tail))); err != nil {
 		return nil, err
 	}

@@ -54,22 +54,29 @@ type leafReader struct {
 	aheadSpace, scratch []int32
 }
 
-var leafPool = sync.Pool{New: func() any { return new(leafReader) }}
+// leafPools has a pool for each layout. In a shared one, every reader would come to
+// hold the largest dictionary of every layout.
+var leafPools [batch.LayoutStruct + 1]sync.Pool
 
 func newLeafReader(n *node, pages, rows *budget) *leafReader {
-	l := leafPool.Get().(*leafReader)
+	l, ok := leafPools[n.decodedForm()].Get().(*leafReader)
+	if !ok {
+		l = new(leafReader)
+	}
 	l.node, l.levelsOnly, l.rows = n, false, rows
 	l.pages.budget, l.transcoder.budget = pages, pages
 	return l
 }
 
 func (l *leafReader) close() {
+	pool := &leafPools[l.node.decodedForm()]
 	l.dictionary.drop(l.pages.budget)
 	l.pages.close()
 	l.transcoder.close()
+	l.rows, l.pages.budget, l.transcoder.budget = nil, nil, nil // or the pool would keep the Reader, and all its other leaves
 	l.node, l.reps, l.defs, l.indexes, l.plain = nil, hybrid{}, hybrid{}, hybrid{}, plainDecoder{}
 	if l.values.capacity()+l.dictionary.entries.capacity()+16*cap(l.dictionary.short)+4*(cap(l.rep)+cap(l.def)) <= maxPooledLeafBytes {
-		leafPool.Put(l)
+		pool.Put(l)
 	}
 }
 

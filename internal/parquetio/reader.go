@@ -88,18 +88,20 @@ func (f *File) Read(opts ReadOptions) (*Reader, error) {
 // Each reads to the end, unless visit fails or ctx ends. It gives visit each batch,
 // as Next returns it, and the position in the file of the batch's first row.
 func (f *File) Each(ctx context.Context, opts ReadOptions, visit func(b *batch.Batch, position int64) error) error {
+	var hold *parallel.Hold
+	if opts.Budgeted {
+		hold = parallel.NewHold(ctx)
+	}
+	defer hold.Release() // after the reader has put its buffers back, for the next job to find
+	if err := hold.Raise(f.readMemory(opts)); err != nil {
+		return err
+	}
 	r, err := f.Read(opts)
 	if err != nil {
 		return err
 	}
 	defer r.Close()
-	if opts.Budgeted {
-		hold := parallel.NewHold(ctx)
-		defer hold.Release()
-		if err := r.reserve(hold); err != nil {
-			return err
-		}
-	}
+	r.reserveGrowth(hold)
 	for ctx.Err() == nil {
 		b, err := r.Next()
 		if errors.Is(err, io.EOF) {
