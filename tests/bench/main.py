@@ -24,7 +24,16 @@ SECTIONS = {
         remote.s3_read,
     ],
     "Selections": [selections.select, selections.stream, selections.s3_stream, selections.sizes],
-    "Growth": [growth.rows, growth.files, growth.versions, growth.tables, growth.commits, growth.idle, logs.log],
+    "Growth": [
+        growth.rows,
+        growth.files,
+        growth.drop_and_list,
+        growth.versions,
+        growth.tables,
+        growth.commits,
+        growth.idle,
+        logs.log,
+    ],
 }
 
 
