@@ -34,7 +34,9 @@ type Options struct {
 	S3           S3Options
 	Azure        AzureOptions
 	GCS          GCSOptions
+	Catalog      CatalogOptions
 	// Credentials, unless nil, replaces the credentials that a store would find in the environment.
+	// A table in a catalog uses those that the catalog lends.
 	Credentials CredentialsFunc
 	// UserName is recorded in each commit, and shown by [Table.History]. The default records none.
 	UserName string

@@ -12,6 +12,7 @@ import (
 	"github.com/deltafs/deltafs/internal/storage/diskcache"
 	"github.com/deltafs/deltafs/internal/storage/local"
 	"github.com/deltafs/deltafs/internal/storage/stores"
+	"github.com/deltafs/deltafs/internal/storage/unity"
 	"github.com/deltafs/deltafs/internal/table"
 )
 
@@ -25,7 +26,8 @@ type Source struct {
 	cacheDir string
 }
 
-// OpenSource opens a path, or an s3://, abfss://, az:// or gs:// URL. It reads no table.
+// OpenSource opens a path, or an s3://, abfss://, az://, gs:// or uc:// URL. It reads no table.
+// The directories of a uc:// source are its catalogs, schemas and tables.
 func OpenSource(ctx context.Context, location string, opts Options) (*Source, error) {
 	opts, err := opts.withDefaults()
 	if err != nil {
@@ -42,7 +44,7 @@ func OpenSource(ctx context.Context, location string, opts Options) (*Source, er
 	}
 	storeOpts := stores.Options{
 		Local: local.Options{AllowPaths: opts.AllowPaths, ExcludePaths: source.Excluded},
-		S3:    opts.S3, Azure: opts.Azure, GCS: opts.GCS, Credentials: opts.Credentials.keys(),
+		S3:    opts.S3, Azure: opts.Azure, GCS: opts.GCS, Catalog: opts.Catalog, Credentials: opts.Credentials.keys(),
 	}
 	if source.Store, err = stores.Open(ctx, location, storeOpts); err != nil {
 		return nil, err
@@ -94,6 +96,9 @@ const (
 // Kind says what dir is, or fails with fs.ErrNotExist.
 func (s *Source) Kind(ctx context.Context, dir string) (DirKind, error) {
 	store := s.source.Store
+	if catalog, ok := store.(*unity.Store); ok {
+		return catalogKind(ctx, catalog, dir)
+	}
 	if !store.Remote() {
 		if info, err := store.Stat(ctx, path.Join(dir, logDir)); err == nil && info.IsDir {
 			return TableDir, nil

@@ -17,7 +17,7 @@ type Table struct {
 	owned    *Source // if it was opened for this table alone
 }
 
-// Open opens the table at a path or an s3:// URL, or fails with ErrNoTable.
+// Open opens the table at a location, as [OpenSource] takes it, or fails with ErrNoTable.
 // A table whose latest version cannot be read still opens, since its earlier
 // versions may.
 func Open(ctx context.Context, location string, opts Options) (*Table, error) {
@@ -25,11 +25,12 @@ func Open(ctx context.Context, location string, opts Options) (*Table, error) {
 	if err != nil {
 		return nil, err
 	}
-	for _, err := range source.source.Store.List(ctx, logDir, "") {
+	t := &Table{table: source.source.Table(""), owned: source}
+	for _, err := range t.table.Store.List(ctx, logDir, "") {
 		if err != nil {
 			return nil, err
 		}
-		return &Table{table: source.source.Table(""), owned: source}, nil
+		return t, nil
 	}
 	return nil, fmt.Errorf("%s: %w", location, ErrNoTable)
 }

@@ -6,7 +6,7 @@ var _ dirMaker = editDir{}
 type editDir struct{ incomingDir }
 
 func (d sourceDir) editEntry() (entry, error) {
-	if d.fs.spool == nil {
+	if d.fs.spool == nil || !d.MayWrite() {
 		return entry{}, errNotFound
 	}
 	return entry{node: editDir{incomingDir{d.fs.spool.Edit(d.Location(), d.Dir), d}}, ttl: d.Table().Head().TTL()}, nil

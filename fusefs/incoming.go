@@ -1,6 +1,8 @@
 package fusefs
 
 import (
+	"os"
+	"slices"
 	"syscall"
 	"time"
 
@@ -20,12 +22,23 @@ var (
 	_ handle   = incomingHandle{}
 )
 
-// inboxNames returns the directories through which a table is written.
+// inboxNames returns the directories through which a table is written. One that
+// its catalog keeps the user from writing to shows only files that were rejected earlier.
 func (d sourceDir) inboxNames() []string {
 	if d.fs.spool == nil {
 		return nil
+	} else if d.MayWrite() {
+		return []string{"incoming", "rejected"}
 	}
-	return []string{"incoming", "rejected"}
+	if kept, _ := os.ReadDir(d.inbox().RejectedPath("")); len(kept) > 0 { // usually there is no such directory
+		return []string{"rejected"}
+	}
+	return nil
+}
+
+// hasInbox reports whether a name is one of inboxNames. It asks a catalog about no other.
+func (d sourceDir) hasInbox(name string) bool {
+	return (name == "incoming" || name == "rejected") && slices.Contains(d.inboxNames(), name)
 }
 
 func (d sourceDir) inboxEntry(name string, ttl time.Duration) entry {

@@ -15,10 +15,11 @@ type Location struct {
 	// Dir is the path below the mount's root, and "" for the root itself. For a
 	// table's directory, Source and Dir joined are the table's location.
 	Dir string
-	// S3, Azure and GCS are how the mount reaches Source. They are zero if another user, not root, made the mount.
-	S3    engine.S3Options
-	Azure engine.AzureOptions
-	GCS   engine.GCSOptions
+	// S3, Azure, GCS and Catalog are how the mount reaches Source. They are zero if another user, not root, made the mount.
+	S3      engine.S3Options
+	Azure   engine.AzureOptions
+	GCS     engine.GCSOptions
+	Catalog engine.CatalogOptions // only its Host
 }
 
 // Locate reports whether a path lies in a deltafs mount, and if so where.
@@ -38,10 +39,11 @@ func Locate(name string) (Location, bool) {
 	if !nearest.trusted {
 		opts = stores.Options{}
 	}
-	return Location{Source: source, Dir: strings.TrimPrefix(path.Join(nearest.root, dir), "/"), S3: opts.S3, Azure: opts.Azure, GCS: opts.GCS}, true
+	dir = strings.TrimPrefix(path.Join(nearest.root, dir), "/")
+	return Location{Source: source, Dir: dir, S3: opts.S3, Azure: opts.Azure, GCS: opts.GCS, Catalog: opts.Catalog}, true
 }
 
 // deviceName is the source in the system's list of mounts.
 func deviceName(location string, opts engine.Options) string {
-	return stores.JoinOptions(location, stores.Options{S3: opts.S3, Azure: opts.Azure, GCS: opts.GCS})
+	return stores.JoinOptions(location, stores.Options{S3: opts.S3, Azure: opts.Azure, GCS: opts.GCS, Catalog: opts.Catalog})
 }

@@ -9,7 +9,6 @@ import (
 	"os"
 	"runtime"
 	"slices"
-	"strings"
 	"sync"
 	"time"
 
@@ -20,6 +19,7 @@ import (
 	"github.com/deltafs/deltafs/internal/printable"
 	"github.com/deltafs/deltafs/internal/procs"
 	"github.com/deltafs/deltafs/internal/spool"
+	"github.com/deltafs/deltafs/internal/storage/stores"
 )
 
 const (
@@ -163,8 +163,8 @@ func (fs *filesystem) openState(mountpoint string) (err error) {
 
 // tableAt returns the table at a location, or nil if that is outside the source.
 func (fs *filesystem) tableAt(location string) spool.Table {
-	if path, inside := strings.CutPrefix(location+"/", strings.TrimSuffix(fs.source.Location(), "/")+"/"); inside {
-		return fs.source.Dir(strings.TrimSuffix(path, "/"))
+	if path, inside := stores.Below(fs.source.Location(), location); inside {
+		return fs.source.Dir(path)
 	}
 	return nil
 }

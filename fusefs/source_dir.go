@@ -10,6 +10,7 @@ import (
 
 	"github.com/deltafs/deltafs/engine"
 	"github.com/deltafs/deltafs/internal/live"
+	"github.com/deltafs/deltafs/internal/printable"
 )
 
 var (
@@ -41,7 +42,7 @@ func (d sourceDir) lookup(_ request, name string) (entry, error) {
 	switch {
 	case err != nil:
 		return entry{}, err
-	case kind != engine.FolderDir && slices.Contains(d.inboxNames(), name):
+	case kind != engine.FolderDir && d.hasInbox(name):
 		if kind == engine.EmptyDir {
 			ttl = 0 // a mkdir beside it takes it away
 		}
@@ -51,8 +52,8 @@ func (d sourceDir) lookup(_ request, name string) (entry, error) {
 	case kind == engine.TableDir:
 		return d.tableEntry(name)
 	case kind == engine.FolderDir && name == errorFile:
-		if names, err := d.fs.source.ReadDir(d.fs.ctx, d.Path); err == nil && len(names) == 0 {
-			return textEntry(occupiedText, d.fs.born), nil
+		if _, why, _ := d.readFolder(); why != "" { // the child's lookup meets the same error
+			return textEntry(why, d.fs.born), nil
 		}
 	}
 	return d.child(name)
@@ -84,15 +85,27 @@ func (d sourceDir) list() (listing, error) {
 	return listingOf(entries), nil
 }
 
+// readFolder returns the folder's subdirectories, or else the text of its error.txt.
+func (d sourceDir) readFolder() (names []string, why string, err error) {
+	names, err = d.fs.source.ReadDir(d.fs.ctx, d.Path)
+	switch catalog := d.fs.source.IsCatalog(); {
+	case catalog && errors.Is(err, fs.ErrPermission):
+		return nil, printable.Error(err) + "\n", nil
+	case !catalog && err == nil && len(names) == 0:
+		return nil, occupiedText, nil
+	}
+	return names, "", err
+}
+
 // listFolder looks into none of the folder's tables.
 func (d sourceDir) listFolder() (listing, error) {
 	until := time.Now().Add(d.fs.source.TTL)
-	names, err := d.fs.source.ReadDir(d.fs.ctx, d.Path)
+	names, why, err := d.readFolder()
 	if err != nil {
 		return listing{}, err
 	}
-	if len(names) == 0 {
-		return listingOf([]namedEntry{{errorFile, textEntry(occupiedText, d.fs.born)}}), nil
+	if why != "" {
+		return listingOf([]namedEntry{{errorFile, textEntry(why, d.fs.born)}}), nil
 	}
 	names = slices.DeleteFunc(names, func(name string) bool { return len(name) > maxName })
 	return listing{len: len(names), at: func(i int) (string, entry) {
@@ -104,7 +117,7 @@ func (d sourceDir) listFolder() (listing, error) {
 func (d sourceDir) checkFolder() error {
 	d.ExpireKind()
 	kind, _, err := d.Kind()
-	if err == nil && (kind == engine.TableDir || d.fs.opts.ReadOnly) {
+	if err == nil && (kind == engine.TableDir || d.fs.opts.ReadOnly || d.fs.source.IsCatalog()) {
 		return errReadOnly
 	}
 	return err
@@ -141,7 +154,7 @@ func (d sourceDir) remove(name string) error {
 	defer d.ExpireKind()
 	defer child.ExpireKind()
 	err := d.fs.source.Rmdir(d.fs.ctx, child.Path)
-	if errors.Is(err, fs.ErrNotExist) && slices.Contains(d.inboxNames(), name) {
+	if errors.Is(err, fs.ErrNotExist) && d.hasInbox(name) {
 		return errReadOnly
 	}
 	return folderErrno(err)

@@ -24,7 +24,7 @@ var layers = strings.Fields(`
 	internal/table checkpoint txlog
 	internal/parquetio internal/codec/xlsx internal/codec/fixed internal/codec/csv internal/codec/jsonl internal/expr internal/dv
 	internal/codec internal/variant internal/partition internal/filestats internal/scalar engine/batch txlog/schema
-	internal/storage/stores internal/storage/s3 internal/storage/azure internal/storage/gcs internal/storage/remote internal/storage/keys internal/storage/stall
+	internal/storage/stores internal/storage/unity internal/storage/s3 internal/storage/azure internal/storage/gcs internal/storage/remote internal/storage/keys internal/storage/stall
 	internal/storage/local internal/storage/readcache internal/storage/diskcache internal/storage
 	internal/procs internal/refusal internal/printable internal/deltakey internal/parallel internal/slab internal/served internal/metrics internal/eintr`)
 

@@ -97,6 +97,10 @@ func (c helperCall) isMounted() bool {
 	if !ok || at.Dir != "" || eintr.Retry(func() error { return syscall.Statfs(c.mountpoint, new(syscall.Statfs_t)) }) != nil {
 		return false
 	}
+	if stores.IsCatalog(at.Source) {
+		dir, inside := stores.Below(at.Source, c.source)
+		return inside && dir == ""
+	}
 	if scheme, rest := stores.Split(c.source); scheme != "file" && !filepath.IsAbs(at.Source) {
 		if url, err := stores.ObjectURL(scheme, rest); err == nil {
 			return url == strings.TrimRight(at.Source, "/")

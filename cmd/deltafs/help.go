@@ -14,7 +14,7 @@ import (
 const (
 	tagline   = "mount Delta Lake tables as directories"
 	helpWidth = 100
-	overview  = `A TABLE is a path, an s3://, abfss://, az:// or gs:// URL, or a table's directory inside a mount.
+	overview  = `A TABLE is a path, an s3://, abfss://, az://, gs:// or uc:// URL, or a table's directory inside a mount.
 Data goes to standard output, and messages to standard error. The exit status is 0 for success, 1 for failure and 2 for
 bad usage.`
 )

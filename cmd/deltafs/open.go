@@ -20,6 +20,7 @@ import (
 	"github.com/deltafs/deltafs/internal/deltakey"
 	"github.com/deltafs/deltafs/internal/procs"
 	"github.com/deltafs/deltafs/internal/scalar"
+	"github.com/deltafs/deltafs/internal/storage/stores"
 )
 
 // storeFlags are the flags of every command that reaches a table.
@@ -98,11 +99,15 @@ func readTable(flags *pflag.FlagSet, act tableAction) action {
 			return err
 		}
 		defer source.Close()
-		if kind, err := source.Kind(ctx, dir); kind == engine.FolderDir && err == nil {
+		kind, err := source.Kind(ctx, dir)
+		switch catalog := stores.IsCatalog(source.Location()); {
+		case err != nil && (catalog || !errors.Is(err, fs.ErrNotExist)): // elsewhere a write makes the table
+			return err
+		case kind == engine.FolderDir && catalog:
+			return fmt.Errorf("%s: %w: a table in a catalog is uc://CATALOG.SCHEMA.TABLE", operands[0], engine.ErrNoTable)
+		case kind == engine.FolderDir && err == nil:
 			return fmt.Errorf("%s: %w: it has other files or directories and no _delta_log; "+
 				"a new table needs an empty directory, and deltafs convert makes one of Parquet files", operands[0], engine.ErrNoTable)
-		} else if err != nil && !errors.Is(err, fs.ErrNotExist) {
-			return err
 		}
 		err = act(ctx, s, source.Table(dir), operands[1:])
 		if errors.Is(err, engine.ErrNoTable) {
@@ -122,7 +127,7 @@ func (f *storeFlags) open(ctx context.Context, s *streams, operand string) (*eng
 	if opts.S3 == (engine.S3Options{}) {
 		opts.S3 = at.S3
 	}
-	opts.Azure, opts.GCS = at.Azure, at.GCS
+	opts.Azure, opts.GCS, opts.Catalog = at.Azure, at.GCS, at.Catalog
 	source, err := engine.OpenSource(ctx, at.Source, opts)
 	if err != nil {
 		return nil, "", err

@@ -65,6 +65,10 @@ func Clone(ctx context.Context, source, dest *table.Table, opts Options) (result
 		if r.latest, err = source.Log.Latest(ctx); err != nil {
 			return result, err
 		}
+		if feature := deltakey.CatalogFeature(r.latest.Supports); feature != "" {
+			return result, fmt.Errorf("%s has the feature %q, so no reader would open a copy that its catalog does not know%.0w",
+				source.URL, feature, errors.ErrUnsupported)
+		}
 		result.Version = r.latest.Version()
 		if err = r.copy(ctx); err == nil || attempt == attempts || !r.overtaken(ctx, err) {
 			return result, err

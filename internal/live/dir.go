@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/deltafs/deltafs/engine"
+	"github.com/deltafs/deltafs/internal/storage"
+	"github.com/deltafs/deltafs/internal/storage/stores"
 )
 
 // remoteFolderFactor multiplies the time for which a folder on an object
@@ -36,11 +38,16 @@ type Dir struct {
 }
 
 // Location returns the directory's path or URL.
-func (d *Dir) Location() string {
-	if d.Path == "" {
-		return d.source.Location()
+func (d *Dir) Location() string { return stores.Join(d.source.Location(), d.Path) }
+
+// MayWrite reports whether the table's catalog, if it has one, lets the user write
+// to it. One that cannot be asked is taken to, so that drops are kept.
+func (d *Dir) MayWrite() bool {
+	if !d.source.IsCatalog() {
+		return true
 	}
-	return strings.TrimSuffix(d.source.Location(), "/") + "/" + d.Path
+	err := d.Table().CheckWriteAccess(d.source.ctx)
+	return err == nil || errors.Is(err, storage.ErrUnavailable)
 }
 
 // Child returns a subdirectory, and for how long it may be assumed to exist.

@@ -18,6 +18,7 @@ import (
 
 	"github.com/deltafs/deltafs/engine"
 	"github.com/deltafs/deltafs/internal/printable"
+	"github.com/deltafs/deltafs/internal/storage/stores"
 )
 
 // IdleSweeps is how many sweeps a table may stay unused.
@@ -61,6 +62,9 @@ func NewSource(ctx context.Context, source *engine.Source, opts Options) *Source
 
 // Remote reports whether the source is on an object store.
 func (s *Source) Remote() bool { return strings.Contains(s.Location(), "://") }
+
+// IsCatalog reports whether the source's directories are names in a catalog.
+func (s *Source) IsCatalog() bool { return stores.IsCatalog(s.Location()) }
 
 // Dir returns a directory without I/O, and remembers it. The root's path is "".
 func (s *Source) Dir(path string) *Dir {

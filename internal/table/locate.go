@@ -27,11 +27,20 @@ func (t *Table) Locate(logPath string) (storage.Store, string, error) {
 	if scheme == "" && filepath.IsLocal(name) {
 		return t.Store, path.Clean(name), nil
 	}
-	url, err := t.absolute(scheme, name)
+	home := t.Store.URL()
+	if named, ok := t.Store.(interface{ Location() string }); ok { // a table in a catalog
+		if home = named.Location(); home == "" {
+			return nil, "", fmt.Errorf("path %q in the log: the catalog no longer says where %s is", logPath, t.URL)
+		}
+	}
+	url, err := t.absolute(home, scheme, name)
 	if err != nil {
 		return nil, "", fmt.Errorf("path %q in the log: %w", logPath, err)
 	}
-	for _, root := range append([]storage.Store{t.Store, t.source.Store}, t.source.Allowed...) {
+	if name, ok := strings.CutPrefix(url, strings.TrimSuffix(home, "/")+"/"); ok {
+		return t.Store, name, nil
+	}
+	for _, root := range append([]storage.Store{t.source.Store}, t.source.Allowed...) {
 		if name, ok := strings.CutPrefix(url, strings.TrimSuffix(root.URL(), "/")+"/"); ok {
 			return root, name, nil
 		}
@@ -49,11 +58,11 @@ func cutScheme(uri string) (scheme, rest string) {
 	return scheme, rest
 }
 
-// absolute spells a decoded location as Store.URL does.
-func (t *Table) absolute(scheme, name string) (string, error) {
+// absolute spells a decoded location as Store.URL does. Home is that of the table's files.
+func (t *Table) absolute(home, scheme, name string) (string, error) {
 	if scheme == "" {
 		var base string
-		scheme, base = stores.Split(t.URL)
+		scheme, base = stores.Split(home)
 		if bucket, _, _ := strings.Cut(base, "/"); path.IsAbs(name) {
 			base = bucket // "" on a disk
 		}

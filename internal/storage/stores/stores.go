@@ -17,6 +17,7 @@ import (
 	"github.com/deltafs/deltafs/internal/storage/keys"
 	"github.com/deltafs/deltafs/internal/storage/local"
 	"github.com/deltafs/deltafs/internal/storage/s3"
+	"github.com/deltafs/deltafs/internal/storage/unity"
 )
 
 // Options holds the options of every kind of store.
@@ -25,6 +26,8 @@ type Options struct {
 	S3    s3.Options
 	Azure azure.Options
 	GCS   gcs.Options
+	// Catalog serves uc://, which is no object store: see openCatalog.
+	Catalog unity.Options
 	// Credentials, unless nil, replaces those of the environment. It is given the
 	// location that Open was, and is first called by the store's first request.
 	Credentials func(ctx context.Context, location string) (keys.Keys, error)
@@ -93,6 +96,8 @@ func Open(ctx context.Context, location string, opts Options) (storage.Store, er
 	case scheme == "file":
 		opts.Local.AllowPaths = slices.DeleteFunc(slices.Clone(opts.Local.AllowPaths), func(p string) bool { return strings.Contains(p, "://") })
 		return local.New(rest, opts.Local)
+	case scheme == unity.Scheme:
+		return openCatalog(rest, opts)
 	case d != nil:
 		var source keys.Source
 		if opts.Credentials != nil {
@@ -100,7 +105,7 @@ func Open(ctx context.Context, location string, opts Options) (storage.Store, er
 		}
 		return d.open(ctx, rest, opts, source)
 	}
-	return nil, fmt.Errorf("%s:// is not supported: give a path, or an s3://, abfss://, az:// or gs:// URL", scheme)
+	return nil, fmt.Errorf("%s:// is not supported: give a path, or an s3://, abfss://, az://, gs:// or uc:// URL", scheme)
 }
 
 // ObjectURL spells the location of a remote object, bucket/key, as Store.URL does.
@@ -118,6 +123,9 @@ func ObjectURL(scheme, name string) (string, error) {
 // same store: a bucket of the same name may exist at another endpoint.
 func JoinOptions(location string, opts Options) string {
 	scheme, rest := Split(location)
+	if scheme == unity.Scheme {
+		return location + "?" + catalogQuery(opts)
+	}
 	if d := find(scheme); d != nil && (d.query(rest, opts) != "" || strings.Contains(location, "?")) {
 		return location + "?" + d.query(rest, opts)
 	}
@@ -128,9 +136,12 @@ func JoinOptions(location string, opts Options) string {
 func CutOptions(joined string) (location string, opts Options) {
 	scheme, _ := Split(joined)
 	d, mark := find(scheme), strings.LastIndexByte(joined, '?')
-	if d == nil || mark < 0 {
+	if d == nil && scheme != unity.Scheme || mark < 0 {
 		return joined, opts
 	}
 	query, _ := url.ParseQuery(joined[mark+1:]) // JoinOptions wrote it
+	if d == nil {
+		return joined[:mark], parseCatalogQuery(query)
+	}
 	return joined[:mark], d.parseQuery(query)
 }
