@@ -25,7 +25,8 @@ import (
 func mountCommand() command {
 	return command{
 		name: "mount", operands: "SOURCE MOUNTPOINT", summary: "Show a table, or a tree of tables, as directories",
-		details: `SOURCE is a path or an s3:// URL. The command stays in the foreground until the mount is unmounted
+		details: `SOURCE is a path, an s3://, abfss://, az:// or gs:// URL, or uc://[CATALOG[.SCHEMA[.TABLE]]] in Unity Catalog.
+The command stays in the foreground until the mount is unmounted
 or it gets SIGINT or SIGTERM. Each table's README file describes its tree, with the names that
 are not listed, such as where/CONDITION.csv, select/COLUMNS.csv, stream/latest.csv, count and edit/.`,
 		examples: []string{
