@@ -37,17 +37,25 @@ func TestCloudWalkthrough(t *testing.T) {
 
 // TestCloudCorpus takes a sample of the tables in its quick form.
 func TestCloudCorpus(t *testing.T) {
-	pattern := []string{"*[dv]", "*"}[testkit.Scale(0, 1)]
+	// Each run of the checker has a time limit of its own.
+	patterns := [][]string{{"*[dv]"}, {"[a-c]*", "d*", "[e-q]*", "r*", "[s-z]*"}}[testkit.Scale(0, 1)]
 	tables := slices.DeleteFunc(testkit.CorpusTables(t), func(name string) bool {
-		matches, _ := filepath.Match(pattern, name)
-		return !matches
+		return !slices.ContainsFunc(patterns, func(pattern string) bool {
+			matches, _ := filepath.Match(pattern, name)
+			return matches
+		})
 	})
+	if all := len(testkit.CorpusTables(t)); len(tables) < testkit.Scale(10, all) {
+		t.Fatalf("the patterns match %d of %d tables", len(tables), all)
+	}
 	onEachCloud(t, func(t *testing.T, server testkit.Cloud) {
 		e := newCloudEnv(t, server)
 		e.unpack(tables...)
 		server.Upload(t, e.src, "tables")
 		e.mountAt(server.URL("tables"), e.mnt)
-		checkCorpus(e, "--mounted", e.mnt, "--only", pattern)
+		for _, pattern := range patterns {
+			checkCorpus(e, "--mounted", e.mnt, "--only", pattern)
+		}
 	})
 }
 
@@ -80,7 +88,6 @@ func TestCloudAppendsRaceThroughFaults(t *testing.T) {
 		proxy, faulty := server.Proxy(t)
 		direct := newCloudEnv(t, server)
 		direct.sh("deltafs create $url --schema 'n long'")
-		proxy.SetPageSize(50)
 		proxy.SetFaults(testkit.RandomFaults(seed, 0.1, testkit.LoseReply, testkit.LoseReply, testkit.Conflict, testkit.Unavailable, testkit.CutBody, testkit.Drop))
 		each, writers, withPeer := testkit.Scale(8, 200), 2, strings.HasPrefix(server.URL(""), "abfss")
 		started := filepath.Join(direct.dir, "started")

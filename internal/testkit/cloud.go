@@ -170,6 +170,14 @@ var azureAPI = api{
 		}
 		return Request{r.Method, elements[len(elements)-1], r.Header.Get("X-Ms-Range")}
 	},
+	// Azurite ignores startFrom, and is slow to list a whole log. Its markers are names.
+	adapt: func(r *http.Request) bool {
+		from := r.URL.Query().Get("startFrom")
+		if from != "" {
+			r.URL.RawQuery += "&marker=" + url.QueryEscape(from[:len(from)-1])
+		}
+		return from != ""
+	},
 	pageSize:      "maxresults",
 	dropCondition: func(r *http.Request) { r.Header.Del("If-None-Match") },
 	sign:          signForAzure,

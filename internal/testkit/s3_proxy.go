@@ -62,7 +62,8 @@ type Proxy struct {
 // api is what a Proxy must know of one kind of store.
 type api struct {
 	describe              func(*http.Request) Request
-	pageSize              string // the parameter of a listing
+	pageSize              string                             // the parameter of a listing
+	adapt                 func(*http.Request) (changed bool) // if not nil, makes up for what an emulator lacks
 	dropCondition, sign   func(*http.Request)
 	conflict, unavailable func(http.ResponseWriter)
 }
@@ -204,7 +205,7 @@ func (p *Proxy) forward(r *http.Request, body []byte, fault Fault, pageSize int)
 	if fault == IgnoreCondition {
 		p.api.dropCondition(request)
 	}
-	if pageSize > 0 || fault == IgnoreCondition {
+	if adapted := p.api.adapt != nil && p.api.adapt(request); adapted || pageSize > 0 || fault == IgnoreCondition {
 		p.api.sign(request)
 	}
 	return p.transport.RoundTrip(request)
