@@ -119,7 +119,7 @@ func TestS3LostRepliesToEveryWriteCommitOnce(t *testing.T) {
 
 func TestS3OutageGivesEIOKeepsTheDropAndEnds(t *testing.T) {
 	t.Parallel()
-	// stated is the time that docs/s3.md gives.
+	// stated is the time that docs/stores.md gives.
 	const stated = 30 * time.Second
 	server := testkit.FakeS3(t)
 	proxy := server.Proxy(t)
