@@ -13,6 +13,7 @@ import (
 
 	"github.com/RoaringBitmap/roaring/v2/roaring64"
 
+	"github.com/deltafs/deltafs/internal/parallel"
 	"github.com/deltafs/deltafs/internal/parquetio"
 	"github.com/deltafs/deltafs/internal/scan"
 )
@@ -173,11 +174,20 @@ func (f *file) correct(ctx context.Context, key string, entry io.Writer) (int64,
 		}
 		defer slots.Release()
 	}
+	ctx, end := f.dataset.table.Limits().Memory.Start(ctx)
+	defer end()
+	hold := parallel.NewHold(ctx)
+	if err := hold.Raise(parquetio.SchemaMemory(f.dataset.snap.Schema())); err != nil {
+		return 0, err
+	}
 	r, stored, target, err := f.openParquet(ctx)
 	if err != nil {
 		return 0, err
 	}
 	defer r.Close()
+	if err := hold.Raise(stored.CorrectionMemory()); err != nil {
+		return 0, err
+	}
 	var deleted *roaring64.Bitmap
 	if vector := f.add.DeletionVector; vector != nil {
 		if deleted, err = scan.Deleted(ctx, f.dataset.table, f.dataset.snap, vector); err != nil {

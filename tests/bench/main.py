@@ -10,6 +10,7 @@ from pathlib import Path
 import copies
 import growth
 import logs
+import memory
 import reads
 import remote
 import selections
@@ -34,6 +35,7 @@ SECTIONS = {
         growth.idle,
         logs.log,
     ],
+    "Memory": memory.CASES,
 }
 
 
