@@ -2,8 +2,10 @@ package unity_test
 
 import (
 	"errors"
+	"fmt"
 	"io/fs"
 	"net/http"
+	"net/http/httptest"
 	"testing"
 
 	"github.com/deltafs/deltafs/internal/storage"
@@ -71,5 +73,36 @@ func TestMissingCommitsEndpointIsNotAMissingTable(t *testing.T) {
 	}})
 	if _, err := openTable(t, stores.Options{}).Stat(t.Context(), "a"); err == nil || errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestAzureAndGoogleAreSentWhatTheCatalogLends(t *testing.T) {
+	empty := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.URL.Query().Get("comp") == "list" {
+			w.Header().Set("Content-Type", "application/xml")
+			fmt.Fprint(w, `<EnumerationResults ContainerName="container"><Blobs/><NextMarker/></EnumerationResults>`)
+		} else {
+			fmt.Fprint(w, `{"kind": "storage#objects"}`)
+		}
+	}))
+	defer empty.Close()
+	fake := newFake(t)
+	var opts stores.Options
+	opts.GCS.Emulator = fake.Guard(empty.URL)
+	opts.Azure.Endpoint = opts.GCS.Emulator + "/account"
+	for _, location := range []string{"abfss://container@account.dfs.core.windows.net/t", "gs://bucket/t"} {
+		for _, tableType := range []string{"EXTERNAL", "MANAGED"} { // each has its own API
+			fake.Add(tableName, unitytest.Table{Type: tableType, Location: location})
+			store := openTable(t, opts)
+			for _, err := range store.List(t.Context(), "_delta_log", "") {
+				t.Errorf("%s, %s: %v", location, tableType, err)
+			}
+			if store.Location() != location {
+				t.Errorf("%s, %s: opened %q", location, tableType, store.Location())
+			}
+		}
+	}
+	if loans, refusals := fake.Loans(), fake.Refusals(); len(loans) != 4 || len(refusals) > 0 {
+		t.Errorf("%d loans, and the refusals %q", len(loans), refusals)
 	}
 }
