@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"path"
 	"slices"
+	"strings"
 
 	"github.com/deltafs/deltafs/internal/storage"
 	"github.com/deltafs/deltafs/internal/storage/diskcache"
@@ -52,6 +53,9 @@ func OpenSource(ctx context.Context, location string, opts Options) (*Source, er
 	for _, root := range opts.AllowPaths {
 		store, err := stores.Open(ctx, root, storeOpts)
 		if err != nil {
+			if strings.Contains(root, "://") {
+				root = "URL" // a bad one may hold a secret
+			}
 			return nil, fmt.Errorf("allowed path %s: %w", root, err)
 		}
 		source.Allowed = append(source.Allowed, store)

@@ -46,7 +46,7 @@ type Server struct {
 	finish     func()
 }
 
-// Mount serves source, a path or an s3:// URL, at the directory mountpoint. It
+// Mount serves source, a path or a store's URL, at the directory mountpoint. It
 // returns once the mount is ready, having read no table. A mount that a killed
 // process left there is cleared first.
 //

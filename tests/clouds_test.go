@@ -112,7 +112,7 @@ func TestCloudAppendsRaceThroughFaults(t *testing.T) {
 			peerProxy, refusing := server.Proxy(t)
 			peerProxy.SetFaults(testkit.RandomFaults(seed, 0.02, testkit.Unavailable))
 			refusing.Setenv(t)
-			for part := range slices.Chunk(strings.Fields(direct.sh(fmt.Sprint("seq ", 2*each, " ", 3*each-1))), 50) {
+			for part := range slices.Chunk(strings.Fields(direct.sh(fmt.Sprint("seq ", 2*each, " ", 3*each-1))), 20) {
 				testkit.Python(t, `
 import sys, deltalake, pyarrow
 patient = deltalake.CommitProperties(max_commit_retries=1000)
@@ -209,6 +209,7 @@ func TestAzureRefusesAWrongKeyOrASignatureInTheURL(t *testing.T) {
 		"AZURE_STORAGE_CONNECTION_STRING+=';AccountKey=" + secret + "==' timeout 60 deltafs mount $url mnt": "Auth",
 		"timeout 60 deltafs mount \"$url?sv=1&sig=" + secret + "\" mnt":                                     "AZURE_STORAGE_SAS_TOKEN",
 		"deltafs cat \"$url?sv=1&sig=" + secret + "\"":                                                      "AZURE_STORAGE_SAS_TOKEN",
+		"deltafs cat $url --allow-path \"$url?sv=1&sig=" + secret + "\"":                                    "AZURE_STORAGE_SAS_TOKEN",
 		"deltafs clone src \"$url?sv=1&sig=" + secret + "\"":                                                "",
 	} {
 		if o := e.try(script); o.status == 0 || !strings.Contains(o.stderr, want) || strings.Contains(o.stderr, secret) {

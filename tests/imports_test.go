@@ -38,11 +38,17 @@ var soleImporters = map[string]string{
 	"C":                                "",
 }
 
+// tooHeavy would come with Google's storage client, or with azblob after 1.8.0, and slow each start and build.
+var tooHeavy = []string{"google.golang.org/grpc", "go.opentelemetry.io/", "github.com/apache/arrow"}
+
 func TestImportsPointDown(t *testing.T) {
 	out, err := exec.Command("go", "list", "-deps", "-f", `{{.ImportPath}} {{join .Imports " "}}`, "../cmd/deltafs").Output()
 	must(t, err)
 	for line := range strings.Lines(string(out)) {
 		fields := strings.Fields(line)
+		if slices.ContainsFunc(tooHeavy, func(library string) bool { return strings.HasPrefix(fields[0], library) }) {
+			t.Errorf("the binary links %s", fields[0])
+		}
 		importer, ours := strings.CutPrefix(fields[0], module)
 		if !ours {
 			continue

@@ -37,6 +37,7 @@ func defineStoreFlags(flags *pflag.FlagSet, logLevel string) *storeFlags {
 	flags.StringVar(&f.opts.S3.Endpoint, "s3-endpoint", "", "use the S3-compatible store at `URL`")
 	flags.BoolVar(&f.opts.S3.PathStyle, "s3-path-style", false, "name the bucket in the path, not in the host")
 	flags.BoolVar(&f.opts.S3.Anonymous, "s3-anonymous", false, "send no credentials")
+	flags.BoolVar(&f.opts.S3.RequesterPays, "s3-requester-pays", false, "accept the charges of a requester-pays bucket")
 	f.logLevel = choiceFlag(flags, "log-level", logLevel, "log from `LEVEL` up", "debug", "info", "warn", "error")
 	return f
 }
