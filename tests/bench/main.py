@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 import copies
+import corrected
 import growth
 import logs
 import memory
@@ -21,6 +22,7 @@ SECTIONS = {
     "Against peers": [
         *(reads.passthrough, reads.fallback, reads.aggregate, reads.small_files, reads.open_log, reads.csv_out, reads.vectors),
         *(writes.csv_in, writes.parquet_in, writes.small_drops, writes.delete, writes.optimize),
+        *(corrected.first_aggregate, corrected.int96, corrected.du),
         copies.clone,
         remote.s3_read,
     ],
