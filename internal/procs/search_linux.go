@@ -8,6 +8,7 @@ import (
 	"os"
 	"strconv"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -16,8 +17,8 @@ import (
 )
 
 const (
-	// searchDeadline bounds a search, which may block on a lock in the kernel.
-	searchDeadline = 3 * time.Second
+	// stallLimit bounds one step of a search, which may block on a lock in the kernel.
+	stallLimit = 3 * time.Second
 	// execGrace is how long a child is given to lose a close-on-exec descriptor.
 	execGrace = 500 * time.Millisecond
 	// Beyond probeLimit new pids, listing /proc is cheaper than trying each.
@@ -38,17 +39,34 @@ func Now() Epoch {
 
 // Run searches for a holder of the file.
 func (s Search) Run() Hold {
+	return unlessStalled(stallLimit, func(step func()) Hold { return runningSearch{s, step}.run() })
+}
+
+// unlessStalled returns what search does, or Unknown once that has taken no step for a whole period.
+// A search that is only slow goes on, or a busy mount would let a last close return before its commit.
+func unlessStalled(period time.Duration, search func(step func()) Hold) Hold {
+	var stepped atomic.Bool
 	result := make(chan Hold, 1)
-	go func() { result <- s.run() }()
-	select {
-	case hold := <-result:
-		return hold
-	case <-time.After(searchDeadline):
-		return Unknown
+	go func() { result <- search(func() { stepped.Store(true) }) }()
+	for {
+		select {
+		case hold := <-result:
+			return hold
+		case <-time.After(period):
+			if !stepped.Swap(false) {
+				return Unknown
+			}
+		}
 	}
 }
 
-func (s Search) run() Hold {
+// runningSearch calls step for each process and descriptor that it looks at.
+type runningSearch struct {
+	Search
+	step func()
+}
+
+func (s runningSearch) run() Hold {
 	seen := make(map[int]bool)
 	for _, pid := range s.Known {
 		if pid <= 0 {
@@ -82,6 +100,7 @@ func (s Search) run() Hold {
 			return Unknown
 		}
 		for _, pid := range born {
+			s.step()
 			held := false
 			process, err := processOf(pid)
 			if err == nil && !seen[process] {
@@ -134,7 +153,7 @@ func bornBetween(from, to Epoch) ([]int, error) {
 // heldByChild looks at a process that has not touched the file. One that
 // another thread of the writer has just forked holds every descriptor until its
 // exec, and is waited for, so that the writer's own close gets the answer.
-func (s Search) heldByChild(pid int) (bool, error) {
+func (s runningSearch) heldByChild(pid int) (bool, error) {
 	for deadline := time.Now().Add(execGrace); ; time.Sleep(time.Millisecond) {
 		held, untilExec, err := s.heldBy(pid)
 		if !held || !untilExec || time.Now().After(deadline) {
@@ -144,9 +163,11 @@ func (s Search) heldByChild(pid int) (bool, error) {
 }
 
 // heldBy reports whether pid can write to the file, and whether an exec would end that.
-func (s Search) heldBy(pid int) (held, untilExec bool, err error) {
+func (s runningSearch) heldBy(pid int) (held, untilExec bool, err error) {
 	fds, err := list(path(pid, "fd"))
+	s.step()
 	for _, fd := range fds {
+		s.step()
 		switch flags, fdErr := s.openFlags(pid, fd); {
 		case gone(fdErr):
 		case fdErr != nil:
