@@ -35,6 +35,8 @@ def emulator(*command: str | Path) -> Iterator[str]:
                     raise RuntimeError(f"{command[0]} did not start") from None
                 time.sleep(0.1)
         yield f"http://127.0.0.1:{port}"
+        server.terminate()
+        server.communicate(timeout=TIMEOUT)  # Azurite prints as it stops
 
 
 def cold_read(rig: Rig, cloud: str, url: str, tool: str, endpoint: str, variables: Callable[[str], dict[str, str]]) -> Row:

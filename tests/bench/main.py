@@ -7,6 +7,7 @@ import shutil
 import sys
 from pathlib import Path
 
+import clouds
 import copies
 import corrected
 import growth
@@ -25,6 +26,7 @@ SECTIONS = {
         *(corrected.first_aggregate, corrected.int96, corrected.du),
         copies.clone,
         remote.s3_read,
+        *(clouds.azure_read, clouds.gcs_read, clouds.binary),
     ],
     "Selections": [selections.select, selections.stream, selections.s3_stream, selections.sizes],
     "Growth": [
