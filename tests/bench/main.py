@@ -10,6 +10,8 @@ from pathlib import Path
 import clouds
 import copies
 import corrected
+import costs
+import following
 import growth
 import logs
 import memory
@@ -28,7 +30,8 @@ SECTIONS = {
         remote.s3_read,
         *(clouds.azure_read, clouds.gcs_read, clouds.binary),
     ],
-    "Selections": [selections.select, selections.stream, selections.s3_stream, selections.sizes],
+    "Selections": [selections.select, selections.stream, selections.s3_stream, selections.sizes, following.follow],
+    "Costs": [costs.listing, costs.s3_listing, costs.s3_column, costs.s3_drops],
     "Growth": [
         growth.rows,
         growth.files,
