@@ -67,7 +67,7 @@ func (d changesDir) followEntry(extension string) (entry, error) {
 }
 
 // growingEntry makes an empty file. If the name has an inode, that keeps the one that has grown.
-// The table's identity is no stamp for it, since delta-rs changes that with the columns.
+// The table's identity is no stamp for it, since the file can outlast a change of that.
 func (d changesDir) growingEntry(version, extension string) (entry, error) {
 	first, ok := parseVersion(version)
 	if !ok {

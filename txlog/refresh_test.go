@@ -104,6 +104,22 @@ func TestASwappedTableIsNoticed(t *testing.T) {
 	})
 }
 
+func TestIdentityOutlastsANewTimeOfCreationIfTheIDIsRandom(t *testing.T) {
+	for id, wantSame := range map[string]bool{"8c1f5a2e-7b3d-4e69-a0c4-52d9e6f1b738": true, "testId": false, "00000000-0000-0000-0000-000000000000": false} {
+		store, log, s := create(t, Options{}, nil)
+		define := func(created int64) string {
+			metadata := s.Metadata().Clone()
+			metadata.ID, metadata.CreatedTime = id, created
+			s = must(log.Commit(t.Context(), s, &Transaction{Metadata: metadata}))(t)
+			return reopen(t, store).Identity()
+		}
+		first := s.Identity()
+		if before, after := define(1), define(2); before == first || (before == after) != wantSame {
+			t.Errorf("the identities were %s, %s and %s", first, before, after)
+		}
+	}
+}
+
 func TestRefreshReportsNewDamageAndRecovers(t *testing.T) {
 	onBothStores(t, func(t *testing.T, opts Options) {
 		store, log, first := create(t, opts, nil)

@@ -8,8 +8,13 @@ import (
 	"sync"
 	"time"
 
+	"github.com/google/uuid"
+
 	"github.com/deltafs/deltafs/txlog/schema"
 )
+
+// randomUUID is the version of the UUIDs that Delta's writers give to tables.
+const randomUUID = 4
 
 // Snapshot is the state of a table at one version. It never changes, and is
 // safe for concurrent use.
@@ -82,6 +87,10 @@ func (s *Snapshot) CheckWritable() error {
 // Identity is the same for all versions of a table, and differs when the table
 // is deleted and made again, or when its Log has seen its history rewritten.
 func (s *Snapshot) Identity() string {
+	// The time of creation counts only if the id is not a random one, since delta-rs sets it anew with the columns.
+	if id, err := uuid.Parse(s.metadata.ID); err == nil && id.Version() == randomUUID {
+		return s.metadata.ID + s.epoch
+	}
 	return fmt.Sprintf("%s@%d%s", s.metadata.ID, s.metadata.CreatedTime, s.epoch)
 }
 

@@ -54,14 +54,16 @@ func (f *storedFile) predates(created time.Time) bool {
 	return f.role == orphan && !f.temporary && f.modified.Before(created)
 }
 
-// creationTime returns when a table was made or, if it does not say, the time of its oldest version.
+// creationTime returns when a table was made: when it says, unless its oldest version is well before
+// that, as after delta-rs has changed its columns. If it does not say, it is that version's time.
 func creationTime(ctx context.Context, t *table.Table, snap *txlog.Snapshot) (time.Time, error) {
-	if millis := snap.Metadata().CreatedTime; millis > 0 {
-		return time.UnixMilli(millis), nil
-	}
+	const clockSkew = time.Minute
 	versions, err := t.Log.Versions(ctx)
 	if err != nil {
 		return time.Time{}, err
+	}
+	if millis := snap.Metadata().CreatedTime; millis > 0 && time.UnixMilli(millis).Sub(versions[0].Timestamp) < clockSkew {
+		return time.UnixMilli(millis), nil
 	}
 	return versions[0].Timestamp, nil
 }

@@ -156,6 +156,18 @@ func TestVacuumSparesUnnamedFilesOlderThanTheTable(t *testing.T) {
 	f.vacuum(VacuumOptions{Force: true}, spared...)
 }
 
+// delta-rs sets createdTime anew when it changes the columns.
+func TestVacuumDatesATableByItsLogIfThatIsOlder(t *testing.T) {
+	f := newFixture(t, nil)
+	f.age("_delta_log/00000000000000000000.json", 4*week)
+	metadata := f.latest().Metadata().Clone()
+	metadata.CreatedTime = time.Now().UnixMilli()
+	f.commit(&txlog.Transaction{Metadata: metadata})
+	f.put("orphan", 2*week)
+	f.put("notes.txt", 5*week)
+	f.vacuum(VacuumOptions{}, "orphan")
+}
+
 // A disk that folds case lists both partitions under the name that came first.
 func TestVacuumSparesWhatAFoldingDiskListsUnderAnotherName(t *testing.T) {
 	f := newFixture(t, nil)
