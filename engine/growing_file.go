@@ -48,6 +48,7 @@ func (f *GrowingFile) Open() *FileReader { return &FileReader{f.file.Open()} }
 
 // FollowChanges writes the rows of a [GrowingFile] that opts selects, without the cache. If refresh
 // is positive, it goes on to look for commits that often, until ctx ends or opts.Limit is reached.
+// It then waits out an outage of the store, unless that cuts a commit's rows short.
 func (t *Table) FollowChanges(ctx context.Context, w io.Writer, first int64, format Format, opts ScanOptions, refresh time.Duration) error {
 	return rowview.Follow(ctx, w, t.table, first, string(format), scan.Query(opts), refresh)
 }

@@ -1,6 +1,7 @@
 package fusefs
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
@@ -9,6 +10,8 @@ import (
 	"time"
 
 	"github.com/deltafs/deltafs/engine"
+	"github.com/deltafs/deltafs/internal/printable"
+	"github.com/deltafs/deltafs/internal/storage"
 )
 
 var (
@@ -23,6 +26,9 @@ type growingFile struct {
 	file    *engine.GrowingFile
 	modTime atomic.Pointer[time.Time] // of the version that it last caught up with
 	stale   atomic.Bool               // its table has been replaced, so the name needs another inode
+	// whole says that it had every commit when it last saw the table. Only then may an outage
+	// pass for a time without commits: a reader that is still behind would take it for the end.
+	whole atomic.Bool
 }
 
 func (f *growingFile) attr() (attributes, error) {
@@ -31,7 +37,7 @@ func (f *growingFile) attr() (attributes, error) {
 }
 
 // measure catches up with the table, on behalf of a stat.
-func (f *growingFile) measure(r request) error { return f.growFor(r, math.MaxInt64) }
+func (f *growingFile) measure(r request) error { return f.unlessWaiting(f.growFor(r, math.MaxInt64)) }
 
 func (f *growingFile) growFor(r request, size int64) error {
 	_, err := await(r, func() (struct{}, error) { return struct{}{}, f.grow(r.fs.ctx, size) })
@@ -42,18 +48,35 @@ func (f *growingFile) grow(ctx context.Context, size int64) error {
 	if f.file.Size() >= size {
 		return nil
 	}
-	v, err := f.table.Table().Head().Newest()
+	head := f.table.Table().Head()
+	v, err := head.Newest()
 	if err == nil {
 		err = f.file.GrowTo(ctx, v.Snapshot, size)
 	}
-	if err == nil && f.file.Size() < size {
-		f.modTime.Store(new(v.Snapshot.Timestamp()))
-	}
-	if errors.Is(err, engine.ErrReplaced) {
+	switch cause := cmp.Or(head.Failure, err); {
+	case cause == nil:
+		whole := f.file.Size() < size
+		if f.whole.Store(whole); whole {
+			f.modTime.Store(new(v.Snapshot.Timestamp()))
+		}
+	case errors.Is(cause, engine.ErrReplaced):
 		f.stale.Store(true)
 		return errStale
+	case errors.Is(cause, storage.ErrUnavailable):
+		return cause
 	}
 	return asFailure(err)
+}
+
+// unlessWaiting hides an outage of the store from those who only wait for the file to grow.
+func (f *growingFile) unlessWaiting(err error) error {
+	if !errors.Is(err, storage.ErrUnavailable) || !f.whole.Load() {
+		return err
+	}
+	if fs := f.table.fs; fs.recent.isNew("waiting " + f.table.Path) {
+		fs.logger.Warn("waiting for the store", "table", printable.Line(f.table.Path), "error", printable.Line(err.Error()))
+	}
+	return nil
 }
 
 // asFailure makes EIO of a version that is gone. The file is still there, and the log must say what it lacks.
@@ -64,10 +87,13 @@ func asFailure(err error) error {
 	return err
 }
 
-// open fails only for a replaced table, which the kernel answers by looking the name up again.
+// open fails for a replaced table, which the kernel answers by looking the name up again,
+// and in an outage, which would hide commits from a new reader.
 func (f *growingFile) open(r request, _ int) (handle, openMode, error) {
-	if f.growFor(r, f.file.Size()+1) != nil && f.stale.Load() {
+	if err := f.growFor(r, f.file.Size()+1); err != nil && f.stale.Load() {
 		return nil, openMode{}, errStale
+	} else if errors.Is(err, storage.ErrUnavailable) {
+		return nil, openMode{}, err
 	}
 	h := &growingHandle{file: f, reader: f.file.Open()}
 	h.ctx, h.cancel = context.WithCancel(r.fs.ctx)
@@ -87,7 +113,7 @@ func (h *growingHandle) read(r request, buf []byte, off int64) (readResult, erro
 	size := len(buf)
 	return await(r, func() (readResult, error) {
 		// The bytes before a failure are good. The read that starts at their end meets it again.
-		if err := h.file.grow(h.ctx, off+int64(size)); err != nil && off >= h.file.file.Size() {
+		if err := h.file.unlessWaiting(h.file.grow(h.ctx, off+int64(size))); err != nil && off >= h.file.file.Size() {
 			return nil, err
 		}
 		result := readBuffers.Get().(*readBuffer)

@@ -1,6 +1,7 @@
 package tests
 
 import (
+	"context"
 	"strconv"
 	"strings"
 	"testing"
@@ -37,7 +38,9 @@ os._exit(0)
 		deltafs cat src/t --changes 2- --follow --refresh 20ms --format jsonl > cat.out 2> cat.err & cat=$!
 		opened $json; opened $csv
 		printf 'id\n2\n' > mnt/t/incoming/a.csv; lines tail.out 1
+		exec 3< mnt/t/versions/1; old=$(stat -c %i mnt/t/versions/1)
 		$python -B peer.py; lines tail.out 5
+		test $old = $(stat -c %i mnt/t/versions/1); ls /dev/fd/3/ > /dev/null # it is the same table
 		printf 'id,note\n6,x\n' > mnt/t/incoming/b.csv; deltafs optimize src/t 2> /dev/null
 		printf 'id,note\n1,y\n' > mnt/t/incoming/upsert/id/c.csv
 		lines tail.out 8; lines tail.csv 9; lines cat.out 8
@@ -107,5 +110,41 @@ func TestAGrowingFileFetchesOnlyTheNewCommit(t *testing.T) {
 		if len(fetched) != 2 || !strings.Contains(fetched[0], strconv.Itoa(version)+".json") {
 			t.Fatalf("version %d fetched %q", version, fetched)
 		}
+	}
+}
+
+func TestFollowersWaitOutAnOutage(t *testing.T) {
+	t.Parallel()
+	for name, suffix := range map[string]string{"whole store": "", "data files": ".parquet"} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			server := testkit.FakeS3(t)
+			proxy, e := server.Proxy(t), newS3Env(t, server)
+			e.vars = append(e.vars, "proxy="+proxy.Endpoint)
+			e.sh(`printf 'id\n0\n' | deltafs append $s3/t`)
+			d := e.mountAt(server.URL("tables"), e.mnt, "--s3-endpoint", proxy.Endpoint, "--s3-path-style", "--refresh", "50ms")
+			for _, script := range []string{
+				`tail -s 0.05 -n +1 -f mnt/t/changes/0-.jsonl > tail.out`,
+				`deltafs cat $s3/t --s3-endpoint $proxy --s3-path-style --changes 0- --follow --refresh 50ms --format jsonl > cat.out 2> cat.err`,
+			} {
+				ctx, stop := context.WithCancel(t.Context())
+				follower := e.command(ctx, "bash", "-c", "exec "+script)
+				testkit.Must(t, follower.Start())
+				defer func() { stop(); _ = follower.Wait() }() // it is killed
+			}
+			e.sh(awaiting + `touch tail.out cat.out; lines tail.out 1; lines cat.out 1`)
+
+			proxy.SetFaults(func(r testkit.Request) testkit.Fault {
+				if strings.HasSuffix(r.Key, suffix) {
+					return testkit.Unavailable
+				}
+				return testkit.NoFault
+			})
+			e.sh(`printf 'id\n1\n' | deltafs append $s3/t; until [ -s cat.err ]; do sleep 0.05; done`)
+			eventually(t, "the mount waits", func() bool { return strings.Contains(d.log(), "waiting for the store") })
+			e.wantFailure("cat mnt/t/changes/0-.jsonl", "Input/output error")
+			proxy.SetFaults(nil)
+			e.want(awaiting+`lines tail.out 2; lines cat.out 2; cmp tail.out cat.out; cut -d, -f1 cat.out; grep -c waiting cat.err`, `{"id":0`, `{"id":1`, "1")
+		})
 	}
 }

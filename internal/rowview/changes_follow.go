@@ -8,7 +8,9 @@ import (
 	"time"
 
 	"github.com/deltafs/deltafs/engine/batch"
+	"github.com/deltafs/deltafs/internal/printable"
 	"github.com/deltafs/deltafs/internal/scan"
+	"github.com/deltafs/deltafs/internal/storage"
 	"github.com/deltafs/deltafs/internal/table"
 	"github.com/deltafs/deltafs/txlog"
 	"github.com/deltafs/deltafs/txlog/schema"
@@ -111,7 +113,7 @@ func (f *follower) advance(ctx context.Context, t *table.Table, latest *txlog.Sn
 }
 
 // checkHistory makes sure that latest descends from the last version seen. Another identity alone does not
-// say otherwise: a table gets one when delta-rs changes its columns, or a log cleanup takes that very version.
+// say otherwise: a table gets one when a commit gives it a new id, or a log cleanup takes that very version.
 func (f *follower) checkHistory(ctx context.Context, t *table.Table, latest *txlog.Snapshot) error {
 	if t.Log == f.table.Log && latest.Identity() == f.seen.Identity() {
 		return nil
@@ -160,6 +162,7 @@ func (f *follower) show(t *table.Table, r run) (*content, Layout) {
 
 // Follow writes the rows that q selects from the bytes of a Growing, without the cache. With a
 // positive interval it goes on to look for commits that often, until ctx ends or q's limit is reached.
+// It then waits out an outage of the store, unless that cuts short a run that it has begun to write.
 func Follow(ctx context.Context, w io.Writer, t *table.Table, first int64, format string, q scan.Query, interval time.Duration) error {
 	latest, err := t.Log.Latest(ctx)
 	if err != nil {
@@ -169,41 +172,48 @@ func Follow(ctx context.Context, w io.Writer, t *table.Table, first int64, forma
 	if err != nil {
 		return err
 	}
-	out := followedOutput{w: w, query: q, limited: q.Limit > 0, remaining: q.Limit}
+	out := followedOutput{w: countingWriter{w: w}, query: q, limited: q.Limit > 0, remaining: q.Limit}
 	out.query.Limit = 0
 	if first > latest.Version() { // a mistake should not wait for a commit
 		if err := contentOfChanges(t, latest, nil).apply(out.query); err != nil {
 			return err
 		}
 	}
-	for {
-		err := f.advance(ctx, t, latest, func(r run) error {
-			c, layout := f.show(t, r)
-			if len(c.pieces) == 0 && r.first > first {
-				return nil
-			}
-			return out.write(ctx, c, layout)
-		})
-		if err != nil || interval <= 0 || out.full() {
+	write := func(r run) error {
+		c, layout := f.show(t, r)
+		if len(c.pieces) == 0 && r.first > first {
+			return nil
+		}
+		return out.write(ctx, c, layout)
+	}
+	for waiting := false; ; {
+		if err == nil {
+			err = f.advance(ctx, t, latest, write)
+		}
+		outage := errors.Is(err, storage.ErrUnavailable) && !out.cut
+		if err != nil && !outage || interval <= 0 || out.full() {
 			return err
 		}
+		if outage && !waiting {
+			t.Logger.Warn("waiting for the store", "error", printable.Line(err.Error()))
+		}
+		waiting = outage
 		select {
 		case <-time.After(interval):
 		case <-ctx.Done():
 			return ctx.Err()
 		}
-		if latest, err = t.Log.Latest(ctx); err != nil {
-			return err
-		}
+		latest, err = t.Log.Latest(ctx)
 	}
 }
 
 // followedOutput applies one query, and one limit, to all the runs.
 type followedOutput struct {
-	w         io.Writer
+	w         countingWriter
 	query     scan.Query
 	limited   bool
 	remaining int64
+	cut       bool // a run failed after some of its bytes, so it cannot be written again
 }
 
 func (o *followedOutput) full() bool { return o.limited && o.remaining == 0 }
@@ -212,8 +222,9 @@ func (o *followedOutput) write(ctx context.Context, c *content, layout Layout) e
 	if err := c.apply(o.query); err != nil {
 		return err
 	}
+	start, limit := o.w.n, o.remaining
 	if c.filtered = o.query.Where != ""; o.limited {
-		all, limit := *c, o.remaining
+		all := *c
 		c.pieces = []piece{scanPiece(func(ctx context.Context, emit emitFunc) error {
 			o.remaining = limit // a piece may be read again
 			counted := func(b *batch.Batch) error {
@@ -223,8 +234,12 @@ func (o *followedOutput) write(ctx context.Context, c *content, layout Layout) e
 			return scan.Limit(limit, counted, func(emit emitFunc) error { return all.each(ctx, emit) })
 		})}
 	}
-	if err := stream(ctx, o.w, c, layout); err != nil || !o.full() {
+	if err := stream(ctx, &o.w, c, layout); err != nil {
+		o.remaining, o.cut = limit, o.w.n > start
 		return err
 	}
-	return errEnough
+	if o.full() {
+		return errEnough
+	}
+	return nil
 }
