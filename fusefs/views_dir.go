@@ -21,19 +21,25 @@ type viewsDir struct{ tableSubdir }
 
 // viewsEntry resolves views/, which exists only while it holds something.
 func (d sourceDir) viewsEntry() (entry, error) {
-	if len(d.namedViews()) == 0 {
-		return entry{}, errNotFound
+	views, err := d.namedViews()
+	if err == nil && len(views) == 0 {
+		err = errNotFound
 	}
-	return entry{node: viewsDir{tableSubdir{d}}}, nil
+	return entry{node: viewsDir{tableSubdir{d}}}, err
 }
 
-func (d sourceDir) namedViews() engine.Views {
+// namedViews fails if the table cannot be read, so that no program takes its view for one that does not exist.
+func (d sourceDir) namedViews() (engine.Views, error) {
 	views := maps.Clone(d.fs.source.Views.Current())
-	if len(views) > 0 {
-		v := d.Table().Head().Latest
-		maps.DeleteFunc(views, func(_ string, view *engine.NamedView) bool { return v == nil || !view.Shows(d.Path, v.Snapshot) })
+	if len(views) == 0 {
+		return nil, nil
 	}
-	return views
+	v, err := d.Table().Head().Newest()
+	if err != nil {
+		return nil, err
+	}
+	maps.DeleteFunc(views, func(_ string, view *engine.NamedView) bool { return !view.Shows(d.Path, v.Snapshot) })
+	return views, nil
 }
 
 func (d viewsDir) lookup(_ request, name string) (entry, error) {
@@ -43,11 +49,12 @@ func (d viewsDir) lookup(_ request, name string) (entry, error) {
 }
 
 func (d viewsDir) list() (listing, error) {
+	views, err := d.table.namedViews()
 	var entries []namedEntry
-	for _, name := range slices.Sorted(maps.Keys(d.table.namedViews())) {
+	for _, name := range slices.Sorted(maps.Keys(views)) {
 		entries = append(entries, namedEntry{name, entry{node: namedViewDir{d.tableSubdir, name}}})
 	}
-	return listingOf(entries), nil
+	return listingOf(entries), err
 }
 
 // namedViewDir is views/NAME/.
@@ -57,10 +64,11 @@ type namedViewDir struct {
 }
 
 func (d namedViewDir) view() (*engine.NamedView, error) {
-	if view := d.table.namedViews()[d.name]; view != nil {
-		return view, nil
+	views, err := d.table.namedViews()
+	if err == nil && views[d.name] == nil {
+		err = errNotFound
 	}
-	return nil, errNotFound
+	return views[d.name], err
 }
 
 func (d namedViewDir) lookup(_ request, name string) (entry, error) {

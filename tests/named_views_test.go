@@ -127,6 +127,9 @@ func TestAMountFollowsItsViewsFile(t *testing.T) {
 	e.write("views.toml", "[v]\nformat = 'fixed'\ncolumns = ['name']\nwidths = [2]")
 	e.wantFailure("cat mnt/hr/staff/views/v/latest.dat", "Input/output error")
 	wantPhrases(t, d.log(), "line 3: v.where", "Zoé", "the width is 2")
+	e.sh("echo '{' > src/hr/staff/_delta_log/00000000000000000003.json; sync mnt/hr/staff || true")
+	e.wantFailure("ls mnt/hr/staff/views/v", "Input/output error")
+	e.sh("rm src/hr/staff/_delta_log/00000000000000000003.json; sync mnt/hr/staff")
 	e.write("views.toml", "")
 	e.want(listed)
 }
