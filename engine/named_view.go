@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/deltafs/deltafs/internal/rowview"
+	"github.com/deltafs/deltafs/internal/scan"
 	"github.com/deltafs/deltafs/internal/viewdef"
 )
 
@@ -85,9 +86,13 @@ func (s *Snapshot) RenderNamedView(ctx context.Context, w io.Writer, v *NamedVie
 	if err != nil {
 		return err
 	}
-	if spec.Query.Limit = opts.Limit; spec.Query.Where == "" {
+	if spec.Query.Limit, spec.Query.Now = opts.Limit, opts.Now; spec.Query.Where == "" {
 		spec.Query.Where = opts.Where
 	} else if opts.Where != "" {
+		// It must be whole by itself, or a stray parenthesis could undo the view's condition.
+		if _, err := scan.Select(s.snap.Schema(), scan.Query(opts)); err != nil {
+			return err
+		}
 		spec.Query.Where = "(" + spec.Query.Where + "\n) AND (" + opts.Where + "\n)" // each may end in a comment
 	}
 	return spec.Write(ctx, w)

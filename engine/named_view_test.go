@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/deltafs/deltafs/engine"
 	"github.com/deltafs/deltafs/internal/testkit"
@@ -213,4 +214,20 @@ func TestTheLogAloneGivesAFixedViewsSize(t *testing.T) {
 	}
 	got, err := c.render()
 	wantOutcome(t, "a wrong count", got, err, "error: has 2 rows, but the log says 1")
+}
+
+func TestAConditionOnlyNarrowsANamedView(t *testing.T) {
+	c := newLayoutCase(t, t.TempDir(), testkit.Schema(t, "id int"), "where = 'id > 1 -- not the first'")
+	defer c.close()
+	testkit.Must(t, c.load("id\n1\n2\n3\n", ""))
+	for where, want := range map[string]string{
+		"id = 1 or id = 3":                       "id\n3\n",
+		"id = 2 and year(current_date()) = 2001": "id\n2\n",
+		"true) or (true":                         "error: true) or (true",
+	} {
+		var out strings.Builder
+		opts := engine.ScanOptions{Where: where, Now: time.Date(2001, 2, 3, 0, 0, 0, 0, time.UTC)}
+		err := c.latest().RenderNamedView(t.Context(), &out, c.views["v"], opts)
+		wantOutcome(t, where, out.String(), err, want)
+	}
 }
