@@ -118,7 +118,9 @@ func TestAnUntouchedCopyCommitsNothing(t *testing.T) {
 	const rows = `{"s":"NA","f":0.1,"d":1e-320,"w":"12345678901234567890.123","b":"AAE=","m":{"k":[1,null]},"v":{"b":1.50,"a":[]},"day":"0001-01-01"}
 {"s":"","f":"NaN","d":-0.0,"b":"","m":{},"v":"text"}
 {"s":" =1+1\r\n\u0001_x0041_ ","v":1e300}
-{"s":"s"}
+{"s":"s","n":9223372036854775807,"at":"2024-03-01T12:00:05.123456Z","clock":"1899-12-31T23:59:59.999999"}
+{"n":-9007199254740993,"at":"0001-01-01T00:00:00Z","clock":"9999-12-31T23:59:59.999999"}
+{"at":"2024-03-01T12:00:05.123Z","clock":"1900-02-28T00:00:00.001","day":"1900-03-01","d":"Infinity"}
 {}
 {"s":"-----"}
 {"s":"Total"}
@@ -127,7 +129,8 @@ func TestAnUntouchedCopyCommitsNothing(t *testing.T) {
 		"deltafs.view.header": "false", "deltafs.view.delimiter": ";", "deltafs.view.null": "NA", "deltafs.view.escapeFormulas": "true",
 		"deltafs.csv.decimal": "comma", "deltafs.csv.footer": "1",
 	}} {
-		e := newEditedTable(t, "s string, f float, d double, w decimal(30,3), b binary, m map<string,array<int>>, v variant, day date",
+		e := newEditedTable(t, "s string, f float, d double, w decimal(30,3), b binary, m map<string,array<int>>, v variant, day date, "+
+			"n long, at timestamp, clock timestamp_ntz",
 			engine.Definition{Properties: properties}, rows)
 		e.save(e.text, 0, 0)
 		e.checkOut(engine.XLSX)

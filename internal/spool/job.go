@@ -174,7 +174,7 @@ func (j *job) run(renamed bool) (err error) {
 func (j *job) isSmallAppend() bool {
 	o := j.opts
 	keys := len(o.UpsertKeys) + len(o.DeleteKeys) + len(o.UpdateKeys) + len(o.ApplyKeys)
-	return len(j.members) == 1 && j.members[0].size <= smallAppendBytes && keys == 0 && o.Save == nil && !replacesRows(o)
+	return len(j.members) == 1 && j.members[0].size <= smallAppendBytes && keys == 0 && j.inbox.edit == nil && !replacesRows(o)
 }
 
 // unopened is the path of a file that takes a descriptor only while it is read.
