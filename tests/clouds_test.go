@@ -97,10 +97,13 @@ func TestCloudAppendsRaceThroughFaults(t *testing.T) {
 			mount := newCloudEnv(t, faulty)
 			mount.mountAt(server.URL("tables"), mount.mnt)
 			wg.Go(func() {
-				for start := time.Now(); withPeer && time.Since(start) < patience && testkit.ErrOf(os.Stat(started)) != nil; {
-					time.Sleep(10 * time.Millisecond)
-				}
 				for n := range each {
+					// A mount starts each append when delta-rs does, which otherwise loses every race.
+					for start := time.Now(); withPeer && !t.Failed() && time.Since(start) < patience; time.Sleep(10 * time.Millisecond) {
+						if _, err := os.Stat(fmt.Sprint(started, 2*each+n)); err == nil {
+							break
+						}
+					}
 					if err := dropNumber(mount.mnt, i*each+n); err != nil {
 						t.Error(err)
 					}
@@ -112,13 +115,13 @@ func TestCloudAppendsRaceThroughFaults(t *testing.T) {
 			peerProxy, refusing := server.Proxy(t)
 			peerProxy.SetFaults(testkit.RandomFaults(seed, 0.02, testkit.Unavailable))
 			refusing.Setenv(t)
-			for part := range slices.Chunk(strings.Fields(direct.sh(fmt.Sprint("seq ", 2*each, " ", 3*each-1))), 20) {
+			for part := range slices.Chunk(strings.Fields(direct.sh(fmt.Sprint("seq ", 2*each, " ", 3*each-1))), 50) {
 				testkit.Python(t, `
 import sys, deltalake, pyarrow
 patient = deltalake.CommitProperties(max_commit_retries=1000)
 for n in sys.argv[3:]:
-    deltalake.write_deltalake(sys.argv[1], pyarrow.table({"n": [int(n)]}), mode="append", commit_properties=patient)
-    open(sys.argv[2], "w").close()`, append([]string{server.URL("tables"), started}, part...)...)
+    open(sys.argv[2] + n, "w").close()
+    deltalake.write_deltalake(sys.argv[1], pyarrow.table({"n": [int(n)]}), mode="append", commit_properties=patient)`, append([]string{server.URL("tables"), started}, part...)...)
 			}
 			writers++
 		}
