@@ -20,7 +20,7 @@ func (l *Log) checkNotRecycled(ctx context.Context, p *pendingCommit) error {
 	if before, ok, _ := l.stat(ctx, p.head.anchor.name); ok && p.head.anchor.sameObject(before) {
 		return nil
 	}
-	fresh := New(l.store, l.checkpoints, Options{Remote: l.remote})
+	fresh := New(l.store, l.checkpoints, Options{Remote: l.remote, PackFiles: l.packAfter > 0})
 	if _, err := fresh.Snapshot(ctx, p.version); err == nil {
 		return nil // a checkpoint of this very version has kept its name from being freed
 	}

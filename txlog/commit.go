@@ -139,7 +139,11 @@ func (l *Log) complete(p *pendingCommit, f logFile) *Snapshot {
 		state: p.snapshot.state, definition: p.snapshot.definition, version: p.version,
 		timestamp: timeOf(f, p.Info), anchor: f, epoch: p.snapshot.epoch, shareSchema: l.shareSchema,
 	}
-	l.recent.add(f, &p.Actions)
+	l.mu.Lock()
+	if s.epoch == l.epoch { // or else f may be another's commit of that version
+		l.recent.add(f, &p.Actions)
+	}
+	l.mu.Unlock()
 	l.publish(s)
 	return s
 }

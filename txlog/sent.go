@@ -98,7 +98,7 @@ func (l *Log) awaitListing(ctx context.Context, sent *sentCommit) (*Snapshot, er
 	if l.endSent(sent, nil); sent.listed != nil {
 		return sent.listed, nil
 	}
-	if sent.snapshot.epoch != l.currentEpoch() && sent.outlasts(sent.head.LogRetention()) {
+	if l.replacedUnder(sent) {
 		return nil, sent.unknown(errors.New("the table was deleted or replaced meanwhile"))
 	}
 	// A refresh that saw the commit before the store answered has read it like another writer's.
@@ -106,4 +106,14 @@ func (l *Log) awaitListing(ctx context.Context, sent *sentCommit) (*Snapshot, er
 		return l.complete(sent.pendingCommit, read.file), nil
 	}
 	return l.complete(sent.pendingCommit, l.storedFile(ctx, sent.pendingCommit)), nil
+}
+
+// replacedUnder reports whether the log's history was found rewritten after a commit
+// was sent, and not in a way that the cleanup of the same table's log explains.
+func (l *Log) replacedUnder(sent *sentCommit) bool {
+	if sent.snapshot.epoch == l.currentEpoch() {
+		return false
+	}
+	latest := l.latest.Load()
+	return sent.outlasts(sent.head.LogRetention()) || latest == nil || latest.metadata.ID != sent.metadata.ID
 }

@@ -111,3 +111,27 @@ func TestASentCommitStandsWhenTheStoreStopsAnswering(t *testing.T) {
 		t.Errorf("got %s at %v", show(got), got.Timestamp())
 	}
 }
+
+// A short retention may clean away the version that a Log knew, but that does not explain another table.
+func TestASentCommitIsNotTakenForThatOfALaterHistory(t *testing.T) {
+	for _, sameID := range []bool{false, true} {
+		store, log, base := create(t, Options{Remote: true}, map[string]string{"delta.logRetentionDuration": "interval 1 minutes"})
+		store.AfterCommit = func(string) error {
+			store.AfterCommit = nil
+			store.Remove(store.Names()...)
+			tx := appending("first")
+			if tx.Metadata = base.Metadata().Clone(); !sameID {
+				tx.Metadata.ID = "another"
+			}
+			other := New(store, nil, Options{})
+			must(other.Commit(t.Context(), must(other.Commit(t.Context(), nil, tx))(t), appending("theirs")))(t)
+			return nil
+		}
+		if _, err := log.Commit(t.Context(), base, appending("ours")); !sameID && !errors.Is(err, ErrOutcomeUnknown) {
+			t.Errorf("a commit to a table that was replaced gave %v", err)
+		}
+		if got := must(log.ReadCommit(t.Context(), 1))(t).Adds[0].Path; got != "theirs" {
+			t.Errorf("same id %t: version 1 adds %q", sameID, got)
+		}
+	}
+}
