@@ -155,18 +155,18 @@ func TestSnapshotsAgreeWithAPlainReplay(t *testing.T) {
 			for i, s := range snapshots {
 				models[i].requireSnapshot(t, s, paths)
 				other := max(0, min(i+r.IntN(5)-2, len(snapshots)-1))
-				removed, added, ok := s.FileChanges(snapshots[other])
+				diff, ok := s.DiffFrom(snapshots[other])
 				if !ok {
 					continue
 				}
 				changed := maps.Clone(models[other])
-				for _, add := range removed {
+				for _, add := range diff.RemovedFiles {
 					if !reflect.DeepEqual(add, changed[add.key()]) {
-						t.Fatalf("FileChanges removes %q, which was not there", add.Path)
+						t.Fatalf("the diff removes %q, which was not there", add.Path)
 					}
 					delete(changed, add.key())
 				}
-				models[i].require(t, "FileChanges", append(added, slices.Collect(maps.Values(changed))...))
+				models[i].require(t, "DiffFrom", append(diff.AddedFiles, slices.Collect(maps.Values(changed))...))
 			}
 		})
 	}
@@ -202,8 +202,9 @@ func testPackedTable(t *testing.T, put func(*txlogtest.Store, int64, ...string))
 	}
 	tx := appending("new")
 	tx.Removes = []*Remove{base.File("p=3/file-0000003.parquet").Remove(time.Now(), true)}
-	removed, added, ok := must(log.Commit(t.Context(), base, tx))(t).FileChanges(base)
-	if !ok || len(removed) != 1 || len(added) != 1 || removed[0].Path != tx.Removes[0].Path || added[0].Path != "new" {
-		t.Fatal(removed, added, ok)
+	diff, ok := must(log.Commit(t.Context(), base, tx))(t).DiffFrom(base)
+	removed, added := diff.RemovedFiles, diff.AddedFiles
+	if !ok || len(diff.AddedTombstones) != 1 || len(removed) != 1 || len(added) != 1 || removed[0].Path != tx.Removes[0].Path || added[0].Path != "new" {
+		t.Fatal(diff, ok)
 	}
 }

@@ -6,7 +6,8 @@ import (
 	"slices"
 )
 
-// Partition is the live files of a snapshot whose partition values the log spells alike.
+// Partition is the live files of a snapshot whose partition values the log spells alike, so
+// "1" and "01" make two. It never changes, and gives a packed file's action only when asked.
 type Partition struct {
 	pack  *pack
 	rows  []row
@@ -16,7 +17,7 @@ type Partition struct {
 // Len returns the number of files, which is at least one.
 func (p Partition) Len() int { return len(p.rows) + len(p.loose) }
 
-// File returns the file at an index below Len. They are in no particular order.
+// File returns the file at an index below Len. Their order is fixed, but means nothing.
 func (p Partition) File(i int) *Add {
 	if i < len(p.rows) {
 		return p.pack.file(p.rows[i])

@@ -121,12 +121,22 @@ func (s *Snapshot) Files() iter.Seq[*Add] {
 // UnorderedFiles yields the live data files without the cost of sorting them.
 func (s *Snapshot) UnorderedFiles() iter.Seq[*Add] { return s.files.all }
 
-// FileChanges returns the files to take from those of old, and then the files to
-// add, to get the snapshot's. Either may be the earlier version. For two that one
-// Log derived from each other, the cost is that of their difference. It reports
-// false if there is no cheaper way to tell than to read all their files.
-func (s *Snapshot) FileChanges(old *Snapshot) (removed, added []*Add, ok bool) {
-	return s.files.changesSince(&old.files)
+// Diff is what turns one snapshot's files and tombstones into another's: take out the
+// removed, and then put in the added. One whose action changed is in both lists.
+type Diff struct {
+	RemovedFiles, AddedFiles           []*Add
+	RemovedTombstones, AddedTombstones []*Remove
+}
+
+// DiffFrom returns what turns other, which may be earlier or later, into s. If one Log
+// derived either from the other, the cost is that of their difference. If not, it may list
+// what both have as changed. Under [Options.PackFiles] it reports false if their files were
+// packed separately, as they are every few thousand changes. The caller then reads s whole.
+func (s *Snapshot) DiffFrom(other *Snapshot) (diff Diff, ok bool) {
+	if diff.RemovedFiles, diff.AddedFiles, ok = s.files.changesSince(&other.files); ok {
+		diff.RemovedTombstones, diff.AddedTombstones = other.tombstones.diff(&s.tombstones)
+	}
+	return diff, ok
 }
 
 // Tombstones yields the removed files that the log remembers, in no particular

@@ -69,38 +69,6 @@ func New(t *table.Table, snap *txlog.Snapshot, memory *Memory, options Options) 
 	return d, nil
 }
 
-// findDeparted lays out the removed files, and all files under the schemas served before.
-func (d *Dataset) findDeparted() []*tree {
-	var trees []*tree
-	for _, s := range d.memory.relatedShapes(d.live.shape) {
-		var partitions []txlog.Partition
-		if s.digest != d.live.shape.digest {
-			partitions = d.snap.Partitions()
-		}
-		t, _ := newTree(s, partitions, true) // lenient, so neither can fail
-		t, _ = t.with(nil, d.removedFiles(), true)
-		trees = append(trees, t)
-	}
-	return trees
-}
-
-func (d *Dataset) removedFiles() (adds []*txlog.Add) {
-	for r := range d.snap.Tombstones() {
-		if r.PartitionValues == nil && len(d.snap.PartitionColumns()) > 0 {
-			continue
-		}
-		add := &txlog.Add{
-			Path: r.Path, PartitionValues: r.PartitionValues, Size: r.Size,
-			ModificationTime: r.DeletionTimestamp, DeletionVector: r.DeletionVector,
-		}
-		if add.Size == 0 {
-			add.Size = -1
-		}
-		adds = append(adds, add)
-	}
-	return adds
-}
-
 // ReadDir lists a directory by name. The root is "". A directory that only
 // removed files were in is empty.
 func (d *Dataset) ReadDir(dir string) ([]Entry, error) {

@@ -20,7 +20,9 @@ type Memory struct {
 	infos, old map[fileKey]fileInfo
 	shapes     []*shape // served lately, oldest first
 	unread     unreadCorrections
-	newest     laidOut // from which the next version's tree is derived
+	// The trees of the next version are derived from these.
+	newest   laidOut
+	departed departedTrees
 }
 
 // laidOut is the tree of a snapshot.
@@ -30,29 +32,40 @@ type laidOut struct {
 }
 
 // layOut returns the tree of a snapshot, if it can by changing that of the newest one so far.
-func (m *Memory) layOut(s *shape, snap *txlog.Snapshot) (*tree, error) {
+func (m *Memory) layOut(s *shape, snap *txlog.Snapshot) (t *tree, err error) {
 	m.mu.Lock()
 	last := m.newest
 	m.mu.Unlock()
-	t, err := last.derive(s, snap)
+	diff, derived := last.diffTo(s, snap)
+	if derived {
+		t, err = last.tree.with(diff.RemovedFiles, diff.AddedFiles, false)
+	} else {
+		t, err = newTree(s, snap.Partitions(), false)
+	}
 	if err != nil {
 		return nil, err
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if old := m.newest.snap; old == nil || old.Version() <= snap.Version() || old.Identity() != s.identity {
-		m.newest = laidOut{t, snap}
+	if m.newest.givesWayTo(snap) {
+		if m.newest = (laidOut{t, snap}); !derived {
+			m.departed = departedTrees{} // they would only keep an old list of files in memory
+		}
 	}
 	return t, nil
 }
 
-func (l laidOut) derive(s *shape, snap *txlog.Snapshot) (*tree, error) {
-	if l.tree != nil && l.tree.shape.digest == s.digest && l.tree.shape.sameSource(s) {
-		if removed, added, ok := snap.FileChanges(l.snap); ok {
-			return l.tree.with(removed, added, false)
-		}
+// diffTo returns how a snapshot differs, if it has the same shape and that is cheap to tell.
+func (l laidOut) diffTo(s *shape, snap *txlog.Snapshot) (txlog.Diff, bool) {
+	if l.tree == nil || l.tree.shape.digest != s.digest || !l.tree.shape.sameSource(s) {
+		return txlog.Diff{}, false
 	}
-	return newTree(s, snap.Partitions(), false)
+	return snap.DiffFrom(l.snap)
+}
+
+// givesWayTo reports whether snap is at least as good a start for the versions to come.
+func (l laidOut) givesWayTo(snap *txlog.Snapshot) bool {
+	return l.snap == nil || l.snap.Version() <= snap.Version() || l.snap.Identity() != snap.Identity()
 }
 
 // sameSource reports whether two shapes are for one table, with the same options.
