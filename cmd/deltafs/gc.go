@@ -9,15 +9,21 @@ import (
 	"time"
 )
 
-// ballast is never touched, so it takes no memory. It only counts as live heap.
-var ballast []byte
+// ballast is never touched, so it takes no memory. It only counts as live heap. It is
+// in pieces, because the runtime zeroes all of an object if any of its pages was used before.
+var ballast [64][]byte
+
+const ballastPiece = 1 << 20
 
 // paceCollector lets the heap grow by 32 MiB plus half its size between
 // collections, unless the user has chosen. Go's default, to double, collects a
 // small heap too often and lets a large one take too much.
 func paceCollector() {
 	if os.Getenv("GOGC") == "" && os.Getenv("GOMEMLIMIT") == "" {
-		ballast = make([]byte, 64<<20)
+		debug.SetGCPercent(-1) // or the pieces would start several collections
+		for i := range ballast {
+			ballast[i] = make([]byte, ballastPiece)
+		}
 		debug.SetGCPercent(50)
 	}
 }
@@ -31,7 +37,7 @@ func limitHeap(bytes int64) {
 	}
 	sample := []metrics.Sample{{Name: "/gc/heap/live:bytes"}}
 	metrics.Read(sample)
-	untouched := int64(len(ballast))
+	untouched := int64(len(ballast) * len(ballast[0]))
 	live := int64(sample[0].Value.Uint64()) - untouched
 	const leastRoom = 48 << 20 // for garbage, stacks and the runtime's own tables
 	debug.SetMemoryLimit(untouched + max(min(bytes, 1<<60), live+max(live/4, leastRoom)))
@@ -42,7 +48,7 @@ func limitHeap(bytes int64) {
 // A long read makes garbage so slowly that the heap would otherwise creep up for minutes, and
 // pools would keep every buffer that they were ever given.
 func collectSlowGarbage(ctx context.Context) {
-	if ballast == nil {
+	if ballast[0] == nil {
 		return
 	}
 	samples := []metrics.Sample{
