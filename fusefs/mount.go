@@ -68,7 +68,7 @@ func Mount(ctx context.Context, source, mountpoint string, opts Options) (*Serve
 	opts.Engine.ExcludePaths = append(slices.Clip(opts.Engine.ExcludePaths), mountpoint)
 	opts.Engine.UserName = cmp.Or(opts.Engine.UserName, procs.OwnUserName())
 	opts.Engine.BackgroundCheckpoints = true
-	opts.Engine.Memory = cmp.Or(opts.Engine.Memory, DefaultMemory)
+	opts.Engine.Memory = cmp.Or(opts.Engine.Memory, live.DefaultMemory)
 	src, err := engine.OpenSource(ctx, source, opts.Engine)
 	if err != nil {
 		return nil, err

@@ -12,14 +12,11 @@ const (
 	defaultSpoolSize = 64 << 30
 )
 
-// DefaultMemory is a mount's budget when Options.Engine.Memory is zero.
-const DefaultMemory = 1 << 30
-
 // Options configure a mount. The zero value is ready to use.
 type Options struct {
-	// Engine configures the cache, the store, the logger and the budget of memory, which only
-	// a negative value lifts. A program that wants its resident size to follow that
-	// budget closely also sets the runtime's own limit, with debug.SetMemoryLimit.
+	// Engine configures the cache, the store, the logger and the budget of memory, which is
+	// 1 GiB by default and has no limit if negative. A program that wants its resident size
+	// to follow that budget closely also sets the runtime's limit, with debug.SetMemoryLimit.
 	Engine engine.Options
 
 	// StateDir holds files on their way in, and rejected ones. Mounts may

@@ -19,6 +19,7 @@ import (
 	"github.com/deltafs/deltafs/engine"
 	"github.com/deltafs/deltafs/fusefs"
 	"github.com/deltafs/deltafs/internal/lines"
+	"github.com/deltafs/deltafs/internal/live"
 	"github.com/deltafs/deltafs/internal/metrics"
 )
 
@@ -62,7 +63,7 @@ type mountFlags struct {
 }
 
 func defineMountFlags(flags *pflag.FlagSet) *mountFlags {
-	m := &mountFlags{opts: fusefs.Options{NoSelfAccess: true}, memory: fusefs.DefaultMemory}
+	m := &mountFlags{opts: fusefs.Options{NoSelfAccess: true}, memory: live.DefaultMemory}
 	flags.BoolVar(&m.daemon, "daemon", false, "return once the mount is ready, and serve it in the background")
 	flags.BoolVar(&m.opts.ReadOnly, "read-only", false, "leave out incoming/")
 	flags.BoolVar(&m.opts.AllowOther, "allow-other", false, "let other users in, as far as permissions allow")

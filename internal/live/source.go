@@ -21,6 +21,9 @@ import (
 	"github.com/deltafs/deltafs/internal/storage/stores"
 )
 
+// DefaultMemory is the budget of a mount that is given none.
+const DefaultMemory = 1 << 30
+
 // IdleSweeps is how many sweeps a table may stay unused.
 const IdleSweeps = 6
 
