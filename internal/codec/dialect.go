@@ -124,7 +124,7 @@ func parseCharset(text string) (Charset, error) {
 		enc, _ = htmlindex.Get(name)
 	}
 	if enc == nil || enc == encoding.Replacement {
-		return Charset{}, errors.New("unknown encoding; want a name such as utf-8, utf-16, windows-1252 or iso-8859-1")
+		return Charset{}, errors.New("unknown encoding; want a name such as utf-8, utf-16, windows-1252, iso-8859-1 or, for EBCDIC, ibm037")
 	}
 	if canonical, _ := ianaindex.IANA.Name(enc); strings.HasPrefix(canonical, "UTF-") && strings.ToLower(canonical) != name {
 		return parseCharset(canonical)

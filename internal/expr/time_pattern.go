@@ -1,7 +1,10 @@
 package expr
 
 import (
+	"cmp"
 	"errors"
+	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -10,16 +13,52 @@ import (
 )
 
 // TimePattern is one of Spark's datetime patterns, for the fields of a file.
-type TimePattern struct{ format timeFormat }
+type TimePattern struct {
+	text   string
+	format timeFormat
+}
 
-// NewTimePattern compiles a pattern that can be both written and read.
+// NewTimePattern compiles a pattern that can be both written and read. It refuses the habits of
+// other notations, such as HH:MM:SS, which in Spark's would give other numbers than were meant.
 func NewTimePattern(pattern string) (*TimePattern, error) {
 	format, err := timeFormatOf(lenientLetters)(pattern)
-	p := &TimePattern{format}
-	if err == nil && !p.Has("yMLdDHkKhms") {
-		err = errors.New("want a pattern such as yyyyMMdd")
+	const example = "want a pattern such as yyyyMMdd or yyyy-MM-dd HH:mm:ss"
+	p := &TimePattern{pattern, format}
+	switch {
+	case err != nil:
+		err = fmt.Errorf("%w; %s", err, example)
+	case !p.Has("yMLdDHkKhms") || percentLetter.MatchString(pattern):
+		err = errors.New(example)
+	case p.Has("D") && p.Has("ML") && !p.Has("d"):
+		err = errors.New("DD is the day of the year; the day of the month is dd")
+	case p.follows("HkKh", "M") && !p.Has("m"):
+		err = errors.New("MM is the month; the minute is mm")
+	case p.Has("m") && p.Has("d") && !p.Has("ML") && (p.follows("y", "m") || p.follows("d", "m") || p.follows("m", "d")):
+		err = errors.New("the month is MM, and mm is the minute")
+	case p.Has("S") && !p.Has("s"):
+		err = errors.New("SS is a fraction of a second; the second is ss")
+	case p.Has("hK") && !p.Has("aHk"):
+		err = errors.New("hh is the hour of a 12-hour clock; write HH, or add a for AM and PM")
 	}
 	return p, err
+}
+
+// percentLetter matches a field of strftime.
+var percentLetter = regexp.MustCompile(`%[A-Za-z]`)
+
+// String returns the pattern as it was written.
+func (p *TimePattern) String() string { return p.text }
+
+// follows reports whether a field of the second letters is the next after one of the first.
+func (p *TimePattern) follows(first, second string) bool {
+	var last byte
+	for _, f := range p.format {
+		if strings.IndexByte(first, last) >= 0 && strings.IndexByte(second, f.letter) >= 0 {
+			return true
+		}
+		last = cmp.Or(f.letter, last)
+	}
+	return false
 }
 
 // Has reports whether the pattern has any of these letters.

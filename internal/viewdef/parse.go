@@ -7,6 +7,7 @@ import (
 	"io"
 	"maps"
 	"os"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -36,7 +37,7 @@ func Parse(data []byte) (map[string]*View, error) {
 	if err := toml.Unmarshal(data, &document); err != nil {
 		if decoding, ok := errors.AsType[*toml.DecodeError](err); ok {
 			line, _ := decoding.Position()
-			return nil, fmt.Errorf("line %d: %s", line, strings.TrimPrefix(err.Error(), "toml: "))
+			return nil, fmt.Errorf("line %d: %s", line, syntaxMistake(err, data, line))
 		}
 		return nil, err
 	}
@@ -51,6 +52,19 @@ func Parse(data []byte) (map[string]*View, error) {
 		views[name] = d.View
 	}
 	return views, nil
+}
+
+// bareText matches a line whose value is text without quotes, as in an INI file.
+var bareText = regexp.MustCompile(`^\s*(\w+)\s*=\s*([^\s"'\[{#\d][^"'#\\]*?)\s*(?:#.*)?$`)
+
+// syntaxMistake words an error of the TOML parser, which takes format = fixed for a misspelt false.
+func syntaxMistake(err error, data []byte, line int) string {
+	if lines := strings.Split(string(data), "\n"); line >= 1 && line <= len(lines) {
+		if m := bareText.FindStringSubmatch(lines[line-1]); m != nil && !slices.Contains([]string{"true", "false"}, strings.ToLower(m[2])) {
+			return fmt.Sprintf("text needs quotes, as in %s = %.80q", m[1], m[2])
+		}
+	}
+	return strings.TrimPrefix(err.Error(), "toml: ")
 }
 
 // lineIndex has the line of each key, by its table and its name. The top table has no name.

@@ -8,7 +8,16 @@ import (
 )
 
 var mistakes = map[string]string{
-	"[a]\nformat = fixed":                       "line 2: ",
+	"[a]\nformat = fixed":                       `line 2: text needs quotes, as in format = "fixed"`,
+	"[a]\r\ndelimiter = ; # x\r\n":              `line 2: text needs quotes, as in delimiter = ";"`,
+	"[a]\ndateFormat = 'YYYYMMDD'":              "want a pattern such as yyyyMMdd",
+	"[a]\ndateFormat = '%d.%y'":                 "want a pattern such as yyyyMMdd",
+	"[a]\ndateFormat = 'yyyyMMDD'":              "the day of the month is dd",
+	"[a]\ntimestampFormat = 'yyyyMMdd HH:MM'":   "the minute is mm",
+	"[a]\ntimestampFormat = 'yyyymmdd HHmm'":    "the month is MM",
+	"[a]\ntimestampFormat = 'HH:mm:SS'":         "the second is ss",
+	"[a]\ntimestampFormat = 'yyyyMMdd hh:mm'":   "write HH",
+	"[a]\nencoding = 'ebcdic'":                  "ibm037",
 	"[a]\n[b]\n\n[a]":                           "line 4: ",
 	"[a]\nheader = true\nheader = false":        "line 3: ",
 	"format = 'csv'":                            "line 1: format: want a view",
@@ -52,6 +61,14 @@ func TestAMistakeNamesItsLine(t *testing.T) {
 	for text, want := range mistakes {
 		if _, err := Parse([]byte(text)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%.80q: got %.200v, want %q", text, err, want)
+		}
+	}
+}
+
+func TestUnusualPatternsAreNoMistakes(t *testing.T) {
+	for _, pattern := range []string{"yyDDD", "yyyy-MM-dd DDD", "dd MMM yy hh:mm a", "HH:mm dd.MM.yyyy", "dd HH:mm", "HH:mm dd MMM", "yyyyMMddHH", "mm:ss.SS"} {
+		if _, err := Parse([]byte("[a]\ntimestampFormat = '" + pattern + "'")); err != nil {
+			t.Errorf("%s: %v", pattern, err)
 		}
 	}
 }
