@@ -106,6 +106,7 @@ func withFile(src Source, properties map[string]string, use func(*file) error) (
 	if refused, ok := errors.AsType[*refusal.Error](err); ok {
 		for i := range refused.Faults {
 			refused.Faults[i].File = cmp.Or(refused.Faults[i].File, src.Name)
+			f.fitViewRemedy(&refused.Faults[i])
 		}
 	}
 	if err == nil && cached != nil {

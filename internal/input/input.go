@@ -175,6 +175,7 @@ func (l *load) fault(line int64, fault *refusal.Fault) {
 	if fault.Kind == refusal.WrongType && l.Schema.Index(fault.Column) >= 0 {
 		suggestSetType(fault)
 	}
+	l.file.fitViewRemedy(fault)
 	l.Faults.Add(*fault)
 }
 

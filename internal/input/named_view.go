@@ -3,6 +3,7 @@ package input
 import (
 	"context"
 	"slices"
+	"strings"
 
 	"github.com/deltafs/deltafs/internal/codec"
 	"github.com/deltafs/deltafs/internal/refusal"
@@ -72,6 +73,20 @@ func (v inView) region(table fieldIndex) (*region, error) {
 	}
 	l.candidate = &respelt
 	return l, nil
+}
+
+// viewWords has a view's words for the table's settings, which play no part in its layout.
+var viewWords = strings.NewReplacer(
+	"the table property "+codec.SettingsPrefix, "the view's ",
+	codec.SettingsPrefix, "the view's ",
+	"the table's views are in", "the view is in",
+)
+
+// fitViewRemedy makes a fault point to the keys of the file's view, if it has one.
+func (f *file) fitViewRemedy(fault *refusal.Fault) {
+	if f.view != nil {
+		fault.Rule, fault.Remedy = viewWords.Replace(fault.Rule), viewWords.Replace(fault.Remedy)
+	}
 }
 
 // respeltStream is the records of a region that has the fields of a view.

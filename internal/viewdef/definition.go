@@ -10,6 +10,8 @@ import (
 	"strings"
 	"sync"
 
+	"golang.org/x/text/encoding/charmap"
+
 	"github.com/deltafs/deltafs/internal/codec"
 	"github.com/deltafs/deltafs/internal/codec/fixed"
 	"github.com/deltafs/deltafs/internal/expr"
@@ -203,6 +205,11 @@ func (d *definition) finish() error {
 	settings, err := codec.ParseSettings(d.Properties)
 	if err != nil {
 		return err
+	}
+	if _, singleByte := settings.View.Charset.Encoding.(*charmap.Charmap); singleByte {
+		// Files are still read in it, but one that looks like UTF-8 is then refused, not garbled.
+		// Text in an encoding such as Shift JIS can look like UTF-8 by chance.
+		delete(d.Properties, codec.SettingsPrefix+"encoding")
 	}
 	d.Extension, d.Dialect, d.zone = cmp.Or(d.Extension, d.Format), settings.View, settings.Zone
 	if d.Fixed != nil {

@@ -100,9 +100,9 @@ func (f *Field) read(dst, text []byte) (_ []byte, want string) {
 	micros, ok := pattern.Parse(text)
 	switch days, _ := scalar.SplitDay(micros); {
 	case !ok && kind == schema.Date:
-		return dst, "a date in the view's dateFormat"
+		return dst, "a date in the view's dateFormat, " + pattern.String()
 	case !ok:
-		return dst, "a time in the view's timestampFormat"
+		return dst, "a time in the view's timestampFormat, " + pattern.String()
 	case kind == schema.Date:
 		return scalar.AppendDate(dst, days), ""
 	}

@@ -34,7 +34,7 @@ func (t *transcoder) convert(lines []byte) ([]byte, error) {
 	if err != nil {
 		missing, _ := utf8.DecodeRune(lines[read:])
 		line, _, _ := bytes.Cut(lines[bytes.LastIndexByte(lines[:read], '\n')+1:], []byte{'\n'})
-		return nil, fmt.Errorf("%s has no character %q (%U), which is in the line %.80q; change the table property %sencoding",
+		return nil, fmt.Errorf("%s has no character %q (%U), which is in the line %.80q; change the table property %sencoding, or the encoding of a named view",
 			t.name, missing, missing, line, codec.ViewPrefix)
 	}
 	t.buffer = converted

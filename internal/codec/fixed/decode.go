@@ -15,7 +15,8 @@ import (
 )
 
 // Decoder splits records into cells of UTF-8, with their padding. A line may end in LF or CRLF,
-// and may lack its last spaces, as COBOL's line sequential files do.
+// and may lack its last spaces, as COBOL's line sequential files do. As in CSV, an empty line is
+// no record unless there is only one field, and nor is the end-of-file mark of DOS.
 type Decoder struct {
 	r      io.Reader
 	layout *Layout
@@ -88,8 +89,11 @@ func (d *Decoder) Split(b *codec.Block, visit func(*codec.Grid)) error {
 	b.Clear()
 	size := len(b.Data)
 	for line, record := range d.Records(b) {
+		if d.isFiller(record) {
+			continue
+		}
 		b.Rows = append(b.Rows, codec.Row{Line: line, First: int32(len(b.Cells)), Count: int32(len(d.layout.Fields))})
-		if d.addCells(&b.Grid, record, charset); len(b.Cells) >= codec.GridCells {
+		if d.addCells(&b.Grid, record, line == 1, charset); len(b.Cells) >= codec.GridCells {
 			visit(&b.Grid)
 			b.Clear()
 			b.Data = b.Data[:size]
@@ -99,12 +103,29 @@ func (d *Decoder) Split(b *codec.Block, visit func(*codec.Grid)) error {
 	return nil
 }
 
-func (d *Decoder) addCells(g *codec.Grid, record []byte, charset transform.Transformer) {
-	ended := false
+// cutLineEnd returns a record without its line end, and whether it had one.
+func (d *Decoder) cutLineEnd(record []byte) (_ []byte, ended bool) {
 	if d.layout.Newline != "" {
 		if record, ended = bytes.CutSuffix(record, d.lf); ended {
 			record = bytes.TrimSuffix(record, d.cr)
 		}
+	}
+	return record, ended
+}
+
+// isFiller reports whether a record is an empty line or the end-of-file mark.
+func (d *Decoder) isFiller(record []byte) bool {
+	record, ended := d.cutLineEnd(record)
+	if ended {
+		return len(record) == 0 && len(d.layout.Fields) > 1
+	}
+	return string(record) == "\x1a" && (d.width > 1 || d.layout.Newline != "")
+}
+
+func (d *Decoder) addCells(g *codec.Grid, record []byte, first bool, charset transform.Transformer) {
+	record, ended := d.cutLineEnd(record)
+	if first && charset == nil && len(record) != d.width { // in a record of the full width, the mark is part of a value
+		record = bytes.TrimPrefix(record, []byte("\ufeff"))
 	}
 	if len(record) > d.width || len(record) < d.width && !ended {
 		g.AddCell(fmt.Appendf(nil, "the record has %d bytes, where the view's widths add up to %d", len(record), d.width), codec.Broken)

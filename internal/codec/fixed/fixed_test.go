@@ -2,6 +2,7 @@ package fixed
 
 import (
 	"bytes"
+	"slices"
 	"testing"
 
 	"github.com/deltafs/deltafs/internal/codec"
@@ -42,29 +43,30 @@ func FuzzDecoderGivesEveryRecordInOrder(f *testing.F) {
 	f.Add(bytes.Repeat([]byte("ab\n"), 50_000), true)
 	f.Add(bytes.Repeat([]byte("abcd"), 50_000), false)
 	f.Fuzz(func(t *testing.T, data []byte, lines bool) {
-		layout, want := &Layout{Fields: []Field{{Width: 2}, {Width: 1, Sign: Overpunch}}}, (len(data)+2)/3
+		layout, records := &Layout{Fields: []Field{{Width: 2}, {Width: 1, Sign: Overpunch}}}, slices.Chunk(data, 3)
 		if lines {
-			layout.Newline, want = "\n", 0
-			for range bytes.Lines(data) {
-				want++
+			layout.Newline, records = "\n", bytes.Lines(data)
+		}
+		var want, got []int64
+		for i, record := range slices.Collect(records) {
+			if text := string(record); text != "\x1a" && (!lines || text != "\n" && text != "\r\n") {
+				want = append(want, int64(i+1))
 			}
 		}
-		d, got := NewDecoder(bytes.NewReader(data), layout), 0
+		d := NewDecoder(bytes.NewReader(data), layout)
 		for b := new(codec.Block); !b.Last; {
 			if d.Next(b, 1) != nil {
 				return
 			}
 			_ = d.Split(b, func(g *codec.Grid) {
 				for _, row := range g.Rows {
-					if got++; row.Line != int64(got) {
-						t.Fatalf("record %d is on line %d", got, row.Line)
-					}
+					got = append(got, row.Line)
 					layout.Fields[1].ReadNumber(nil, g.Text(g.CellsOf(row)[1]))
 				}
 			})
 		}
-		if got != want {
-			t.Errorf("got %d records, want %d", got, want)
+		if !slices.Equal(got, want) {
+			t.Errorf("got the records of lines %v, want %v", got, want)
 		}
 	})
 }
