@@ -58,7 +58,7 @@ func (fs *filesystem) status(err error, id uint64, name string) fuse.Status {
 	code, explain := toErrno(err)
 	if code == syscall.EROFS && !explain {
 		if path := printable.Line(fs.inodes.path(id, name)); fs.recent.isNew("write " + path) {
-			fs.logger.Warn("refused a write: files go into a table's incoming/, and commands such as deltafs update change rows", "path", path)
+			fs.logger.Warn("refused a write: files go into a table's incoming/; to change rows, mkdir edit/NAME there and edit its rows.csv, or use deltafs update", "path", path)
 		}
 	}
 	if explain && fs.ctx.Err() == nil && fs.recent.isNew(err.Error()) {

@@ -47,6 +47,9 @@ type copyRow struct {
 
 // NewCopy returns a working copy of snap, whose file is a workbook or else CSV.
 func NewCopy(ctx context.Context, t *table.Table, snap *txlog.Snapshot, workbook bool) (*Copy, error) {
+	if err := snap.CheckWritable(); err != nil { // before anyone spends time on edits
+		return nil, refusal.New(refusal.Fault{Rule: err.Error()})
+	}
 	var total int64
 	for add := range snap.UnorderedFiles() {
 		rows, err := scan.StoredRows(ctx, t, snap, add)
@@ -101,17 +104,22 @@ func (c *Copy) read(ctx context.Context, src input.Source, visit func(*input.Chu
 	}}
 	if !c.hasher.workbook {
 		opts.Properties["deltafs.csv.header"] = cmp.Or(properties["deltafs.view.header"], "true")
+		opts.Properties["deltafs.csv.emptyRows"] = "keep" // however the editor ends its lines; a save passes over them
 	}
 	maps.Copy(opts.Properties, properties)
 	refuse := func(fault refusal.Fault) error {
 		fault.File = src.Name
 		return refusal.New(fault)
 	}
+	hasRows := false // a file of blank rows would delete all the others
 	report, err := input.Read(ctx, src, opts, func(chunk *input.Chunk) error {
 		for i, f := range opts.Schema {
 			if chunk.Batch.Columns[i] == nil && f.Type.Kind != schema.Void {
 				return refuse(refusal.Fault{Column: f.Name, Rule: "the column is missing", Remedy: keepColumns})
 			}
+		}
+		for i := 0; i < chunk.Batch.Len && !hasRows; i++ {
+			hasRows = !c.hasher.blank(chunk.Batch, i)
 		}
 		return visit(chunk, func(row int, fault refusal.Fault) {
 			if fault.File = src.Name; row >= 0 {
@@ -123,7 +131,7 @@ func (c *Copy) read(ctx context.Context, src input.Source, visit func(*input.Chu
 	switch {
 	case err != nil:
 		return fitCopyRemedies(err)
-	case report.Rows == 0:
+	case !hasRows:
 		return refuse(refusal.Fault{Rule: "the file has no rows", Remedy: "to delete every row, use deltafs delete"})
 	case len(report.SkippedLines) > 0:
 		return refuse(refusal.Fault{Value: report.SkippedLines[0], Rule: "this does not read as a row", Remedy: "keep only the header and the rows"})

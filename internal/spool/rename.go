@@ -10,6 +10,9 @@ import (
 func (dir *Node) Rename(name string, to *Node, newName string, noReplace bool, pid int) error {
 	in := dir.inbox
 	if to.inbox != in {
+		if in.edit != nil && to.inbox.edit == nil && to.inbox.location == in.location && dir.holdsCopyFile(name) {
+			return refusal(syscall.EPERM, "a working copy commits when it is saved: in incoming/, all its rows would be appended again")
+		}
 		return errno(syscall.EXDEV) // mv then copies
 	}
 	in.mu.Lock()
@@ -43,6 +46,13 @@ func (dir *Node) Rename(name string, to *Node, newName string, noReplace bool, p
 	}
 	to.attach(newName, n)
 	return n.arrive(renamer(pid))
+}
+
+// holdsCopyFile reports whether dir is a working copy, and name is one of its files of rows.
+func (dir *Node) holdsCopyFile(name string) bool {
+	dir.inbox.mu.Lock()
+	defer dir.inbox.mu.Unlock()
+	return dir.copyFiles[name] != nil
 }
 
 // checkTarget returns why a file or directory cannot take a name in dir, if so.
