@@ -1,7 +1,9 @@
 package fusefs
 
 import (
+	"errors"
 	"fmt"
+	"regexp"
 	"strings"
 
 	"github.com/deltafs/deltafs/engine"
@@ -12,7 +14,7 @@ import (
 const (
 	whereName  = "where"
 	selectName = "select"
-	// causeSuffix, after the name of a selection that fails, names the cause.
+	// causeSuffix, after the name of a selection or a named view that fails, names the cause.
 	causeSuffix = ".error"
 )
 
@@ -97,13 +99,25 @@ func (d selectionDir) cause(r request, stem, extension string) (entry, error) {
 	if err == nil {
 		err = e.node.(*contentFile).measure(r)
 	}
+	hint := ""
+	if d.step == wantCondition && errors.Is(err, engine.ErrBadSelection) && lostQuotes.MatchString(stem) {
+		hint = `Text and dates need quotes, and a shell removes them unless the path has its own: "where/day='2024-03-01'.csv"` + "\n"
+	}
+	return d.table.fs.causeEntry(err, hint)
+}
+
+// lostQuotes matches a condition without quotes that compares with a bare word or date.
+var lostQuotes = regexp.MustCompile(`^[^'"]*[=<>]\s*(?:[A-Za-z]|\d{4}-\d)[^'"]*$`)
+
+// causeEntry is the file NAME.error for the outcome of reading NAME. It exists only if that failed.
+func (fs *filesystem) causeEntry(err error, hint string) (entry, error) {
 	if err == nil {
 		return entry{}, errNotFound
 	}
 	if _, explain := toErrno(err); !explain {
 		return entry{}, err
 	}
-	return textEntry(printable.Error(err)+"\n", d.table.fs.born), nil
+	return textEntry(printable.Error(err)+"\n"+hint, fs.born), nil
 }
 
 // splitColumns reads names between commas. Backticks quote a name, as in SQL.

@@ -1,6 +1,8 @@
 package fusefs
 
 import (
+	"context"
+	"io"
 	"maps"
 	"slices"
 	"strings"
@@ -71,7 +73,7 @@ func (d namedViewDir) view() (*engine.NamedView, error) {
 	return views[d.name], err
 }
 
-func (d namedViewDir) lookup(_ request, name string) (entry, error) {
+func (d namedViewDir) lookup(r request, name string) (entry, error) {
 	view, err := d.view()
 	if err != nil {
 		return entry{}, err
@@ -79,6 +81,8 @@ func (d namedViewDir) lookup(_ request, name string) (entry, error) {
 	switch name {
 	case "versions", "at", "tags":
 		return entry{node: viewVersionsDir{d, name}}, nil
+	case "latest." + view.Extension() + causeSuffix:
+		return d.cause(r, d, strings.TrimSuffix(name, causeSuffix))
 	case "latest." + view.Extension():
 		v, err := d.table.Table().Head().Newest()
 		if err != nil {
@@ -87,6 +91,28 @@ func (d namedViewDir) lookup(_ request, name string) (entry, error) {
 		return d.fileEntry(v, view)
 	}
 	return entry{}, errNotFound
+}
+
+// cause returns why the file of a name in dir fails. It renders the rows, since the size of a
+// fixed-width view does not show whether every value fits.
+func (d namedViewDir) cause(r request, dir directory, name string) (entry, error) {
+	e, err := dir.lookup(r, name)
+	if link, ok := e.node.(symlink); ok && err == nil {
+		link.target += causeSuffix
+		return entry{node: link, stamp: link.target}, nil
+	}
+	if content, ok := e.node.(*contentFile); ok && err == nil {
+		ctx, cancel := context.WithCancel(r.fs.ctx)
+		defer cancel()
+		_, err = await(r, func() (struct{}, error) {
+			file, err := content.engineFile()
+			if err == nil {
+				err = file.Stream(ctx, io.Discard)
+			}
+			return struct{}{}, err
+		})
+	}
+	return d.table.fs.causeEntry(err, "")
 }
 
 func (d namedViewDir) fileEntry(v *live.Version, named *engine.NamedView) (entry, error) {
@@ -126,6 +152,9 @@ func (d viewVersionsDir) lookup(r request, name string) (entry, error) {
 	view, err := d.view()
 	if err != nil {
 		return entry{}, err
+	}
+	if stem, ok := strings.CutSuffix(name, "."+view.Extension()+causeSuffix); ok {
+		return d.cause(r, d, stem+"."+view.Extension())
 	}
 	stem, ok := strings.CutSuffix(name, "."+view.Extension())
 	if !ok {
