@@ -224,7 +224,8 @@ func arrayPosition(args []*node) (*node, error) {
 }
 
 func arrayRemove(args []*node) (*node, error) {
-	if err := searchable(args); err != nil {
+	meetAsFloats(args)
+	if err := unifyElement(args); err != nil {
 		return nil, err
 	}
 	return rowwise(args[0].typ, func(r *row) error {

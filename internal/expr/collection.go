@@ -116,16 +116,21 @@ func meetAsFloats(args []*node) {
 	}
 }
 
-// searchable converts a list's elements or keys, and a value, to one type.
+// searchable is unifyElement for a result that does not show the list's type, so a literal may narrow.
 func searchable(args []*node) error {
 	meetAsFloats(args)
-	t, sought := args[0].typ, narrowLiteral(args[1], args[0].typ.Fields[0].Type)
+	args[1] = narrowLiteral(args[1], args[0].typ.Fields[0].Type)
+	return unifyElement(args)
+}
+
+// unifyElement converts a list's elements or keys, and a value, to one type.
+func unifyElement(args []*node) error {
+	t, sought := args[0].typ, args[1]
 	wider, ok := widerType(t.Fields[0].Type, sought.typ)
 	if !ok {
 		return fmt.Errorf("a value of type %s cannot be looked for in %s", sought.typ, t)
 	}
 	t.Fields = append(schema.Schema{{Name: t.Fields[0].Name, Type: wider, Nullable: true}}, t.Fields[1:]...)
-	args[1] = sought
 	if err := coerceEach(args, t, wider); err != nil {
 		return err
 	}
