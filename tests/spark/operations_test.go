@@ -249,7 +249,8 @@ func (m *model) replace() {
 	m.rows = slices.Concat(fresh, slices.DeleteFunc(slices.Clone(old), func(r row) bool {
 		return slices.ContainsFunc(fresh, func(f row) bool { return key(f) == key(r) })
 	}))
-	m.deltafs("append", "--replace", name, m.inputFile(m.columns, fresh))
+	quoted := `"` + strings.ReplaceAll(name, `"`, `""`) + `"` // the flag's list is a line of CSV
+	m.deltafs("append", "--replace", quoted, m.inputFile(m.columns, fresh))
 }
 
 func (m *model) applyChanges() {
