@@ -2,6 +2,8 @@ package live
 
 import (
 	"errors"
+	"sync/atomic"
+	"time"
 
 	"github.com/deltafs/deltafs/engine"
 	"github.com/deltafs/deltafs/txlog/schema"
@@ -15,6 +17,8 @@ const (
 	// On a remote store each file, deletion vector and commit costs a request.
 	cheapRemoteFiles    = 24
 	cheapRemoteVersions = 32
+	// Rows that take longer to sample are not cheap, so a stalled file or a full budget stalls no listing.
+	cheapWait = 3 * time.Second
 
 	// sampleRows are rendered to learn how long the values are whose type sets no limit.
 	sampleRows = 256
@@ -39,15 +43,42 @@ func (t *Table) HasCheapRows(v *Version) bool {
 	if v.Snapshot.Size() >= cheapDataBytes || t.source.Remote() && v.Snapshot.NumFiles() > cheapRemoteFiles {
 		return false
 	}
-	if known := v.cheap.Load(); known != nil {
-		return *known
+	check := t.startSizeCheck(v)
+	select {
+	case <-check.done:
+	case <-time.After(time.Until(check.deadline)):
 	}
-	cheap, err := t.hasShortCSV(v)
-	if err != nil {
-		return true
+	return check.cheap.Load()
+}
+
+// sizeCheck is a run of hasShortCSV, which all listings of a version share.
+type sizeCheck struct {
+	deadline time.Time // until which listings wait for it
+	done     chan struct{}
+	cheap    atomic.Bool
+}
+
+// startSizeCheck returns the version's check. One that fails is started again by the next listing.
+func (t *Table) startSizeCheck(v *Version) *sizeCheck {
+	v.sizeCheckMu.Lock()
+	defer v.sizeCheckMu.Unlock()
+	if v.sizeCheck != nil {
+		return v.sizeCheck
 	}
-	v.cheap.Store(&cheap)
-	return cheap
+	check := &sizeCheck{deadline: time.Now().Add(cheapWait), done: make(chan struct{})}
+	v.sizeCheck = check
+	t.source.Repeat(0, func() bool {
+		defer close(check.done)
+		short, err := t.hasShortCSV(v)
+		check.cheap.Store(short || err != nil)
+		if err != nil {
+			v.sizeCheckMu.Lock()
+			defer v.sizeCheckMu.Unlock()
+			v.sizeCheck = nil
+		}
+		return false
+	})
+	return check
 }
 
 // hasShortCSV goes by the number of rows, because compression can hide any number in a small file.

@@ -21,7 +21,9 @@ type Version struct {
 	idle  int          // sweeps since it was used, guarded by the table's lock
 	views fileCache
 	count atomic.Pointer[int64]
-	cheap atomic.Pointer[bool] // see Table.HasCheapRows
+
+	sizeCheckMu sync.Mutex
+	sizeCheck   *sizeCheck // see Table.HasCheapRows
 }
 
 // newVersion returns a version that loads its snapshot, unless that is given.
