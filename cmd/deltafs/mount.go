@@ -56,14 +56,14 @@ type mountFlags struct {
 	opts                 fusefs.Options
 	store                *storeFlags
 	partitions           *string
-	memory               byteSize
+	memory               memorySize
 	daemon               bool
 	metricsAddr, logFile string
 	fstab, listViews     []string
 }
 
 func defineMountFlags(flags *pflag.FlagSet) *mountFlags {
-	m := &mountFlags{opts: fusefs.Options{NoSelfAccess: true}, memory: live.DefaultMemory}
+	m := &mountFlags{opts: fusefs.Options{NoSelfAccess: true}, memory: memorySize{live.DefaultMemory}}
 	flags.BoolVar(&m.daemon, "daemon", false, "return once the mount is ready, and serve it in the background")
 	flags.BoolVar(&m.opts.ReadOnly, "read-only", false, "leave out incoming/")
 	flags.BoolVar(&m.opts.AllowOther, "allow-other", false, "let other users in, as far as permissions allow")
@@ -98,7 +98,7 @@ func (m *mountFlags) serve(ctx context.Context, s *streams, source, mountpoint s
 	}
 	opts := m.opts
 	opts.Engine = m.store.options(log)
-	opts.Engine.Memory = int64(m.memory)
+	opts.Engine.Memory = int64(m.memory.byteSize)
 	limitHeap(opts.Engine.Memory)
 	go collectSlowGarbage(ctx)
 	opts.PartitionsAsColumns = *m.partitions == "columns"

@@ -67,6 +67,16 @@ func (b *byteSize) Set(text string) error {
 	return errors.New("give a positive size such as 512M or 10G")
 }
 
+// memorySize is a byteSize that refuses a small number without a unit, which was surely not meant as bytes.
+type memorySize struct{ byteSize }
+
+func (m *memorySize) Set(text string) error {
+	if n, err := strconv.ParseFloat(strings.TrimSpace(text), 64); err == nil && n > 0 && n < 1<<20 {
+		return errors.New("give a size with its unit, such as 512M or 10G")
+	}
+	return m.byteSize.Set(text)
+}
+
 func formatSize(bytes int64) string {
 	if bytes < 1024 {
 		return fmt.Sprintf("%d B", bytes)
