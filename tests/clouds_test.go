@@ -220,3 +220,41 @@ func TestAzureRefusesAWrongKeyOrASignatureInTheURL(t *testing.T) {
 		}
 	}
 }
+
+func TestAURLWithOneSlashMakesNoLocalTable(t *testing.T) {
+	t.Parallel()
+	e := newEnv(t)
+	e.sh(`printf 'n\n1\n' > n.csv; deltafs append src/t n.csv`)
+	for _, command := range []string{"append az:/c/t n.csv", "create gs:/b/t --schema 'n int'", "clone src/t s3:/b/t"} {
+		e.wantFailure("deltafs "+command, "two slashes")
+	}
+	e.want("find . -maxdepth 1 -name '*:'")
+	e.want("deltafs append ./gs:/b/t n.csv > /dev/null; deltafs cat gs:/b/t", "n", "1")
+}
+
+// The store answers no read until four ranges have been asked for, so a reader that waited for each would fail.
+func TestCloudCopyAsksForSeveralRangesAtOnce(t *testing.T) {
+	onEachCloud(t, func(t *testing.T, server testkit.Cloud) {
+		t.Parallel()
+		proxy, held := server.Proxy(t)
+		e, ranges := newCloudEnv(t, held), map[string]bool{}
+		e.sh(`(echo text; head -c 18000000 /dev/urandom | base64 -w 1000 | sed s/^/x/) > big.csv; deltafs append src/t big.csv`)
+		server.Upload(t, filepath.Join(e.src, "t"), "tables")
+		e.mountAt(server.URL("tables"), e.mnt)
+		e.sh("ls -l mnt/latest/")
+		proxy.SetFaults(func(r testkit.Request) testkit.Fault {
+			if !strings.HasSuffix(r.Key, ".parquet") {
+				return testkit.NoFault
+			}
+			if ranges[r.Detail] = true; len(ranges) < 4 {
+				return testkit.Unavailable
+			}
+			return testkit.NoFault
+		})
+		e.sh("cat mnt/latest/*.parquet | cmp - src/t/*.parquet")
+		proxy.SetFaults(nil)
+		if len(ranges) < 4 || len(ranges) > 8 {
+			t.Errorf("the copy asked for the ranges %v, want 4 to 8", ranges)
+		}
+	})
+}

@@ -39,7 +39,10 @@ func parseLocation(text string, env environment) (location, error) {
 	authority, path, _ := strings.Cut(text, "/")
 	container, host, hasHost := strings.Cut(authority, "@")
 	l := location{container: container, path: path}
+	_, misplacedHost := cutHost(container)
 	switch {
+	case misplacedHost != "" && !hasHost:
+		return l, errors.New("the container comes before the host: write abfss://CONTAINER@ACCOUNT.dfs.core.windows.net/PATH")
 	case container == "" || container == "." || container == ".." || strings.ContainsAny(authority, `:\?#`):
 		return l, errors.New("an Azure URL has the form abfss://CONTAINER@ACCOUNT.dfs.core.windows.net/PATH or az://CONTAINER/PATH, and holds no credentials")
 	case !hasHost:

@@ -22,6 +22,8 @@ func TestWhereALocationLeadsAndWithWhatKey(t *testing.T) {
 		{location: "My Space@onelake.dfs.fabric.microsoft.com/l.Lakehouse/Tables", want: "https://onelake.blob.fabric.microsoft.com"},
 		{location: "c@a.dfs.core.chinacloudapi.cn", want: "https://a.blob.core.chinacloudapi.cn"},
 		{location: "c/p", want: "names no account"},
+		{location: "a.dfs.core.windows.net/c/p", account: "a", key: "K", want: "comes before the host"},
+		{location: "a.blob.core.windows.net/c", want: "comes before the host"},
 		{location: "c@a.dfs.example.com", want: "host is not"},
 		{location: "c@a.dfs.core.windows.net.example.com", want: "host is not"},
 		{location: "c@example.com@a.dfs.core.windows.net", want: "only letters"},

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net/url"
+	"os"
 	"path"
 	"slices"
 	"strings"
@@ -93,6 +94,9 @@ func Open(ctx context.Context, location string, opts Options) (storage.Store, er
 	switch d := find(scheme); {
 	case location == "":
 		return nil, errors.New("the location is empty")
+	case lostSlash(location):
+		scheme, _, _ = strings.Cut(location, ":")
+		return nil, fmt.Errorf("a URL has two slashes, as in %s://; for a local directory, begin with ./%[1]s:/", scheme)
 	case scheme == "file":
 		opts.Local.AllowPaths = slices.DeleteFunc(slices.Clone(opts.Local.AllowPaths), func(p string) bool { return strings.Contains(p, "://") })
 		return local.New(rest, opts.Local)
@@ -106,6 +110,18 @@ func Open(ctx context.Context, location string, opts Options) (storage.Store, er
 		return d.open(ctx, rest, opts, source)
 	}
 	return nil, fmt.Errorf("%s:// is not supported: give a path, or an s3://, abfss://, az://, gs:// or uc:// URL", scheme)
+}
+
+// lostSlash reports whether a location is a URL that was cleaned as a path, such as
+// s3:/bucket. A write to it would seem to succeed, in a new local directory "s3:".
+func lostSlash(location string) bool {
+	scheme, rest, found := strings.Cut(location, ":/")
+	known := find(strings.ToLower(scheme)) != nil || strings.EqualFold(scheme, unity.Scheme)
+	if !found || !known || strings.HasPrefix(rest, "/") {
+		return false
+	}
+	_, err := os.Stat(scheme + ":")
+	return err != nil
 }
 
 // ObjectURL spells the location of a remote object, bucket/key, as Store.URL does.
