@@ -42,7 +42,7 @@ type client struct {
 
 // New returns the store at a URL less its scheme, without I/O. If source is
 // nil, credentials come from the environment, or else from the SDK's chain.
-func New(text string, opts Options, source keys.Source) (*remote.Store, error) {
+func New(text string, opts Options, source keys.Source, clients *remote.Clients) (*remote.Store, error) {
 	env, err := readEnvironment()
 	if err != nil {
 		return nil, err
@@ -62,7 +62,7 @@ func New(text string, opts Options, source keys.Source) (*remote.Store, error) {
 	} else if source == nil {
 		source = l.signIn
 	}
-	c := &container{location: l, keys: keys.NewCache(source), http: remote.NewClient()}
+	c := &container{location: l, keys: keys.NewCache(source), http: clients.Get("azure", remote.NewClient)}
 	if c.url, err = url.Parse(strings.TrimSuffix(endpoint, "/") + "/" + url.PathEscape(l.container)); err != nil {
 		return nil, err
 	}
@@ -84,6 +84,9 @@ func (l location) signIn(ctx context.Context) (keys.Keys, error) {
 	}
 	return keys.Keys{BearerToken: token.Token, Expires: token.ExpiresOn}, nil
 }
+
+// Keys implements remote.Keyed.
+func (c *container) Keys() *keys.Cache { return c.keys }
 
 // api returns a client that has the current keys.
 func (c *container) api(ctx context.Context) (*sdk.Client, error) {

@@ -30,7 +30,7 @@ var signature = fixed(keys.Keys{SASToken: "?sv=1&sig=hunter2"})
 
 func (f *fake) open(t *testing.T, location string, source keys.Source) *remote.Store {
 	t.Helper()
-	store, err := azure.New(location, azure.Options{Endpoint: f.endpoint}, source)
+	store, err := azure.New(location, azure.Options{Endpoint: f.endpoint}, source, nil)
 	testkit.Must(t, err)
 	return store
 }

@@ -39,7 +39,7 @@ func TestWhereALocationLeadsAndWithWhatKey(t *testing.T) {
 		t.Setenv("AZURE_STORAGE_ACCOUNT_KEY", c.key)
 		t.Setenv("AZURE_STORAGE_SAS_TOKEN", "")
 		// New asks nothing of the store, nor of the SDK's chain.
-		if _, err := New(c.location, Options{}, nil); err != nil {
+		if _, err := New(c.location, Options{}, nil, nil); err != nil {
 			if !strings.Contains(err.Error(), c.want) || strings.Contains(err.Error(), "hunter2") {
 				t.Errorf("%+v: %v", c, err)
 			}

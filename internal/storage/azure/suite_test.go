@@ -14,7 +14,7 @@ import (
 func open(t *testing.T, server testkit.Cloud) storage.Store {
 	t.Helper()
 	server.Setenv(t)
-	store, err := azure.New(strings.TrimPrefix(server.URL("some/prefix"), "abfss://"), azure.Options{}, nil)
+	store, err := azure.New(strings.TrimPrefix(server.URL("some/prefix"), "abfss://"), azure.Options{}, nil, nil)
 	testkit.Must(t, err)
 	return store
 }

@@ -54,9 +54,9 @@ type bucket struct {
 
 // New returns the store at bucket/prefix, without I/O. If source is nil, it has
 // the application default credentials, or none for an emulator.
-func New(location string, opts Options, source keys.Source) (*remote.Store, error) {
+func New(location string, opts Options, source keys.Source, clients *remote.Clients) (*remote.Store, error) {
 	name, prefix, _ := strings.Cut(location, "/")
-	b := &bucket{name: name, endpoint: cmp.Or(emulator(opts), googleEndpoint), http: remote.NewClient()}
+	b := &bucket{name: name, endpoint: cmp.Or(emulator(opts), googleEndpoint), http: clients.Get("gcs", remote.NewClient)}
 	switch {
 	case name == "" || name[0] == '.' || strings.ContainsAny(name, `@:\?#`):
 		return nil, errors.New("a gs:// URL has the form gs://BUCKET/PREFIX, and holds no credentials")
@@ -82,6 +82,9 @@ func signIn(ctx context.Context) (keys.Keys, error) {
 	}
 	return keys.Keys{BearerToken: token.AccessToken, Expires: token.Expiry}, nil
 }
+
+// Keys implements remote.Keyed.
+func (b *bucket) Keys() *keys.Cache { return b.keys }
 
 // objects returns the path of the bucket's objects.
 func (b *bucket) objects() string { return "/storage/v1/b/" + url.PathEscape(b.name) + "/o" }

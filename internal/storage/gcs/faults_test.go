@@ -24,7 +24,7 @@ import (
 
 func (f *fake) open(t *testing.T, source keys.Source) *remote.Store {
 	t.Helper()
-	store, err := gcs.New("bucket", gcs.Options{Emulator: strings.TrimPrefix(f.endpoint, "http://")}, source)
+	store, err := gcs.New("bucket", gcs.Options{Emulator: strings.TrimPrefix(f.endpoint, "http://")}, source, nil)
 	testkit.Must(t, err)
 	return store
 }
@@ -187,7 +187,7 @@ func TestAnEmulatorGetsNoCredentialsAndAWebPageIsNoAnswer(t *testing.T) {
 
 func TestBadLocationsAreRefusedWithoutShowingSecrets(t *testing.T) {
 	for location, emulator := range map[string]string{"": "h:1", "key:hunter2@bucket/t": "h:1", "bucket/../t": "h:1", "bucket": "key:hunter2@h:1"} {
-		if _, err := gcs.New(location, gcs.Options{Emulator: emulator}, nil); err == nil || strings.Contains(err.Error(), "hunter2") {
+		if _, err := gcs.New(location, gcs.Options{Emulator: emulator}, nil, nil); err == nil || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%q at %q: %v", location, emulator, err)
 		}
 	}

@@ -14,7 +14,7 @@ import (
 func open(t *testing.T, server testkit.Cloud) storage.Store {
 	t.Helper()
 	server.Setenv(t)
-	store, err := gcs.New(strings.TrimPrefix(server.URL("some/prefix"), "gs://"), gcs.Options{}, nil)
+	store, err := gcs.New(strings.TrimPrefix(server.URL("some/prefix"), "gs://"), gcs.Options{}, nil, nil)
 	testkit.Must(t, err)
 	return store
 }

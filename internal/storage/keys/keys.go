@@ -36,6 +36,7 @@ type Source func(context.Context) (Keys, error)
 // methods are safe for concurrent use, and it never calls the source twice at once.
 type Cache struct {
 	source Source
+	first  chan struct{} // closed when the first call ends
 
 	mu       sync.Mutex
 	keys     Keys
@@ -48,7 +49,21 @@ type Cache struct {
 }
 
 // NewCache returns an empty cache.
-func NewCache(source Source) *Cache { return &Cache{source: source, due: time.Now()} }
+func NewCache(source Source) *Cache {
+	return &Cache{source: source, first: make(chan struct{}), due: time.Now()}
+}
+
+// AwaitFirst waits for the first call of the source, which may run a program
+// that asks the user. Get then gives its result.
+func (c *Cache) AwaitFirst(ctx context.Context) {
+	select {
+	case <-c.first:
+	default:
+		ctx, cancel := context.WithTimeout(ctx, fetchTimeout)
+		defer cancel()
+		_, _ = c.Get(ctx)
+	}
+}
 
 // Get returns the keys. It waits for the source only if it has none that are still good.
 // An error is an *Error, or that of ctx.
@@ -89,6 +104,9 @@ func (c *Cache) fetch(ctx context.Context) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	close(c.fetching)
+	if !c.worked && c.err == nil {
+		close(c.first)
+	}
 	now := time.Now().Round(0) // the wall clock, which goes on while the machine sleeps
 	c.fetching, c.due = nil, now.Add(pause)
 	if err != nil {

@@ -33,6 +33,9 @@ const maxRepairs = 3
 // one brief attempt each until one is answered. So work of many steps, and its
 // cleaning up, ends in little more than the time of one call.
 func (b *bucket) call(ctx context.Context, operation, key string, send func(context.Context) error) error {
+	if keyed, ok := b.service.(Keyed); ok && keyed.Keys() != nil {
+		keyed.Keys().AwaitFirst(ctx) // a slow sign-in is no stall of the store
+	}
 	limits := stall.Limits{Silence: b.retryTime / firstStallShare, Grace: graceFactor * b.retryTime}
 	left, pause := b.retryTime, b.retryTime/firstPauseShare
 	down := b.isDown()

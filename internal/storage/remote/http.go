@@ -7,6 +7,7 @@ import (
 	"net/http"
 	"net/url"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/deltafs/deltafs/internal/storage/stall"
@@ -27,6 +28,22 @@ func NewClient() *stall.Client {
 	transport.Protocols.SetHTTP1(true)
 	stay := func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 	return &stall.Client{Next: &http.Client{Transport: transport, CheckRedirect: stay}}
+}
+
+// Clients lets stores share their connections: a catalog opens one store for each
+// table. Credentials belong to a request, so a client holds none.
+type Clients struct{ byKind sync.Map }
+
+// Get returns the client for a kind of store, which build makes if there is none. A nil Clients shares nothing.
+func (c *Clients) Get(kind string, build func() *stall.Client) *stall.Client {
+	if c == nil {
+		return build()
+	}
+	client, found := c.byKind.Load(kind)
+	if !found {
+		client, _ = c.byKind.LoadOrStore(kind, build())
+	}
+	return client.(*stall.Client)
 }
 
 // IsEndpoint reports whether text is an HTTP or HTTPS URL with no place for a secret.

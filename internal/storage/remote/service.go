@@ -8,6 +8,7 @@ import (
 	"io"
 
 	"github.com/deltafs/deltafs/internal/storage"
+	"github.com/deltafs/deltafs/internal/storage/keys"
 )
 
 // Service is one bucket of an object store. Each call is one attempt, which must
@@ -38,6 +39,12 @@ type Service interface {
 type Stater interface {
 	// Stat may find a directory, and need not set Name.
 	Stat(ctx context.Context, key string) (storage.Info, error)
+}
+
+// Keyed is a Service that gets its credentials at its first request.
+type Keyed interface {
+	// Keys returns nil if there are none to get.
+	Keys() *keys.Cache
 }
 
 // Sequential is a Service that takes the parts of an upload one at a time, in order.

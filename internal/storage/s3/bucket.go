@@ -69,11 +69,11 @@ type bucket struct {
 
 // New returns the store at bucket/prefix. It finds credentials, and asks the store nothing.
 func New(ctx context.Context, location string, opts Options) (*remote.Store, error) {
-	return NewWithKeys(ctx, location, opts, nil)
+	return NewWithKeys(ctx, location, opts, nil, nil)
 }
 
 // NewWithKeys is New with the credentials of source, unless that is nil.
-func NewWithKeys(ctx context.Context, location string, opts Options, source keys.Source) (*remote.Store, error) {
+func NewWithKeys(ctx context.Context, location string, opts Options, source keys.Source, clients *remote.Clients) (*remote.Store, error) {
 	name, prefix, _ := strings.Cut(location, "/")
 	switch {
 	case name == "":
@@ -112,7 +112,7 @@ func NewWithKeys(ctx context.Context, location string, opts Options, source keys
 			o.APIOptions = append(o.APIOptions, smithyhttp.SetHeaderValue("X-Amz-Request-Payer", "requester"))
 		}
 		o.UsePathStyle = opts.PathStyle
-		o.HTTPClient = &stall.Client{Next: withMoreConnections(o.HTTPClient)}
+		o.HTTPClient = clients.Get("s3", func() *stall.Client { return &stall.Client{Next: withMoreConnections(o.HTTPClient)} })
 		o.Retryer, o.RetryMaxAttempts = aws.NopRetryer{}, 0
 		o.Logger = logging.Nop{}
 		// Many compatible services refuse the SDK's trailing checksums. All take Content-MD5.
@@ -146,6 +146,12 @@ func withMoreConnections(client sdk.HTTPClient) sdk.HTTPClient {
 	return buildable.WithTransportOptions(func(t *http.Transport) {
 		t.MaxIdleConns, t.MaxIdleConnsPerHost = remote.IdleConnections, remote.IdleConnections
 	})
+}
+
+// Keys implements remote.Keyed. New has already waited for the standard chain.
+func (b *bucket) Keys() *keys.Cache {
+	own, _ := b.credentials.(supplied)
+	return own.cache
 }
 
 // inRegion directs a request to where the bucket was last said to be.

@@ -11,12 +11,14 @@ import (
 	"github.com/deltafs/deltafs/internal/storage"
 	"github.com/deltafs/deltafs/internal/storage/keys"
 	"github.com/deltafs/deltafs/internal/storage/local"
+	"github.com/deltafs/deltafs/internal/storage/remote"
 	"github.com/deltafs/deltafs/internal/storage/s3"
 	"github.com/deltafs/deltafs/internal/storage/unity"
 )
 
 // openCatalog opens a uc:// location, whose tables lie in the other stores.
 func openCatalog(rest string, opts Options) (storage.Store, error) {
+	opts.clients = new(remote.Clients)
 	return unity.New(rest, opts.Catalog, func(ctx context.Context, location string, lender keys.Source) (storage.Store, error) {
 		scheme, path := Split(location)
 		if scheme == "file" {

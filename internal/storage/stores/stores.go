@@ -17,6 +17,7 @@ import (
 	"github.com/deltafs/deltafs/internal/storage/gcs"
 	"github.com/deltafs/deltafs/internal/storage/keys"
 	"github.com/deltafs/deltafs/internal/storage/local"
+	"github.com/deltafs/deltafs/internal/storage/remote"
 	"github.com/deltafs/deltafs/internal/storage/s3"
 	"github.com/deltafs/deltafs/internal/storage/unity"
 )
@@ -32,6 +33,8 @@ type Options struct {
 	// Credentials, unless nil, replaces those of the environment. It is given the
 	// location that Open was, and is first called by the store's first request.
 	Credentials func(ctx context.Context, location string) (keys.Keys, error)
+
+	clients *remote.Clients // of a catalog's tables
 }
 
 // A driver is one kind of object store.
@@ -49,14 +52,14 @@ type driver struct {
 var registry = []driver{{
 	schemes: []string{"s3", "s3a", "s3n"},
 	open: func(ctx context.Context, rest string, o Options, source keys.Source) (storage.Store, error) {
-		return s3.NewWithKeys(ctx, rest, o.S3, source)
+		return s3.NewWithKeys(ctx, rest, o.S3, source, o.clients)
 	},
 	query:      func(_ string, o Options) string { return s3.Query(o.S3) },
 	parseQuery: func(query url.Values) Options { return Options{S3: s3.ParseQuery(query)} },
 }, {
 	schemes: []string{"abfss", "abfs", "wasbs", "wasb", "az"},
 	open: func(_ context.Context, rest string, o Options, source keys.Source) (storage.Store, error) {
-		return azure.New(rest, o.Azure, source)
+		return azure.New(rest, o.Azure, source, o.clients)
 	},
 	objectURL:  azure.ObjectURL,
 	query:      func(rest string, o Options) string { return azure.Query(rest, o.Azure) },
@@ -64,7 +67,7 @@ var registry = []driver{{
 }, {
 	schemes: []string{"gs"},
 	open: func(_ context.Context, rest string, o Options, source keys.Source) (storage.Store, error) {
-		return gcs.New(rest, o.GCS, source)
+		return gcs.New(rest, o.GCS, source, o.clients)
 	},
 	query:      func(_ string, o Options) string { return gcs.Query(o.GCS) },
 	parseQuery: func(query url.Values) Options { return Options{GCS: gcs.Options{Emulator: query.Get("endpoint")}} },
