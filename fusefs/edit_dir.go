@@ -9,7 +9,7 @@ func (d sourceDir) editEntry() (entry, error) {
 	if d.fs.spool == nil || !d.MayWrite() {
 		return entry{}, errNotFound
 	}
-	return entry{node: editDir{incomingDir{d.fs.spool.Edit(d.Location(), d.Dir), d}}, ttl: d.Table().Head().TTL()}, nil
+	return entry{node: editDir{incomingDir{d.fs.spool.Edit(d.Location()+d.fs.stateSuffix, d.Dir), d}}, ttl: d.Table().Head().TTL()}, nil
 }
 
 // attr admits those who may use incoming/.

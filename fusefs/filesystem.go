@@ -34,8 +34,10 @@ type filesystem struct {
 	logger *slog.Logger
 	server *fuse.Server
 	user   owner
-	pinned pinnedAccess
-	born   time.Time
+
+	stateSuffix string // follows a table's location in the spool
+	pinned      pinnedAccess
+	born        time.Time
 
 	ctx    context.Context // ends with the mount
 	cancel context.CancelFunc

@@ -48,7 +48,9 @@ func (d sourceDir) inboxEntry(name string, ttl time.Duration) entry {
 	return entry{node: incomingDir{d.inbox().Root(), d}, ttl: ttl}
 }
 
-func (d sourceDir) inbox() *spool.Inbox { return d.fs.spool.Inbox(d.Location(), d.Dir) }
+func (d sourceDir) inbox() *spool.Inbox {
+	return d.fs.spool.Inbox(d.Location()+d.fs.stateSuffix, d.Dir)
+}
 
 func (d sourceDir) inboxEmpty() bool { return d.fs.spool == nil || d.inbox().Empty() }
 

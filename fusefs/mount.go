@@ -9,6 +9,7 @@ import (
 	"os"
 	"runtime"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -154,6 +155,7 @@ func (fs *filesystem) openState(mountpoint string) (err error) {
 	if fs.opts.ReadOnly {
 		return nil
 	}
+	fs.stateSuffix = stores.CatalogSuffix(fs.source.Location(), fs.opts.Engine.Catalog)
 	fs.spool, err = spool.Open(stateDir, spool.Options{
 		Limit: cmp.Or(fs.opts.SpoolSize, defaultSpoolSize), Settle: fs.opts.Settle, Logger: fs.logger,
 		Flush: fs.opts.Flush, Table: fs.tableAt,
@@ -163,7 +165,8 @@ func (fs *filesystem) openState(mountpoint string) (err error) {
 
 // tableAt returns the table at a location, or nil if that is outside the source.
 func (fs *filesystem) tableAt(location string) spool.Table {
-	if path, inside := stores.Below(fs.source.Location(), location); inside {
+	location, sameServer := strings.CutSuffix(location, fs.stateSuffix)
+	if path, inside := stores.Below(fs.source.Location(), location); inside && sameServer {
 		return fs.source.Dir(path)
 	}
 	return nil

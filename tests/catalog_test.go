@@ -127,6 +127,22 @@ func TestCatalogKeepsRejectedFilesOfATableThatTurnsReadOnly(t *testing.T) {
 	e.want("cd mnt/sales/orders; test ! -e incoming; cat rejected/rows.csv latest.csv; grep -c MODIFY rejected/rows.csv.error", "n", "1", "n", "1", "1")
 }
 
+func TestCatalogsOnTwoServersKeepTheirStateApart(t *testing.T) {
+	e := newCatalogEnv(t)
+	e.makeTable("t", 1)
+	e.register("t", unitytest.Table{})
+	d := e.mountAt("uc://main.sales.t", e.mnt)
+	e.wantFailure("printf 'n\\nx\\n' > bad.csv; cp bad.csv mnt/incoming/", "bad.csv")
+	e.sh("test -f mnt/rejected/bad.csv")
+	d.stop()
+
+	other := unitytest.New(t, e.bucket)
+	other.Add("main.sales.t", unitytest.Table{Location: e.bucket.URL("t")})
+	e.vars = append(e.vars, other.Env()...)
+	e.mountAt("uc://main.sales.t", e.mnt)
+	e.want("cat mnt/latest.csv; ls mnt/rejected", "n", "1")
+}
+
 func TestCatalogFolderSaysWhyItCannotBeListed(t *testing.T) {
 	e := newCatalogEnv(t)
 	e.AddFolder("main.sales")

@@ -62,6 +62,15 @@ func IsCatalog(location string) bool {
 	return scheme == unity.Scheme
 }
 
+// CatalogSuffix returns what tells a name in a catalog from the same name on
+// another server. For any other location it is "".
+func CatalogSuffix(location string, opts unity.Options) string {
+	if !IsCatalog(location) {
+		return ""
+	}
+	return "?host=" + unity.Host(opts)
+}
+
 // Join returns the location of a directory below root, which is a Store.URL.
 func Join(root, dir string) string {
 	switch scheme, rest := Split(root); {
