@@ -30,7 +30,7 @@ def watch_reads(*directories: Path) -> int:
 
 def files_read(watcher: int) -> set[bytes]:
     """Return the names of the files that were read since the last call."""
-    names = set()
+    names: set[bytes] = set()
     while True:
         try:
             events = os.read(watcher, 1 << 16)

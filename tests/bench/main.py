@@ -5,6 +5,7 @@ import os
 import platform
 import shutil
 import sys
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import clouds
@@ -21,7 +22,7 @@ import selections
 import writes
 from rig import Rig, Row
 
-SECTIONS = {
+SECTIONS: dict[str, list[Callable[[Rig], Iterator[Row]]]] = {
     "Against peers": [
         *(reads.passthrough, reads.fallback, reads.aggregate, reads.small_files, reads.open_log, reads.csv_out, reads.vectors),
         *(writes.csv_in, writes.parquet_in, writes.small_drops, writes.delete, writes.optimize),
