@@ -94,7 +94,7 @@ const (
 func TestNamedViewsWriteTheirLayout(t *testing.T) {
 	parent := t.TempDir()
 	c := newLayoutCase(t, parent, testkit.Schema(t, staffColumns), "")
-	defer c.close()
+	defer func() { testkit.Must(t, c.close()) }()
 	testkit.Must(t, c.load(staffRows, ""))
 	for keys, want := range map[string]string{
 		"columns = ['pay', 'upper(name) as `A b`', 'id + 1']\nwhere = 'ok'":                        "pay,A b,id + 1\n-12.30,ZOÉ,2\n",
@@ -176,7 +176,7 @@ func TestFilesLoadInAViewsLayout(t *testing.T) {
 
 func TestAWorkbookWithOtherNamesLoadsBack(t *testing.T) {
 	c := newLayoutCase(t, t.TempDir(), testkit.Schema(t, staffColumns), "format = 'xlsx'\ncolumns = ['id as No', 'hired as Since']\nwhere = 'ok'")
-	defer c.close()
+	defer func() { testkit.Must(t, c.close()) }()
 	testkit.Must(t, c.load(staffRows, ""))
 	text, err := c.render()
 	testkit.Must(t, err)
@@ -198,7 +198,7 @@ func TestBadRowsKeepTheirViewsLayout(t *testing.T) {
 
 func TestTheLogAloneGivesAFixedViewsSize(t *testing.T) {
 	c := newLayoutCase(t, t.TempDir(), testkit.Schema(t, staffColumns), fixedKeys+"columns = ['id']\nwidths = [4]")
-	defer c.close()
+	defer func() { testkit.Must(t, c.close()) }()
 	testkit.Must(t, c.load(staffRows, ""))
 	commit := filepath.Join(c.dir, "_delta_log", fmt.Sprintf("%020d.json", 1))
 	text, err := os.ReadFile(commit)
@@ -218,7 +218,7 @@ func TestTheLogAloneGivesAFixedViewsSize(t *testing.T) {
 
 func TestAConditionOnlyNarrowsANamedView(t *testing.T) {
 	c := newLayoutCase(t, t.TempDir(), testkit.Schema(t, "id int"), "where = 'id > 1 -- not the first'")
-	defer c.close()
+	defer func() { testkit.Must(t, c.close()) }()
 	testkit.Must(t, c.load("id\n1\n2\n3\n", ""))
 	for where, want := range map[string]string{
 		"id = 1 or id = 3":                       "id\n3\n",

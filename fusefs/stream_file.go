@@ -92,7 +92,7 @@ func (h *streamHandle) from(off int64) ([]byte, error) {
 		h.recent = slices.Grow(h.recent, ioSize)
 		n, err := h.output.Read(h.recent[len(h.recent):cap(h.recent)])
 		h.recent = h.recent[:len(h.recent)+n]
-		if err == io.EOF { //nolint:errorlint // a wrapped EOF is the failure of something underneath
+		if err == io.EOF { // a wrapped EOF is the failure of something underneath
 			return nil, nil
 		} else if err != nil {
 			return nil, err

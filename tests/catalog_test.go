@@ -33,7 +33,7 @@ func newCatalogEnv(t *testing.T) catalogEnv {
 
 // makeTable makes src/NAME, with a version for each value of n.
 func (e catalogEnv) makeTable(name string, values ...int) {
-	e.env.t.Helper()
+	e.t.Helper()
 	for _, n := range values {
 		e.sh(fmt.Sprintf("printf 'n\\n%d\\n' > rows.csv; deltafs append src/%s rows.csv", n, name))
 	}
@@ -41,20 +41,20 @@ func (e catalogEnv) makeTable(name string, values ...int) {
 
 // register uploads src/NAME, and adds it to the catalog as main.sales.NAME.
 func (e catalogEnv) register(name string, table unitytest.Table) {
-	e.bucket.Upload(e.env.t, filepath.Join(e.src, name), name)
+	e.bucket.Upload(e.t, filepath.Join(e.src, name), name)
 	table.Location = e.bucket.URL(name)
 	e.Add("main.sales."+name, table)
 }
 
 // wantLoans compares the distinct loans so far, each a table's last name and an operation.
 func (e catalogEnv) wantLoans(want ...string) {
-	e.env.t.Helper()
+	e.t.Helper()
 	var got []string
 	for _, loan := range e.Loans() {
 		got = append(got, strings.TrimPrefix(loan.Table, "main.sales.")+" "+loan.Operation)
 	}
 	if slices.Sort(got); !slices.Equal(slices.Compact(got), want) {
-		e.env.t.Fatalf("got the loans %q; want %q", got, want)
+		e.t.Fatalf("got the loans %q; want %q", got, want)
 	}
 }
 

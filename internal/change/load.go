@@ -117,7 +117,8 @@ func (l *load) attempt(ctx context.Context, pending write.Pending) (*txlog.Trans
 	tx.ID = l.opts.CommitID
 	write.Describe(tx, in.Sources, in.notes)
 	in.Record(tx, l.snap)
-	d, moved := *in.draft, false
+	d := *in.draft
+	var moved bool
 	if d.Schema, moved = in.rules.RaiseWatermarks(d.Schema); moved || d.Extended {
 		err = d.CommitIn(tx)
 	}

@@ -67,7 +67,8 @@ func (c *conversion) findFiles(ctx context.Context) error {
 // isHidden follows Spark, which passes over _SUCCESS, checksums and the like.
 func isHidden(entry storage.Info) bool {
 	name := entry.Name
-	return strings.HasPrefix(name, ".") || strings.HasPrefix(name, "_") && !(entry.IsDir && strings.Contains(name, "=")) ||
+	isPartition := entry.IsDir && strings.Contains(name, "=")
+	return strings.HasPrefix(name, ".") || strings.HasPrefix(name, "_") && !isPartition ||
 		strings.HasSuffix(name, "_$folder$") || name == "lost+found"
 }
 

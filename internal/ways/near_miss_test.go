@@ -7,7 +7,7 @@ import (
 
 func TestNearMiss(t *testing.T) {
 	for way, names := range map[string]string{
-		"overwrite":    "overwite overwrites over-write Over_Write overwirte ovewrite --overwrite overwrite=true",
+		"overwrite":    "overwite overwrites over-write Over_Write overwrtie ovewrite --overwrite overwrite=true",
 		"merge-schema": "merge_schema mergeSchema merge-shema merge-schemas merg-shema",
 		"upsert":       "upserts upsret usert up-sert upsert=id",
 		"once":         "onec ocne oncee",

@@ -66,6 +66,7 @@ var operations = []operation{
 		m.deltafs("append", "--update", "id", m.inputFile(schema.Schema{m.columns[0], m.columns[i]}, values))
 	}},
 	{"deltafs", "apply", (*model).applyChanges},
+	{"deltafs", "save a working copy", (*model).saveCopy},
 	{"deltafs", "delete", func(m *model) { m.deltafs("delete", "--where", m.delete()) }},
 	{"deltafs", "update", func(m *model) {
 		set, where := m.update()

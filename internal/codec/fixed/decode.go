@@ -40,7 +40,7 @@ func (d *Decoder) Next(b *codec.Block, size int) error {
 	size = max(size, d.width+longLine)
 	data := slices.Grow(append(b.Data[:0], d.rest...), size)[:len(d.rest)+size]
 	n, err := io.ReadFull(d.r, data[len(d.rest):])
-	b.Last = err == io.EOF || err == io.ErrUnexpectedEOF //nolint:errorlint // a wrapped one is a failure
+	b.Last = err == io.EOF || err == io.ErrUnexpectedEOF // a wrapped one is a failure
 	if err != nil && !b.Last {
 		return err
 	}

@@ -73,7 +73,8 @@ func (e *Encoder) appendValue(f Field, numeric bool, text []byte) (err error) {
 	case e.newline != "" && bytes.ContainsAny(text, "\r\n"):
 		return errors.New("its line break would end the record")
 	}
-	start, read := len(e.buffer), 0
+	start := len(e.buffer)
+	var read int
 	if e.charset == nil {
 		e.buffer = append(e.buffer, text...)
 	} else if e.buffer, read, err = transform.Append(e.charset, e.buffer, text); err != nil {
