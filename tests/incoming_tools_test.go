@@ -117,7 +117,7 @@ func TestWriterThatDiesCommitsNothingAndItsFileIsKept(t *testing.T) {
 			t.Parallel()
 			e, _ := mount.subtable(t)
 			e.sh("export a=good.csv f=$in/f.csv\n" + script)
-			e.await(`test $(ls -A $in | wc -l) = 4`)
+			e.await(`test -z "$(find $in -type f)"`)
 			if name != "interrupted rsync" { // which deletes its temporary file itself
 				e.want(`cd $rej; reason=$(ls -A | grep error); grep -c 'may be cut short' $reason; head -c 2 ${reason%.error}`, "1", "id")
 			}
