@@ -3,10 +3,11 @@
 as_root() { if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi; }
 
 prefix=${DELTAFS_CI_PEERS:-/var/tmp/deltafs-ci-peers}
-# fake-gcs-server is slow to compile, so that goes on while the downloads wait for the network.
+# Compiling goes on while the downloads wait for the network.
 gcstool=$(mktemp -d)/gcstool
-CGO_ENABLED=0 nice go -C tests/gcstool build -trimpath -tags disable_grpc_modules -ldflags='-s -w' -o "$gcstool" . &
+CGO_ENABLED=0 GOGC=400 nice go -C tests/gcstool build -tags disable_grpc_modules -o "$gcstool" . &
 gcstool_build=$!
+go mod download &
 
 packages=(fuse3 bindfs rsync zsh fish man-db gcc libc6-dev openssh-client openssh-sftp-server
 	jq vim-tiny gnucobol3 samba smbclient libreoffice-calc-nogui)
