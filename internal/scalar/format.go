@@ -43,11 +43,8 @@ func AppendText(dst []byte, c *batch.Column, i int) []byte {
 // 64, always with a point or an exponent; or NaN, Infinity or -Infinity.
 func AppendFloat(dst []byte, v float64, bitSize int) []byte {
 	abs := math.Abs(v)
-	if bitSize == 64 && abs >= 1e-4 && abs < 1e9 {
-		// No two decimals of up to 15 digits share a double, so one that reads back is the shortest.
-		if millionths := int64(float64(abs*1e6) + 0.5); float64(millionths)/1e6 == abs {
-			return appendMillionths(dst, uint64(millionths), v < 0)
-		}
+	if n, ok := asMillionths(abs); ok && bitSize == 64 {
+		return appendMillionths(dst, n, math.Signbit(v))
 	}
 	switch {
 	case math.IsNaN(v):
@@ -64,6 +61,13 @@ func AppendFloat(dst []byte, v float64, bitSize int) []byte {
 		dst = append(dst, ".0"...)
 	}
 	return dst
+}
+
+// asMillionths reports whether a double that is not negative is a decimal with at most six digits
+// after the point. No two decimals of up to 15 digits share a double, so that is then its shortest.
+func asMillionths(v float64) (uint64, bool) {
+	n := int64(float64(v*1e6) + 0.5)
+	return uint64(n), (v >= 1e-4 && v < 1e9 || v == 0) && float64(n)/1e6 == v
 }
 
 func appendMillionths(dst []byte, n uint64, negative bool) []byte {

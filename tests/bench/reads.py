@@ -104,7 +104,7 @@ def csv_out(rig: Rig) -> Iterator[Row]:
     ours, theirs = rig.alternate(
         lambda: cold_read(rig, table, "cat latest.csv"), lambda: rig.peer("newest", "render_csv", table, "/dev/null")[0]
     )
-    yield Row("Cold `cat latest.csv` of the orders", "Polars", ours.seconds, theirs.seconds, 1, 0.5)
+    yield Row("Cold `cat latest.csv` of the orders", "Polars", ours.seconds, theirs.seconds, 0.4, 0.25)
     yield Row("Peak memory with four such readers", "the limit", four.megabytes, 256, 1, unit="MB")
 
 

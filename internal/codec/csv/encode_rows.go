@@ -1,8 +1,10 @@
 package csv
 
 import (
+	"encoding/binary"
 	"fmt"
 	"io"
+	"strings"
 
 	"github.com/deltafs/deltafs/engine/batch"
 	"github.com/deltafs/deltafs/internal/codec"
@@ -23,13 +25,14 @@ type Encoder struct {
 	quoter  quoter
 	charset *transcoder // nil for UTF-8
 	plans   []cellPlan
+	cells   []cell
 	buffer  []byte
 }
 
 // cellPlan says how to write the cells of one column of a batch.
 type cellPlan struct {
 	form     cellForm
-	nulls    []bool
+	ending   ending
 	column   *batch.Column
 	suspects []bool // for formString: the values that may need quotes
 }
@@ -50,10 +53,17 @@ const (
 
 // NewEncoder returns an encoder for batches with the given columns, of any types.
 func NewEncoder(w io.Writer, names []string, d codec.Dialect) *Encoder {
-	return &Encoder{
+	e := &Encoder{
 		w: w, names: names, dialect: d, quoter: newQuoter(d), charset: newTranscoder(d.Charset),
 		plans: make([]cellPlan, len(names)), buffer: codec.NewBlock(),
 	}
+	for i := range e.plans {
+		e.plans[i].ending = newEnding(e.quoter.delimiter)
+	}
+	if len(names) > 0 {
+		e.plans[len(names)-1].ending = newEnding([]byte(d.Newline))
+	}
+	return e
 }
 
 // WriteStart writes the byte order mark and the header, if the dialect has them.
@@ -77,16 +87,16 @@ func (e *Encoder) WriteStart() error {
 }
 
 // Write encodes the rows of b. Some may stay buffered until Close.
-func (e *Encoder) Write(b *batch.Batch) (err error) {
+func (e *Encoder) Write(b *batch.Batch) error {
+	if len(e.plans) == 0 {
+		e.buffer = append(e.buffer, strings.Repeat(e.dialect.Newline, b.Len)...)
+		return e.flushIfFull()
+	}
 	e.Prepare(b)
-	for row := range b.Len {
-		if e.buffer, err = e.AppendRow(e.buffer, row); err != nil {
+	step := max(1, stepCells/len(e.plans))
+	for from := 0; from < b.Len; from += step {
+		if err := e.writeStep(from, min(from+step, b.Len)); err != nil {
 			return err
-		}
-		if len(e.buffer) >= codec.BlockSize {
-			if err := e.flush(); err != nil {
-				return err
-			}
 		}
 	}
 	return nil
@@ -96,7 +106,7 @@ func (e *Encoder) Write(b *batch.Batch) (err error) {
 func (e *Encoder) Prepare(b *batch.Batch) {
 	for i, c := range b.Columns {
 		p := &e.plans[i]
-		p.column, p.nulls, p.form = c, c.Nulls, e.formOf(c)
+		p.column, p.form = c, e.formOf(c)
 		if i < len(e.Spelled) && e.Spelled[i] {
 			p.form = formAny
 		} else if p.form == formString {
@@ -121,7 +131,7 @@ func (e *Encoder) formOf(c *batch.Column) cellForm {
 		return formDecimal
 	case kind == schema.Date:
 		return formDate
-	case kind == schema.Timestamp:
+	case kind == schema.Timestamp || kind == schema.TimestampNTZ:
 		return formTimestamp
 	}
 	return formBare
@@ -129,61 +139,35 @@ func (e *Encoder) formOf(c *batch.Column) cellForm {
 
 // AppendRow appends one line of the prepared batch, in UTF-8.
 func (e *Encoder) AppendRow(dst []byte, row int) (_ []byte, err error) {
-	delimiter := e.quoter.delimiter
-	for i := range e.plans {
-		if i > 0 {
-			if dst = append(dst, delimiter[0]); len(delimiter) > 1 {
-				dst = append(dst, delimiter[1:]...)
-			}
-		}
-		p := &e.plans[i]
-		if row < len(p.nulls) && p.nulls[row] {
-			dst = append(dst, e.dialect.Null...)
-			continue
-		}
-		switch c := p.column; p.form {
-		case formBool:
-			dst = appendBoolCell(dst, c.Bools[row])
-		case formInt:
-			dst = scalar.AppendInt(dst, c.Ints[row])
-		case formDouble:
-			dst = scalar.AppendFloat(dst, c.Floats[row], 64)
-		case formDecimal:
-			dst = scalar.AppendDecimal(dst, batch.Int128Of(c.Ints[row]), c.Type.Scale)
-		case formString:
-			if p.suspects[row] {
-				dst = e.quoter.appendText(dst, c.BytesAt(row))
-			} else {
-				dst = append(dst, c.BytesAt(row)...)
-			}
-		case formDate:
-			dst = scalar.AppendDate(dst, c.Ints[row])
-		case formTimestamp:
-			dst = scalar.AppendTimestamp(dst, c.Ints[row], true)
-		case formBare:
-			dst = scalar.AppendText(dst, c, row)
-		default:
-			start := len(dst)
-			if dst, err = jsonl.AppendText(dst, c, row); err != nil {
-				return dst, fmt.Errorf("column %q: %w", e.names[i], err)
-			}
-			dst = e.quoter.quoteFrom(dst, start)
-		}
+	if len(e.plans) == 0 {
+		return append(dst, e.dialect.Newline...), nil
 	}
-	if len(e.dialect.Newline) > 1 {
-		dst = append(dst, '\r')
+	for i := 0; i < len(e.plans) && err == nil; i++ {
+		dst, err = e.appendValue(dst, i, row)
 	}
-	return append(dst, '\n'), nil
+	return dst, err
 }
 
-// appendBoolCell does not branch on v, which a processor often cannot predict.
-func appendBoolCell(dst []byte, v bool) []byte {
-	bit := 0
-	if v {
-		bit = 1
+// appendValue appends any value of the prepared batch, and its ending.
+func (e *Encoder) appendValue(dst []byte, column, row int) (_ []byte, err error) {
+	p := &e.plans[column]
+	switch c := p.column; {
+	case c.IsNull(row):
+		dst = append(dst, e.dialect.Null...)
+	case p.form == formString && p.suspects[row]:
+		dst = e.quoter.appendText(dst, c.BytesAt(row))
+	case p.form == formString:
+		dst = append(dst, c.BytesAt(row)...)
+	case p.form != formAny:
+		dst = scalar.AppendText(dst, c, row)
+	default:
+		start := len(dst)
+		if dst, err = jsonl.AppendText(dst, c, row); err != nil {
+			return dst, fmt.Errorf("column %q: %w", e.names[column], err)
+		}
+		dst = e.quoter.quoteFrom(dst, start)
 	}
-	word := "falsetrue "[5*bit:]
-	return append(dst, word[0], word[1], word[2], word[3], word[4])[:len(dst)+5-bit]
+	return binary.LittleEndian.AppendUint32(dst, p.ending.word)[:len(dst)+p.ending.length], nil
 }
 
 // Close writes what is buffered. It does not close the underlying writer.
@@ -192,6 +176,13 @@ func (e *Encoder) Close() error {
 	codec.FreeBlock(e.buffer)
 	e.buffer = nil
 	return err
+}
+
+func (e *Encoder) flushIfFull() error {
+	if len(e.buffer) < codec.BlockSize {
+		return nil
+	}
+	return e.flush()
 }
 
 func (e *Encoder) flush() (err error) {

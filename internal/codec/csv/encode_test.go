@@ -2,16 +2,21 @@ package csv_test
 
 import (
 	"bytes"
+	"cmp"
 	"io"
 	"math"
+	"math/rand/v2"
 	"strings"
 	"testing"
 	"time"
+
+	"pgregory.net/rapid"
 
 	"github.com/deltafs/deltafs/engine/batch"
 	"github.com/deltafs/deltafs/internal/codec"
 	"github.com/deltafs/deltafs/internal/codec/csv"
 	"github.com/deltafs/deltafs/internal/testkit"
+	"github.com/deltafs/deltafs/txlog/schema"
 )
 
 const everyFlatType = "b boolean, n long, f float, d double, m decimal(6,3), w decimal(30,1), s string, x binary, day date, at timestamp, local timestamp_ntz"
@@ -88,4 +93,52 @@ func encodeIn(t *testing.T, settings string, rows *batch.Batch) (string, error) 
 		err = e.Close()
 	}
 	return out.String(), err
+}
+
+func TestWriteAgreesWithAppendRow(t *testing.T) {
+	fields := testkit.Schema(t, "s string, b boolean, n long, d double, m decimal(18,4), day date, at timestamp, local timestamp_ntz, z string")
+	rapid.Check(t, func(t *rapid.T) {
+		dialect := codec.DefaultDialect()
+		dialect.Delimiter = rapid.SampledFrom([]rune{',', '§', '😀', '.'}).Draw(t, "delimiter")
+		dialect.Newline = rapid.SampledFrom([]string{"\n", "\r\n"}).Draw(t, "newline")
+		dialect.Null = strings.Repeat("?", rapid.SampledFrom([]int{0, 1, 43, 44}).Draw(t, "null"))
+		random := rand.New(rand.NewPCG(rapid.Uint64().Draw(t, "seed"), 0))
+		rows := batch.New(fields)
+		rows.Len = rapid.IntRange(0, 200).Draw(t, "rows")
+		for _, c := range rows.Columns {
+			for range rows.Len {
+				appendRandom(c, random)
+			}
+		}
+		var got bytes.Buffer
+		e := csv.NewEncoder(&got, fields.Names(), dialect)
+		err := e.Write(rows)
+		var want []byte
+		for row := 0; row < rows.Len && err == nil; row++ {
+			want, err = e.AppendRow(want, row)
+		}
+		if err := cmp.Or(err, e.Close()); err != nil || !bytes.Equal(got.Bytes(), want) {
+			t.Fatalf("got %.2000q, %v\nwant %.2000q", got.Bytes(), err, want)
+		}
+	})
+}
+
+func appendRandom(c *batch.Column, random *rand.Rand) {
+	n := int64(random.Uint64()) >> (5 + random.IntN(59))
+	switch kind := c.Type.Kind; {
+	case random.IntN(10) == 0:
+		c.AppendNull()
+	case kind == schema.String && random.IntN(100) == 0:
+		c.AppendBytes(bytes.Repeat([]byte("long"), codec.BlockSize/8))
+	case kind == schema.String:
+		c.AppendBytes([]byte(strings.Repeat("x", random.IntN(50)) + `a,"`[:random.IntN(16)/5]))
+	case kind == schema.Boolean:
+		c.AppendBool(n%2 == 0)
+	case kind == schema.Double:
+		c.AppendFloat(float64(n) / 1000)
+	case kind == schema.Date:
+		c.AppendInt(int64(int32(n)))
+	default:
+		c.AppendInt(n)
+	}
 }
