@@ -82,7 +82,7 @@ func isolatedLeaf(leaf *outLeaf) *outLeaf {
 
 // release writes out the pages that need wait no longer.
 func (r chunkRewrite) release(ctx context.Context) error {
-	if err := ctx.Err(); err != nil || !r.writer.plainOnly && r.writer.heldBytes < maxRewriteHeld {
+	if err := ctx.Err(); err != nil || !r.writer.plainOnly && r.writer.held.size < maxRewriteHeld {
 		return err
 	}
 	if err := r.writer.seal(); err != nil {

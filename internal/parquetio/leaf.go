@@ -28,6 +28,7 @@ var (
 // leafReader decodes one column of a row group into levels and dense values.
 type leafReader struct {
 	node       *node
+	discarding bool // its values are dropped, so need not be looked up
 	levelsOnly bool // read only for the shape of the groups above it
 	rows       *budget
 
@@ -296,6 +297,8 @@ func (l *leafReader) readLevels(n int) error {
 		return err
 	}
 	switch {
+	case l.discarding:
+		return nil
 	case l.encoding == format.RLE:
 		l.values.Len += defined
 		return lookUpEntries(extendBy(&l.values.Bools, defined), []bool{false, true}, l.scratch)

@@ -252,6 +252,8 @@ func (r *Reader) startGroup() error {
 
 // discard decodes and drops n rows of a single leaf.
 func (r *Reader) discard(leaf []*leafReader, n int64) error {
+	leaf[0].discarding = true
+	defer func() { leaf[0].discarding = false }()
 	for n > 0 {
 		done, err := r.decode(leaf, leaf, int(min(n, levelStep)))
 		if err != nil {

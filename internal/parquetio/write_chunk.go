@@ -3,7 +3,6 @@ package parquetio
 import (
 	"fmt"
 	"io"
-	"slices"
 	"strings"
 
 	"github.com/parquet-go/parquet-go/format"
@@ -30,8 +29,7 @@ type chunkWriter struct {
 	plainOnly  bool // the chunk's dictionary is closed, or was given up
 	pages      outPages
 	stats      outStats
-	held       [][]byte // encoded pages, not yet written
-	heldBytes  int
+	held       heldBytes // encoded pages
 }
 
 func newChunkWriter(leaf *outLeaf, codec format.CompressionCodec) *chunkWriter {
@@ -47,7 +45,7 @@ func (c *chunkWriter) start() {
 }
 
 func (c *chunkWriter) buffered() int {
-	size := c.heldBytes + c.page.size()
+	size := c.held.size + c.page.size()
 	if c.dictionary != nil {
 		size += len(c.dictionary.values)
 	}
@@ -95,27 +93,39 @@ func (c *chunkWriter) endPage(last bool) error {
 	}
 	e := pageEncoders.Get().(*pageEncoder)
 	defer pageEncoders.Put(e)
-	body, encoding, err := c.encode(e, last)
-	if err != nil {
-		return err
-	}
-	header, data, err := c.pages.data(e, body, p.count, encoding)
-	c.hold(len(c.held), header, data)
-	return err
-}
-
-func (c *chunkWriter) encode(e *pageEncoder, last bool) ([]byte, format.Encoding, error) {
 	if !c.plainOnly && c.index(e, last) {
-		body, err := e.indexedBody(c.leaf, &c.page, e.indexes, len(c.dictionary.keys))
-		return body, v1Dictionary, err
+		body, err := e.indexedBody(c.leaf, p, e.indexes, len(c.dictionary.keys))
+		if err != nil {
+			return err
+		}
+		return c.hold(c.pages.data(e, body, p.count, v1Dictionary))
 	}
 	// Some readers expect no dictionary page to follow a plain one.
 	if err := c.closeDictionary(e); err != nil {
-		return nil, 0, err
+		return err
 	}
-	c.stats.observe(c.page.values)
-	body, err := e.plainBody(c.leaf, &c.page)
-	return body, format.Plain, err
+	c.stats.observe(p.values)
+	if c.leaf.physical != format.Boolean && c.pages.staysLiteral(e, p.values) {
+		return c.holdLiteral(e)
+	}
+	body, err := e.plainBody(c.leaf, p)
+	if err != nil {
+		return err
+	}
+	return c.hold(c.pages.data(e, body, p.count, format.Plain))
+}
+
+// holdLiteral holds the page uncompressed, with a single copy of its values.
+func (c *chunkWriter) holdLiteral(e *pageEncoder) error {
+	p := &c.page
+	if err := e.levels(c.leaf, p); err != nil {
+		return err
+	}
+	size := len(e.body) + len(p.values)
+	e.page = appendLiteralStart(e.page[:0], size)
+	header, err := c.pages.dataHeader(e, size, len(e.page)+size, p.count, format.Plain)
+	c.held.add(header, e.page, e.body, p.values)
+	return err
 }
 
 // index puts the page's dictionary indexes in e, and reports whether they are worth using.
@@ -148,15 +158,16 @@ func (c *chunkWriter) closeDictionary(e *pageEncoder) error {
 		return nil
 	}
 	c.stats.observe(d.values)
-	header, data, err := c.pages.dictionary(e, d.values, len(d.keys))
-	c.hold(0, header, data)
+	later := c.held
+	c.held = heldBytes{}
+	err := c.hold(c.pages.dictionary(e, d.values, len(d.keys)))
+	c.held.take(&later)
 	return err
 }
 
-func (c *chunkWriter) hold(at int, header, data []byte) {
-	// Appending to a full slice allocates without clearing the memory first.
-	c.held = slices.Insert(c.held, at, append(slices.Clip(header), data...))
-	c.heldBytes += len(header) + len(data)
+func (c *chunkWriter) hold(header, data []byte, err error) error {
+	c.held.add(header, data)
+	return err
 }
 
 // finish encodes what is left of the chunk.
@@ -175,16 +186,7 @@ func (c *chunkWriter) seal() error {
 }
 
 // drain writes the held pages. It follows seal or finish.
-func (c *chunkWriter) drain(w io.Writer) error {
-	for _, page := range c.held {
-		if _, err := w.Write(page); err != nil {
-			return err
-		}
-	}
-	clear(c.held)
-	c.held, c.heldBytes = c.held[:0], 0
-	return nil
-}
+func (c *chunkWriter) drain(w io.Writer) error { return c.held.drain(w, 0) }
 
 // describe returns the footer's entry for the finished chunk.
 func (c *chunkWriter) describe() outChunk {

@@ -8,6 +8,8 @@ import (
 	"math/rand/v2"
 	"slices"
 	"sync"
+
+	"github.com/parquet-go/bitpack/unsafecast"
 )
 
 const (
@@ -16,6 +18,8 @@ const (
 	// dictionaryTrial is after how many values a dictionary is given up if
 	// fewer than one in a hundred were repeats.
 	dictionaryTrial = 8192
+	// maxDenseSpan bounds the range of numbers that are looked up without hashing.
+	maxDenseSpan = 256 << 10
 )
 
 // outDictionary numbers the distinct values of a chunk in order of appearance,
@@ -26,6 +30,9 @@ type outDictionary struct {
 	keys   []uint64 // for each entry, the number itself or the hash of its bytes
 	starts []int32  // for each byte array, its place in values
 	slots  []int32  // open addressing: an entry's number plus one
+	hashed int      // entries in slots
+	dense  []int32  // like slots, for the numbers from base on, each in its own place
+	base   uint64
 	shift  uint
 	factor uint64
 	seed   maphash.Seed
@@ -38,6 +45,7 @@ var outDictionaries = sync.Pool{New: func() any {
 func newOutDictionary(width int) *outDictionary {
 	d := outDictionaries.Get().(*outDictionary)
 	d.width, d.values, d.keys, d.starts = width, d.values[:0], d.keys[:0], d.starts[:0]
+	d.dense, d.hashed = d.dense[:0], 0
 	d.rehash(64)
 	return d
 }
@@ -52,6 +60,9 @@ func (d *outDictionary) rehash(size int) {
 	clear(d.slots)
 	d.shift = uint(64 - bits.TrailingZeros(uint(size)))
 	for entry, key := range d.keys {
+		if key-d.base < uint64(len(d.dense)) {
+			continue
+		}
 		slot := d.home(key)
 		for d.slots[slot] != 0 {
 			slot = (slot + 1) & (size - 1)
@@ -65,10 +76,13 @@ func (d *outDictionary) rehash(size int) {
 func (d *outDictionary) index(dst []int32, values []byte) ([]int32, bool) {
 	entries, size := len(d.keys), len(d.values)
 	for len(values) > 0 {
-		if d.width == 0 {
+		switch d.width {
+		case 0:
 			dst, values = d.indexBytes(dst, values)
-		} else {
-			dst, values = d.indexNumbers(dst, values)
+		case 4:
+			dst, values = indexNumbers[int32](d, dst, values)
+		default:
+			dst, values = indexNumbers[int64](d, dst, values)
 		}
 		noRepeats := entries == 0 && len(d.keys) > len(dst)-len(dst)/100-1
 		if noRepeats || len(d.values) > maxOutDictionaryBytes {
@@ -80,9 +94,22 @@ func (d *outDictionary) index(dst []int32, values []byte) ([]int32, bool) {
 }
 
 // indexNumbers does up to dictionaryTrial values, and returns the rest.
-func (d *outDictionary) indexNumbers(dst []int32, values []byte) ([]int32, []byte) {
-	for range min(dictionaryTrial, len(values)/d.width) {
-		key := uint64(storedInt(values[:d.width]))
+func indexNumbers[T int32 | int64](d *outDictionary, dst []int32, values []byte) ([]int32, []byte) {
+	numbers := unsafecast.Slice[T](values)
+	numbers = numbers[:min(len(numbers), dictionaryTrial)]
+	if len(d.keys) == 0 {
+		d.cover(int64(slices.Min(numbers)), int64(slices.Max(numbers)), len(values)/d.width)
+	}
+	out, dense, base := extendBy(&dst, len(numbers))[:len(numbers)], d.dense, d.base
+	for i, number := range numbers {
+		key := uint64(int64(number))
+		if at := key - base; at < uint64(len(dense)) {
+			if dense[at] == 0 {
+				dense[at] = d.add(key, unsafecast.Slice[byte](numbers[i:i+1])) + 1
+			}
+			out[i] = dense[at] - 1
+			continue
+		}
 		slot := d.home(key)
 		entry := d.slots[slot] - 1
 		for entry >= 0 && d.keys[entry] != key {
@@ -90,11 +117,20 @@ func (d *outDictionary) indexNumbers(dst []int32, values []byte) ([]int32, []byt
 			entry = d.slots[slot] - 1
 		}
 		if entry < 0 {
-			entry = d.insert(slot, key, values[:d.width])
+			entry = d.insert(slot, key, unsafecast.Slice[byte](numbers[i:i+1]))
 		}
-		dst, values = append(dst, entry), values[d.width:]
+		out[i] = entry
 	}
-	return dst, values
+	return dst, values[len(numbers)*d.width:]
+}
+
+// cover gives the numbers from lo to hi places of their own, if those are few beside the count
+// of values in hand. Keys, codes and dates usually are.
+func (d *outDictionary) cover(lo, hi int64, count int) {
+	if span := uint64(hi - lo); span < uint64(min(maxDenseSpan, 4*count)) {
+		d.base, d.dense = uint64(lo), d.dense[:0]
+		clear(extendBy(&d.dense, int(span)+1))
+	}
 }
 
 // indexBytes does up to dictionaryTrial values, and returns the rest.
@@ -128,14 +164,21 @@ func (d *outDictionary) keyOf(value []byte) (key uint64, unique bool) {
 	return maphash.Bytes(d.seed, value) | 1<<63, false
 }
 
-func (d *outDictionary) insert(slot int, key uint64, value []byte) int32 {
+// add returns the number of a new entry.
+func (d *outDictionary) add(key uint64, value []byte) int32 {
 	d.keys = append(d.keys, key)
 	d.values = append(d.values, value...)
-	d.slots[slot] = int32(len(d.keys))
-	if 2*len(d.keys) > len(d.slots) {
+	return int32(len(d.keys) - 1)
+}
+
+// insert is add, for an entry that takes an empty slot.
+func (d *outDictionary) insert(slot int, key uint64, value []byte) int32 {
+	entry := d.add(key, value)
+	d.slots[slot] = entry + 1
+	if d.hashed++; 2*d.hashed > len(d.slots) {
 		d.rehash(4 * len(d.slots))
 	}
-	return int32(len(d.keys) - 1)
+	return entry
 }
 
 // indexWidth returns the bits that an index into so many entries needs.

@@ -62,7 +62,10 @@ type Writer struct {
 	totals  []outStats // of the row groups written
 	meta    footerBuilder
 	rows    int64 // of the open row group
-	written int64
+	written int64 // with those in backlog
+	// backlog has the row group that Write last ended. It is written as the next one grows,
+	// which spares a pause in which no rows are taken, and takes no more memory.
+	backlog heldBytes
 	err     error
 }
 
@@ -122,14 +125,24 @@ func (w *Writer) write(b *batch.Batch) error {
 			return err
 		}
 		w.rows += int64(to - from)
-		from = to
-		if w.rows >= maxRowGroupRows || w.Buffered() >= w.options.RowGroupBytes {
-			if err := w.Flush(); err != nil {
-				return err
-			}
+		if err := w.advance((to - from) * rowBytes); err != nil {
+			return err
 		}
+		from = to
 	}
 	return nil
+}
+
+// advance follows the encoding of rows of some size. It writes more than that of the backlog,
+// or ends a row group that is full.
+func (w *Writer) advance(size int) error {
+	if w.rows >= maxRowGroupRows || w.Buffered() >= w.options.RowGroupBytes {
+		return w.emit(func(*bufio.Writer) error { return w.endRowGroup() })
+	}
+	if w.backlog.size == 0 {
+		return nil
+	}
+	return w.emitSome(w.backlog.size-2*size, func(*bufio.Writer) error { return nil })
 }
 
 func (w *Writer) checkShape(b *batch.Batch) error {
@@ -177,7 +190,7 @@ func eachChunk(chunks []*chunkWriter, size int, do func(*chunkWriter) error) err
 
 // Flush ends the row group, if it has rows, and writes it.
 func (w *Writer) Flush() error {
-	if w.err == nil && w.rows > 0 {
+	if w.err == nil && (w.rows > 0 || w.backlog.size > 0) {
 		w.err = w.emit(w.writeRowGroup)
 	}
 	return w.err
@@ -207,8 +220,11 @@ func (w *Writer) Close() error {
 
 var outBuffers = sync.Pool{New: func() any { return bufio.NewWriterSize(nil, 64<<10) }}
 
-// emit runs write with a buffer before the output, so that a small file takes one call.
-func (w *Writer) emit(write func(*bufio.Writer) error) error {
+// emit writes the backlog and then runs write, with a buffer before the output so that a small file takes one call.
+func (w *Writer) emit(write func(*bufio.Writer) error) error { return w.emitSome(0, write) }
+
+// emitSome is emit, but may keep so many bytes of the backlog.
+func (w *Writer) emitSome(keep int, write func(*bufio.Writer) error) error {
 	out := outBuffers.Get().(*bufio.Writer)
 	defer outBuffers.Put(out)
 	defer out.Reset(nil)
@@ -217,6 +233,9 @@ func (w *Writer) emit(write func(*bufio.Writer) error) error {
 		_, _ = out.WriteString(fileMagic) // an error comes back from Flush
 		w.written = w.meta.end
 	}
+	if err := w.backlog.drain(out, keep); err != nil {
+		return err
+	}
 	if err := write(out); err != nil {
 		return err
 	}
@@ -224,6 +243,14 @@ func (w *Writer) emit(write func(*bufio.Writer) error) error {
 }
 
 func (w *Writer) writeRowGroup(out *bufio.Writer) error {
+	if err := w.endRowGroup(); err != nil {
+		return err
+	}
+	return w.backlog.drain(out, 0)
+}
+
+// endRowGroup moves the open row group, if it has rows, to the backlog.
+func (w *Writer) endRowGroup() error {
 	if w.rows == 0 {
 		return nil
 	}
@@ -232,7 +259,10 @@ func (w *Writer) writeRowGroup(out *bufio.Writer) error {
 	}
 	rows := w.rows
 	w.rows = 0
-	return w.addRowGroup(w.chunks, rows, func(_ int, c *chunkWriter) (outChunk, error) { return c.describe(), c.drain(out) })
+	return w.addRowGroup(w.chunks, rows, func(_ int, c *chunkWriter) (outChunk, error) {
+		w.backlog.take(&c.held)
+		return c.describe(), nil
+	})
 }
 
 // addRowGroup has store write each finished chunk, and starts them afresh.

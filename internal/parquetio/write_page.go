@@ -115,6 +115,8 @@ type outPages struct {
 	// literal is how many more pages to leave uncompressed inside their Snappy
 	// framing, since the last try saved little.
 	literal int
+	// poor is set while the last try is one that saved little.
+	poor bool
 }
 
 func newOutPages(leaf *outLeaf, codec format.CompressionCodec) outPages {
@@ -153,7 +155,7 @@ func (o *outPages) dictionary(e *pageEncoder, body []byte, entries int) (header,
 		return nil, nil, err
 	}
 	header, err = o.dictionaryHeader(e, len(body), len(e.page), entries)
-	o.literal = 0
+	o.literal, o.poor = 0, false
 	return header, e.page, err
 }
 
@@ -193,10 +195,32 @@ func (o *outPages) count(kind format.PageType, encoding format.Encoding, plainSi
 
 // Snappy is slowest on data that it barely shrinks. After a page of which it
 // saves less than 1/snappyWorth, the next snappyRest pages go without.
+// The page after those is first tried by a sample.
 const (
-	snappyWorth = 12
-	snappyRest  = 7
+	snappyWorth  = 12
+	snappyRest   = 7
+	snappySample = 32 << 10
 )
+
+func savesLittle(compressed, plain []byte) bool {
+	return len(plain) >= 4096 && len(compressed) > len(plain)-len(plain)/snappyWorth
+}
+
+// staysLiteral reports whether the page of these plain values goes uncompressed, and if so counts it.
+func (o *outPages) staysLiteral(e *pageEncoder, values []byte) bool {
+	if !o.poor || len(values) < 2*snappySample || len(values) > maxPageBytes/2 {
+		return false
+	}
+	if o.literal > 0 {
+		o.literal--
+		return true
+	}
+	sample := values[len(values)-snappySample:]
+	if e.page = s2.EncodeSnappy(e.page[:cap(e.page)], sample); savesLittle(e.page, sample) {
+		o.literal = snappyRest
+	}
+	return o.literal > 0
+}
 
 // appendLiteralStart starts a Snappy block whose size bytes, at least one, follow uncompressed.
 func appendLiteralStart(dst []byte, size int) []byte {
@@ -217,7 +241,7 @@ func (o *outPages) compress(dst, body []byte) ([]byte, error) {
 		return append(appendLiteralStart(dst[:0], len(body)), body...), nil
 	}
 	dst = s2.EncodeSnappy(dst[:cap(dst)], body)
-	if len(body) >= 4096 && len(dst) > len(body)-len(body)/snappyWorth {
+	if o.poor = savesLittle(dst, body); o.poor {
 		o.literal = snappyRest
 	}
 	return dst, nil

@@ -3,8 +3,8 @@ package parquetio
 import (
 	"encoding/binary"
 	"errors"
-	"math"
 
+	"github.com/parquet-go/bitpack/unsafecast"
 	"github.com/parquet-go/parquet-go/format"
 
 	"github.com/deltafs/deltafs/engine/batch"
@@ -162,21 +162,13 @@ func (p *outPage) appendValues(leaf *outLeaf, c *batch.Column, from, to int) {
 			dst[i] = b
 		}
 	case format.Int32:
-		for i, v := range c.Ints[from:to] {
-			binary.LittleEndian.PutUint32(dst[4*i:], uint32(v))
-		}
+		narrowNumbers(unsafecast.Slice[int32](dst), c.Ints[from:to])
 	case format.Int64:
-		for i, v := range c.Ints[from:to] {
-			binary.LittleEndian.PutUint64(dst[8*i:], uint64(v))
-		}
+		copy(dst, unsafecast.Slice[byte](c.Ints[from:to]))
 	case format.Float:
-		for i, v := range c.Floats[from:to] {
-			binary.LittleEndian.PutUint32(dst[4*i:], math.Float32bits(float32(v)))
-		}
+		narrowNumbers(unsafecast.Slice[float32](dst), c.Floats[from:to])
 	case format.Double:
-		for i, v := range c.Floats[from:to] {
-			binary.LittleEndian.PutUint64(dst[8*i:], math.Float64bits(v))
-		}
+		copy(dst, unsafecast.Slice[byte](c.Floats[from:to]))
 	case format.FixedLenByteArray:
 		var wide [16]byte
 		for i, v := range c.Wides[from:to] {
@@ -187,6 +179,13 @@ func (p *outPage) appendValues(leaf *outLeaf, c *batch.Column, from, to int) {
 	}
 }
 
+func narrowNumbers[To int32 | float32, From int64 | float64](dst []To, src []From) {
+	dst = dst[:len(src)]
+	for i, v := range src {
+		dst[i] = To(v)
+	}
+}
+
 func (p *outPage) appendByteArrays(data []byte, offsets []int32) {
 	n := len(offsets) - 1
 	dst := extendBy(&p.values, 4*n+int(offsets[n]-offsets[0]))
@@ -194,8 +193,9 @@ func (p *outPage) appendByteArrays(data []byte, offsets []int32) {
 	for _, end := range offsets[1:] {
 		length := int(end - start)
 		binary.LittleEndian.PutUint32(dst, uint32(length))
-		if src := data[start:]; length <= 16 && len(src) >= 16 && len(dst) >= 20 {
-			*(*[16]byte)(dst[4:]) = [16]byte(src) // the next value overwrites the excess
+		if src := data[start:]; length <= shortCopy && len(src) >= shortCopy && len(dst) >= 4+shortCopy {
+			block := [shortCopy]byte(src)
+			*(*[shortCopy]byte)(dst[4:]) = block // the next value overwrites the excess
 		} else {
 			copy(dst[4:], src[:length])
 		}

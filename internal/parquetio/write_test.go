@@ -3,6 +3,7 @@ package parquetio
 import (
 	"bytes"
 	"context"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
@@ -128,6 +129,46 @@ func requireExactStats(t testkit.T, stats filestats.Column, c *batch.Column) {
 		scalar.Compare(stats.Max, 0, c, slices.MaxFunc(rows, order)) != 0) {
 		t.Fatalf("%v has the bounds %v and %v", stats.Path, stats.Min.Value(0), stats.Max.Value(0))
 	}
+}
+
+// Pages wait in blocks, some uncompressed, and each row group is written while the next one grows.
+func TestWriterRoundTripsLargeRowGroups(t *testing.T) {
+	const rows = 150_000
+	b, random := batch.New(testkit.Schema(t, "noise long, turning long, drifting int, edge long")), rand.New(rand.NewPCG(1, 2))
+	for i := range int64(rows) {
+		b.Columns[0].AppendInt(random.Int64())
+		b.Columns[1].AppendInt(random.Int64() >> (i / 40_000 * 40))
+		b.Columns[2].AppendInt(random.Int64N(100+i/50) - i/100) // outgrows the range of its first values
+		b.Columns[3].AppendInt(math.MaxInt64 - 2 + random.Int64N(3+i/10_000))
+	}
+	b.Len = rows
+	for _, limit := range []int64{0, 600 << 10} {
+		data, _ := encodeBatch(t, b, WriteOptions{RowGroupBytes: limit})
+		requireSameRows(t, decodeWhole(t, openEncoded(t, data), ReadOptions{Schema: b.Schema, Exact: true}), b)
+	}
+}
+
+func TestDictionaryHasEachNumberOnce(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		d, base := newOutDictionary(8), rapid.Int64().Draw(t, "base")
+		entries := map[int64]int32{}
+		for _, span := range []int64{4, 400} {
+			numbers := rapid.SliceOfN(rapid.Int64Range(-span, span), 50, 300).Draw(t, "numbers")
+			var values []byte
+			for _, n := range numbers {
+				values = binary.LittleEndian.AppendUint64(values, uint64(base+n))
+			}
+			indexes, _ := d.index(nil, values)
+			for i, n := range numbers {
+				if _, ok := entries[n]; !ok {
+					entries[n] = int32(len(entries))
+				}
+				if indexes[i] != entries[n] || storedInt(d.values[8*indexes[i]:][:8]) != base+n {
+					t.Fatalf("%d has entry %d, want %d", base+n, indexes[i], entries[n])
+				}
+			}
+		}
+	})
 }
 
 // orderLike returns rows with the mix of columns that business tables have.
