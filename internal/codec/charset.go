@@ -152,9 +152,9 @@ func mixedEncodings(line int64) *refusal.Error {
 
 func isASCII(data []byte) bool {
 	const highBits = 0x8080808080808080
-	word := binary.LittleEndian.Uint64
+	order := binary.LittleEndian
 	for ; len(data) >= 32; data = data[32:] {
-		if (word(data)|word(data[8:])|word(data[16:])|word(data[24:]))&highBits != 0 {
+		if (order.Uint64(data)|order.Uint64(data[8:16])|order.Uint64(data[16:24])|order.Uint64(data[24:32]))&highBits != 0 {
 			return false
 		}
 	}

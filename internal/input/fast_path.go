@@ -91,7 +91,12 @@ func appendStrings(dst *batch.Column, s *columnCells, null string) int {
 			(cell.Kind != codec.Bare || len(text) == 0 || text[0] <= ' ' || text[len(text)-1] <= ' ' || string(text) == null) {
 			break
 		}
-		data = append(data, text...)
+		if at := len(data); len(text) <= codec.ShortText && min(cap(text), cap(data)-at) >= codec.ShortText {
+			codec.CopyShort(data[at:at+codec.ShortText], text[:codec.ShortText])
+			data = data[:at+len(text)]
+		} else {
+			data = append(data, text...)
+		}
 		offsets = append(offsets, int32(len(data)))
 	}
 	dst.Bytes, dst.Offsets = data, offsets
@@ -160,18 +165,27 @@ func appendFloats(dst *batch.Column, s *columnCells, trust pointTrust) int {
 
 func appendDecimals(dst *batch.Column, s *columnCells, trust pointTrust) int {
 	precision, wanted := min(dst.Type.Precision, maxPlainDigits), dst.Type.Scale
-	for n, start := range s.starts {
+	values, wide, before := dst.Ints, dst.Layout() == batch.LayoutWides, dst.Len
+	for _, start := range s.starts {
 		digits, scale, negative, ok := scanNumber(s.text(start))
 		shift := wanted - scale
 		if !ok || shift < 0 || shift > precision || digits >= powersOfTen[precision-shift] || !trust.covers(digits, scale) {
-			return n
+			break
 		}
 		if negative {
 			digits = -digits
 		}
-		dst.AppendDecimal(batch.Int128Of(digits * powersOfTen[shift]))
+		if digits *= powersOfTen[shift]; wide {
+			dst.AppendDecimal(batch.Int128Of(digits))
+		} else {
+			values = append(values, digits)
+		}
 	}
-	return len(s.starts)
+	if wide {
+		return dst.Len - before
+	}
+	dst.Ints = values
+	return addLength(dst, len(values)-before)
 }
 
 func appendDates(dst *batch.Column, s *columnCells) int {

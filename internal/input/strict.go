@@ -18,18 +18,31 @@ var powersOfTen = [maxPlainDigits + 1]int64{
 	1, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18,
 }
 
-// scanNumber reads -123.45 as its digits, 12345, and how many follow the point.
+// scanNumber reads -123.45 as its digits, 12345, and how many follow the point. It takes up to
+// eight digits as one word, so that it does not branch on their count, and so looks at nine bytes.
 func scanNumber(text []byte) (digits int64, scale int, negative, ok bool) {
 	if len(text) > 0 && text[0] == '-' {
 		text, negative = text[1:], true
 	}
-	if n := len(text); n > 0 && n <= 9 && cap(text) >= 9 {
-		digits, scale, ok = scanShort(text)
-		if ok || n < 9 {
-			return digits, scale, negative, ok
-		}
-		digits = 0
+	count := len(text)
+	if count == 0 || count > 9 || cap(text) < 9 {
+		return scanLong(text, negative)
 	}
+	window := text[:9]
+	word := binary.LittleEndian.Uint64(window) ^ zeroDigits
+	if point := bits.TrailingZeros64(nonDigits(word)) >> 3; point < count {
+		if count--; point == 0 || point == count || window[point] != '.' {
+			return scanLong(text, negative)
+		}
+		before := uint64(1)<<(8*point&63) - 1
+		word, scale = word&before|(binary.LittleEndian.Uint64(window[1:9])^zeroDigits)&^before, count-point
+	}
+	word <<= 8 * (8 - count) & 63
+	return joinDigits(word), scale, negative, nonDigits(word) == 0
+}
+
+// scanLong is scanNumber for text of any length, after its sign.
+func scanLong(text []byte, negative bool) (digits int64, scale int, _, ok bool) {
 	i := 0
 	for ; i < len(text) && text[i]-'0' <= 9; i++ {
 		digits = digits*10 + int64(text[i]-'0')
@@ -50,25 +63,14 @@ func scanNumber(text []byte) (digits int64, scale int, negative, ok bool) {
 	return digits, len(fraction), negative, len(fraction) > 0
 }
 
-// scanShort is scanNumber for up to eight digits, taken as one word so that it does not branch
-// on their count. It looks at nine bytes, whatever the length.
-func scanShort(text []byte) (digits int64, scale int, ok bool) {
-	const ones = 0x0101010101010101
-	count, window := len(text), text[:9]
-	word := binary.LittleEndian.Uint64(window) ^ '0'*ones
-	point := bits.TrailingZeros64(nonDigits(word)) / 8
-	if point < count {
-		if count--; point == 0 || point == count || window[point] != '.' {
-			return 0, 0, false
-		}
-		before := uint64(1)<<(8*point&63) - 1
-		word, scale = word&before|(binary.LittleEndian.Uint64(window[1:])^'0'*ones)&^before, count-point
-	}
-	word <<= 8 * (8 - count) & 63
-	ok = nonDigits(word) == 0
-	word = (word*10 + word>>8) & 0x00ff00ff00ff00ff
-	word = (word*100 + word>>16) & 0x0000ffff0000ffff
-	return int64(uint32(word*10000 + word>>32)), scale, ok
+// zeroDigits turns eight characters into the values of digits.
+const zeroDigits = 0x3030303030303030
+
+// joinDigits returns the number that eight digit values spell, the lowest byte first.
+func joinDigits(values uint64) int64 {
+	values = values * (10<<8 + 1) >> 8 & 0x00ff00ff00ff00ff
+	values = values * (100<<16 + 1) >> 16 & 0x0000ffff0000ffff
+	return int64(values * (10000<<32 + 1) >> 32)
 }
 
 // nonDigits sets the top bit of the first byte of values that is over 9, and perhaps of later ones.
@@ -99,8 +101,8 @@ func digitValues(text []byte, pattern, marks uint64) (values uint64, ok bool) {
 	return values, nonDigits(values)|values&marks == 0
 }
 
-// pairAt returns the two-digit number at byte i of digit values.
-func pairAt(values uint64, i int) int { return int(values>>(8*i)&0xf*10 + values>>(8*i+8)&0xf) }
+// digitPairs puts in each byte the number that its digit value and the next one spell.
+func digitPairs(values uint64) uint64 { return values*10 + values>>8 }
 
 const isoDateLength = len("2006-01-02")
 
@@ -114,7 +116,8 @@ func scanDate(text []byte) (days int64, ok bool) {
 	if !ok || tens > 9 || units > 9 {
 		return 0, false
 	}
-	return scalar.Days(pairAt(values, 0)*100+pairAt(values, 2), pairAt(values, 5), int(tens*10+units))
+	pairs := digitPairs(values)
+	return scalar.Days(int(byte(pairs))*100+int(byte(pairs>>16)), int(byte(pairs>>40)), int(tens*10+units))
 }
 
 // scanTimestamp reads 2006-01-02T15:04:05, with a space for the T if need be,
@@ -126,20 +129,27 @@ func scanTimestamp(text []byte) (micros int64, zoned, ok bool) {
 	}
 	days, dateOK := scanDate(text)
 	values, clockOK := digitValues(text[isoDateLength+1:], 0x30303a30303a3030, 0x0000ff0000ff0000)
-	hour, minute, second := pairAt(values, 0), pairAt(values, 3), pairAt(values, 6)
+	pairs := digitPairs(values)
+	hour, minute, second := int(byte(pairs)), int(byte(pairs>>24)), int(byte(pairs>>48))
 	if !dateOK || !clockOK || hour > 23 || minute > 59 || second > 59 {
 		return 0, false, false
 	}
 	micros = (days*86400 + int64((hour*60+minute)*60+second)) * 1e6
 	if text = text[length:]; len(text) > 1 && text[0] == '.' {
-		n, fraction := 1, int64(0)
-		for ; n < len(text) && n <= 6 && text[n]-'0' <= 9; n++ {
-			fraction = fraction*10 + int64(text[n]-'0')
+		var word uint64
+		if cap(text) >= 8 {
+			word = binary.LittleEndian.Uint64(text[:8])
+		} else {
+			var padded [8]byte
+			copy(padded[:], text)
+			word = binary.LittleEndian.Uint64(padded[:])
 		}
-		if n == 1 {
+		word = (word ^ zeroDigits) >> 8
+		n := min(bits.TrailingZeros64(nonDigits(word)|1<<55)>>3, len(text)-1) // at most six
+		if n == 0 {
 			return 0, false, false
 		}
-		micros, text = micros+fraction*powersOfTen[7-n], text[n:]
+		micros, text = micros+joinDigits(word&(1<<(8*n&63)-1)<<16), text[1+n:]
 	}
 	switch string(text) {
 	case "":

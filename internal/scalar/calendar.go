@@ -25,17 +25,23 @@ func Civil(days int64) (year, month, day int) {
 	return year, month, day
 }
 
+// months spares Days the branches that a column of dates makes unpredictable. It has each month's
+// usual length, its start since 1 March, and -1 if that March was in the year before.
+var months = [13]struct{ days, start, year int16 }{
+	{}, {31, 306, -1}, {28, 337, -1}, {31, 0, 0}, {30, 31, 0}, {31, 61, 0}, {30, 92, 0},
+	{31, 122, 0}, {31, 153, 0}, {30, 184, 0}, {31, 214, 0}, {30, 245, 0}, {31, 275, 0},
+}
+
 // Days returns the days from 1970-01-01 to a date, and whether that date
 // exists and fits Delta's 32 bits.
 func Days(year, month, day int) (int64, bool) {
-	if year < -6_000_000 || year > 6_000_000 || month < 1 || month > 12 || day < 1 || day > DaysIn(year, month) {
+	if year < -6_000_000 || year > 6_000_000 || month < 1 || month > 12 || day < 1 ||
+		day > int(months[month].days) && day > DaysIn(year, month) {
 		return 0, false
 	}
-	if month < 3 {
-		year, month = year-1, month+12
-	}
-	y := uint64(year + 400*shiftEras)
-	days := int64(365*y+y/4-y/100+y/400) + int64((153*(month-3)+2)/5+day-1) - daysToEpoch
+	y := uint32(year + int(months[month].year) + 400*shiftEras)
+	centuries := y / 100
+	days := 365*int64(y) + int64(y/4-centuries+centuries/4) + int64(months[month].start) + int64(day-1) - daysToEpoch
 	return days, days == int64(int32(days))
 }
 

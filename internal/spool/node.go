@@ -81,6 +81,13 @@ func (n *Node) IsDir() bool { return n.children != nil }
 // permissions or owner of its own.
 func (n *Node) Fixed() bool { return n.fixed }
 
+// IsLog reports whether n is a file in lines/.
+func (n *Node) IsLog() bool {
+	n.inbox.mu.Lock()
+	defer n.inbox.mu.Unlock()
+	return n.drop != nil && n.drop.log != nil
+}
+
 // Attr returns n's attributes.
 func (n *Node) Attr() Attr {
 	n.inbox.mu.Lock()

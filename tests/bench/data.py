@@ -38,11 +38,16 @@ def connect() -> duckdb.DuckDBPyConnection:
     return db
 
 
+def read_orders(files: Iterable[Path | str]) -> str:
+    """Return DuckDB's SQL for CSV files of orders."""
+    types = dict(column.split() for column in ORDERS_COLUMNS)
+    return f"read_csv({[str(file) for file in files]}, header = true, columns = {types})"
+
+
 def checksum(files: Iterable[Path]) -> object:
     """Return the count and a sum of hashes of the rows in Parquet files, or in CSV files of orders."""
     names = [str(file) for file in files]
-    types = dict(column.split() for column in ORDERS_COLUMNS)
-    source = f"read_csv({names}, header = true, columns = {types})" if names[0].endswith("csv") else f"read_parquet({names})"
+    source = read_orders(names) if names[0].endswith("csv") else f"read_parquet({names})"
     return connect().sql(f"select count(*), sum(hash(t::string)) from {source} t").fetchall()
 
 

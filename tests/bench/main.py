@@ -25,7 +25,8 @@ from rig import Rig, Row
 SECTIONS: dict[str, list[Callable[[Rig], Iterator[Row]]]] = {
     "Against peers": [
         *(reads.passthrough, reads.fallback, reads.aggregate, reads.small_files, reads.open_log, reads.csv_out, reads.vectors),
-        *(writes.csv_in, writes.parquet_in, writes.small_drops, writes.delete, writes.optimize),
+        *(writes.csv_in, writes.csv_in_fewer, writes.csv_in_plain),
+        *(writes.parquet_in, writes.small_drops, writes.delete, writes.optimize),
         *(corrected.first_aggregate, corrected.int96, corrected.du),
         copies.clone,
         remote.s3_read,

@@ -1,5 +1,6 @@
 """Benchmarks of writing."""
 
+import time
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -23,24 +24,48 @@ def results(rig: Rig) -> list[Path]:
     return tables
 
 
-def load(rig: Rig, name: str, target: float, goal: float) -> Iterator[Row]:
+def load(rig: Rig, name: str, limits: tuple[float, float], creating: tuple[float, float]) -> Iterator[Row]:
+    """Take a target and a goal for a table that exists, and for one whose types are inferred."""
     file = data.orders(rig) / name
     inferred, ours, theirs = rig.alternate(
         lambda: drop(rig, file, None), lambda: drop(rig, file), lambda: rig.peer("timed", "load", file, rig.scratch("theirs"))[0]
     )
     our_size, their_size = (sum(f.stat().st_size for f in table.glob("*.parquet")) / 1e6 for table in results(rig))
-    yield Row(f"`cp {name} incoming/`", "pyarrow and delta-rs", ours.seconds, theirs.seconds, target, goal)
-    yield Row("The same, creating the table", "pyarrow and delta-rs", inferred.seconds, theirs.seconds, target, goal)
+    yield Row(f"`cp {name} incoming/`", "pyarrow and delta-rs", ours.seconds, theirs.seconds, *limits)
+    yield Row("The same, creating the table", "pyarrow and delta-rs", inferred.seconds, theirs.seconds, *creating)
     yield Row("Its peak memory", "the limit", max(ours.megabytes, inferred.megabytes), 256, 1, unit="MB")
     yield Row("The size of its output", "delta-rs", our_size, their_size, 1.15, unit="MB")
 
 
 def csv_in(rig: Rig) -> Iterator[Row]:
-    return load(rig, "orders.csv", 1, 0.5)
+    return load(rig, "orders.csv", (0.3, 0.2), (0.5, 0.3))
+
+
+def csv_in_fewer(rig: Rig, rows: int = 1_500_000) -> Iterator[Row]:
+    file = data.orders(rig, rows) / "orders.csv"
+    ours, theirs = rig.alternate(lambda: drop(rig, file), lambda: rig.peer("timed", "load", file, rig.scratch("theirs"))[0])
+    results(rig)
+    yield Row(f"`cp orders.csv incoming/`, {rows:,} rows", "pyarrow and delta-rs", ours.seconds, theirs.seconds, 0.3, 0.2)
+
+
+def csv_in_plain(rig: Rig, rows: int = data.ORDERS_ROWS) -> Iterator[Row]:
+    """Compare with making one Parquet file, which has no log and is not synced."""
+    file = data.orders(rig, rows) / "orders.csv"
+
+    def duckdb() -> Sample:
+        db, out = data.connect(), rig.scratch("theirs") / "orders.parquet"
+        start = time.perf_counter()
+        db.execute(f"copy (from {data.read_orders([file])}) to '{out}'")
+        return Sample(time.perf_counter() - start)
+
+    ours, theirs = rig.alternate(lambda: drop(rig, file), duckdb)
+    scratch = rig.root / "scratch"
+    require_equal(data.table_checksum(scratch / "ours"), data.checksum([scratch / "theirs" / "orders.parquet"]))
+    yield Row("`cp orders.csv incoming/`", "DuckDB's `COPY` to plain Parquet", ours.seconds, theirs.seconds, 0.6, 0.4)
 
 
 def parquet_in(rig: Rig) -> Iterator[Row]:
-    return load(rig, "orders.parquet", 0.5, 0.25)
+    return load(rig, "orders.parquet", (0.5, 0.25), (0.5, 0.25))
 
 
 def small_drops(rig: Rig) -> Iterator[Row]:
