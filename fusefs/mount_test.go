@@ -80,6 +80,12 @@ func TestReadOnly(t *testing.T) {
 	testkit.WantError(t, errOf(os.Stat(m.path("t/incoming"))), syscall.ENOENT)
 	testkit.WantError(t, os.Mkdir(m.path("new"), 0o755), syscall.EROFS)
 	testkit.WantError(t, errOf(os.Stat(m.fs.opts.StateDir)), syscall.ENOENT)
+	readme, err := os.ReadFile(m.path("t/README"))
+	must(t, err)
+	tree, why, _ := strings.Cut(string(readme), "There is no incoming/ or edit/: ")
+	if why != "the mount is read-only\n" || !strings.Contains(tree, "latest.csv") || strings.Contains(tree, "incoming") || strings.Contains(tree, "{") {
+		t.Errorf("README holds:\n%s", readme)
+	}
 }
 
 func TestUnmountWhileBusy(t *testing.T) {

@@ -1,28 +1,12 @@
 package fusefs
 
 import (
-	_ "embed"
-	"fmt"
+	"errors"
 	"slices"
-	"strings"
 
+	"github.com/deltafs/deltafs/engine"
 	"github.com/deltafs/deltafs/internal/printable"
-	"github.com/deltafs/deltafs/internal/ways"
 )
-
-//go:embed readme.txt
-var readmeTemplate string
-
-var readme = func() string {
-	var listed, unlisted string
-	for _, w := range ways.Offered() {
-		listed += fmt.Sprintf("    %-16s %s\n", w.Dir(), w.Readme)
-		if w.Arg != "" {
-			unlisted += "  incoming/" + w.Dir() + "\n"
-		}
-	}
-	return strings.NewReplacer("{ways}\n", listed, "{unlisted ways}\n", unlisted).Replace(readmeTemplate)
-}()
 
 // tableEntries lists a table's directory, but for incoming/ and rejected/. It
 // leaves out the files whose size would make ls -l slow.
@@ -58,10 +42,10 @@ func (d sourceDir) tableEntries() []namedEntry {
 func (d sourceDir) tableEntry(name string) (entry, error) {
 	switch name {
 	case "README":
-		return textEntry(readme, d.fs.born), nil
+		return textEntry(d.readme(), d.fs.born), nil
 	case "error.txt":
 		if failure := d.Table().Head().Failure; failure != nil {
-			return textEntry(printable.Error(failure)+"\n", d.fs.born), nil
+			return textEntry(d.failureText(failure), d.fs.born), nil
 		}
 		return entry{}, errNotFound
 	case "latest":
@@ -91,6 +75,15 @@ func (d sourceDir) tableEntry(name string) (entry, error) {
 		return entry{}, err
 	}
 	return d.viewEntry(v, view)
+}
+
+// failureText is the text of a table's error.txt.
+func (d sourceDir) failureText(failure error) string {
+	text := printable.Error(failure)
+	if errors.Is(failure, engine.ErrNoTable) && d.fs.source.IsCatalog() {
+		text = printable.Line(d.Location()) + ": " + text + ": the catalog lists it, but its location has no commit in _delta_log"
+	}
+	return text + "\n"
 }
 
 // tableSubdir is a directory in a table's own, which changes with each commit.

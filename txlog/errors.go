@@ -3,6 +3,7 @@ package txlog
 import (
 	"errors"
 	"fmt"
+	"strings"
 
 	"github.com/deltafs/deltafs/internal/storage"
 )
@@ -27,9 +28,13 @@ var (
 	ErrOutcomeUnknown = errors.New("the outcome of the commit is unknown")
 )
 
-// storeError says what was being done to which path, unless the fault is the whole table's.
+// storeError says what was being done to which path, unless the fault is
+// the whole table's, or a remote store has said so with the full URL.
 func storeError(operation, path string, err error) error {
 	if _, whole := errors.AsType[storage.TableError](err); whole {
+		return err
+	}
+	if text := err.Error(); strings.HasPrefix(text, operation+" ") && strings.Contains(text, "://") && strings.Contains(text, "/"+path) {
 		return err
 	}
 	return fmt.Errorf("%s %s: %w", operation, path, err)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -11,6 +12,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/deltafs/deltafs/engine"
+	"github.com/deltafs/deltafs/internal/storage/stores"
 	"github.com/deltafs/deltafs/internal/ways"
 )
 
@@ -122,7 +124,7 @@ func (in *inputFiles) add(ctx context.Context, path string) error {
 	if path == "-" {
 		return in.addStream(ctx, "", in.stdinName, in.stdin)
 	}
-	f, err := os.Open(path)
+	f, err := openInput(path)
 	if err != nil {
 		return err
 	}
@@ -140,6 +142,15 @@ func (in *inputFiles) add(ctx context.Context, path string) error {
 		in.inputs = append(in.inputs, engine.Input{Name: name, Dir: dir, Data: f, Size: info.Size()})
 		return nil
 	}
+}
+
+// openInput opens a FILE operand, which unlike a TABLE cannot be in a remote store.
+func openInput(path string) (*os.File, error) {
+	f, err := os.Open(path)
+	if scheme, _ := stores.Split(path); err != nil && scheme != "file" {
+		return nil, fmt.Errorf("a FILE is a local path, not a URL such as %s://: download it, or pipe it to standard input", scheme)
+	}
+	return f, err
 }
 
 func (in *inputFiles) addStream(ctx context.Context, dir, name string, stream io.Reader) error {

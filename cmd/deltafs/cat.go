@@ -28,7 +28,7 @@ func catCommand() command {
 		define: func(flags *pflag.FlagSet) action {
 			var scan engine.ScanOptions
 			at := defineVersionFlags(flags)
-			format := choiceFlag(flags, "format", "csv", "write `FORMAT`", "csv", "tsv", "jsonl", "parquet", "xlsx")
+			format := choiceFlag(flags, "format", "csv", "write `FORMAT`", rowFormats...)
 			flags.StringSliceVar(&scan.Columns, "columns", nil, "print only these `NAMES`, separated by commas")
 			flags.StringVar(&scan.Where, "where", "", "print only the rows for which `EXPR` is true")
 			flags.Int64Var(&scan.Limit, "limit", 0, "stop after `N` rows")

@@ -51,7 +51,7 @@ func follow(ctx context.Context, s *streams, t *engine.Table, paths []string, ke
 	case len(paths) == 0 && isTerminal(s.in):
 		return engine.Result{}, usagef("give a FILE, or pipe lines to standard input")
 	case len(paths) == 1 && paths[0] != "-":
-		file, err := os.Open(paths[0])
+		file, err := openInput(paths[0])
 		if err != nil {
 			return engine.Result{}, err
 		}

@@ -16,7 +16,6 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 	"github.com/spf13/pflag"
 
-	"github.com/deltafs/deltafs/engine"
 	"github.com/deltafs/deltafs/fusefs"
 	"github.com/deltafs/deltafs/internal/lines"
 	"github.com/deltafs/deltafs/internal/live"
@@ -59,7 +58,7 @@ type mountFlags struct {
 	memory               memorySize
 	daemon               bool
 	metricsAddr, logFile string
-	fstab, listViews     []string
+	fstab                []string
 }
 
 func defineMountFlags(flags *pflag.FlagSet) *mountFlags {
@@ -69,7 +68,7 @@ func defineMountFlags(flags *pflag.FlagSet) *mountFlags {
 	flags.BoolVar(&m.opts.AllowOther, "allow-other", false, "let other users in, as far as permissions allow")
 	flags.StringVar(&m.opts.IncomingAccess, "incoming-access", "", "pin incoming/ to `ACCESS`, source or MODE[:USER[:GROUP]], whatever chmod and chown ask")
 	m.partitions = choiceFlag(flags, "partitions", "directories", "show partition values as `KIND`", "directories", "columns")
-	flags.StringSliceVar(&m.listViews, "list-views", nil, "list latest.EXT, versions/N.EXT and changes/N.csv in these `FORMATS`, such as csv,xlsx, whatever it costs")
+	flags.Var((*formatList)(&m.opts.ListViews), "list-views", "list latest.EXT, versions/N.EXT and changes/N.csv in these `FORMATS`, such as csv,xlsx, whatever it costs")
 	flags.StringVar(&m.opts.Views, "views", "", "show the named views of `FILE`, in TOML, which is read again when it changes")
 	flags.BoolVar(&m.opts.KeepInt96, "keep-int96", false, "serve INT96 timestamps as they are stored")
 	flags.BoolVar(&m.opts.NoPassthrough, "no-passthrough", false, "never let the kernel read data files directly")
@@ -102,9 +101,6 @@ func (m *mountFlags) serve(ctx context.Context, s *streams, source, mountpoint s
 	limitHeap(opts.Engine.Memory)
 	go collectSlowGarbage(ctx)
 	opts.PartitionsAsColumns = *m.partitions == "columns"
-	for _, format := range m.listViews {
-		opts.ListViews = append(opts.ListViews, engine.Format(format))
-	}
 	if opts.Refresh == 0 {
 		opts.Refresh = -1 // on every access
 	}

@@ -57,10 +57,18 @@ type tableAction func(ctx context.Context, s *streams, t *engine.Table, operands
 // onTable is readTable for a command that may change the table. If the table was
 // named by a path in a mount, that mount shows the change when the command returns.
 func onTable(flags *pflag.FlagSet, act tableAction) action {
-	run := readTable(flags, act)
+	var found bool
+	run := readTable(flags, func(ctx context.Context, s *streams, t *engine.Table, operands []string) error {
+		found = true
+		return act(ctx, s, t, operands)
+	})
 	return func(ctx context.Context, s *streams, operands []string) error {
 		defer refreshMount(operands[0])
-		return run(ctx, s, operands)
+		err := run(ctx, s, operands)
+		if !found && stores.IsCatalog(operands[0]) && errors.Is(err, fs.ErrNotExist) {
+			return fmt.Errorf("%w; deltafs adds no table to a catalog", err)
+		}
+		return err
 	}
 }
 

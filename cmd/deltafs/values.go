@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/pflag"
 
+	"github.com/deltafs/deltafs/engine"
 	"github.com/deltafs/deltafs/txlog"
 )
 
@@ -34,6 +35,25 @@ func (c *choice) Set(text string) error {
 		return fmt.Errorf("choose from %s", strings.Join(c.allowed, ", "))
 	}
 	c.value = text
+	return nil
+}
+
+// rowFormats are the formats that rows can be read in.
+var rowFormats = []string{"csv", "tsv", "jsonl", "parquet", "xlsx"}
+
+// formatList is a repeatable flag such as csv,xlsx.
+type formatList []engine.Format
+
+func (l *formatList) Type() string   { return "formats" }
+func (l *formatList) String() string { return "" }
+
+func (l *formatList) Set(text string) error {
+	for name := range strings.FieldsFuncSeq(text, func(r rune) bool { return r == ',' || r == ' ' }) {
+		if !slices.Contains(rowFormats, name) {
+			return fmt.Errorf("choose from %s, separated by commas", strings.Join(rowFormats, ", "))
+		}
+		*l = append(*l, engine.Format(name))
+	}
 	return nil
 }
 
