@@ -4,7 +4,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"strings"
 	"testing"
 
 	"github.com/deltafs/deltafs/internal/testkit"
@@ -13,20 +12,16 @@ import (
 func TestAnotherModuleOpensScansAndAppendsThroughEngine(t *testing.T) {
 	t.Parallel()
 	e := newEnv(t)
-	dir, ours := filepath.Join(e.dir, "client"), strings.TrimSuffix(module, "/")
+	dir := filepath.Join(e.dir, "client")
 	must(t, os.CopyFS(dir, os.DirFS("testdata/client")))
-	// With the same versions of all libraries, the build needs no network.
-	for _, name := range []string{"go.mod", "go.sum"} {
-		content, err := os.ReadFile(filepath.Join(testkit.Root(), name))
-		must(t, err)
-		e.write("client/"+name, string(content))
-	}
+	// In a workspace, the build needs no network, and finds our packages already compiled.
 	for _, args := range [][]string{
-		{"mod", "edit", "-module=example.com/client", "-require=" + ours + "@v0.0.0", "-replace=" + ours + "=" + testkit.Root()},
+		{"mod", "init", "example.com/client"},
+		{"work", "init", ".", testkit.Root()},
 		{"build", "-buildvcs=false", "-o", "client"},
 	} {
 		cmd := exec.CommandContext(t.Context(), "go", args...)
-		cmd.Dir, cmd.Env = dir, append(os.Environ(), "GOPROXY=off", "GOWORK=off")
+		cmd.Dir, cmd.Env = dir, append(os.Environ(), "GOPROXY=off", "GOWORK=")
 		if out, err := cmd.CombinedOutput(); err != nil {
 			t.Fatalf("go %s: %v\n%s", args[0], err, out)
 		}

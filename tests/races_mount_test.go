@@ -19,7 +19,7 @@ func TestTwoMountsTheCommandAndDeltaRsAppendAtOnce(t *testing.T) {
 	must(t, peer.load(table))
 
 	// File n holds the one row (n). The command and delta-rs are slow to start or to commit, so they get fewer.
-	const files = 1000
+	files := testkit.Scale(300, 1000)
 	slow := testkit.Scale(20, files/4)
 	script := func(first, end int, write string) func() {
 		return func() {
@@ -53,7 +53,7 @@ func TestTwoMountsTheCommandAndDeltaRsAppendAtOnce(t *testing.T) {
 	for n := range want {
 		want[n].ID = int64(n)
 	}
-	must(t, peer.ask("rows", table, files, nil, &got))
+	must(t, peer.ask("rows", table, int64(files), nil, &got))
 	must(t, compareRows(got, want))
 	for _, mount := range []string{"mnt", "mnt2"} {
 		eventually(t, mount+" shows the last commit", func() bool {

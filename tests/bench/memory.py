@@ -34,8 +34,7 @@ def crowd_of_drops(rig: Rig, work: str, file: Path, rows: int, count: int, *defi
     empty = rig.scratch("empty")
     rig.deltafs("create", empty, *definition)
     source = copies(rig, empty, count)
-    # On a crowded machine, a close that cannot prove itself the last returns before its commit.
-    row = crowd(rig, f"{count} drops {work}", source, f"cp {file} incoming/; until [ -e versions/1 ]; do sleep 0.2; done")
+    row = crowd(rig, f"{count} drops {work}", source, f"cp {file} incoming/; test -e versions/1")
     for table in source.iterdir():
         require_equal(sum(parquet.read_metadata(uri).num_rows for uri in deltalake.DeltaTable(table).file_uris()), rows)
     return row
