@@ -98,3 +98,12 @@ func testCatalogManaged(t *testing.T, e catalogEnv) {
 	e.wantFailure("cat mnt/t/latest.csv", "Input/output error")
 	e.wantFailure("deltafs cat $t", "00000000000000000006")
 }
+
+// Such a catalog knows nothing of the later commits, so its latest version would give old rows.
+func TestCatalogThatClaimsAnOrdinaryTableIsRefused(t *testing.T) {
+	e := newCatalogEnv(t)
+	e.makeTable("t", 1, 2)
+	e.register("t", unitytest.Table{Type: "MANAGED", CatalogManaged: true, Latest: -1})
+	e.wantFailure("deltafs cat uc://main.sales.t", "version 0", `"catalogManaged"`)
+	e.want("deltafs cat uc://main.sales.t --version 0", "n", "1")
+}

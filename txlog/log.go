@@ -98,6 +98,9 @@ func (l *Log) latestUnless(ctx context.Context, needless <-chan struct{}) (*Snap
 	if outdated(err) {
 		snapshot, err = l.refresh(ctx)
 	}
+	if err == nil {
+		err = snapshot.checkCatalogManages()
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -153,7 +153,7 @@ func (p *Protocol) withVersions(metadata *Metadata) (*Protocol, error) {
 	return newProtocol(reader, writer, names), nil
 }
 
-// checkReadable is told whether the log is the one that the table's catalog has ratified.
+// checkReadable accepts a catalog-managed table only if its log was ratified, that is, listed through its catalog.
 func (p *Protocol) checkReadable(ratified bool) error {
 	if p.MinReaderVersion > featureReader {
 		return unsupportedf("reader version %d is not supported", p.MinReaderVersion)
@@ -162,7 +162,7 @@ func (p *Protocol) checkReadable(ratified bool) error {
 		switch f := findFeature(name); {
 		case f.needsCatalog && !ratified:
 			return unsupportedf("reader feature %q is not supported: a catalog holds this table's state, "+
-				"so its files alone do not give it; read it as uc://CATALOG.SCHEMA.TABLE", name)
+				"so its files alone do not give it; read it by its own name there, as uc://CATALOG.SCHEMA.TABLE", name)
 		case !f.needsCatalog && !f.Read:
 			return unsupportedf("reader feature %q is not supported", name)
 		}

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"iter"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/deltafs/deltafs/internal/deltakey"
@@ -184,7 +183,7 @@ func newSnapshot(s state, base *Snapshot, anchor logFile, epoch string) (*Snapsh
 		return snapshot, nil
 	}
 	var err error
-	snapshot.definition, err = define(s.protocol, s.metadata, strings.HasPrefix(anchor.tag, deltakey.RatifiedTag))
+	snapshot.definition, err = define(s.protocol, s.metadata, anchor.ratified())
 	return snapshot, err
 }
 
