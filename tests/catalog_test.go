@@ -280,3 +280,29 @@ func TestCatalogRenewsCredentialsUnderAnOpenFile(t *testing.T) {
 	e.ExpireLoans()
 	e.want("sleep 1; sync mnt; cat mnt/count", "3")
 }
+
+// On S3 the files of a copy have the tags of the originals.
+func TestAppendFollowsATableThatMovesUnderIt(t *testing.T) {
+	e := newCatalogEnv(t)
+	e.makeTable("t", 1)
+	e.register("t", unitytest.Table{})
+	e.bucket.Upload(t, filepath.Join(e.src, "t"), "moved")
+	e.Configure(unitytest.Settings{Intercept: func(http.ResponseWriter, *http.Request) bool {
+		if slices.ContainsFunc(e.Loans(), func(l *unitytest.Loan) bool { return l.Operation == "READ_WRITE" }) {
+			e.Update("main.sales.t", func(table *unitytest.Table) { table.Location = e.bucket.URL("moved") })
+		}
+		return false
+	}})
+	e.want(`printf 'n\n2\n' > rows.csv; deltafs append uc://main.sales.t rows.csv; deltafs cat uc://main.sales.t | sort`, "1", "2", "n")
+	if log := e.bucket.Keys(t, "moved/_delta_log/00000000000000000001.json"); len(log) != 1 {
+		t.Errorf("the new location has the commits %q", log)
+	}
+}
+
+func TestCloneRefusesTheDirectoryOfACatalogsTable(t *testing.T) {
+	e := newCatalogEnv(t)
+	e.makeTable("t", 1)
+	e.Add("main.sales.t", unitytest.Table{Location: "file://" + e.src + "/t"})
+	e.wantFailure("deltafs clone --allow-path src uc://main.sales.t src/t/backup", "the table's own directory")
+	e.wantFailure("deltafs clone --allow-path src src/t uc://main.sales.t", "the table's own directory")
+}

@@ -57,9 +57,6 @@ type run struct {
 
 // Clone copies to dest what it lacks of source.
 func Clone(ctx context.Context, source, dest *table.Table, opts Options) (result Result, err error) {
-	if strings.HasPrefix(dest.URL+"/", strings.TrimSuffix(source.URL, "/")+"/") {
-		return result, fmt.Errorf("%s is the table's own directory, or lies in it", dest.URL)
-	}
 	for attempt := 1; ; attempt++ {
 		r := &run{source: source, dest: dest, opts: opts, result: &result}
 		if r.latest, err = source.Log.Latest(ctx); err != nil {
@@ -124,6 +121,10 @@ func (r *run) compareLogs(ctx context.Context) (err error) {
 	}
 	if r.sourceLog, err = r.source.Log.Files(ctx); err != nil {
 		return err
+	}
+	// Only now is it known where a catalog's tables lie.
+	if home := r.source.FilesURL(); home != "" && strings.HasPrefix(r.dest.FilesURL()+"/", strings.TrimSuffix(home, "/")+"/") {
+		return fmt.Errorf("%s is the table's own directory, or lies in it", r.dest.URL)
 	}
 	r.destVersion = -1
 	present := make(map[string]bool, len(r.destLog))

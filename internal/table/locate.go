@@ -27,11 +27,9 @@ func (t *Table) Locate(logPath string) (storage.Store, string, error) {
 	if scheme == "" && filepath.IsLocal(name) {
 		return t.Store, path.Clean(name), nil
 	}
-	home := t.Store.URL()
-	if named, ok := t.Store.(interface{ Location() string }); ok { // a table in a catalog
-		if home = named.Location(); home == "" {
-			return nil, "", fmt.Errorf("path %q in the log: the catalog no longer says where %s is", logPath, t.URL)
-		}
+	home := t.FilesURL()
+	if home == "" {
+		return nil, "", fmt.Errorf("path %q in the log: the catalog no longer says where %s is", logPath, t.URL)
 	}
 	url, err := t.absolute(home, scheme, name)
 	if err != nil {
@@ -48,6 +46,15 @@ func (t *Table) Locate(logPath string) (storage.Store, string, error) {
 	return nil, "", fmt.Errorf("path %q in the log: %w", logPath, storage.ErrOutside)
 }
 
+// FilesURL returns the URL of the table's directory. That is t.URL, except in a
+// catalog, where t.URL is a name and this is "" until the table has been read.
+func (t *Table) FilesURL() string {
+	if named, ok := t.Store.(interface{ Location() string }); ok {
+		return named.Location()
+	}
+	return t.URL
+}
+
 // cutScheme takes the scheme off a URI. A colon in a relative path does not make one.
 func cutScheme(uri string) (scheme, rest string) {
 	scheme, rest, found := strings.Cut(uri, ":")
@@ -58,7 +65,7 @@ func cutScheme(uri string) (scheme, rest string) {
 	return scheme, rest
 }
 
-// absolute spells a decoded location as Store.URL does. Home is that of the table's files.
+// absolute spells a decoded location as Store.URL does. Home is the table's FilesURL.
 func (t *Table) absolute(home, scheme, name string) (string, error) {
 	if scheme == "" {
 		var base string

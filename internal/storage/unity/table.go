@@ -33,6 +33,17 @@ type entry struct {
 	log *ratifiedLog // nil unless the table is catalog-managed
 }
 
+// tagLogFile adds the table's location to the tag of a file in its log, so that a table
+// which has moved counts as replaced. A copy on S3 has the tags of its original, and
+// a write that took the one for the other would commit files that it had left behind.
+func (e *entry) tagLogFile(info storage.Info) storage.Info {
+	if e.log != nil {
+		return e.log.mark(info)
+	}
+	info.Tag += "@" + e.location
+	return info
+}
+
 func newTable(c *catalog, n name) *table {
 	return &table{catalog: c, name: n, asking: semaphore.NewWeighted(1)}
 }
@@ -82,7 +93,7 @@ func (t *table) failure(err error) error {
 }
 
 // reader returns the table's files, with credentials that can only read.
-func (t *table) reader(ctx context.Context, since time.Time) (storage.Store, *ratifiedLog, error) {
+func (t *table) reader(ctx context.Context, since time.Time) (storage.Store, *entry, error) {
 	e, err := t.entry(ctx, since)
 	if err != nil {
 		return nil, nil, err
@@ -91,7 +102,7 @@ func (t *table) reader(ctx context.Context, since time.Time) (storage.Store, *ra
 	if err != nil {
 		return nil, nil, t.failure(err)
 	}
-	return store, e.log, nil
+	return store, e, nil
 }
 
 // writableEntry refuses a table that is missing or catalog-managed.
@@ -193,47 +204,49 @@ func logFile(name string) (string, bool) {
 	return file, dir == deltakey.LogDir+"/"
 }
 
-// readerOf is reader for one file. The log is nil unless the file belongs to a ratified one.
-func (s *TableStore) readerOf(ctx context.Context, name string) (storage.Store, *ratifiedLog, error) {
-	asked := time.Now()
-	store, log, err := s.reader(ctx, time.Time{})
+// readerOf is reader for one file. A file of the log that the catalog has not ratified does not exist.
+func (s *TableStore) readerOf(ctx context.Context, name string) (storage.Store, *entry, error) {
 	file, inLog := logFile(name)
-	if !inLog || log == nil {
-		return store, nil, err
+	hidden := func(e *entry) bool { return inLog && e.log != nil && e.log.hides(file) }
+	asked := time.Now()
+	store, e, err := s.reader(ctx, time.Time{})
+	if err == nil && hidden(e) { // it may have been ratified since
+		store, e, err = s.reader(ctx, asked)
 	}
-	if log.hides(file) { // it may have been ratified since
-		store, log, err = s.reader(ctx, asked)
-	}
-	if log != nil && log.hides(file) {
+	if err == nil && hidden(e) {
 		err = &fs.PathError{Op: "open", Path: s.name.url() + "/" + name, Err: fs.ErrNotExist}
 	}
-	return store, log, err
+	return store, e, err
 }
 
 // Stat implements storage.Store.
 func (s *TableStore) Stat(ctx context.Context, name string) (storage.Info, error) {
 	name = s.path(name)
-	store, log, err := s.readerOf(ctx, name)
+	store, e, err := s.readerOf(ctx, name)
 	if err != nil {
 		return storage.Info{}, err
-	} else if log == nil {
+	}
+	file, inLog := logFile(name)
+	if !inLog {
 		return store.Stat(ctx, name)
-	} else if info, ok := log.stat(path.Base(name)); ok {
-		return info, nil
+	} else if e.log != nil {
+		if info, ok := e.log.stat(file); ok {
+			return info, nil
+		}
 	}
 	info, err := store.Stat(ctx, name)
-	return log.mark(info), err
+	return e.tagLogFile(info), err
 }
 
 // Open implements storage.Store.
 func (s *TableStore) Open(ctx context.Context, name string, size int64) (storage.Reader, error) {
 	name = s.path(name)
-	store, log, err := s.readerOf(ctx, name)
+	store, e, err := s.readerOf(ctx, name)
 	if err != nil {
 		return nil, err
 	}
-	if log != nil {
-		if commit, ok := log.staged[path.Base(name)]; ok {
+	if file, inLog := logFile(name); inLog && e.log != nil {
+		if commit, ok := e.log.staged[file]; ok {
 			name, size = stagedDir+"/"+commit.File, commit.Size
 		}
 	}
@@ -248,14 +261,20 @@ func (s *TableStore) List(ctx context.Context, dir, after string) iter.Seq2[stor
 		if dir == deltakey.LogDir {
 			since = time.Now()
 		}
-		switch store, log, err := s.reader(ctx, since); {
+		switch store, e, err := s.reader(ctx, since); {
 		case errors.Is(err, fs.ErrNotExist):
 		case err != nil:
 			yield(storage.Info{}, err)
-		case log != nil && dir == deltakey.LogDir:
-			log.list(store.List(ctx, dir, after), after)(yield)
-		default:
+		case dir != deltakey.LogDir:
 			store.List(ctx, dir, after)(yield)
+		case e.log != nil:
+			e.log.list(store.List(ctx, dir, after), after)(yield)
+		default:
+			for info, err := range store.List(ctx, dir, after) {
+				if !yield(e.tagLogFile(info), err) {
+					return
+				}
+			}
 		}
 	}
 }
