@@ -89,3 +89,11 @@ func TestASlowFirstSignInIsNoStall(t *testing.T) {
 		mustList(t, store)
 	})
 }
+
+func TestBelowUndoesJoin(t *testing.T) {
+	for root, dir := range map[string]string{"/data": "a/b", "s3://bucket": "a", "uc://": "main/sales/t", "uc://main": "sales/q1:2024"} {
+		if got, ok := stores.Below(root, stores.Join(root, dir)); got != dir || !ok {
+			t.Errorf("%s below %s: got %q, %v", dir, root, got, ok)
+		}
+	}
+}

@@ -18,13 +18,18 @@ const tableDepth = 3
 // A name is the parts of CATALOG.SCHEMA.TABLE, or the first few. The root has none.
 type name []string
 
-// parseName reads what follows uc://. Slashes do as well as dots, so that a path can be added to a location.
-func parseName(text string) (name, error) {
+// splitName reads what follows uc://. Slashes do as well as dots, so that a path can be added to a location.
+func splitName(text string) name {
 	if text = strings.Trim(text, "/"); text == "" {
-		return nil, nil
+		return nil
 	}
-	n := name(strings.Split(strings.ReplaceAll(text, "/", "."), "."))
-	if !n.valid() || strings.Contains(text, ":") { // it is not repeated, since it may hold a password
+	return strings.Split(strings.ReplaceAll(text, "/", "."), ".")
+}
+
+// parseName is splitName for what a user typed, where a colon is taken for that of a port or a password.
+func parseName(text string) (name, error) {
+	n := splitName(text)
+	if !n.valid() || strings.Contains(text, ":") { // the error does not quote it
 		return nil, errors.New("write uc://, uc://CATALOG, uc://CATALOG.SCHEMA or uc://CATALOG.SCHEMA.TABLE, and set the host in DATABRICKS_HOST")
 	}
 	return n, nil
@@ -69,16 +74,12 @@ func (n name) deltaPath() string {
 var collections = [tableDepth]string{"catalogs", "schemas", "tables"}
 
 // Join returns the URL of a directory below the one that text, which follows uc://, names.
-func Join(text, dir string) string {
-	root, _ := parseName(text) // New has accepted it
-	return root.below(dir).url()
-}
+func Join(text, dir string) string { return splitName(text).below(dir).url() }
 
 // Below undoes Join. Both arguments follow uc://.
 func Below(root, text string) (dir string, ok bool) {
-	above, rootErr := parseName(root)
-	n, err := parseName(text)
-	if rootErr != nil || err != nil || len(n) < len(above) || !slices.Equal(n[:len(above)], above) {
+	above, n := splitName(root), splitName(text)
+	if !n.valid() || len(n) < len(above) || !slices.Equal(n[:len(above)], above) {
 		return "", false
 	}
 	return strings.Join(n[len(above):], "/"), true
