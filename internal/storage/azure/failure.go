@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/xml"
 	"errors"
-	"fmt"
 	"io/fs"
 	"net/http"
 	"strings"
@@ -44,8 +43,7 @@ func (*container) Explain(err error) remote.Failure {
 	if a.status == 0 {
 		return remote.Failure{Reason: err.Error()}
 	}
-	detail := strings.Trim(a.code+": "+a.message, ": ")
-	f := remote.Failure{Status: a.status, Reason: strings.TrimSuffix(fmt.Sprintf("the store answers %d (%s)", a.status, detail), " ()")}
+	f := remote.Answered(a.status, a.code, a.message)
 	switch {
 	case a.code == "ContainerNotFound" || a.code == "FilesystemNotFound":
 		f.Reason = "the container does not exist (" + a.code + ")"
@@ -54,7 +52,7 @@ func (*container) Explain(err error) remote.Failure {
 	case a.code == "BlobAlreadyExists" || a.code == "PathAlreadyExists":
 		f.Kind = fs.ErrExist
 	case a.isBadCredentials():
-		f.Reason, f.Kind = "the store refuses the credentials ("+detail+")", fs.ErrPermission
+		f = remote.BadCredentials(a.status, a.code, a.message)
 	case a.code == "Md5Mismatch":
 		f.Kind = storage.ErrUnavailable
 	case a.status == http.StatusConflict && a.code != "" && a.code != "OperationAborted" && a.code != "ConcurrentWriteConflict":

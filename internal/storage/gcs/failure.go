@@ -1,11 +1,9 @@
 package gcs
 
 import (
-	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"net/http"
@@ -47,13 +45,7 @@ func readAnswer(response *http.Response) *answer {
 	return a
 }
 
-func (a *answer) detail() string {
-	return cmp.Or(strings.Trim(a.reason+": "+a.message, ": "), http.StatusText(a.status))
-}
-
-func (a *answer) Error() string {
-	return fmt.Sprintf("the store answers %d (%s)", a.status, a.detail())
-}
+func (a *answer) Error() string { return remote.Answered(a.status, a.reason, a.message).Reason }
 
 func statusOf(err error) int {
 	if a, ok := errors.AsType[*answer](err); ok {
@@ -75,14 +67,14 @@ func (*bucket) Explain(err error) remote.Failure {
 	if !ok {
 		return remote.Failure{Reason: err.Error()}
 	}
-	f := remote.Failure{Status: a.status, Reason: a.Error()}
+	f := remote.Answered(a.status, a.reason, a.message)
 	switch {
 	case a.status == http.StatusNotFound && strings.Contains(a.message, "bucket does not exist"):
 		f.Reason = errNoBucket.Error()
 	case a.status == http.StatusNotFound:
 		f.Reason, f.Kind = "the object does not exist", fs.ErrNotExist
 	case a.status == http.StatusUnauthorized:
-		f.Reason, f.Kind = "the store refuses the credentials ("+a.detail()+")", fs.ErrPermission
+		f = remote.BadCredentials(a.status, a.reason, a.message)
 	case a.reason == "rateLimitExceeded" || a.reason == "userRateLimitExceeded",
 		a.status == http.StatusBadRequest && strings.Contains(a.message, "CRC32C"):
 		f.Kind = storage.ErrUnavailable

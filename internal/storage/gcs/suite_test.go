@@ -23,18 +23,4 @@ func TestContractOnTheEmulator(t *testing.T) {
 	storagetest.Run(t, func(t *testing.T) storage.Store { return open(t, testkit.FakeGCS(t)) })
 }
 
-func TestContractThroughFaults(t *testing.T) {
-	storagetest.Run(t, func(t *testing.T) storage.Store {
-		proxy, server := testkit.FakeGCS(t).Proxy(t)
-		proxy.SetPageSize(2)
-		random := testkit.RandomFaults(1, 0.2, testkit.Conflict, testkit.Unavailable, testkit.CutBody, testkit.Drop)
-		proxy.SetFaults(func(r testkit.Request) testkit.Fault {
-			// The suite does not expect a write to meet its own first attempt.
-			if fault := random(r); fault != testkit.CutBody || r.Operation == "GET" || r.Operation == "LIST" {
-				return fault
-			}
-			return testkit.Drop
-		})
-		return open(t, server)
-	})
-}
+func TestContractThroughFaults(t *testing.T) { storagetest.RunThroughFaults(t, testkit.FakeGCS, open) }

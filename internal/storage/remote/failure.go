@@ -1,11 +1,14 @@
 package remote
 
 import (
+	"cmp"
 	"crypto/tls"
 	"errors"
+	"fmt"
 	"io/fs"
 	"net/http"
 	"net/url"
+	"strings"
 
 	"github.com/deltafs/deltafs/internal/storage"
 	"github.com/deltafs/deltafs/internal/storage/keys"
@@ -29,6 +32,20 @@ type Failure struct {
 
 func (f Failure) Error() string { return f.Reason }
 func (f Failure) Unwrap() error { return f.Kind }
+
+// Answered is the Failure for an answer with the service's own code and message. Either may be "".
+func Answered(status int, code, message string) Failure {
+	return Failure{Status: status, Reason: fmt.Sprintf("the store answers %d (%s)", status, detail(status, code, message))}
+}
+
+// BadCredentials is Answered for credentials that are wrong or have expired.
+func BadCredentials(status int, code, message string) Failure {
+	return Failure{Status: status, Reason: "the store refuses the credentials (" + detail(status, code, message) + ")", Kind: fs.ErrPermission}
+}
+
+func detail(status int, code, message string) string {
+	return cmp.Or(strings.Trim(code+": "+message, ": "), http.StatusText(status))
+}
 
 // explain adds what HTTP says to what the service does. Retried says that an
 // earlier attempt may have taken effect.

@@ -57,7 +57,12 @@ func EndpointQuery(endpoint string) string {
 	if endpoint == "" {
 		return ""
 	}
-	return "endpoint=" + strings.NewReplacer("%3A", ":", "%2F", "/").Replace(url.QueryEscape(endpoint))
+	return "endpoint=" + EscapeEndpoint(endpoint)
+}
+
+// EscapeEndpoint is url.QueryEscape, but keeps colons and slashes, so that the list of mounts stays readable.
+func EscapeEndpoint(endpoint string) string {
+	return strings.NewReplacer("%3A", ":", "%2F", "/").Replace(url.QueryEscape(endpoint))
 }
 
 // NewRange checks that the answer to a Get starts at off, and closes its body if

@@ -3,7 +3,6 @@ package s3
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 	"net/http"
 
@@ -36,7 +35,7 @@ func (*bucket) Explain(err error) remote.Failure {
 	a := answerOf(err)
 	f := remote.Failure{Status: a.status, Reason: err.Error()}
 	if a.code != "" {
-		f.Reason = fmt.Sprintf("the store answers %d (%s: %s)", a.status, a.code, a.message)
+		f = remote.Answered(a.status, a.code, a.message)
 	} else if wrapped, ok := errors.AsType[*smithy.OperationError](err); ok {
 		f.Reason = wrapped.Err.Error()
 	}
@@ -51,7 +50,7 @@ func (*bucket) Explain(err error) remote.Failure {
 	case a.code == "InvalidRange":
 		f.Status = http.StatusRequestedRangeNotSatisfiable
 	case a.isBadCredentials():
-		f.Reason, f.Kind = fmt.Sprintf("the store refuses the credentials (%s: %s)", a.code, a.message), fs.ErrPermission
+		f = remote.BadCredentials(a.status, a.code, a.message)
 	case unreadable || timeout || throttled || a.code == "IncompleteBody" || a.code == "BadDigest":
 		f.Kind = storage.ErrUnavailable
 	}

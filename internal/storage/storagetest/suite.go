@@ -35,6 +35,23 @@ func Run(t *testing.T, newStore func(*testing.T) storage.Store) {
 	}
 }
 
+// RunThroughFaults runs the suite on an emulator, behind a proxy that cuts listings short and fails a fifth of the requests.
+func RunThroughFaults(t *testing.T, emulator func(testing.TB) testkit.Cloud, open func(*testing.T, testkit.Cloud) storage.Store) {
+	Run(t, func(t *testing.T) storage.Store {
+		proxy, server := emulator(t).Proxy(t)
+		proxy.SetPageSize(2)
+		random := testkit.RandomFaults(1, 0.2, testkit.Conflict, testkit.Unavailable, testkit.CutBody, testkit.Drop)
+		proxy.SetFaults(func(r testkit.Request) testkit.Fault {
+			// The suite does not expect a write to meet its own first attempt.
+			if fault := random(r); fault != testkit.CutBody || r.Operation == "GET" || r.Operation == "LIST" {
+				return fault
+			}
+			return testkit.Drop
+		})
+		return open(t, server)
+	})
+}
+
 type suite struct {
 	*testing.T
 	ctx   context.Context

@@ -48,7 +48,7 @@ func checkAllowed(dir string, opts local.Options) error {
 
 // catalogQuery is a driver's query for a catalog.
 func catalogQuery(opts Options) string {
-	host := strings.NewReplacer("%3A", ":", "%2F", "/").Replace(url.QueryEscape(unity.Host(opts.Catalog)))
+	host := remote.EscapeEndpoint(unity.Host(opts.Catalog))
 	return strings.TrimSuffix("host="+host+"&"+s3.Query(opts.S3), "&")
 }
 
