@@ -34,10 +34,11 @@ type filesystem struct {
 	logger *slog.Logger
 	server *fuse.Server
 	user   owner
+	pinned pinnedAccess
+	born   time.Time
 
-	stateSuffix string // follows a table's location in the spool
-	pinned      pinnedAccess
-	born        time.Time
+	// stateSuffix is added to a table's location in the spool. It names the catalog's host, if there is one.
+	stateSuffix string
 
 	ctx    context.Context // ends with the mount
 	cancel context.CancelFunc

@@ -22,8 +22,8 @@ var (
 	_ handle   = incomingHandle{}
 )
 
-// inboxNames returns the directories through which a table is written. One that
-// its catalog keeps the user from writing to shows only files that were rejected earlier.
+// inboxNames returns the directories through which a table is written. If its
+// catalog forbids writing, there is only rejected/, and only while that holds files.
 func (d sourceDir) inboxNames() []string {
 	if d.fs.spool == nil {
 		return nil
@@ -36,7 +36,7 @@ func (d sourceDir) inboxNames() []string {
 	return nil
 }
 
-// hasInbox reports whether a name is one of inboxNames. It asks a catalog about no other.
+// hasInbox reports whether a name is one of inboxNames. Other names cost no request to a catalog.
 func (d sourceDir) hasInbox(name string) bool {
 	return (name == "incoming" || name == "rejected") && slices.Contains(d.inboxNames(), name)
 }

@@ -41,7 +41,7 @@ type Dir struct {
 func (d *Dir) Location() string { return stores.Join(d.source.Location(), d.Path) }
 
 // MayWrite reports whether the table's catalog, if it has one, lets the user write
-// to it. One that cannot be asked is taken to, so that drops are kept.
+// to it. While the catalog is unavailable the answer is yes, so that drops are kept.
 func (d *Dir) MayWrite() bool {
 	if !d.source.IsCatalog() {
 		return true

@@ -1,6 +1,10 @@
 // Package unity shows a Unity Catalog as a store. Catalogs and schemas are
 // directories. A table is the store at its location, opened when first used
-// with credentials that the catalog lends.
+// with credentials that the catalog lends ("vends", in its own documents).
+//
+// Every server has the main API, which lists names and lends credentials. The
+// commits of a catalog-managed table come from the Delta API, at /delta/v1, or
+// on an older server from the preview API, at /delta/preview.
 package unity
 
 import (
@@ -20,7 +24,7 @@ import (
 )
 
 const (
-	// trustTime is how long a name that was seen is taken to exist, and a right to write to hold.
+	// trustTime is how long to rely on an answer that a name exists, or on whether a table may be written to.
 	trustTime = 30 * time.Second
 	// maxPages ends a listing that never would.
 	maxPages = 100_000

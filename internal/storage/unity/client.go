@@ -265,7 +265,7 @@ func (c *client) refusal(response *http.Response, body []byte, secret string) *f
 	return f
 }
 
-// errorDetail returns the code and message of an error, in the form of the first API, of the Delta API or of OAuth.
+// errorDetail returns the code and message of an error, in the form of the main API, of the Delta API or of OAuth.
 func errorDetail(body []byte) string {
 	var answer struct {
 		Code        any    `json:"error_code"`

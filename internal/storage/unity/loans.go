@@ -18,7 +18,7 @@ import (
 	"github.com/deltafs/deltafs/internal/storage/keys"
 )
 
-// An Opener opens the store at a table's location, a URL or an absolute path, with the keys of a source alone.
+// An Opener opens the store at a table's location, a URL or an absolute path, with the lender's keys and no others.
 type Opener func(ctx context.Context, location string, lender keys.Source) (storage.Store, error)
 
 // loans borrows credentials for one table. Reading and writing have their own,
@@ -30,6 +30,7 @@ type loans struct {
 	read, write *loan
 }
 
+// A loan is the store that one kind of credentials opens.
 type loan struct {
 	operation string
 	opened    atomic.Pointer[storage.Store]
@@ -58,7 +59,7 @@ func (t *loans) store(ctx context.Context, l *loan) (storage.Store, error) {
 	if store := l.opened.Load(); store != nil {
 		return *store, nil
 	}
-	// Borrowing here gives a refusal in the catalog's words, and not as that of some file.
+	// Borrow before the first request, so that a refusal is reported for the table and not for some file.
 	borrowed, err := t.borrow(ctx, l)
 	if err != nil {
 		return nil, err
@@ -78,8 +79,8 @@ func (t *loans) store(ctx context.Context, l *loan) (storage.Store, error) {
 	return store, nil
 }
 
-// mayWrite finds out by borrowing, which is all that every server answers. While
-// the catalog is away its last answer stands, and at first the answer is yes.
+// mayWrite tries to borrow credentials that can write, the one test that works on every server.
+// While the catalog is unavailable its last answer stands, and with none the answer is yes.
 func (t *loans) mayWrite(ctx context.Context) error {
 	l := t.write
 	if err := l.asking.Acquire(ctx, 1); err != nil {

@@ -62,7 +62,7 @@ func (n name) url() string {
 	return Scheme + "://" + n.String()
 }
 
-// path is that of a catalog, schema or table in the first API.
+// path is that of a catalog, schema or table in the main API.
 func (n name) path() string { return "/" + collections[len(n)-1] + "/" + url.PathEscape(n.String()) }
 
 // deltaPath is that of a table in the Delta API.

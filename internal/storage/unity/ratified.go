@@ -40,7 +40,7 @@ func newRatifiedLog(tableID, feature string, latest *int64, commits []stagedComm
 	if latest == nil {
 		return nil, errors.New("the catalog does not give the table's latest version")
 	}
-	// The first API has -1 for a table that has had no commit since it was made.
+	// The preview API gives -1 for a table that has had no commit since it was made.
 	l := &ratifiedLog{tableID: tableID, feature: feature, latest: max(*latest, 0), staged: map[string]stagedCommit{}}
 	for _, c := range commits {
 		version, ok := versionOf(c.File)

@@ -59,7 +59,7 @@ func (c *catalog) resolve(ctx context.Context, n name, last place) (place, *rati
 			return place{}, nil, err
 		}
 		if offered {
-			// 400 is the answer for a table that only the first API serves.
+			// 400 is the answer for a table that only the main API serves.
 			p, log, err := c.loadTable(ctx, n)
 			if status := statusOf(err); status != http.StatusBadRequest && (managed || status != http.StatusForbidden) {
 				return p, log, err

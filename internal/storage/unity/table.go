@@ -48,7 +48,7 @@ func newTable(c *catalog, n name) *table {
 	return &table{catalog: c, name: n, asking: semaphore.NewWeighted(1)}
 }
 
-// entry returns what the catalog has said since a time. The zero time takes any answer.
+// entry returns an answer that was asked for after since, and asks if there is none. With the zero time any answer will do.
 func (t *table) entry(ctx context.Context, since time.Time) (*entry, error) {
 	if e := t.current.Load(); e != nil && since.IsZero() {
 		return e, nil

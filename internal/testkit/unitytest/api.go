@@ -23,7 +23,7 @@ const (
 
 type object = map[string]any
 
-// refusal is an error, with its names in the first API and in the Delta API.
+// refusal is an error, with its names in the main API and in the Delta API.
 type refusal struct {
 	status                   int
 	code, deltaType, message string
@@ -190,8 +190,8 @@ func (t *Table) properties() object {
 	return object{"delta.feature.catalogManaged": "supported", "io.unitycatalog.tableId": t.id}
 }
 
-// firstAPIRequest is the body of a request that names a table by its id.
-type firstAPIRequest struct {
+// requestByID is the body of a request that names a table by its id.
+type requestByID struct {
 	ID        string `json:"table_id"`
 	Operation string `json:"operation"`
 	URI       string `json:"table_uri"`
@@ -199,8 +199,8 @@ type firstAPIRequest struct {
 }
 
 // withTableByID answers with f, if the body names a table that the user can see.
-func (c *Catalog) withTableByID(r *http.Request, f func(string, *Table, firstAPIRequest) any) any {
-	var request firstAPIRequest
+func (c *Catalog) withTableByID(r *http.Request, f func(string, *Table, requestByID) any) any {
+	var request requestByID
 	if err := json.NewDecoder(r.Body).Decode(&request); err != nil || r.Header.Get("Content-Type") != "application/json" {
 		return invalid("The body is not JSON.")
 	}
@@ -215,7 +215,7 @@ func (c *Catalog) withTableByID(r *http.Request, f func(string, *Table, firstAPI
 }
 
 func (c *Catalog) credentials(r *http.Request) any {
-	return c.withTableByID(r, func(name string, table *Table, request firstAPIRequest) any {
+	return c.withTableByID(r, func(name string, table *Table, request requestByID) any {
 		if table.Type == "MANAGED" && c.settings.DeltaAPIOnly {
 			return invalid("This endpoint is disabled for MANAGED Delta tables.")
 		}
@@ -237,7 +237,7 @@ func (c *Catalog) credentials(r *http.Request) any {
 }
 
 func (c *Catalog) previewCommits(r *http.Request) any {
-	return c.withTableByID(r, func(_ string, table *Table, request firstAPIRequest) any {
+	return c.withTableByID(r, func(_ string, table *Table, request requestByID) any {
 		if request.Start == nil || request.URI != table.Location || table.Type != "MANAGED" {
 			return invalid("It takes start_version, and the table_uri of a managed table.")
 		}

@@ -55,7 +55,7 @@ type Settings struct {
 	// Lifetime is that of lent credentials, and of the tokens for a client id. It is an hour by default.
 	Lifetime time.Duration
 	// NoDeltaAPI makes it a server from before that API. DeltaAPIOnly refuses
-	// credentials for MANAGED tables in the first API, as a newer one may.
+	// credentials for MANAGED tables in the main API, as a newer one may.
 	NoDeltaAPI, DeltaAPIOnly bool
 	// Intercept sees each request first, and reports whether it has answered it.
 	Intercept func(http.ResponseWriter, *http.Request) bool
