@@ -22,8 +22,12 @@ type Location struct {
 	Catalog engine.CatalogOptions // only its Host
 }
 
-// Locate reports whether a path lies in a deltafs mount, and if so where.
+// Locate reports whether a path lies in a deltafs mount, and if so where. The URL of a store lies in none.
 func Locate(name string) (Location, bool) {
+	name, isPath := stores.LocalPath(name)
+	if !isPath {
+		return Location{}, false
+	}
 	name = resolve(name)
 	var nearest mountInfo
 	var dir string

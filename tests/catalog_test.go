@@ -306,3 +306,13 @@ func TestCloneRefusesTheDirectoryOfACatalogsTable(t *testing.T) {
 	e.wantFailure("deltafs clone --allow-path src uc://main.sales.t src/t/backup", "the table's own directory")
 	e.wantFailure("deltafs clone --allow-path src src/t uc://main.sales.t", "the table's own directory")
 }
+
+func TestURLIsNoPathInTheMountThatACommandRunsIn(t *testing.T) {
+	e := newCatalogEnv(t)
+	e.makeTable("t", 1)
+	e.register("t", unitytest.Table{})
+	e.mountAt(e.src, e.mnt)
+	e.want("cd mnt; deltafs append uc://main.sales.t ../rows.csv; ls ../src; deltafs cat uc://main.sales.t; cd t; deltafs cat uc://main.sales.t",
+		"t", "n", "1", "1", "n", "1", "1")
+	e.wantFailure("cd mnt; deltafs append s3:/bucket/t ../rows.csv", "two slashes")
+}

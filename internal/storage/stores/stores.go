@@ -91,6 +91,12 @@ func Split(location string) (scheme, rest string) {
 	return strings.ToLower(scheme), rest
 }
 
+// LocalPath returns the path that a location names on this machine, and false for a remote one.
+func LocalPath(location string) (string, bool) {
+	scheme, rest := Split(location)
+	return rest, scheme == "file" && !lostSlash(location)
+}
+
 // Open opens the store at a path or a URL.
 func Open(ctx context.Context, location string, opts Options) (storage.Store, error) {
 	scheme, rest := Split(location)
