@@ -316,3 +316,14 @@ func TestURLIsNoPathInTheMountThatACommandRunsIn(t *testing.T) {
 		"t", "n", "1", "1", "n", "1", "1")
 	e.wantFailure("cd mnt; deltafs append s3:/bucket/t ../rows.csv", "two slashes")
 }
+
+func TestCatalogDaemonKeepsTheMeaningOfARelativeAllowPath(t *testing.T) {
+	e := newCatalogEnv(t)
+	for _, name := range []string{"in", "out"} {
+		e.makeTable(name, 1)
+		e.Add("main.sales."+name, unitytest.Table{Location: "file://" + e.src + "/" + name})
+	}
+	e.expectBackgroundMount()
+	e.sh("cd src/in; deltafs mount --daemon --allow-path . uc://main.sales ../../mnt")
+	e.want("cat mnt/in/latest.csv; grep -c allow-path mnt/out/error.txt", "n", "1", "1")
+}

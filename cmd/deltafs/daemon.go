@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 	"sync"
 	"syscall"
 
@@ -77,6 +78,24 @@ func openLog(path, mountpoint string) (*os.File, error) {
 	return os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_APPEND, 0o600)
 }
 
+// credentialFiles are the variables that name files which the clouds' libraries read again to renew credentials.
+var credentialFiles = strings.Fields(`AWS_CONFIG_FILE AWS_SHARED_CREDENTIALS_FILE AWS_WEB_IDENTITY_TOKEN_FILE AWS_CA_BUNDLE
+	AWS_CONTAINER_AUTHORIZATION_TOKEN_FILE AZURE_CLIENT_CERTIFICATE_PATH AZURE_FEDERATED_TOKEN_FILE AZURE_CONFIG_DIR
+	GOOGLE_APPLICATION_CREDENTIALS`)
+
+// daemonEnviron makes the paths of credentialFiles absolute, since the daemon leaves its working directory.
+func daemonEnviron() []string {
+	env := append(os.Environ(), daemonEnv+"=1")
+	for _, name := range credentialFiles {
+		if path := os.Getenv(name); path != "" && !filepath.IsAbs(path) {
+			if dir, err := os.Getwd(); err == nil {
+				env = append(env, name+"="+dir+"/"+path) // the last value counts
+			}
+		}
+	}
+	return env
+}
+
 // startDaemon runs this command line again in its own session, and waits for its report.
 func startDaemon(ctx context.Context, logPath, mountpoint string) error {
 	self, err := os.Executable()
@@ -99,7 +118,7 @@ func startDaemon(ctx context.Context, logPath, mountpoint string) error {
 		args = call.args()
 	}
 	child := exec.Command(self, args...)
-	child.Env = append(os.Environ(), daemonEnv+"=1")
+	child.Env = daemonEnviron()
 	child.Stderr = log
 	child.ExtraFiles = []*os.File{childEnd}
 	child.SysProcAttr = &syscall.SysProcAttr{Setsid: true}

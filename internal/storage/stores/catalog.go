@@ -19,6 +19,8 @@ import (
 // openCatalog opens a uc:// location, whose tables lie in the other stores.
 func openCatalog(rest string, opts Options) (storage.Store, error) {
 	opts.clients = new(remote.Clients)
+	// Tables are opened later, when a relative path may have another meaning.
+	opts.Local.AllowPaths = allowedDirs(opts.Local.AllowPaths)
 	return unity.New(rest, opts.Catalog, func(ctx context.Context, location string, lender keys.Source) (storage.Store, error) {
 		scheme, path := Split(location)
 		if scheme == "file" {
@@ -34,13 +36,20 @@ func openCatalog(rest string, opts Options) (storage.Store, error) {
 	})
 }
 
+// allowedDirs returns the canonical paths of those roots that are on this machine.
+func allowedDirs(roots []string) (dirs []string) {
+	for _, root := range roots {
+		if dir, err := local.Canonical(root); err == nil && !strings.Contains(root, "://") {
+			dirs = append(dirs, dir)
+		}
+	}
+	return dirs
+}
+
 // checkAllowed keeps a catalog, which may be on another machine, from naming any directory of this one.
 func checkAllowed(dir string, opts local.Options) error {
 	canonical, err := local.Canonical(dir, opts.ExcludePaths...)
-	if err == nil && filepath.IsAbs(dir) && slices.ContainsFunc(opts.AllowPaths, func(root string) bool {
-		resolved, err := local.Canonical(root)
-		return err == nil && !strings.Contains(root, "://") && local.Within(resolved, canonical)
-	}) {
+	if err == nil && filepath.IsAbs(dir) && slices.ContainsFunc(opts.AllowPaths, func(root string) bool { return local.Within(root, canonical) }) {
 		return nil
 	}
 	return fmt.Errorf("its files are at %s: %w", dir, storage.ErrOutside)
