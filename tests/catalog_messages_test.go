@@ -22,5 +22,5 @@ func TestCatalogTablesSayWhatTheyLack(t *testing.T) {
 
 	e.wantFailure("deltafs create uc://main.sales.new --schema 'n int'", "Table not found", "adds no table to a catalog")
 	e.want("deltafs append uc://main.sales.orders missing.csv 2>&1 | cat || true", "deltafs append: open missing.csv: no such file or directory")
-	e.want("deltafs append uc://main.sales.bare rows.csv; deltafs cat uc://main.sales.bare", "n", "1")
+	e.want("cp rows.csv mnt/bare/incoming/; deltafs cat uc://main.sales.bare", "n", "1")
 }

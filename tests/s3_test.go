@@ -124,6 +124,7 @@ func TestS3MountFailsWithTheCause(t *testing.T) {
 	e := newS3Env(t, server)
 	const mount = "timeout 60 deltafs mount "
 	e.wantFailure(mount+"s3://no-such-bucket/t mnt", "the bucket does not exist")
+	e.wantFailure("deltafs create src/t --schema 'n int'; deltafs clone src/t s3://no-such-bucket/t", "deltafs clone: list s3://no-such-bucket/t/_delta_log/: ")
 	e.wantFailure("AWS_ACCESS_KEY_ID=unknown "+mount+"$s3 mnt", "refuses the credentials", "InvalidAccessKeyId")
 	e.wantFailure("AWS_SECRET_ACCESS_KEY=mistyped "+mount+"$s3 mnt", "refuses the credentials", "SignatureDoesNotMatch")
 	e.wantFailure("unset AWS_ACCESS_KEY_ID AWS_SECRET_ACCESS_KEY; "+mount+"$s3 mnt", "no AWS credentials", "--s3-anonymous")

@@ -30,6 +30,7 @@ type container struct {
 	location
 	url    *url.URL
 	keys   *keys.Cache
+	origin string // of the keys, unless a program or a catalog gives them
 	http   *stall.Client
 	latest atomic.Pointer[client]
 }
@@ -57,12 +58,16 @@ func New(text string, opts Options, source keys.Source, clients *remote.Clients)
 	} else if !remote.IsEndpoint(endpoint) {
 		return nil, errors.New("the Azure endpoint must have the form https://HOST[:PORT][/ACCOUNT]")
 	}
-	if fixed, found := env.keys(l); source == nil && found {
+	fixed, origin := env.keys(l)
+	switch {
+	case source != nil:
+		origin = ""
+	case fixed != (keys.Keys{}):
 		source = func(context.Context) (keys.Keys, error) { return fixed, nil }
-	} else if source == nil {
-		source = l.signIn
+	default:
+		source = func(ctx context.Context) (keys.Keys, error) { return l.signIn(ctx, origin) }
 	}
-	c := &container{location: l, keys: keys.NewCache(source), http: clients.Get("azure", remote.NewClient)}
+	c := &container{location: l, origin: origin, keys: keys.NewCache(source), http: clients.Get("azure", remote.NewClient)}
 	if c.url, err = url.Parse(strings.TrimSuffix(endpoint, "/") + "/" + url.PathEscape(l.container)); err != nil {
 		return nil, err
 	}
@@ -70,7 +75,7 @@ func New(text string, opts Options, source keys.Source, clients *remote.Clients)
 }
 
 // signIn gets a token from the SDK's chain: a service principal, a workload or managed identity, or the Azure CLI.
-func (l location) signIn(ctx context.Context) (keys.Keys, error) {
+func (l location) signIn(ctx context.Context, origin string) (keys.Keys, error) {
 	var opts azidentity.DefaultAzureCredentialOptions
 	opts.Cloud = map[string]cloud.Configuration{"core.usgovcloudapi.net": cloud.AzureGovernment, "core.chinacloudapi.cn": cloud.AzureChina}[l.suffix]
 	chain, err := azidentity.NewDefaultAzureCredential(&opts)
@@ -80,7 +85,7 @@ func (l location) signIn(ctx context.Context) (keys.Keys, error) {
 	token, err := chain.GetToken(ctx, policy.TokenRequestOptions{Scopes: []string{"https://storage.azure.com/.default"}})
 	if err != nil {
 		return keys.Keys{}, fmt.Errorf("for the account %s, run az login, or set AZURE_STORAGE_CONNECTION_STRING, "+
-			"AZURE_STORAGE_ACCOUNT_KEY or AZURE_STORAGE_SAS_TOKEN: %w", l.account, err)
+			"AZURE_STORAGE_ACCOUNT_KEY or AZURE_STORAGE_SAS_TOKEN; tried %s: %w", l.account, origin, err)
 	}
 	return keys.Keys{BearerToken: token.Token, Expires: token.ExpiresOn}, nil
 }

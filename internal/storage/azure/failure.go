@@ -38,7 +38,7 @@ func answerOf(err error) answer {
 	return answer{e.StatusCode, e.ErrorCode, message}
 }
 
-func (*container) Explain(err error) remote.Failure {
+func (c *container) Explain(err error) remote.Failure {
 	a := answerOf(err)
 	if a.status == 0 {
 		return remote.Failure{Reason: err.Error()}
@@ -57,6 +57,9 @@ func (*container) Explain(err error) remote.Failure {
 		f.Kind = storage.ErrUnavailable
 	case a.status == http.StatusConflict && a.code != "" && a.code != "OperationAborted" && a.code != "ConcurrentWriteConflict":
 		f.Kind = errState
+	}
+	if c.origin != "" && (a.status == http.StatusUnauthorized || a.status == http.StatusForbidden) {
+		f.Reason += "; the credentials came from " + c.origin
 	}
 	return f
 }

@@ -116,6 +116,30 @@ func TestWhatEachRefusalMeans(t *testing.T) {
 	}
 }
 
+func TestARefusalNamesTheVariableThatGaveTheCredentials(t *testing.T) {
+	f := newFake(t)
+	f.intercept = func(w http.ResponseWriter, _ *http.Request) bool {
+		testkit.RefuseAzure(w, http.StatusForbidden, "AuthorizationFailure")
+		return true
+	}
+	// Each takes precedence over those before it.
+	variables := [][2]string{
+		{"AZURE_STORAGE_SAS_TOKEN", "sv=1&sig=S"}, {"AZURE_STORAGE_ACCOUNT_KEY", "a2V5"},
+		{"AZURE_STORAGE_CONNECTION_STRING", "AccountName=account;AccountKey=a2V5"},
+	}
+	t.Setenv("AZURE_STORAGE_ACCOUNT_NAME", "account")
+	for _, v := range variables {
+		t.Setenv(v[0], "")
+	}
+	for _, v := range variables {
+		t.Setenv(v[0], v[1])
+		testkit.WantMessage(t, f.open(t, dataLake, nil).Delete(t.Context(), "a"), "the credentials came from "+v[0])
+	}
+	if err := f.open(t, dataLake, signature).Delete(t.Context(), "a"); err == nil || strings.Contains(err.Error(), "came from") {
+		t.Errorf("a program's own credentials give %v", err)
+	}
+}
+
 func TestAnOpenFileOutlivesItsCredentials(t *testing.T) {
 	for _, bearer := range []bool{false, true} {
 		f := newFake(t)

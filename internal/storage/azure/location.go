@@ -105,12 +105,17 @@ type environment struct{ connection, variables account }
 type account struct {
 	account, suffix, endpoint string
 	keys                      keys.Keys
+	variable                  string // the one that keys came from
 }
 
 func readEnvironment() (env environment, err error) {
 	env.variables = account{
 		account: strings.ToLower(os.Getenv("AZURE_STORAGE_ACCOUNT_NAME")),
 		keys:    keys.Keys{AccountKey: os.Getenv("AZURE_STORAGE_ACCOUNT_KEY"), SASToken: os.Getenv("AZURE_STORAGE_SAS_TOKEN")},
+	}
+	env.variables.variable = "AZURE_STORAGE_SAS_TOKEN"
+	if env.variables.keys.AccountKey != "" {
+		env.variables.variable = "AZURE_STORAGE_ACCOUNT_KEY"
 	}
 	if text := os.Getenv("AZURE_STORAGE_CONNECTION_STRING"); text != "" {
 		if env.connection, err = parseConnectionString(text); err != nil {
@@ -127,14 +132,20 @@ func (env environment) endpoint(l location, opts Options) string {
 	return cmp.Or(opts.Endpoint, env.connection.endpoint, l.endpoint())
 }
 
-// keys returns the key or signature that the environment has for an account. Those of another account stay unsent.
-func (env environment) keys(l location) (k keys.Keys, found bool) {
+// keys returns the key or signature that the environment has for an account, or none if the SDK's chain
+// must sign in. Those of another account stay unsent. The origin tells a user which were chosen.
+func (env environment) keys(l location) (k keys.Keys, origin string) {
+	origin = "the SDK's chain"
 	for _, a := range []account{env.connection, env.variables} {
-		if a.keys != (keys.Keys{}) && (a.account == "" || a.account == l.account) {
-			return a.keys, true
+		switch {
+		case a.keys == (keys.Keys{}):
+		case a.account == "" || a.account == l.account:
+			return a.keys, a.variable
+		default:
+			origin = fmt.Sprintf("the SDK's chain, since %s is for the account %s", a.variable, a.account)
 		}
 	}
-	return k, false
+	return k, origin
 }
 
 // parseConnectionString differs from the SDK's parser, which is private, in that it needs no credentials.
@@ -152,7 +163,8 @@ func parseConnectionString(text string) (account, error) {
 	}
 	a := account{
 		account: strings.ToLower(fields["accountname"]), suffix: strings.ToLower(fields["endpointsuffix"]), endpoint: fields["blobendpoint"],
-		keys: keys.Keys{AccountKey: fields["accountkey"], SASToken: fields["sharedaccesssignature"]},
+		keys:     keys.Keys{AccountKey: fields["accountkey"], SASToken: fields["sharedaccesssignature"]},
+		variable: "AZURE_STORAGE_CONNECTION_STRING",
 	}
 	if a.endpoint != "" {
 		if !remote.IsEndpoint(a.endpoint) {

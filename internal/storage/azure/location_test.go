@@ -55,6 +55,16 @@ func TestWhereALocationLeadsAndWithWhatKey(t *testing.T) {
 	}
 }
 
+func TestKeysOfAnotherAccountAreSaidToBePassedOver(t *testing.T) {
+	t.Setenv("AZURE_STORAGE_CONNECTION_STRING", "AccountName=other;AccountKey=K")
+	t.Setenv("AZURE_STORAGE_ACCOUNT_KEY", "")
+	t.Setenv("AZURE_STORAGE_SAS_TOKEN", "")
+	env, _ := readEnvironment()
+	if _, origin := env.keys(location{account: "a"}); origin != "the SDK's chain, since AZURE_STORAGE_CONNECTION_STRING is for the account other" {
+		t.Error(origin)
+	}
+}
+
 // FuzzLocation checks that a URL alone leads only to Microsoft's hosts.
 func FuzzLocation(f *testing.F) {
 	f.Add("c@a.dfs.core.windows.net/p", "AccountName=a;BlobEndpoint=http://h/a")
