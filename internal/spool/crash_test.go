@@ -14,6 +14,7 @@ import (
 	"runtime"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -137,6 +138,7 @@ type crashRun struct {
 
 	steps, syncs int
 	cuts         map[string]powerCut // the different ones
+	ended        atomic.Bool         // the model takes one step at a time, but an unmount commits all logs at once
 }
 
 // powerCut is what is left, and what had been promised.
@@ -164,6 +166,9 @@ func (r *crashRun) mount() {
 		return err
 	}
 	r.table.after = func() error {
+		if r.ended.Load() {
+			return nil
+		}
 		if r.cut("after a commit"); r.loseReply {
 			r.loseReply = false
 			return engine.ErrOutcomeUnknown
@@ -179,6 +184,9 @@ func (r *crashRun) mount() {
 }
 
 func (r *crashRun) beforeStep(step local.Step) {
+	if r.ended.Load() {
+		return
+	}
 	r.steps++
 	r.cut(fmt.Sprint("before ", step))
 	switch step.Op {
@@ -265,6 +273,7 @@ func (r *crashRun) run(work func(*crashRun)) error { return r.runChecked(work, p
 func (r *crashRun) runChecked(work func(*crashRun), check func(c powerCut, root string) error) error {
 	work(r)
 	r.cut("at the end")
+	r.ended.Store(true)
 	scratch, err := os.MkdirTemp("/dev/shm", "") // the syncs of a real disk would take most of the time
 	if err != nil {
 		scratch = r.TempDir()
