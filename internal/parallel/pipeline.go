@@ -27,7 +27,7 @@ type Pipeline struct {
 	Budgeted bool
 }
 
-// Start runs a task on a goroutine of its own, once the pipeline has space for it.
+// Start runs a task on another goroutine, once the pipeline has space for it.
 // If the pipeline stops first, Start fails and the task never runs.
 type Start func(task func(*Output) error) error
 
@@ -48,10 +48,12 @@ func (p Pipeline) Run(ctx context.Context, plan func(context.Context, Start) err
 	go func() {
 		defer close(outputs)
 		defer Contain(&planErr)
+		pool := make(workers)
+		defer close(pool)
 		planErr = plan(ctx, func(task func(*Output) error) error {
 			err := free.Acquire(ctx, 1)
 			if err == nil {
-				outputs <- p.start(ctx, task)
+				outputs <- p.start(ctx, pool, task)
 			}
 			return err
 		})
@@ -98,7 +100,7 @@ func runInline(ctx context.Context, plan func(context.Context, Start) error) (er
 	return cmp.Or(err, ctx.Err())
 }
 
-func (p Pipeline) start(ctx context.Context, task func(*Output) error) *Output {
+func (p Pipeline) start(ctx context.Context, pool workers, task func(*Output) error) *Output {
 	limit := max(p.Bytes, 1)
 	out := &Output{ctx: ctx, results: make(chan result, min(limit, maxQueued)), limit: limit, budget: semaphore.NewWeighted(int64(limit))}
 	if p.Budgeted {
@@ -106,12 +108,28 @@ func (p Pipeline) start(ctx context.Context, task func(*Output) error) *Output {
 	}
 	// The caller may be stuck in a delivery, and must not keep the other results in memory.
 	out.keep = context.AfterFunc(ctx, out.drop)
-	go func() {
+	pool.run(func() {
 		defer close(out.results)
 		defer Contain(&out.err)
 		out.err = task(out)
-	}()
+	})
 	return out
+}
+
+// workers are goroutines that wait for more work, until the channel is closed.
+// A new one would have to grow its stack, which takes as long as a small task.
+type workers chan func()
+
+func (w workers) run(work func()) {
+	select {
+	case w <- work:
+	default:
+		go func() {
+			for ; work != nil; work = <-w {
+				work()
+			}
+		}()
+	}
 }
 
 // Output takes the results of one task.
