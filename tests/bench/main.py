@@ -55,7 +55,7 @@ def against(ratio: float, limit: float | None) -> str:
 def print_row(row: Row) -> bool:
     """Print a row, and return whether it meets its target."""
     ratio = row.ours / row.theirs
-    figures = [f"{value:.3g} {row.unit}" for value in (row.ours, row.theirs)]
+    figures = [f"{float(f'{value:.3g}'):,g} {row.unit}" for value in (row.ours, row.theirs)]
     cells = [row.work, figures[0], row.against, figures[1], f"{ratio:.2f}", against(ratio, row.target), against(ratio, row.goal)]
     print("| " + " | ".join(cells) + " |", flush=True)
     return row.target is None or ratio <= row.target
