@@ -21,7 +21,7 @@ import (
 
 // renderVersion is part of every key. It must change whenever the same rows could give other
 // bytes, or a data file other parts.
-const renderVersion = 2
+const renderVersion = 3
 
 // openAhead is how many small pieces are opened at once, which hides an object store's latency.
 const openAhead = 16

@@ -119,7 +119,7 @@ func (e *Encoder) formOf(c *batch.Column) cellForm {
 	switch kind := c.Type.Kind; {
 	case kind == schema.String:
 		return formString
-	case e.quoter.checkAll || kind.IsNested() || kind == schema.Variant || kind == schema.Binary:
+	case e.quoter.checkAll || kind.IsNested() || kind.IsInterval() || kind == schema.Variant || kind == schema.Binary:
 		return formAny
 	case kind == schema.Boolean:
 		return formBool

@@ -59,6 +59,24 @@ func TestEncoding(t *testing.T) {
 	}
 }
 
+func TestAnIntervalThatHoldsTheDelimiterIsQuoted(t *testing.T) {
+	fields, err := schema.Parse(`{"type":"struct","fields":[{"name":"a","type":"interval year to month"},{"name":"b","type":"interval day"}]}`)
+	testkit.Must(t, err)
+	rows := batch.New(fields)
+	rows.Len = 1
+	rows.Columns[0].AppendInt(14)
+	rows.Columns[1].AppendInt(0)
+	for delimiter, want := range map[string]string{
+		",":     `INTERVAL '1-2' YEAR TO MONTH,INTERVAL '0' DAY`,
+		"space": `"INTERVAL '1-2' YEAR TO MONTH" "INTERVAL '0' DAY"`,
+		"'":     `"INTERVAL '1-2' YEAR TO MONTH"'"INTERVAL '0' DAY"`,
+	} {
+		if got, err := encodeIn(t, "header=false delimiter="+delimiter, rows); err != nil || got != want+"\n" {
+			t.Errorf("got %q, %v, want %q", got, err, want)
+		}
+	}
+}
+
 func TestACharacterThatTheEncodingLacksIsAnError(t *testing.T) {
 	rows := testkit.Batch(t, testkit.Schema(t, "n int, s string"), []any{1, "é"}, []any{2, "5 €"})
 	_, err := encodeIn(t, "encoding=latin1", rows)
