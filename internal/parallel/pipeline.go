@@ -124,11 +124,14 @@ func (w workers) run(work func()) {
 	select {
 	case w <- work:
 	default:
-		go func() {
-			for ; work != nil; work = <-w {
-				work()
-			}
-		}()
+		go w.serve(work)
+	}
+}
+
+// serve is no closure, since that would keep the last work in memory while it waits for the next.
+func (w workers) serve(work func()) {
+	for ; work != nil; work = <-w {
+		work()
 	}
 }
 

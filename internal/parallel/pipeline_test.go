@@ -6,12 +6,14 @@ import (
 	"errors"
 	"io"
 	"math/rand/v2"
+	"runtime"
 	"slices"
 	"strings"
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
+	"weak"
 )
 
 // A bubble of synctest also fails if a goroutine is left behind.
@@ -110,4 +112,23 @@ func TestStreamsArriveWholeAndInOrder(t *testing.T) {
 	if err != nil || !bytes.Equal(got.Bytes(), want) {
 		t.Errorf("got %d bytes, %v", got.Len(), err)
 	}
+}
+
+// A task's input is no longer in the budget once the task is delivered, and a plan may then wait for long.
+func TestAnIdlePipelineKeepsNoFinishedTask(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		err := Pipeline{Ahead: 1}.Run(t.Context(), func(_ context.Context, start Start) error {
+			input := new([1 << 20]byte)
+			kept := weak.Make(input)
+			err := start(func(*Output) error { input[0]++; return nil })
+			synctest.Wait()
+			if runtime.GC(); kept.Value() != nil {
+				t.Error("the input of a finished task is still in memory")
+			}
+			return err
+		})
+		if err != nil {
+			t.Error(err)
+		}
+	})
 }
