@@ -148,6 +148,47 @@ func TestWriterRoundTripsLargeRowGroups(t *testing.T) {
 	}
 }
 
+// failsOnce fails its nth call only, so a Writer that misses the error goes on to leave a hole in the file.
+type failsOnce struct{ n, calls, bytes int }
+
+func (f *failsOnce) Write(p []byte) (int, error) {
+	if f.calls++; f.calls == f.n {
+		return 0, io.ErrClosedPipe
+	}
+	f.bytes += len(p)
+	return len(p), nil
+}
+
+func TestWriterBacklogIsBoundedCountedAndChecked(t *testing.T) {
+	const limit = 512 << 10
+	b, random := batch.New(testkit.Schema(t, "a long, b long")), rand.New(rand.NewPCG(1, 2))
+	for ; b.Len < 2000; b.Len++ {
+		b.Columns[0].AppendInt(random.Int64())
+		b.Columns[1].AppendInt(random.Int64())
+	}
+	for n := 1; ; n++ {
+		out := &failsOnce{n: n}
+		w, err := NewWriter(out, b.Schema, WriteOptions{RowGroupBytes: limit})
+		testkit.Must(t, err)
+		for i := 0; i < 100 && w.Write(b) == nil; i++ {
+			for j := range b.Len { // no repeats, or a dictionary would keep the row groups small
+				b.Columns[1].Ints[j] = random.Int64()
+			}
+			if held := w.Size() - int64(out.bytes); held != int64(w.backlog.size)+w.Buffered() || held > limit+limit/4 {
+				t.Fatalf("%d bytes are not yet written, with a backlog of %d and %d buffered", held, w.backlog.size, w.Buffered())
+			}
+		}
+		if err := w.Close(); out.calls >= n && !errors.Is(err, io.ErrClosedPipe) {
+			t.Fatalf("write %d failed, and Close returned %v", n, err)
+		} else if out.calls < n {
+			if groups := len(w.meta.footer.RowGroups); err != nil || w.Size() != int64(out.bytes) || groups < 3 {
+				t.Fatalf("%v; Size is %d for %d bytes in %d row groups", err, w.Size(), out.bytes, groups)
+			}
+			return
+		}
+	}
+}
+
 func TestDictionaryHasEachNumberOnce(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		d, base := newOutDictionary(8), rapid.Int64().Draw(t, "base")
