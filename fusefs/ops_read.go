@@ -65,7 +65,8 @@ func (fs *filesystem) fillAttr(in *inode, a attributes, out *fuse.Attr) time.Dur
 		return 0
 	}
 	out.Size, out.Blocks = uint64(a.size), uint64(a.size+511)/512
-	// cp asks while its new file is still empty. A log's writer would hold back its lines in a larger buffer.
+	// cp sizes its writes by the stat of its new, empty file, so one in incoming/ counts as large.
+	// A log does not, since its writer would hold back its lines in a larger buffer.
 	if file, isIncoming := in.node.(incomingFile); a.size >= streamSize || isIncoming && !file.IsLog() {
 		out.Blksize = maxRequest
 	}

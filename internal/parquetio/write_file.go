@@ -62,7 +62,7 @@ type Writer struct {
 	totals  []outStats // of the row groups written
 	meta    footerBuilder
 	rows    int64 // of the open row group
-	written int64 // with those in backlog
+	written int64 // bytes of the file so far, counting the backlog
 	// backlog has the row group that Write last ended. It is written as the next one grows,
 	// which spares a pause in which no rows are taken, and takes no more memory.
 	backlog heldBytes
@@ -133,8 +133,8 @@ func (w *Writer) write(b *batch.Batch) error {
 	return nil
 }
 
-// advance follows the encoding of rows of some size. It writes more than that of the backlog,
-// or ends a row group that is full.
+// advance is called after rows of size bytes were encoded. It ends the row group if that is full.
+// Otherwise it writes twice that size from the backlog, which so shrinks faster than the row group grows.
 func (w *Writer) advance(size int) error {
 	if w.rows >= maxRowGroupRows || w.Buffered() >= w.options.RowGroupBytes {
 		return w.emit(func(*bufio.Writer) error { return w.endRowGroup() })
@@ -223,7 +223,7 @@ var outBuffers = sync.Pool{New: func() any { return bufio.NewWriterSize(nil, 64<
 // emit writes the backlog and then runs write, with a buffer before the output so that a small file takes one call.
 func (w *Writer) emit(write func(*bufio.Writer) error) error { return w.emitSome(0, write) }
 
-// emitSome is emit, but may keep so many bytes of the backlog.
+// emitSome is emit, but may leave up to keep bytes in the backlog.
 func (w *Writer) emitSome(keep int, write func(*bufio.Writer) error) error {
 	out := outBuffers.Get().(*bufio.Writer)
 	defer outBuffers.Put(out)
@@ -289,7 +289,7 @@ func (w *Writer) Buffered() int64 {
 	return size
 }
 
-// Size returns the bytes written plus those buffered. After Close it is the file's size.
+// Size returns the bytes of the ended row groups plus those buffered. After Close it is the file's size.
 func (w *Writer) Size() int64 { return w.written + w.Buffered() }
 
 // Rows returns how many rows the Writer has taken.

@@ -115,7 +115,7 @@ type outPages struct {
 	// literal is how many more pages to leave uncompressed inside their Snappy
 	// framing, since the last try saved little.
 	literal int
-	// poor is set while the last try is one that saved little.
+	// poor is set if Snappy saved little of the last whole page that it was given.
 	poor bool
 }
 

@@ -82,11 +82,7 @@ func (n *Node) IsDir() bool { return n.children != nil }
 func (n *Node) Fixed() bool { return n.fixed }
 
 // IsLog reports whether n is a file in lines/.
-func (n *Node) IsLog() bool {
-	n.inbox.mu.Lock()
-	defer n.inbox.mu.Unlock()
-	return n.drop != nil && n.drop.log != nil
-}
+func (n *Node) IsLog() bool { return n.logDrop() != nil }
 
 // Attr returns n's attributes.
 func (n *Node) Attr() Attr {

@@ -37,7 +37,7 @@ func newEnding(text []byte) ending {
 
 func (c *cell) slot() *scalar.Slot { return (*scalar.Slot)(c[:]) }
 
-// finish follows n bytes of text with an ending.
+// finish puts an ending after n bytes of text. With no text, it leaves the value to appendValue.
 func (c *cell) finish(n int, end ending) {
 	binary.LittleEndian.PutUint32(c[n:n+4], end.word)
 	if n > 0 {
@@ -102,12 +102,12 @@ func (p *cellPlan) fillStrings(cells []cell, width, from, to int) {
 	}
 }
 
-// fillNulls follows fill.
+// fillNulls puts the null marker over what fill made of the nulls.
 func (p *cellPlan) fillNulls(cells []cell, width, from, to int, marker string) {
 	var null cell
 	if len(marker) <= maxCellText {
 		null.finish(copy(null[:], marker), p.ending)
-		null[len(null)-1] = byte(len(marker) + p.ending.length)
+		null[len(null)-1] = byte(len(marker) + p.ending.length) // even if the marker is empty
 	}
 	for i, isNull := range p.column.Nulls[from:min(to, len(p.column.Nulls))] {
 		if isNull {
