@@ -141,7 +141,7 @@ func crashCases() []crashCase {
 		})},
 		{name: "new type", setup: append(filled(byKind, vectors), remove), op: crashCall((*Table).Alter, Alteration{SetTypes: map[string]string{"id": "double"}}), repeatable: true},
 		{name: "restore", setup: append(filled(nil, vectors), remove), op: crashCall((*Table).Restore, 1)},
-		{name: "optimize", setup: append(filled(byKind, vectors), remove), op: optimize},
+		{name: "optimize", setup: append(filled(byKind, vectors), remove), op: optimize, repeatable: true},
 		{name: "z-order", setup: filled(nil), op: crashCall((*Table).Optimize, OptimizeOptions{ZOrderBy: []string{"id", "zone"}})},
 		{name: "vacuum", setup: append(filled(byKind, vectors, feed), update, optimize, crashCall((*Table).Delete, DeleteOptions{Where: "kind = 'k1'"})), op: vacuum, repeatable: true},
 		{name: "convert", setup: append(filled(byKind), crashDropLog), op: crashCall((*Table).Convert, ConvertOptions{})},
@@ -159,8 +159,8 @@ func crashCases() []crashCase {
 	} {
 		setup := filled(nil, features.properties...)
 		cases = append(cases,
-			crashCase{name: "delete" + features.name, setup: setup, op: remove},
-			crashCase{name: "update" + features.name, setup: setup, op: update},
+			crashCase{name: "delete" + features.name, setup: setup, op: remove, repeatable: true},
+			crashCase{name: "update" + features.name, setup: setup, op: update, repeatable: true},
 			crashCase{name: "upsert" + features.name, setup: setup, op: upsert})
 	}
 	return cases

@@ -61,10 +61,8 @@ func Load(ctx context.Context, t *table.Table, sources []input.Source, opts Load
 	if err != nil {
 		return commit.Result{}, err
 	}
-	if result.Skipped = pending.Skipped; !result.Committed && len(result.Skipped) > 0 {
-		err = t.SyncLog()
-	}
-	return result, err
+	result.Skipped = pending.Skipped
+	return result, nil
 }
 
 // create makes the table from the sources, unless another writer does so first.

@@ -40,6 +40,10 @@ func Retry(ctx context.Context, t *table.Table, attempt func(*txlog.Snapshot) er
 		if snap == nil {
 			return fmt.Errorf("%s: %w", t.URL, txlog.ErrNoTable)
 		}
+		// The attempt may find its change already made, by a writer that failed before its sync.
+		if err := t.SyncLog(); err != nil {
+			return err
+		}
 		return attempt(snap)
 	})
 }

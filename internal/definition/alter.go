@@ -45,11 +45,8 @@ func Alter(ctx context.Context, t *table.Table, change Alteration) (result commi
 			return ErrNeedsRewrite
 		}
 		tx, err := p.Transaction(ctx, t)
-		if err != nil {
+		if tx == nil || err != nil {
 			return err
-		}
-		if tx == nil {
-			return t.SyncLog() // an earlier try may have made the change, and failed before it was durable
 		}
 		if len(p.Checks) > 0 {
 			tx.ReadsMatch = commit.AnyFile
