@@ -78,7 +78,15 @@ func TestS3ThroughAFaultyProxy(t *testing.T) {
 	quick := testkit.RandomFaults(seed, 0.2, testkit.LoseReply, testkit.LoseReply, testkit.Conflict, testkit.Unavailable, testkit.CutBody, testkit.Drop)
 	slow := testkit.RandomFaults(seed+1, 0.01, testkit.Stall, testkit.StallBody)
 	proxy.SetPageSize(3)
-	proxy.SetFaults(func(r testkit.Request) testkit.Fault { return max(quick(r), slow(r)) })
+	var lastStall time.Time
+	proxy.SetFaults(func(r testkit.Request) testkit.Fault {
+		// A request that stalls twice rightly gives up.
+		if fault := slow(r); fault != testkit.NoFault && time.Since(lastStall) > 8*time.Second {
+			lastStall = time.Now()
+			return fault
+		}
+		return quick(r)
+	})
 	makeBigTable(e)
 	e.sh("deltafs create $s3/t --schema 'n long'")
 	e.mountAt(server.URL("tables"), e.mnt)

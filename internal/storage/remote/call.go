@@ -16,7 +16,7 @@ const defaultRetryTime = 10 * time.Second
 
 // The other times, as fractions or multiples of the retry time.
 const (
-	firstStallShare = 3   // a first attempt is dropped after this much silence
+	firstStallShare = 3   // an attempt is dropped after this much silence, unless one has been before
 	briefStallShare = 5   // and an attempt that is the last, or while the store is down
 	firstPauseShare = 400 // the pause between attempts doubles from here
 	lastPauseShare  = 10  // to here
@@ -42,7 +42,7 @@ func (b *bucket) call(ctx context.Context, operation, key string, send func(cont
 	if down {
 		limits.Silence = b.retryTime / briefStallShare
 	}
-	for repairs := 0; ; {
+	for repairs, stalled := 0, false; ; {
 		times, err := stall.Watch(ctx, operation, limits, send)
 		if err == nil {
 			b.downUntil.Store(nil)
@@ -72,7 +72,11 @@ func (b *bucket) call(ctx context.Context, operation, key string, send func(cont
 		case <-ctx.Done():
 		}
 		left -= wait
+		stalled = stalled || times.Silent >= limits.Silence
 		limits.Silence, pause = max(left, b.retryTime/briefStallShare), min(2*pause, b.retryTime/lastPauseShare)
+		if !stalled { // after a stall the store may just be slow, and gets all the time that is left
+			limits.Silence = min(limits.Silence, b.retryTime/firstStallShare)
+		}
 	}
 }
 

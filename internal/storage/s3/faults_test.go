@@ -78,6 +78,18 @@ func TestCallsAreBriefWhileTheStoreIsAway(t *testing.T) {
 	}
 }
 
+func TestAStallAfterAQuickFailureIsTriedAgain(t *testing.T) {
+	proxy := testkit.FakeS3(t).Proxy(t)
+	store, faults := open(t, proxy.S3, 3*time.Second), []testkit.Fault{testkit.Unavailable, testkit.Stall}
+	proxy.SetFaults(func(testkit.Request) (fault testkit.Fault) {
+		if len(faults) > 0 {
+			fault, faults = faults[0], faults[1:]
+		}
+		return fault
+	})
+	testkit.Must(t, store.Delete(t.Context(), "a"))
+}
+
 func TestARefusalAfterALostReplyPromisesNothing(t *testing.T) {
 	answers := make(chan int, 3)
 	store := open(t, serve(t, func(w http.ResponseWriter, _ *http.Request) { testkit.RefuseS3(w, <-answers, "Refused") }), 0)
