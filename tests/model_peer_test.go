@@ -97,6 +97,11 @@ func (p *deltaRS) checkFeed(m *modelTable) error {
 	if err != nil {
 		return err
 	}
+	if do == "feed" && !m.state().hasNote { // changes/N keeps a column that the version drops, and delta-rs does not
+		for i := range ours {
+			ours[i].Note = nil
+		}
+	}
 	return compareRows(netChanges(feed), netChanges(ours))
 }
 
