@@ -109,7 +109,7 @@ func (opts LoadOptions) fitRemedies(err error) error {
 		for i, fault := range r.Faults {
 			switch mode := opts.Mode; {
 			case fault.Kind == refusal.UnknownColumn && mode == DeleteKeys:
-				r.Faults[i].Remedy = "leave it out: a delete needs only the keys"
+				r.Faults[i].Remedy = "leave it out: a delete needs only the keys, under a header that names them"
 			case fault.Kind == refusal.NoHeader && (mode == DeleteKeys || mode == UpdateKeys):
 				r.Faults[i].Remedy = "add a header that names the file's columns, with " + strings.Join(opts.Keys, ", ")
 			}

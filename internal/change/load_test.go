@@ -93,6 +93,8 @@ func TestDeleteByKeys(t *testing.T) {
 		f.refused("line 2", "cannot be null")(f.load(by(DeleteKeys, "id"), "id,v ,1"))
 		f.refused(`column "id"`, "missing")(f.load(by(DeleteKeys, "id"), "v 2"))
 		f.refused("needs only the keys")(f.load(by(DeleteKeys, "id"), "id,_change_type 2,insert"))
+		f.refused("incoming/apply/KEY/")(f.load(by(UpsertKeys, "id"), "id,p,v,_change_type 2,a,2,delete"))
+		f.refused("under a header")(f.load(by(DeleteKeys, "p"), "a c"))
 		f.refused("add a header that names the file's columns, with id")(f.load(by(DeleteKeys, "id"), "2 5"))
 	})
 }

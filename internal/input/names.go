@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/text/unicode/norm"
 
+	"github.com/deltafs/deltafs/internal/deltakey"
 	"github.com/deltafs/deltafs/internal/printable"
 	"github.com/deltafs/deltafs/internal/refusal"
 	"github.com/deltafs/deltafs/txlog/schema"
@@ -59,6 +60,10 @@ const mergeSchemaRemedy = "use --merge-schema, or change incoming/ to incoming/m
 // unknownColumn refuses the field name, whose path is given, for not being among fields.
 func unknownColumn(path, name string, fields schema.Schema) *refusal.Fault {
 	remedy := "to add it, " + mergeSchemaRemedy
+	switch path {
+	case deltakey.ChangeType, deltakey.CommitVersion, deltakey.CommitTimestamp:
+		remedy = "to replay another table's changes, use --apply KEY or incoming/apply/KEY/; to keep them as rows, " + mergeSchemaRemedy
+	}
 	const maxSearched = 1000
 	letters := lettersOf(name)
 	for _, f := range fields[:min(len(fields), maxSearched)] {
