@@ -91,8 +91,8 @@ func appendStrings(dst *batch.Column, s *columnCells, null string) int {
 			(cell.Kind != codec.Bare || len(text) == 0 || text[0] <= ' ' || text[len(text)-1] <= ' ' || string(text) == null) {
 			break
 		}
-		if at := len(data); len(text) <= codec.ShortText && min(cap(text), cap(data)-at) >= codec.ShortText {
-			codec.CopyShort(data[at:at+codec.ShortText], text[:codec.ShortText])
+		if at := len(data); len(text) <= scalar.ShortText && min(cap(text), cap(data)-at) >= scalar.ShortText {
+			scalar.CopyShort(data[at:at+scalar.ShortText], text[:scalar.ShortText])
 			data = data[:at+len(text)]
 		} else {
 			data = append(data, text...)

@@ -6,6 +6,7 @@ import (
 	"github.com/parquet-go/parquet-go/format"
 
 	"github.com/deltafs/deltafs/engine/batch"
+	"github.com/deltafs/deltafs/internal/scalar"
 )
 
 var errDictionaryIndex = damaged("a page refers to an entry that its dictionary lacks")
@@ -43,7 +44,7 @@ func (d *dictionary) load(leaf *node, p page, memory *budget) error {
 	}
 	d.charged = size
 	if d.entries.form == batch.LayoutBytes {
-		d.entries.Bytes = slices.Grow(d.entries.Bytes, len(p.values)+shortCopy)
+		d.entries.Bytes = slices.Grow(d.entries.Bytes, len(p.values)+scalar.ShortText)
 	}
 	decoder := plainDecoder{data: p.values}
 	if err := decoder.decode(&d.entries, leaf, p.count, nil); err != nil {
@@ -145,13 +146,12 @@ func (d *dictionary) lookUpBytes(dst *denseValues, indexes []int32, memory *budg
 		return err
 	}
 	// Both sides have room for a whole block after their last string.
-	out := slices.Grow(dst.Bytes, end-at+shortCopy)[:end+shortCopy]
-	src := d.entries.Bytes[:len(d.entries.Bytes)+shortCopy]
+	out := slices.Grow(dst.Bytes, end-at+scalar.ShortText)[:end+scalar.ShortText]
+	src := d.entries.Bytes[:len(d.entries.Bytes)+scalar.ShortText]
 	for i, index := range indexes {
 		from, next := src[starts[index]:], int(offsets[i])
-		if next-at <= shortCopy {
-			block := [shortCopy]byte(from)
-			*(*[shortCopy]byte)(out[at:]) = block
+		if next-at <= scalar.ShortText {
+			scalar.CopyShort(out[at:], from)
 		} else {
 			copy(out[at:next], from)
 		}

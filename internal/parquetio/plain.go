@@ -9,12 +9,9 @@ import (
 	"github.com/parquet-go/parquet-go/format"
 
 	"github.com/deltafs/deltafs/engine/batch"
+	"github.com/deltafs/deltafs/internal/scalar"
 	"github.com/deltafs/deltafs/txlog/schema"
 )
-
-// shortCopy is the size up to which a string is moved as one fixed block, which
-// is several times faster than a call to copy.
-const shortCopy = 48
 
 // denseValues holds the non-null values of a leaf, in the slices that form names.
 type denseValues struct {
@@ -140,9 +137,8 @@ func (d *plainDecoder) byteArrays(dst *denseValues, n int, memory *budget) error
 		}
 		size := int(binary.LittleEndian.Uint32(src))
 		switch src = src[4:]; {
-		case size <= shortCopy && len(src) >= shortCopy && len(out)-at >= shortCopy:
-			block := [shortCopy]byte(src)
-			*(*[shortCopy]byte)(out[at:]) = block
+		case size <= scalar.ShortText && len(src) >= scalar.ShortText && len(out)-at >= scalar.ShortText:
+			scalar.CopyShort(out[at:], src)
 		case size > len(src):
 			return errShortPage
 		default:

@@ -8,6 +8,7 @@ import (
 	"github.com/parquet-go/parquet-go/format"
 
 	"github.com/deltafs/deltafs/engine/batch"
+	"github.com/deltafs/deltafs/internal/scalar"
 	"github.com/deltafs/deltafs/txlog/schema"
 )
 
@@ -193,9 +194,8 @@ func (p *outPage) appendByteArrays(data []byte, offsets []int32) {
 	for _, end := range offsets[1:] {
 		length := int(end - start)
 		binary.LittleEndian.PutUint32(dst, uint32(length))
-		if src := data[start:]; length <= shortCopy && len(src) >= shortCopy && len(dst) >= 4+shortCopy {
-			block := [shortCopy]byte(src)
-			*(*[shortCopy]byte)(dst[4:]) = block // the next value overwrites the excess
+		if src := data[start:]; length <= scalar.ShortText && len(src) >= scalar.ShortText && len(dst) >= 4+scalar.ShortText {
+			scalar.CopyShort(dst[4:], src) // the next value overwrites the excess
 		} else {
 			copy(dst[4:], src[:length])
 		}

@@ -16,12 +16,12 @@ const (
 	// stepCells is how many cells are filled at once: few enough for the processor's nearest cache.
 	stepCells = 384
 	// maxCellText leaves room in a cell for an ending and the length.
-	maxCellText = codec.ShortText - 5
+	maxCellText = scalar.ShortText - 5
 )
 
 // cell is a value's text with its ending, and in the last byte their length.
 // A length of 0 leaves the value to appendValue.
-type cell [codec.ShortText]byte
+type cell [scalar.ShortText]byte
 
 // ending is the delimiter or the line end that follows a value.
 type ending struct {
@@ -93,10 +93,10 @@ func (p *cellPlan) fillStrings(cells []cell, width, from, to int) {
 	data, offsets, end := p.column.Bytes[:cap(p.column.Bytes)], p.column.Offsets[from:to+1], p.ending
 	for i, suspect := range p.suspects[from:to] {
 		c, text, n := &cells[i*width], data[offsets[i]:], int(offsets[i+1]-offsets[i])
-		if suspect || n > maxCellText || len(text) < codec.ShortText {
+		if suspect || n > maxCellText || len(text) < scalar.ShortText {
 			n = 0
 		} else {
-			codec.CopyShort(c[:], text)
+			scalar.CopyShort(c[:], text)
 		}
 		c.finish(n, end)
 	}
@@ -131,13 +131,13 @@ var boolWords = [2][8]byte{{'f', 'a', 'l', 's', 'e'}, {'t', 'r', 'u', 'e'}}
 // joinShort appends cells up to the first that is left to appendValue, and returns how many.
 func joinShort(dst []byte, cells []cell) ([]byte, int) {
 	at := len(dst)
-	dst = slices.Grow(dst, len(cells)*codec.ShortText)
+	dst = slices.Grow(dst, len(cells)*scalar.ShortText)
 	for i := range cells {
 		c := &cells[i]
 		if c[len(c)-1] == 0 {
 			return dst[:at], i
 		}
-		codec.CopyShort(dst[at:at+codec.ShortText], c[:])
+		scalar.CopyShort(dst[at:at+scalar.ShortText], c[:])
 		at += int(c[len(c)-1])
 	}
 	return dst[:at], len(cells)
