@@ -34,11 +34,8 @@ var readOnlyReadme = sync.OnceValue(func() string {
 func (d sourceDir) readme() string {
 	why := "the mount is read-only"
 	if d.fs.spool != nil {
-		if d.MayWrite() {
-			return writableReadme()
-		}
-		err := d.Table().CheckWriteAccess(d.fs.ctx)
-		if err == nil { // the right has just been given
+		err := d.CheckWriteAccess()
+		if err == nil {
 			return writableReadme()
 		}
 		why = printable.Error(err)

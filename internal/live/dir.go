@@ -40,15 +40,20 @@ type Dir struct {
 // Location returns the directory's path or URL.
 func (d *Dir) Location() string { return stores.Join(d.source.Location(), d.Path) }
 
-// MayWrite reports whether the table's catalog, if it has one, lets the user write
-// to it. While the catalog is unavailable the answer is yes, so that drops are kept.
-func (d *Dir) MayWrite() bool {
+// CheckWriteAccess returns why the table's catalog, if it has one, keeps the user from
+// writing to it. While the catalog is unavailable it returns nil, so that drops are kept.
+func (d *Dir) CheckWriteAccess() error {
 	if !d.source.IsCatalog() {
-		return true
+		return nil
 	}
-	err := d.Table().CheckWriteAccess(d.source.ctx)
-	return err == nil || errors.Is(err, storage.ErrUnavailable)
+	if err := d.Table().CheckWriteAccess(d.source.ctx); !errors.Is(err, storage.ErrUnavailable) {
+		return err
+	}
+	return nil
 }
+
+// MayWrite reports whether CheckWriteAccess passes.
+func (d *Dir) MayWrite() bool { return d.CheckWriteAccess() == nil }
 
 // Child returns a subdirectory, and for how long it may be assumed to exist.
 func (d *Dir) Child(name string) (*Dir, time.Duration, error) {
