@@ -34,7 +34,7 @@ func storeError(operation, path string, err error) error {
 	if _, whole := errors.AsType[storage.TableError](err); whole {
 		return err
 	}
-	if text := err.Error(); strings.HasPrefix(text, operation+" ") && strings.Contains(text, "://") && strings.Contains(text, "/"+path) {
+	if r, ok := errors.AsType[storage.RequestError](err); ok && r.Operation == operation && strings.Contains(r.URL, "/"+path) {
 		return err
 	}
 	return fmt.Errorf("%s %s: %w", operation, path, err)

@@ -151,3 +151,12 @@ func ReadWithin(size int64, p []byte, off int64, fill func([]byte) error) (int, 
 	}
 	return n, nil
 }
+
+// RequestError is a remote store's failure to do something to the object at a URL.
+type RequestError struct {
+	Operation, URL string
+	Err            error
+}
+
+func (e RequestError) Error() string { return e.Operation + " " + e.URL + ": " + e.Err.Error() }
+func (e RequestError) Unwrap() error { return e.Err }

@@ -3,7 +3,6 @@ package remote
 import (
 	"context"
 	"errors"
-	"fmt"
 	"math/rand/v2"
 	"time"
 
@@ -48,9 +47,9 @@ func (b *bucket) call(ctx context.Context, operation, key string, send func(cont
 			b.downUntil.Store(nil)
 			return nil
 		} else if ctx.Err() != nil {
-			return fmt.Errorf("%s %s: %w", operation, b.url(key), ctx.Err())
+			return storage.RequestError{Operation: operation, URL: b.url(key), Err: ctx.Err()}
 		}
-		failure := fmt.Errorf("%s %s: %w", operation, b.url(key), b.explain(err, left < b.retryTime))
+		failure := storage.RequestError{Operation: operation, URL: b.url(key), Err: b.explain(err, left < b.retryTime)}
 		if !errors.Is(failure, storage.ErrUnavailable) {
 			b.downUntil.Store(nil)
 			if repairs++; repairs <= maxRepairs && b.service.Repair(ctx, err) {
